@@ -14,6 +14,7 @@ import io
 import logging
 import tempfile
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -31,9 +32,8 @@ from pythae.trainers.training_callbacks import TrainHistoryCallback
 from torch import nn
 
 from pythae_bf.api import ModelSpec, Rows
-from pythae_bf.models import BfVAE, BfVAEConfig
 from pythae_bf.nn import MLPNetwork
-from pythae_bf.trainers.fit import fit
+from pythae_bf.trainers.fit import Fit, fit, fit_cohort
 from pythae_bf.trainers.recipe import Recipe
 
 # The size of the white wine table, with the bfVAE paper's settings for it.
@@ -82,37 +82,44 @@ def table():
     return np.split((x / x.std(axis=0)).astype(np.float32), [TRAIN_ROWS])
 
 
-def stock_seed(network, epochs, seed, folder):
-    """Train one seed, and return its last test loss."""
-    torch.manual_seed(seed)
-    sizes = network.hidden, network.dropout
-    config = BetaVAEConfig(input_dim=(FEATURES,), latent_dim=LATENTS, beta=BETA)
-    model = BetaVAE(config, StockEncoder(*sizes), StockDecoder(*sizes))
-    training = BaseTrainerConfig(
-        output_dir=str(folder), num_epochs=epochs, seed=seed, no_cuda=True, **TRAINING
-    )
-    losses = TrainHistoryCallback()
-    with contextlib.redirect_stderr(io.StringIO()):
-        TrainingPipeline(model, training)(*table(), callbacks=[losses])
-    return losses.history["eval_loss"][-1]
+def stock_seeds(network, epochs, seeds, root):
+    """Train one seed after another, and return their last test losses."""
+    losses = []
+    for seed in seeds:
+        torch.manual_seed(seed)
+        sizes = network.hidden, network.dropout
+        config = BetaVAEConfig(input_dim=(FEATURES,), latent_dim=LATENTS, beta=BETA)
+        model = BetaVAE(config, StockEncoder(*sizes), StockDecoder(*sizes))
+        training = BaseTrainerConfig(
+            output_dir=str(root / str(seed)), num_epochs=epochs, seed=seed, no_cuda=True, **TRAINING
+        )
+        history = TrainHistoryCallback()
+        with contextlib.redirect_stderr(io.StringIO()):
+            TrainingPipeline(model, training)(*table(), callbacks=[history])
+        losses.append(history.history["eval_loss"][-1])
+    return losses
 
 
-def our_seed(network, epochs, seed, folder):
-    """Train one seed, and return its last test loss."""
-    model = {"latent_dim": LATENTS, "beta": BETA, "gamma": 0.0}
+def our_seeds(network, epochs, seeds, root):
+    """Train one seed, or several as a cohort, and return their last test losses."""
+    model = {"latent_dim": LATENTS, "beta": BETA}
     training = {"num_epochs": epochs, **TRAINING}
-    recipe = Recipe(ModelSpec(BfVAE, BfVAEConfig), model, network, training)
-    fit(recipe, *map(Rows.from_array, table()), seed=seed, folder=folder)
-    return pd.read_csv(folder / "history.csv")["test_loss"].iloc[-1]
+    recipe = Recipe(ModelSpec(BetaVAE, BetaVAEConfig), model, network, training)
+    fits = [Fit(*map(Rows.from_array, table()), seed, root / str(seed)) for seed in seeds]
+    if len(fits) > 1:
+        fit_cohort(recipe, fits)
+    else:
+        fit(recipe, **vars(fits[0]))
+    return [pd.read_csv(one.folder / "history.csv")["test_loss"].iloc[-1] for one in fits]
 
 
-def timed(mapper, train, network, epochs, seeds):
-    """Seconds for all seeds, and their mean test loss."""
+def timed(mapper, train, network, epochs, seeds, tasks=1):
+    """Seconds for all seeds, in so many tasks, and their mean test loss."""
     with tempfile.TemporaryDirectory() as root:
-        jobs = [(network, epochs, seed, Path(root, str(seed))) for seed in range(seeds)]
+        shares = [share.tolist() for share in np.array_split(range(seeds), min(tasks, seeds))]
         start = time.perf_counter()
-        losses = list(mapper(train, *zip(*jobs, strict=True)))
-        return time.perf_counter() - start, np.mean(losses)
+        losses = list(mapper(partial(train, network, epochs, root=Path(root)), shares))
+        return time.perf_counter() - start, np.concatenate(losses).mean()
 
 
 def best_threads(network, cores):
@@ -120,7 +127,7 @@ def best_threads(network, cores):
 
     def seconds(threads):
         torch.set_num_threads(threads)
-        return timed(map, stock_seed, network, 1, 1)[0]
+        return timed(map, stock_seeds, network, 1, 1)[0]
 
     return min({1, cores}, key=seconds)
 
@@ -133,22 +140,21 @@ def main():
     logging.disable(logging.INFO)
     cores, small = cpu_count(), NETWORKS["64-64"]
     torch.set_num_threads(1)
-    timed(map, stock_seed, small, 1, 1)
+    timed(map, stock_seeds, small, 1, 1)
     with ProcessPoolExecutor(cores, env={"OMP_NUM_THREADS": "1"}) as pool:
-        starting, _ = timed(pool.map, our_seed, small, 1, cores)
+        starting, _ = timed(pool.map, our_seeds, small, 1, 2 * cores, cores)
         print(f"{cores} cores, {arguments.seeds} seeds of {arguments.epochs} epochs")
         print(f"starting our workers, once per study: {starting:.1f} s")
         for name, network in NETWORKS.items():
             work = network, arguments.epochs, arguments.seeds
             threads = best_threads(network, cores)
             torch.set_num_threads(threads)
-            stock, stock_loss = timed(map, stock_seed, *work)
-            ours, our_loss = timed(pool.map, our_seed, *work)
-            print(
-                f"MLP {name}: stock {stock:.1f} s (threads: {threads}), ours {ours:.1f} s, "
-                f"{stock / ours:.1f} times as fast (test loss {stock_loss:.2f} and {our_loss:.2f})",
-                flush=True,
-            )
+            stock, loss = timed(map, stock_seeds, *work)
+            print(f"MLP {name}: stock {stock:.1f} s (threads: {threads}), test loss {loss:.2f}")
+            for way, tasks in {"seed by seed": arguments.seeds, "a cohort per core": cores}.items():
+                ours, loss = timed(pool.map, our_seeds, *work, tasks)
+                ratio = f"{stock / ours:.1f} times as fast"
+                print(f"  {way}: {ours:.1f} s, {ratio}, test loss {loss:.2f}", flush=True)
 
 
 if __name__ == "__main__":

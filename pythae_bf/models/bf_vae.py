@@ -37,6 +37,7 @@ class BfVAE(BaseVAE):
     """
 
     model_config: BfVAEConfig
+    batchable = True
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import wrap_torch_function
 
 Activation = Literal["relu", "leaky_relu", "silu", "gelu", "elu", "tanh"]
 
@@ -21,6 +22,13 @@ _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "elu": functional.elu,
     "tanh": Tensor.tanh,
 }
+
+
+@wrap_torch_function(lambda count, generator=None: (count,))
+def random_words(count: int, generator: torch.Generator | None = None) -> Tensor:
+    """4 x `count` uniform 16-bit integers. Like torch's own samplers, it can be intercepted."""
+    words = torch.empty(count, dtype=torch.int64)
+    return words.random_(-(2**63), None, generator=generator).view(torch.int16)
 
 
 class Dense(nn.Module):
@@ -55,23 +63,24 @@ class Dense(nn.Module):
         if frozen:
             parameters = [parameter.detach() for parameter in parameters]
         activate = _ACTIVATIONS[self.activation]
-        drops = bool(self.dropout and self.training and self.hidden)
-        masks = self._masks(h) if drops and h.is_cpu else None
+        masks = self._masks(h) if self.dropout and self.training and self.hidden else None
         for depth in range(len(self.hidden)):
             h = activate(torch.addmm(parameters[2 * depth + 1], h, parameters[2 * depth]))
             if masks is not None:
                 h = h * masks[depth]
-            elif drops:
-                h = functional.dropout(h, self.dropout)
         return h
 
     def _masks(self, h: Tensor) -> Sequence[Tensor]:
         """Dropout's factors for all layers: 0, or 1 over the share that is kept."""
         shape = len(h), sum(self.hidden)
+        if not h.is_cpu:
+            kept = torch.rand(shape, device=h.device) >= self.dropout
+            return (kept / (1 - self.dropout)).split_with_sizes(self.hidden, dim=-1)
         cells = math.prod(shape)
         # Four 16-bit draws from each 64-bit one. Torch's own dropout is slow on a CPU.
-        words = torch.empty((cells + 3) // 4, dtype=torch.int64)
-        draws = words.random_(-(2**63), None).view(torch.int16)[:cells].view(shape)
-        dropped = min(round(self.dropout * _LEVELS), _LEVELS - 1)
-        kept = draws.ge_(dropped - _LEVELS // 2).to(h.dtype)
+        draws = random_words((cells + 3) // 4)[:cells].view(shape)
+        dropped = min(max(round(self.dropout * _LEVELS), 1), _LEVELS - 1)
+        last = dropped - _LEVELS // 2 - 1
+        # A comparison that stays in 16 bits, which is several times as fast as one to bool.
+        kept = draws.clamp(last, last + 1).sub_(last).to(h.dtype)
         return kept.mul_(_LEVELS / (_LEVELS - dropped)).split_with_sizes(self.hidden, dim=-1)

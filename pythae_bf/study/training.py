@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -13,31 +14,34 @@ from filelock import FileLock
 from pythae_bf.api import IntArray
 from pythae_bf.data import Schema
 from pythae_bf.errors import TrainingError
+from pythae_bf.study.cohorts import form_cohorts
 from pythae_bf.study.folder import WORK, reference_folder, seed_folder
 from pythae_bf.study.plan import Plan
 from pythae_bf.study.samples import Parts
 from pythae_bf.study.tasks import Task
 from pythae_bf.study.workers import Workers
-from pythae_bf.trainers.device import resolve_device
-from pythae_bf.trainers.fit import fit, is_finished
+from pythae_bf.trainers.fit import Fit, fit, fit_cohort, is_finished
 from pythae_bf.trainers.recipe import Recipe
 
 _PROGRESS_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _Training:
     """One model to train. `parts` is called in the worker, so that only it holds the copy."""
 
     name: str
     folder: Path
-    recipe: Recipe
     schema: Schema
     parts: Callable[[], Parts]
     seed: int
 
+    @property
+    def run(self) -> Path:
+        return self.folder.parents[1]
+
     def work_file(self, suffix: str) -> Path:
-        return self.folder.parents[1] / WORK / f"{self.folder.parent.name}-{self.seed}.{suffix}"
+        return self.run / WORK / f"{self.folder.parent.name}-{self.seed}.{suffix}"
 
     def share_done(self) -> float:
         with suppress(OSError, ValueError):
@@ -52,38 +56,42 @@ def train_plans(
 
     A seed that diverges does not stop the others, so their work is kept.
     """
-    fits = [(run, one) for plan, run in plans for one in _fits(plan, run, references)]
-    fits = [(run, one) for run, one in fits if not is_finished(one.folder)]
-    device = workers.resources.device
-    tasks = [Task(one.name, partial(_train, one, device)) for _, one in fits]
-    errors = workers.map(tasks, "Training", [one.share_done for _, one in fits])
-    for _, one in fits:
-        one.work_file("progress").unlink(missing_ok=True)
+    tasks, pending = [], []
+    for plan, run in plans:
+        seeds, shuffled = _trainings(plan, run, references)
+        cohorts = [[seeds[i] for i in places] for places in form_cohorts(plan, workers.resources)]
+        for cohort in [*cohorts, *([one] for one in shuffled)]:
+            if left := [one for one in cohort if not is_finished(one.folder)]:
+                # The last of a cohort stays on its path, so that resuming changes no digit.
+                call = partial(_train, plan.recipe, left, workers.resources.device, len(cohort) > 1)
+                tasks.append(Task(", ".join(one.name for one in left), call))
+                pending += left
+    errors = workers.map(tasks, "Training", [one.share_done for one in pending])
     failed: dict[Path, str] = {}
-    for (run, one), error in zip(fits, errors, strict=True):
+    for one, error in zip(pending, chain.from_iterable(errors), strict=True):
+        one.work_file("progress").unlink(missing_ok=True)
         if error is not None:
-            failed.setdefault(run, f"{one.name.capitalize()}: {error}")
+            failed.setdefault(one.run, f"{one.name.capitalize()}: {error}")
     return failed
 
 
-def _fits(plan: Plan, run: Path, references: bool) -> list[_Fit]:
+def _trainings(plan: Plan, run: Path, references: bool) -> tuple[list[_Training], list[_Training]]:
+    """The seeds, and the shuffled references."""
     config, prepared = plan.config, plan.prepared
     parts = Parts.of(prepared)
     groups = None
     if config.resample == "groups":
         groups = pd.factorize(pd.Series(prepared.dataset.groups)[prepared.split == "train"])[0]
 
-    def one(name: str, folder: Path, seed: int, shuffle: bool) -> _Fit:
+    def one(name: str, folder: Path, seed: int, shuffle: bool) -> _Training:
         own = partial(_own_parts, parts, seed, shuffle, config.resample != "none", groups)
-        return _Fit(name, folder, plan.recipe, prepared.schema, own, seed)
+        return _Training(name, folder, prepared.schema, own, seed)
 
-    return [
-        *(one(f"seed {seed}", seed_folder(run, seed), seed, False) for seed in config.seeds),
-        *(
-            one(f"shuffled reference {number}", reference_folder(run, number), number, True)
-            for number in range(plan.reference_runs if references else 0)
-        ),
-    ]
+    numbers = range(plan.reference_runs if references else 0)
+    return (
+        [one(f"seed {seed}", seed_folder(run, seed), seed, False) for seed in config.seeds],
+        [one(f"shuffled reference {n}", reference_folder(run, n), n, True) for n in numbers],
+    )
 
 
 def _own_parts(
@@ -93,36 +101,40 @@ def _own_parts(
     return parts.resampled(seed, groups) if resample else parts
 
 
-def _train(one: _Fit, device: str) -> str | None:
-    """Train one model. Returns why that failed, if it did."""
+def _train(
+    recipe: Recipe, trainings: Sequence[_Training], device: str, batched: bool
+) -> Sequence[TrainingError | None]:
+    """Train one model, or a cohort. Returns why each failed, if it did."""
+    with ExitStack() as locks:
+        for one in trainings:
+            lock = one.work_file("lock")
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            # A cluster's worker may still be at this seed after its client has gone.
+            locks.enter_context(FileLock(lock))
+        fits = [_prepare(one) for one in trainings]
+        errors = fit_cohort(recipe, fits, device) if batched else [_alone(recipe, fits[0], device)]
+    for one in trainings:
+        one.work_file("progress").write_text("1")
+    return errors
+
+
+def _prepare(one: _Training) -> Fit:
     last_told = 0.0
 
     def tell(epoch: int, epochs: int) -> None:
         nonlocal last_told
-        if epoch == epochs or time.monotonic() - last_told > _PROGRESS_SECONDS:
+        if time.monotonic() - last_told > _PROGRESS_SECONDS:
             last_told = time.monotonic()
             one.work_file("progress").write_text(str(epoch / epochs))
 
-    lock = one.work_file("lock")
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    # A cluster's worker may still be at this seed after its client has gone.
-    with FileLock(lock):
-        if not is_finished(one.folder):
-            one.folder.mkdir(parents=True, exist_ok=True)
-            one.schema.save(one.folder)
-            parts = one.parts()
-            try:
-                fit(
-                    one.recipe,
-                    parts.train,
-                    parts.test,
-                    seed=one.seed,
-                    folder=one.folder,
-                    device=resolve_device(device),
-                    validation=parts.validation,
-                    on_epoch=tell,
-                )
-            except TrainingError as error:
-                return str(error)
-    tell(1, 1)
+    one.schema.save(one.folder)
+    parts = one.parts()
+    return Fit(parts.train, parts.test, one.seed, one.folder, parts.validation, tell)
+
+
+def _alone(recipe: Recipe, one: Fit, device: str) -> TrainingError | None:
+    try:
+        fit(recipe, device=device, **vars(one))
+    except TrainingError as error:
+        return error
     return None

@@ -26,6 +26,8 @@ T = TypeVar("T")
 _TRIES = 3
 _POLL_SECONDS = 0.25
 _CONNECT_SECONDS = 15
+# Or glibc hands each large tensor back to the system, and the next step faults it in again.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 class Resources(Options):
@@ -35,6 +37,8 @@ class Resources(Options):
     """Worker processes. None or -1: one for each core that this process may use."""
     threads: int = Field(1, ge=1)
     """Threads in each worker. More can change the last digits of results; `jobs` cannot."""
+    cohort: int | None = Field(None, ge=1)
+    """The most seeds to train as one batched network. By default, this follows from the cores."""
     device: str = "auto"
     scheduler: str | None = None
     """The address of a Dask scheduler, in place of local workers."""
@@ -137,7 +141,7 @@ class Workers:
             max_workers=1,
             initializer=follow_parent,
             initargs=(os.getpid(),),
-            env={"OMP_NUM_THREADS": str(self.resources.threads)},
+            env={**_ALLOCATOR, **os.environ, "OMP_NUM_THREADS": str(self.resources.threads)},
         )
         return self._submit(slot, task)
 

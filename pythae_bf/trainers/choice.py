@@ -12,6 +12,7 @@ from pythae_bf.models import BaseVAE
 from pythae_bf.options import option_fields
 from pythae_bf.trainers.config import TrainerConfig
 from pythae_bf.trainers.loop import Loop
+from pythae_bf.trainers.optimizers import make_optimizer
 from pythae_bf.trainers.trainer import Trainer
 
 _CONFIGS = {
@@ -39,6 +40,16 @@ _SHARED = (
 _LENGTHS = ("T_max", "total_steps", "total_iters")
 
 
+class _Fused(Loop):
+    """Pythae's `BaseTrainer`, with the fused form of its optimizer."""
+
+    def set_optimizer(self) -> None:
+        config, parameters = self.training_config, list(self.model.parameters())
+        self.optimizer = make_optimizer(
+            config.optimizer_cls, parameters, config.learning_rate, config.optimizer_params or {}
+        )
+
+
 def trainer_of(spec: ModelSpec) -> tuple[type[Any], type[Any]]:
     """The trainer class and its config class: the spec's own, or those of the model's family."""
     trainer = spec.trainer
@@ -55,7 +66,7 @@ def with_our_loop(trainer: type[Any]) -> type[Any]:
     if issubclass(trainer, Loop):
         return trainer
     base = _known_base(trainer)
-    looped = type(base.__name__, (Loop, base), {})
+    looped = _Fused if base is trainers.BaseTrainer else type(base.__name__, (Loop, base), {})
     return looped if trainer is base else type(trainer.__name__, (trainer, looped), {})
 
 

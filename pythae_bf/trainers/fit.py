@@ -1,21 +1,40 @@
-"""Training one seed of a study into its folder."""
+"""Training the seeds of a study into their folders."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pythae.trainers.training_callbacks import TrainingCallback
 
 from pythae_bf.api import Rows
+from pythae_bf.errors import TrainingError
 from pythae_bf.rng import private_rng
 from pythae_bf.trainers.batches import RowsDataset
 from pythae_bf.trainers.choice import add_model_settings, spread_options, trainer_of, with_our_loop
+from pythae_bf.trainers.cohort import Member, train_cohort
 from pythae_bf.trainers.device import resolve_device
 from pythae_bf.trainers.loop import FINISHED_FILE
 from pythae_bf.trainers.quiet import quiet_pythae
 from pythae_bf.trainers.recipe import Recipe
 from pythae_bf.trainers.rng import derive
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One seed to train into `folder`.
+
+    `test` is only logged; schedulers and stopping rules may read `validation`. `on_epoch` gets
+    the epochs done and the epochs planned.
+    """
+
+    train: Rows
+    test: Rows | None
+    seed: int
+    folder: Path
+    validation: Rows | None = None
+    on_epoch: Callable[[int, int], None] | None = None
 
 
 def is_finished(folder: Path) -> bool:
@@ -24,47 +43,59 @@ def is_finished(folder: Path) -> bool:
 
 
 def fit(
-    recipe: Recipe,
-    train: Rows,
-    test: Rows | None,
-    *,
-    seed: int,
-    folder: Path,
-    device: str = "cpu",
-    validation: Rows | None = None,
-    on_epoch: Callable[[int, int], None] | None = None,
+    recipe: Recipe, train: Rows, test: Rows | None, *, device: str = "cpu", **rest: Any
 ) -> None:
-    """Train silently, going on from whatever `folder` holds, and leave a checkpoint there.
+    """Train silently, going on from whatever the folder holds, and leave a checkpoint there.
 
-    `test` is only logged; schedulers and stopping rules may read `validation`. `on_epoch` gets
-    the epochs done and the epochs planned. The global random generators are left as they were.
+    The arguments are the fields of `Fit`. The global random generators are left as they were.
     """
-    if is_finished(folder):
+    one = Fit(train, test, **rest)
+    if is_finished(one.folder):
         return
-    device = resolve_device(device)
-    trainer_class, config_class = trainer_of(recipe.spec)
-    with private_rng(derive(seed)), quiet_pythae():
-        model = recipe.build(train, seed)
-        config = config_class(**spread_options(config_class, recipe.training))
-        # Seeds are independent, whatever a launcher has put in the environment.
-        config.world_size = config.rank = config.local_rank = -1
-        config.seed, config.no_cuda, config.output_dir = seed % 2**32, device != "cuda", "."
-        add_model_settings(model, config)
-        epochs = _Epochs(on_epoch)
-        trainer = with_our_loop(trainer_class)(
-            model=model,
-            train_dataset=RowsDataset(train),
-            eval_dataset=_dataset(validation),
-            training_config=config,
-            callbacks=[epochs],
-        )
-        trainer.folder, trainer.device, trainer.quiet = Path(folder), device, True
-        trainer.test_dataset, trainer.registered_name = _dataset(test), recipe.spec.name
+    with private_rng(derive(one.seed)), quiet_pythae():
+        epochs = _Epochs(one.on_epoch)
+        trainer = _trainer(recipe, one, device, epochs)
         trainer.train()
-        if not is_finished(folder):
+        if not is_finished(one.folder):
             # A plugin's trainer ran a loop of its own, so its logs are all the history there is.
             trainer.history = epochs.history
             trainer.finish()
+
+
+def fit_cohort(
+    recipe: Recipe, fits: Sequence[Fit], device: str = "cpu"
+) -> list[TrainingError | None]:
+    """`fit` for several seeds of a `batchable` recipe at once. Returns each one's failure."""
+    with private_rng(0), quiet_pythae():
+        members = {
+            index: _trainer(recipe, one, device, _Epochs(one.on_epoch), Member)
+            for index, one in enumerate(fits)
+            if not is_finished(one.folder)
+        }
+        train_cohort(list(members.values()))
+    return [members[index].failure if index in members else None for index in range(len(fits))]
+
+
+def _trainer(recipe: Recipe, one: Fit, device: str, epochs: "_Epochs", *mixins: type) -> Any:
+    device = resolve_device(device)
+    trainer_class, config_class = trainer_of(recipe.spec)
+    model = recipe.build(one.train, one.seed)
+    config = config_class(**spread_options(config_class, recipe.training))
+    # Seeds are independent, whatever a launcher has put in the environment.
+    config.world_size = config.rank = config.local_rank = -1
+    config.seed, config.no_cuda, config.output_dir = one.seed % 2**32, device != "cuda", "."
+    add_model_settings(model, config)
+    looped = with_our_loop(trainer_class)
+    trainer = (type(looped.__name__, (*mixins, looped), {}) if mixins else looped)(
+        model=model,
+        train_dataset=RowsDataset(one.train),
+        eval_dataset=_dataset(one.validation),
+        training_config=config,
+        callbacks=[epochs],
+    )
+    trainer.folder, trainer.device, trainer.quiet = Path(one.folder), device, True
+    trainer.test_dataset, trainer.registered_name = _dataset(one.test), recipe.spec.name
+    return trainer
 
 
 def _dataset(rows: Rows | None) -> RowsDataset | None:

@@ -50,15 +50,16 @@ class Loop(BaseTrainer):
     def train(self, log_output_dir: str | None = None) -> None:
         """Train to the last epoch, from the checkpoint in `folder` if there is one."""
         config = self.training_config
-        self.history, self.tally = [], Tally()
-        self._pauses, self._meter = Pauses(), Meter(self.model)
-        self._start()
-        self.callback_handler.on_train_begin(training_config=config, model_config=self.model_config)
+        self._begin()
         if log_output_dir is not None and self.is_main_process:
             self._get_file_logger(log_output_dir).info(f"Training params: {config.to_dict()}")
         with self._pauses.catching_interrupt(), self._meter.attached():
-            while len(self.history) < config.num_epochs and not self._converged():
-                self._run_epoch(len(self.history) + 1)
+            while self._unfinished():
+                epoch = self._open_epoch()
+                self._close_epoch(self._train_epoch(epoch))
+                # After the first epoch too, so that a run that diverges early leaves something.
+                if epoch < config.num_epochs and (epoch == 1 or self._pauses.due()):
+                    self._checkpoint()
             self.finish()
         self.callback_handler.on_train_end(config)
 
@@ -106,6 +107,12 @@ class Loop(BaseTrainer):
     def _batches(self, dataset: Any, size: int, **options: Any) -> Batches:
         return Batches(dataset, size, **options)
 
+    def _begin(self) -> None:
+        self.history, self.tally = [], Tally()
+        self._pauses, self._meter = Pauses(), Meter(self.model)
+        self._start()
+        self.callback_handler.on_train_begin(self.training_config, model_config=self.model_config)
+
     def _start(self) -> None:
         """Make the optimizers, and take up the folder's checkpoint or start afresh."""
         state = None if self.folder is None else self.folder / STATE_FILE
@@ -126,9 +133,12 @@ class Loop(BaseTrainer):
     def _converged(self) -> bool:
         return False
 
-    def _run_epoch(self, epoch: int) -> None:
-        config, callbacks = self.training_config, self.callback_handler
-        callbacks.on_epoch_begin(
+    def _unfinished(self) -> bool:
+        return len(self.history) < self.training_config.num_epochs and not self._converged()
+
+    def _open_epoch(self) -> int:
+        config, epoch = self.training_config, len(self.history) + 1
+        self.callback_handler.on_epoch_begin(
             config, epoch=epoch, train_loader=self.train_loader, eval_loader=self.eval_loader
         )
         self.train_loader.epoch = epoch
@@ -136,7 +146,11 @@ class Loop(BaseTrainer):
             # Each epoch has its own stream, so evaluating rows never changes what is learnt.
             rng.reseed(config.seed, epoch, max(self.rank, 0), device=self.device)
             self.tally = Tally()
-        train = self._train_epoch(epoch)
+        return epoch
+
+    def _close_epoch(self, train: dict[str, float]) -> None:
+        """Evaluate, step the schedulers, and log, given the means of the training steps."""
+        config, epoch = self.training_config, len(self.history) + 1
         optimizer = next(iter(parts_of(self, Optimizer).values()))
         train["learning_rate"] = float(optimizer.param_groups[0]["lr"])
         validation = self._evaluate(self.eval_dataset, epoch)
@@ -155,7 +169,9 @@ class Loop(BaseTrainer):
         logs["train_epoch_loss"] = logs.pop("train_loss")
         if validation:
             logs["eval_epoch_loss"] = logs.pop("eval_loss")
-        callbacks.on_log(config, logs, logger=TRAINER_LOGGER, global_step=epoch, rank=self.rank)
+        self.callback_handler.on_log(
+            config, logs, logger=TRAINER_LOGGER, global_step=epoch, rank=self.rank
+        )
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         """One pass of the Pythae trainer's own `train_step`, watched from outside."""
@@ -173,13 +189,15 @@ class Loop(BaseTrainer):
         return self.tally.means()
 
     def _record(self, batch: Any, output: Any) -> None:
+        self._count(self._meter.read(batch, output, with_settings=True), len(batch["data"]))
+
+    def _count(self, values: dict[str, float], rows: int) -> None:
         """Count a training step, or stop before its gradient spoils the weights."""
-        values = self._meter.read(batch, output, with_settings=True)
         if not math.isfinite(sum(values.values())):
             faults = [name for name, value in values.items() if not math.isfinite(value)]
             name = next((name for name in faults if name != "loss"), "loss")
             raise self._diverged(f"the term {name!r} became {values[name]}")
-        self.tally.add(values, len(batch["data"]))
+        self.tally.add(values, rows)
 
     def _evaluate(self, dataset: Any, epoch: int) -> dict[str, float]:
         if dataset is None:
@@ -220,9 +238,6 @@ class Loop(BaseTrainer):
             if config.steps_saving and epoch % config.steps_saving == 0:
                 self.save_checkpoint(self.model, self.training_dir, epoch)
         self.callback_handler.on_epoch_end(config)
-        # After the first epoch too, so that a run that diverges early leaves something.
-        if epoch < config.num_epochs and (epoch == 1 or self._pauses.due()):
-            self._checkpoint()
 
     def _between_steps(self) -> None:
         if not self._pauses.due():
@@ -235,11 +250,14 @@ class Loop(BaseTrainer):
             raise KeyboardInterrupt
 
     def _checkpoint(self) -> None:
-        self._require_finite_weights()
         with self._pauses.saving():
-            if self.is_main_process:
-                save_state(self, self._latest / STATE_FILE)
-                self._save_model_and_history(self._latest)
+            self._save_latest()
+
+    def _save_latest(self) -> None:
+        self._require_finite_weights()
+        if self.is_main_process:
+            save_state(self, self._latest / STATE_FILE)
+            self._save_model_and_history(self._latest)
 
     def _save_model_and_history(self, folder: Path) -> None:
         if storage.network_of(self.model) is None:

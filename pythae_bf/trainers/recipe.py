@@ -9,12 +9,13 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import torch
-from pythae.models import MSSSIM_VAE
+from pythae.models import MSSSIM_VAE, VAE, BetaVAE
 
 from pythae_bf import registry
 from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
 from pythae_bf.models import BaseVAE, Progress, assembly
+from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.options import option_fields
 from pythae_bf.rng import private_rng
@@ -48,6 +49,18 @@ class Recipe:
     def masks_missing(self) -> bool:
         """Whether missing cells are left out of the loss. If not, their filled values count."""
         return issubclass(self.spec.model, BaseVAE)
+
+    @property
+    def batchable(self) -> bool:
+        """Whether several seeds can be trained as one network."""
+        model = self.spec.model
+        return (
+            (model in (VAE, BetaVAE) or vars(model).get("batchable", False))
+            and type(self.network) is MLPNetwork
+            and self.spec.trainer is None
+            and self.spec.trainer_config is None
+            and not self.training.get("amp")
+        )
 
     def build(self, rows: Rows, seed: int) -> Any:
         """An untrained model for `rows`, whose weights follow from `seed`."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 
 def derive(*key: int) -> int:
@@ -24,23 +25,33 @@ def reseed(*key: int, device: str = "cpu") -> None:
         torch.get_device_module(torch.device(device)).manual_seed(seed)
 
 
+def global_state(device: str) -> Tensor:
+    """Where torch's global generator for `device` stands."""
+    if device == "cpu":
+        return torch.get_rng_state()
+    return torch.get_device_module(torch.device(device)).get_rng_state()
+
+
+def set_global_state(device: str, state: Tensor) -> None:
+    if device == "cpu":
+        torch.set_rng_state(state)
+    else:
+        torch.get_device_module(torch.device(device)).set_rng_state(state)
+
+
 def get_state(device: str = "cpu") -> dict[str, Any]:
     """Where every generator stands, as tensors and plain values."""
     numpy: Any = np.random.get_state()
-    state = {
+    return {
         "python": random.getstate(),
         "numpy": (numpy[0], numpy[1].tolist(), *numpy[2:]),
-        "cpu": torch.get_rng_state(),
+        **{name: global_state(name) for name in ("cpu", device)},
     }
-    if device != "cpu":
-        state[device] = torch.get_device_module(torch.device(device)).get_rng_state()
-    return state
 
 
 def set_state(state: dict[str, Any], device: str = "cpu") -> None:
     """The inverse of `get_state`."""
     random.setstate(state["python"])
     np.random.set_state(state["numpy"])
-    torch.set_rng_state(state["cpu"])
-    if device != "cpu" and device in state:
-        torch.get_device_module(torch.device(device)).set_rng_state(state[device])
+    for name in {"cpu", device} & state.keys():
+        set_global_state(name, state[name])

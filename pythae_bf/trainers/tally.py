@@ -52,6 +52,13 @@ class Meter:
 
     def read(self, batch: Any, output: Any, with_settings: bool) -> dict[str, float]:
         """The loss and its terms; `with_settings` adds weights, targets and other logged values."""
+        return {
+            name: value.item() if isinstance(value, Tensor) else float(value)
+            for name, value in self.columns(batch, output, with_settings).items()
+        }
+
+    def columns(self, batch: Any, output: Any, with_settings: bool) -> dict[str, Tensor | float]:
+        """As `read`, but tensors stay tensors."""
         values: dict[str, Any] = {"loss": output.loss}
         if isinstance(self.model, BaseVAE):
             terms = output.terms
@@ -67,10 +74,7 @@ class Meter:
                 values |= output.logged
         else:
             values |= self._foreign_terms(batch, output)
-        return {
-            name: value.item() if isinstance(value, Tensor) else float(value)
-            for name, value in values.items()
-        }
+        return values
 
     def _keep_posterior(self, module: Any, arguments: Any, output: Any) -> None:
         self._posterior = output

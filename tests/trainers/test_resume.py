@@ -41,14 +41,6 @@ def at_batch(monkeypatch, number, action):
     return calls
 
 
-@pytest.fixture
-def ctrl_c():
-    """Python's usual response to Ctrl-C, which a background job does not start with."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield lambda: signal.raise_signal(signal.SIGINT)
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
-
-
 @pytest.mark.parametrize("step", [5, 6], ids=["within an epoch", "at its end"])
 @pytest.mark.parametrize("name", CASES)
 def test_after_ctrl_c_training_resumes_to_the_same_bits(name, step, tmp_path, monkeypatch, ctrl_c):

@@ -1,0 +1,134 @@
+"""Training several seeds in step, as one batched network.
+
+On a small network most of a step goes to dispatching operations, which a cohort pays only once.
+Each seed keeps its own trainer, folder and checkpoints, so it can go on alone or in other company.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch.optim import Optimizer
+
+from pythae_bf.errors import PluginError, TrainingError
+from pythae_bf.models import Progress
+from pythae_bf.trainers import rng
+from pythae_bf.trainers.loop import Loop
+from pythae_bf.trainers.optimizers import Stepper
+from pythae_bf.trainers.pauses import Pauses
+from pythae_bf.trainers.stack import Stack
+from pythae_bf.trainers.state import parts_of
+
+
+class Member(Loop):
+    """A trainer whose steps a cohort takes for it. Combine it with the model's own trainer."""
+
+    failure: TrainingError | None = None
+
+    def join(self) -> None:
+        self._begin()
+        self.steppers = [Stepper(part) for part in parts_of(self, Optimizer).values()]
+        # The global generator is shared, so each member's stream is kept here in between.
+        self.generator = torch.Generator(self.device)
+        self.generator.set_state(rng.global_state(self.device))
+
+    @property
+    def active(self) -> bool:
+        return self.failure is None and self._unfinished()
+
+    def open_epoch(self) -> None:
+        rng.set_global_state(self.device, self.generator.get_state())
+        self._open_epoch()
+        self.generator.set_state(rng.global_state(self.device))
+        self.train_loader.between = None
+        self.model.train()
+
+    def step(self, values: dict[str, float], rows: int) -> None:
+        """Apply the gradients that the cohort has set."""
+        if self.failure is None:
+            try:
+                self._count(values, rows)
+            except TrainingError as error:
+                self.failure = error
+            else:
+                for stepper in self.steppers:
+                    stepper()
+
+    def close_epoch(self) -> None:
+        if self.failure is None:
+            rng.set_global_state(self.device, self.generator.get_state())
+            self.model.update()
+            self._close_epoch(self.tally.means())
+
+    def save(self) -> None:
+        """Write the final model, or a checkpoint if there is more to do."""
+        if self.failure is None:
+            rng.set_global_state(self.device, self.generator.get_state())
+            try:
+                if self._unfinished():
+                    self._save_latest()
+                else:
+                    self.finish()
+            except TrainingError as error:
+                self.failure = error
+
+
+def train_cohort(members: Sequence[Member]) -> None:
+    """Train every member to its end. One that diverges gets a `failure`, and the rest go on."""
+    for member in members:
+        member.join()
+        if not member.active:
+            member.save()
+    pauses = Pauses()
+    with pauses.catching_interrupt():
+        while active := [member for member in members if member.active]:
+            # Members resumed from different checkpoints meet once those behind have caught up.
+            hindmost = min(map(_place, active))
+            _run_epoch([member for member in active if _place(member) == hindmost], pauses)
+
+
+def _place(member: Member) -> tuple[int, int, int]:
+    return len(member.history), member.train_loader.position, len(member.train_dataset)
+
+
+def _run_epoch(members: Sequence[Member], pauses: Pauses) -> None:
+    first = members[0]
+    for member in members:
+        member.open_epoch()
+    epoch, start = len(first.history) + 1, first.steps_taken
+    total = first.training_config.num_epochs * len(first.train_loader)
+    stack = Stack([member.model for member in members], [member.generator for member in members])
+    with ExitStack() as stacked:
+        stacked.enter_context(stack)
+        loaders: Any = zip(*(member.train_loader for member in members), strict=True)
+        for step, batches in enumerate(loaders, start):
+            if step > start and pauses.due():
+                stacked.close()
+                _save(members, pauses)
+                stacked.enter_context(stack)
+            untouched = rng.global_state(first.device) if step == start else None
+            histories = stack.backward(
+                [first._set_inputs_to_device(batch) for batch in batches],
+                epoch=epoch,
+                dataset_size=len(first.train_dataset),
+                progress=Progress(step, total, training=True),
+            )
+            if untouched is not None and not untouched.equal(rng.global_state(first.device)):
+                raise PluginError(
+                    f"{first.model_name} is marked batchable, but draws random numbers that its "
+                    "seeds would share. Use only torch.rand, randn, rand_like and randn_like."
+                )
+            for member, values in zip(members, histories, strict=True):
+                member.step(values, len(batches[0]["data"]))
+    for member in members:
+        member.close_epoch()
+    # After the first epoch too, so that a run that diverges early leaves something.
+    if epoch == 1 or pauses.due() or any(m.failure is None and not m.active for m in members):
+        _save(members, pauses)
+
+
+def _save(members: Sequence[Member], pauses: Pauses) -> None:
+    with pauses.saving():
+        for member in members:
+            member.save()

@@ -1,0 +1,179 @@
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pythae_bf.api import ModelSpec
+from pythae_bf.errors import PluginError
+from pythae_bf.models import BaseVAE, BaseVAEConfig, BfVAE, BfVAEConfig, Term
+from pythae_bf.models.storage import load_model
+from pythae_bf.nn import ConvNetwork, MLPNetwork
+from pythae_bf.trainers import cohort
+from pythae_bf.trainers.fit import Fit, fit_cohort, is_finished
+from tests.trainers.support import recipe, rows_for, same_result, table, trained
+
+SEEDS = (0, 3, 7)
+
+
+class Jittered(BaseVAE):
+    batchable = True
+
+    def loss_terms(self, step):
+        noise = self.noise(step.z)
+        return {**super().loss_terms(step), "jitter": Term((step.z * noise).square().mean())}
+
+    def noise(self, z):
+        return torch.randn(*z.shape) + torch.rand_like(z)
+
+
+class Shuffling(Jittered):
+    batchable = True
+
+    def noise(self, z):
+        return z[torch.randperm(len(z))]
+
+
+class Quiet(BfVAE):
+    pass
+
+
+def together(plan, root, rows=None, test=None, seeds=SEEDS):
+    rows = rows or rows_for(plan.spec.name)
+    return fit_cohort(plan, [Fit(rows, test, seed, root / str(seed)) for seed in seeds])
+
+
+def assert_alike(first, second):
+    """Equal but for rounding."""
+    histories = [pd.read_csv(folder / "history.csv") for folder in (first, second)]
+    pd.testing.assert_frame_equal(*histories, rtol=1e-3, atol=1e-4)
+    weights = [load_model(folder).state_dict() for folder in (first, second)]
+    torch.testing.assert_close(*weights, rtol=0, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "plan",
+    [
+        recipe(
+            "BfVAE", {"C": 2, "discriminator_hidden": [8, 8]}, scheduler_cls="CosineAnnealingLR"
+        ),
+        recipe("BfCVAE", {"gamma": 0}, max_steps_per_epoch=2),
+        recipe("DIPVAE", {"variant": "II"}, optimizer_cls="SGD"),
+        recipe("BetaVAE", {"beta": 0.3}),
+        recipe("VAE", network=MLPNetwork(hidden=())),
+    ],
+    ids=lambda plan: plan.spec.name,
+)
+def test_a_seed_in_a_cohort_learns_what_it_learns_alone(plan, tmp_path):
+    assert plan.batchable
+    test = rows_for(plan.spec.name).take(slice(9))
+    assert together(plan, tmp_path, test=test) == [None] * 3
+    trained(plan, tmp_path / "alone", test=test, seed=3)
+    assert_alike(tmp_path / "3", tmp_path / "alone")
+    files = [{f.name: f.stat().st_size for f in (tmp_path / n).iterdir()} for n in ("3", "alone")]
+    assert files[0].keys() == files[1].keys() and files[0]["model.pt"] == files[1]["model.pt"]
+
+
+@settings(max_examples=6)
+@given(
+    st.integers(2, 40), st.integers(2, 9), st.sampled_from(["relu", "silu", "gelu", "elu", "tanh"])
+)
+def test_any_size_of_table_with_gaps_trains_alike(tmp_path_factory, count, batch, activation):
+    root = tmp_path_factory.mktemp("cohort")
+    rows = table(count, observed=np.random.default_rng(1).random((count, 5)) > 0.2)
+    network = MLPNetwork(hidden=(7, 3), activation=activation, dropout=0.3)
+    options = {"num_epochs": 1, "per_device_train_batch_size": batch, "optimizer_cls": "SGD"}
+    plan = recipe("BfVAE", {"gamma": 0}, network, **options)
+    together(plan, root, rows, seeds=(0, 1))
+    trained(plan, root / "alone", rows, seed=1)
+    assert_alike(root / "1", root / "alone")
+
+
+def test_a_plugins_own_draws_stay_its_seeds_own(tmp_path):
+    plan = recipe(ModelSpec(Jittered, BaseVAEConfig))
+    together(plan, tmp_path)
+    alone = trained(plan, tmp_path / "alone", seed=7)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "7/history.csv"), alone, rtol=1e-3)
+
+
+def test_draws_that_seeds_would_share_are_refused(tmp_path):
+    with pytest.raises(PluginError, match=r"Shuffling is marked batchable.*would share"):
+        together(recipe(ModelSpec(Shuffling, BaseVAEConfig)), tmp_path)
+
+
+def test_only_models_that_say_so_themselves_are_batched():
+    assert recipe(ModelSpec(Jittered, BaseVAEConfig)).batchable
+    others = [
+        recipe(ModelSpec(Quiet, BfVAEConfig)),
+        recipe("GCVAE"),
+        recipe("FactorVAE"),
+        recipe("BfVAE", network=ConvNetwork()),
+    ]
+    assert not any(plan.batchable for plan in others)
+
+
+def test_a_seed_that_diverges_leaves_the_others_unharmed(tmp_path):
+    plan, spoilt = recipe("BfVAE"), table()
+    together(plan, tmp_path / "sound")
+
+    def spoil(done, planned):
+        spoilt.x[0, 0] = np.inf
+
+    fits = [Fit(table(), None, seed, tmp_path / str(seed)) for seed in SEEDS]
+    fits[0] = Fit(spoilt, None, 0, tmp_path / "0", on_epoch=spoil)
+    first, *others = fit_cohort(plan, fits)
+    assert "seed 0" in str(first) and "last good checkpoint" in str(first)
+    assert others == [None, None] and not is_finished(tmp_path / "0")
+    assert all(weight.isfinite().all() for weight in load_model(tmp_path / "0").parameters())
+    assert_alike(tmp_path / "7", tmp_path / "sound/7")
+
+
+def interrupt_at(monkeypatch, step):
+    backward, steps = cohort.Stack.backward, []
+
+    def counted(self, batches, **keywords):
+        steps.append(len(batches))
+        if len(steps) == step:
+            signal.raise_signal(signal.SIGINT)
+        return backward(self, batches, **keywords)
+
+    monkeypatch.setattr(cohort.Stack, "backward", counted)
+    return steps
+
+
+@pytest.mark.parametrize("step", [2, 3, 5])
+def test_ctrl_c_saves_every_seed_and_no_step_is_repeated(step, tmp_path, monkeypatch, ctrl_c):
+    plan = recipe("BfVAE")
+    together(plan, tmp_path / "whole")
+    steps = interrupt_at(monkeypatch, step)
+    with pytest.raises(KeyboardInterrupt):
+        together(plan, tmp_path / "cut")
+    together(plan, tmp_path / "cut")
+    assert steps == [3] * 9
+    assert all(same_result(tmp_path / f"whole/{n}", tmp_path / f"cut/{n}") for n in SEEDS)
+
+
+def test_seeds_stopped_at_different_steps_meet_again(tmp_path, monkeypatch, ctrl_c):
+    plan = recipe("BfVAE")
+    together(plan, tmp_path / "whole")
+    steps = interrupt_at(monkeypatch, 4)
+    with pytest.raises(KeyboardInterrupt):
+        together(plan, tmp_path, seeds=[3])
+    together(plan, tmp_path)
+    assert steps == [1] * 4 + [2] * 6 + [1] * 2 + [3] * 3
+    for seed in SEEDS:
+        assert_alike(tmp_path / str(seed), tmp_path / f"whole/{seed}")
+
+
+def test_a_stopped_cohorts_seed_goes_on_alone(tmp_path, monkeypatch, ctrl_c):
+    plan = recipe("BetaVAE")
+    interrupt_at(monkeypatch, 5)
+    with pytest.raises(KeyboardInterrupt):
+        together(plan, tmp_path)
+    for name in ("7", "alone"):
+        trained(plan, tmp_path / name, seed=7)
+    assert_alike(tmp_path / "7", tmp_path / "alone")
