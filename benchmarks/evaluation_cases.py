@@ -18,7 +18,8 @@ from pythae_bf import registry
 from pythae_bf.api import FloatArray, Rows, Seed
 from pythae_bf.checkpoints import adapt, load_checkpoint
 from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.recipe import Recipe, check_model_options, check_training_options
+from pythae_bf.trainers.options import check_model_options, check_training_options
+from pythae_bf.trainers.recipe import Recipe
 
 T = TypeVar("T")
 

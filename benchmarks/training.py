@@ -33,7 +33,7 @@ from torch import nn
 
 from pythae_bf.api import ModelSpec, Rows
 from pythae_bf.nn import MLPNetwork
-from pythae_bf.trainers.fit import Fit, fit, fit_cohort
+from pythae_bf.trainers.fit import Fit, fit, fit_stack
 from pythae_bf.trainers.recipe import Recipe
 
 # The size of the white wine table, with the bfVAE paper's settings for it.
@@ -101,13 +101,13 @@ def stock_seeds(network, epochs, seeds, root):
 
 
 def our_seeds(network, epochs, seeds, root):
-    """Train one seed, or several as a cohort, and return their last test losses."""
+    """Train one seed, or several as a stack, and return their last test losses."""
     model = {"latent_dim": LATENTS, "beta": BETA}
     training = {"num_epochs": epochs, **TRAINING}
     recipe = Recipe(ModelSpec(BetaVAE, BetaVAEConfig), model, network, training)
     fits = [Fit(*map(Rows.from_array, table()), seed, root / str(seed)) for seed in seeds]
     if len(fits) > 1:
-        fit_cohort(recipe, fits)
+        fit_stack(recipe, fits)
     else:
         fit(recipe, **vars(fits[0]))
     return [pd.read_csv(one.folder / "history.csv")["test_loss"].iloc[-1] for one in fits]
@@ -151,7 +151,7 @@ def main():
             torch.set_num_threads(threads)
             stock, loss = timed(map, stock_seeds, *work)
             print(f"MLP {name}: stock {stock:.1f} s (threads: {threads}), test loss {loss:.2f}")
-            for way, tasks in {"seed by seed": arguments.seeds, "a cohort per core": cores}.items():
+            for way, tasks in {"seed by seed": arguments.seeds, "a stack per core": cores}.items():
                 ours, loss = timed(pool.map, our_seeds, *work, tasks)
                 ratio = f"{stock / ours:.1f} times as fast"
                 print(f"  {way}: {ours:.1f} s, {ratio}, test loss {loss:.2f}", flush=True)

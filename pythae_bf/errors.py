@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+from pythae_bf.wording import first_few
+
 _MOST_LISTED = 30
 
 
@@ -52,14 +54,16 @@ def warn(message: str) -> None:
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest of `choices`, or lists them if none is near."""
     names = list(choices)
-    by_lower = {choice.lower(): choice for choice in names}
-    near = difflib.get_close_matches(name.lower(), by_lower, n=1)
-    if near:
-        return f"Did you mean {by_lower[near[0]]!r}?"
     if not names:
         return "There are none to choose from."
-    more = f", and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return f"Choose from: {', '.join(names[:_MOST_LISTED])}{more}."
+    return did_you_mean(name, names) or f"Choose from: {first_few(names, _MOST_LISTED)}."
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest of `choices`, or nothing if none is near."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    return f"Did you mean {by_lower[near[0]]!r}?" if near else ""
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 
-from pythae_bf.errors import ConfigError, suggest
+from pythae_bf.errors import ConfigError, did_you_mean, suggest
 
 T = TypeVar("T")
 
@@ -99,6 +99,5 @@ def _explain(error: ValidationError, path: str, values: Mapping[str, Any]) -> st
     message = f"{where}: expected {' or '.join(wanted)}, found {found!r:.200}."
     if first["type"] == "literal_error" and isinstance(found, str):
         choices = first["ctx"]["expected"].split("'")[1::2]
-        hint = suggest(found, choices)
-        message += f" {hint}" if hint.startswith("Did") else ""
+        message = f"{message} {did_you_mean(found, choices)}".rstrip()
     return message

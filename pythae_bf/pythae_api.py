@@ -17,12 +17,13 @@ from pythae.trainers import BaseTrainer, BaseTrainerConfig
 from pythae_bf import registry
 from pythae_bf.api import ModelSpec
 from pythae_bf.checkpoints import load_checkpoint
+from pythae_bf.checkpoints.loading import FLOWS
 from pythae_bf.errors import ConfigError, DataError
 from pythae_bf.models import BaseVAE, storage
 from pythae_bf.options import option_fields
 from pythae_bf.trainers.choice import add_model_settings, part_options, spread_options, trainer_of
 
-_FLOW_CONFIGS = ("MAFConfig", "IAFConfig", "MADEConfig", "PixelCNNConfig")
+_FLOW_CONFIGS = [f"{flow}Config" for flow in FLOWS]
 _pythae_load = models.AutoModel.load_from_folder
 _pythae_config = AutoConfig.from_json_file
 
@@ -33,7 +34,7 @@ class AutoModel(models.AutoModel):
     @classmethod
     def load_from_folder(cls, dir_path: str | os.PathLike[str], trust_pickle: bool = False) -> Any:
         """The model in `dir_path`. Custom networks are pickles, which run only if trusted."""
-        if _config_name(Path(dir_path, "model_config.json")) in _FLOW_CONFIGS:
+        if _config_name(Path(dir_path, storage.CONFIG_FILE)) in _FLOW_CONFIGS:
             return _pythae_load(os.fspath(dir_path))
         return load_checkpoint(dir_path, trust_pickle=trust_pickle)
 
@@ -76,7 +77,7 @@ def register_with_pythae() -> None:
 
 def _load_as_pythae(dir_path: str | os.PathLike[str]) -> Any:
     folder = Path(dir_path)
-    if storage.is_ours(folder) or _added_config(folder / "model_config.json"):
+    if storage.is_ours(folder) or _added_config(folder / storage.CONFIG_FILE):
         return load_checkpoint(folder, trust_pickle=True)
     return _pythae_load(dir_path)
 

@@ -1,24 +1,25 @@
-"""The one place that loads plugins and resolves names."""
+"""The one place that calls the plugins' hooks and resolves names."""
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import os
-import sys
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from importlib.metadata import entry_points
-from pathlib import Path
-from types import ModuleType
 from typing import Any, Literal
 
 import pluggy
 
 from pythae_bf import api, hookspecs
 from pythae_bf.errors import ConfigError, PluginError, suggest, warn
+from pythae_bf.origins import (
+    Origin,
+    PluginFile,
+    import_plugin_file,
+    installed_plugins,
+    read_plugin_file,
+)
 
 Kind = Literal["model", "network", "dataset", "adapter", "evaluator", "aligner"]
 
@@ -34,28 +35,6 @@ _HOOKS = [f"register_{kind}s" for kind in KINDS]
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where a plugin came from. Stored with checkpoints and results, as text only."""
-
-    way: Literal["distribution", "file", "python"]
-    name: str
-    version: str = ""
-
-    def __str__(self) -> str:
-        if self.way == "distribution":
-            return f"{self.name} {self.version}"
-        return f"file {self.name}" if self.way == "file" else "a call to pythae_bf.register"
-
-    def cure(self) -> str:
-        """How to get the plugin back where it is missing."""
-        if self.way == "distribution":
-            return f"Install the distribution {self.name} (it was version {self.version})."
-        if self.way == "file":
-            return f"Pass --plugin {self.name}, or call pythae_bf.load_plugin on that file."
-        return "It was registered from Python: call pythae_bf.register on it again."
-
-
-@dataclass(frozen=True)
 class Entry:
     """One registered thing: a `ModelSpec`, or a class of the other kinds."""
 
@@ -63,17 +42,6 @@ class Entry:
     name: str
     item: Any
     origin: Origin
-
-
-@dataclass(frozen=True)
-class PluginFile(os.PathLike[str]):
-    """A file as it was when it was loaded, so that workers run that code whatever is edited."""
-
-    path: Path
-    source: bytes = field(repr=False)
-
-    def __fspath__(self) -> str:
-        return str(self.path)
 
 
 @dataclass(frozen=True)
@@ -157,9 +125,9 @@ def register(item: Any, config: type | None = None) -> Any:
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Run a Python file and register what its hooks return. An edited file is run again."""
-    file = path if isinstance(path, PluginFile) else _read_file(path)
+    file = read_plugin_file(path)
     if file not in _state.local.files:
-        module = _import_file(file)
+        module = import_plugin_file(file)
         kinds = [kind for kind in KINDS if hasattr(module, f"register_{kind}s")]
         others = [old for old in _state.local.files if old.path != file.path]
         _adopt(replace(_state.local, files=(*others, file)), kinds)
@@ -204,50 +172,11 @@ def _manager() -> pluggy.PluginManager:
     if _state.manager is None:
         manager = pluggy.PluginManager(hookspecs.PROJECT)
         manager.add_hookspecs(hookspecs)
-        files = [(_import_file(f), Origin("file", f.path.name)) for f in _state.local.files]
-        for plugin, origin in [*_installed(), *files]:
+        files = [(import_plugin_file(f), Origin("file", f.path.name)) for f in _state.local.files]
+        for plugin, origin in [*installed_plugins(), *files]:
             _add(manager, plugin, origin)
         _state.manager = manager
     return _state.manager
-
-
-def _installed() -> Iterator[tuple[Any, Origin]]:
-    for point in entry_points(group=hookspecs.PROJECT):
-        dist = point.dist
-        origin = Origin("distribution", dist.name if dist else "?", dist.version if dist else "")
-        try:
-            yield point.load(), origin
-        except (Exception, SystemExit) as error:
-            warn(f"The plugin {point.name!r} of {origin} failed to import: {error!r}. Skipped.")
-
-
-def _read_file(path: str | os.PathLike[str]) -> PluginFile:
-    file = Path(path).expanduser().resolve()
-    if not file.is_file() or file.suffix != ".py":
-        raise PluginError(
-            f"{path}: a plugin must be a Python file, and there is none at this path."
-        )
-    return PluginFile(file, file.read_bytes())
-
-
-def _import_file(file: PluginFile) -> ModuleType:
-    # The name follows from the file, so that every process gives its classes one name.
-    digest = hashlib.sha256(bytes(file.path) + file.source).hexdigest()[:8]
-    name = f"pythae_bf_plugin_{file.path.stem}_{digest}".replace(".", "_")
-    if name not in sys.modules:
-        sys.modules[name] = module = ModuleType(name)
-        module.__file__ = where = str(file.path)
-        try:
-            exec(compile(file.source, where, "exec", dont_inherit=True), vars(module))
-        except (Exception, SystemExit) as error:
-            del sys.modules[name]
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [f", line {frame.lineno}," for frame in frames if frame.filename == where]
-            raise PluginError(
-                f"The plugin {where}{''.join(lines[-1:])} failed to import: "
-                f"{type(error).__name__}: {error}"
-            ) from error
-    return sys.modules[name]
 
 
 def _add(manager: pluggy.PluginManager, plugin: Any, origin: Origin) -> None:

@@ -1,11 +1,13 @@
-"""Using the global random generators without disturbing their owner."""
+"""Seeding, saving and restoring the global random generators."""
 
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 
 @contextmanager
@@ -25,3 +27,52 @@ def private_rng(seed: int) -> Iterator[None]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
+
+
+def derive(*key: int) -> int:
+    """A 32-bit seed that is independent for each key."""
+    # SeedSequence pads with zeros, so the length is needed to tell (1,) from (1, 0).
+    entropy = [len(key), *(part % 2**64 for part in key)]
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+
+def reseed(*key: int, device: str = "cpu") -> None:
+    """Seed every generator from `key`."""
+    seed = derive(*key)
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if device != "cpu":
+        torch.get_device_module(torch.device(device)).manual_seed(seed)
+
+
+def global_state(device: str) -> Tensor:
+    """Where torch's global generator for `device` stands."""
+    if device == "cpu":
+        return torch.get_rng_state()
+    return torch.get_device_module(torch.device(device)).get_rng_state()
+
+
+def set_global_state(device: str, state: Tensor) -> None:
+    if device == "cpu":
+        torch.set_rng_state(state)
+    else:
+        torch.get_device_module(torch.device(device)).set_rng_state(state)
+
+
+def get_state(device: str = "cpu") -> dict[str, Any]:
+    """Where every generator stands, as tensors and plain values."""
+    numpy: Any = np.random.get_state()
+    return {
+        "python": random.getstate(),
+        "numpy": (numpy[0], numpy[1].tolist(), *numpy[2:]),
+        **{name: global_state(name) for name in ("cpu", device)},
+    }
+
+
+def set_state(state: dict[str, Any], device: str = "cpu") -> None:
+    """The inverse of `get_state`."""
+    random.setstate(state["python"])
+    np.random.set_state(state["numpy"])
+    for name in {"cpu", device} & state.keys():
+        set_global_state(name, state[name])

@@ -11,9 +11,11 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # A part may import those that stand before it.
 LAYERS = [
+    {"wording"},
     {"errors"},
     {"files", "hookspecs", "options", "rng"},
     {"api"},
+    {"origins"},
     {"registry"},
     {"data"},
     {"nn"},
@@ -63,7 +65,8 @@ def test_imports_point_down(part):
 
 
 def test_the_report_reads_only_stored_results():
-    assert {other for _, other in core_imports("report")} <= {"results", "api", "files", "errors"}
+    allowed = {"results", "api", "files", "errors", "wording"}
+    assert {other for _, other in core_imports("report")} <= allowed
 
 
 def test_analysis_does_not_know_how_a_model_was_trained():

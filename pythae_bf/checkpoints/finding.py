@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from pythae_bf.errors import CheckpointError
-from pythae_bf.trainers.fit import is_finished
-
-CONFIG_FILE = "model_config.json"
-WEIGHTS_FILE = "model.pt"
+from pythae_bf.models.storage import CONFIG_FILE, WEIGHTS_FILE
+from pythae_bf.trainers.saving import is_finished
+from pythae_bf.wording import first_few
 
 _WANTED = (
     f"Pass a Pythae model folder (it holds {CONFIG_FILE} and {WEIGHTS_FILE}), the folder above "
@@ -57,9 +56,7 @@ def _inside(folder: Path) -> Path:
     below = finals or sorted(config.parent for config in folder.glob(f"*/{CONFIG_FILE}"))
     if not below:
         raise CheckpointError(f"{folder} holds no checkpoint. {_WANTED}")
-    listed = ", ".join(str(found) for found in below[:_MOST_LISTED])
-    more = f" and {len(below) - _MOST_LISTED} more" if len(below) > _MOST_LISTED else ""
     raise CheckpointError(
         f"{folder} is not itself a checkpoint. Name the ones below it that you mean: "
-        f"{listed}{more}."
+        f"{first_few(below, _MOST_LISTED)}."
     )

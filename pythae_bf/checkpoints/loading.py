@@ -13,14 +13,19 @@ import torch
 from pythae.models.nn import BaseDiscriminator, BaseMetric
 
 from pythae_bf import registry
-from pythae_bf.checkpoints.finding import CONFIG_FILE, WEIGHTS_FILE
 from pythae_bf.checkpoints.networks import stored_network, supplied_network
 from pythae_bf.errors import CheckpointError, UserError
-from pythae_bf.models.storage import is_ours, load_model, set_weights
-from pythae_bf.options import option_fields
+from pythae_bf.models.storage import (
+    CONFIG_FILE,
+    WEIGHTS_FILE,
+    is_ours,
+    load_model,
+    set_weights,
+    without_unset,
+)
 from pythae_bf.rng import private_rng
 
-_FLOWS = ("MAF", "IAF", "MADE", "PixelCNN", "PlanarFlow", "RadialFlow")
+FLOWS = ("MAF", "IAF", "MADE", "PixelCNN", "PlanarFlow", "RadialFlow")
 _TRAINING_ONLY = ("discriminator", "metric")
 
 
@@ -105,12 +110,8 @@ def _read_config(file: Path) -> tuple[type, Any]:
             "its source."
         ) from None
     cls, config_cls = _classes(name, file)
-    fields = option_fields(config_cls)
-    # Pythae writes null for some unset sizes, and then refuses to read that.
-    unset = {key for key, field in fields.items() if field.default is None}
-    given = {key: value for key, value in values.items() if value is not None or key not in unset}
     try:
-        return cls, config_cls.from_dict(given)
+        return cls, config_cls.from_dict(without_unset(values, config_cls))
     except (AssertionError, AttributeError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split("For further")[0].split())
         raise CheckpointError(f"{file} is not a valid {name}: {reason}") from None
@@ -118,7 +119,7 @@ def _read_config(file: Path) -> tuple[type, Any]:
 
 def _classes(config_name: str, file: Path) -> tuple[type, Any]:
     stem = config_name.removesuffix("Config").removesuffix("_")
-    if stem in _FLOWS:
+    if stem in FLOWS:
         raise CheckpointError(
             f"{file.parent} holds a {stem}, a density model with no encoder and so no latents to "
             "evaluate. If it is a sampler, pass the autoencoder that it was fitted to."

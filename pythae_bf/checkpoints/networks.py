@@ -12,12 +12,12 @@ from typing import Any
 from pythae.models.base.base_utils import CPU_Unpickler
 from torch import nn
 
-from pythae_bf.checkpoints.comparing import (
+from pythae_bf.checkpoints.inert import class_of, members, read_inert
+from pythae_bf.checkpoints.sameness import (
     code_differences,
     has_foreign_bytecode,
     layer_differences,
 )
-from pythae_bf.checkpoints.inert import class_of, members, read_inert
 from pythae_bf.errors import CheckpointError, warn
 
 _THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"

@@ -44,7 +44,7 @@ _FLAGS = {
     "aligner": _flag(str | None, "--aligner", "NAME", "Default: gas."),
     "jobs": _flag(int | None, "--jobs", "N", "Worker processes. Default: one for each core."),
     "threads": _flag(int | None, "--threads", "N", "Threads in each worker. Default: 1."),
-    "cohort": _flag(int | None, "--cohort", "N", "Seeds to train as one batched network."),
+    "stack": _flag(int | None, "--stack", "N", "Seeds to train as one batched network."),
     "device": _flag(str | None, "--device", "NAME", "auto (the default), cpu, cuda or mps."),
     "scheduler": _flag(str | None, "--scheduler", "ADDRESS", "Run on this Dask cluster."),
 }

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import Factors, FloatArray, IntArray, RowStore
+from pythae_bf.api import Factors, FactorSampler, FloatArray, IntArray, RowStore
 
 SPRITE_FACTORS = ("shape", "scale", "orientation", "x", "y")
 _STORED_NAMES = {
@@ -55,6 +55,27 @@ def stored_factors(
 def sample_classes(sizes: tuple[int, ...], count: int, rng: np.random.Generator) -> FloatArray:
     """Independent, uniform classes of factors that have `sizes` classes each."""
     return rng.integers(sizes, size=(count, len(sizes))).astype(np.float64)
+
+
+def with_changed_observations(
+    factors: Factors | None, change: Callable[[FloatArray], FloatArray]
+) -> Factors | None:
+    """The factors, with a sampler whose observations undergo the `change` that the data did."""
+    if factors is None or factors.sampler is None:
+        return factors
+    return replace(factors, sampler=_ChangedSampler(factors.sampler, change))
+
+
+@dataclass(frozen=True)
+class _ChangedSampler:
+    sampler: FactorSampler
+    change: Callable[[FloatArray], FloatArray]
+
+    def sample_factors(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return self.sampler.sample_factors(count, rng)
+
+    def observe(self, factors: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return self.change(self.sampler.observe(factors, rng))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
 """Bringing images to one layout: float32, (rows, channels, height, width)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from pythae_bf.api import FactorSampler, FloatArray, RowStore
+from pythae_bf.api import FloatArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.cache import unpacked
+from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.stores import Decoded, gathered, slabs, spread_rows
 from pythae_bf.errors import DataError
@@ -117,18 +118,6 @@ class _Converted:
         return self.convert(self.store[rows])
 
 
-@dataclass(frozen=True)
-class _ConvertedSampler:
-    sampler: FactorSampler
-    convert: _Conversion
-
-    def sample_factors(self, count: int, rng: np.random.Generator) -> FloatArray:
-        return self.sampler.sample_factors(count, rng)
-
-    def observe(self, factors: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self.convert(self.sampler.observe(factors, rng))
-
-
 def model_images(raw: Raw, geometry: Geometry, channel_order: str | None) -> RowStore:
     """The images of `raw` in the one layout: an array if that is small, and otherwise lazy.
 
@@ -149,8 +138,7 @@ def model_images(raw: Raw, geometry: Geometry, channel_order: str | None) -> Row
     if full_scale != 1:
         raw.steps.append(f"Pixel values were divided by {full_scale}.")
     convert = _Conversion(last, full_scale, geometry)
-    if raw.factors is not None and raw.factors.sampler is not None:
-        raw.factors = replace(raw.factors, sampler=_ConvertedSampler(raw.factors.sampler, convert))
+    raw.factors = with_changed_observations(raw.factors, convert)
     images = _Converted(store, convert, shape)
     return gathered(images) if 4 * math.prod(shape) <= limits.IN_MEMORY_BYTES else images
 

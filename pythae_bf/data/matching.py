@@ -5,8 +5,8 @@ from collections import Counter
 from pythae_bf.data.features import Features, refuse_faults
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.schema import Schema
-from pythae_bf.data.wording import counted, listed, quoted
-from pythae_bf.errors import DataError, suggest
+from pythae_bf.errors import DataError, did_you_mean
+from pythae_bf.wording import counted, listed, quoted
 
 _MOST_NAMED = 30
 
@@ -37,12 +37,11 @@ def match_columns(raw: Raw, schema: Schema) -> dict[str, str]:
     by_case = {name.casefold(): name for name in spare if counts[name.casefold()] == 1}
     columns = {name: name if name in raw else by_case.pop(name.casefold(), "") for name in needed}
     if absent := [name for name, column in columns.items() if not column]:
-        hint = suggest(absent[0], sorted(spare)[:1000])
+        hint = did_you_mean(absent[0], sorted(spare)[:1000])
         raise DataError(
             f"{raw.source} lacks {counted(len(absent), 'column')} that the model needs: "
-            f"{listed(absent, _MOST_NAMED)}. Add or rename them; the cells may be empty."
-            + f" {hint}"
-            * hint.startswith("Did")
+            f"{listed(absent, _MOST_NAMED)}. Add or rename them; the cells may be empty. "
+            f"{hint}".rstrip()
         )
     return columns
 

@@ -1,23 +1,24 @@
 """Splitting a dataset and scaling it for a model."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import BoolArray, FactorSampler, FloatArray, Rows, RowStore
+from pythae_bf.api import BoolArray, FloatArray, Rows, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.dataset import Dataset
+from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import column_blocks
 from pythae_bf.data.reading import read_like
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Schema
 from pythae_bf.data.split import PARTS, split_rows
 from pythae_bf.data.stores import spread_rows
-from pythae_bf.data.wording import counted, flag, listed, quoted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import counted, flag, listed, quoted
 
 _FEWEST_TRAINING_ROWS = 2
 _LEAST_BOUND = 20
@@ -193,9 +194,7 @@ def _rows(dataset: Dataset, schema: Schema) -> Rows:
         _refuse_overflow(dataset, np.isfinite(scaled).all(axis=0))
         missing = np.isnan(values)
         observed = np.ascontiguousarray(~missing) if missing.any() else None
-    factors = dataset.factors
-    if factors is not None and factors.sampler is not None:
-        factors = replace(factors, sampler=_ScaledSampler(factors.sampler, schema))
+    factors = with_changed_observations(dataset.factors, schema.to_model)
     conditions = None
     if schema.conditions:
         limits.check_size(f"{dataset.source}, as conditions,", len(dataset), schema.condition_dim)
@@ -223,15 +222,3 @@ class _Scaled:
 
     def __getitem__(self, index: Any, /) -> FloatArray:
         return self.schema.to_model(self.store[index])
-
-
-@dataclass(frozen=True)
-class _ScaledSampler:
-    sampler: FactorSampler
-    schema: Schema
-
-    def sample_factors(self, count: int, rng: np.random.Generator) -> FloatArray:
-        return self.sampler.sample_factors(count, rng)
-
-    def observe(self, factors: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return self.schema.to_model(self.sampler.observe(factors, rng))

@@ -1,16 +1,18 @@
 """From a source to a dataset: open it, name its rows, and give each column its role."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import Factors, FactorSampler, FloatArray
+from pythae_bf.api import Factors
 from pythae_bf.data import kinds, side
 from pythae_bf.data.advice import advise
 from pythae_bf.data.dataset import Dataset, pixel_names
+from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.features import Features, choose_features, feature_values
 from pythae_bf.data.images import Geometry, model_images
 from pythae_bf.data.matching import match_columns, stored_features
@@ -20,8 +22,8 @@ from pythae_bf.data.readers.dispatch import open_source
 from pythae_bf.data.reshaping import join_annotations, transposed
 from pythae_bf.data.roles import Roles
 from pythae_bf.data.schema import Schema
-from pythae_bf.data.wording import counted, quoted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import counted, quoted
 
 _TABLE_OPTIONS = ("columns", "include", "include_categorical", "log", "top_features")
 _IMAGE_OPTIONS = ("image_size", "crop", "channels")
@@ -173,17 +175,5 @@ def _with_selected_sampler(raw: Raw, names: list[str]) -> Factors | None:
     if len(raw.numeric) < len(raw.names) or not all(name in raw.numeric for name in names):
         return replace(raw.factors, sampler=None)
     position = {name: j for j, name in enumerate(raw.names)}
-    sampler = _SelectedSampler(raw.factors.sampler, [position[name] for name in names])
-    return replace(raw.factors, sampler=sampler)
-
-
-@dataclass(frozen=True)
-class _SelectedSampler:
-    sampler: FactorSampler
-    columns: list[int]
-
-    def sample_factors(self, count: int, rng: np.random.Generator) -> FloatArray:
-        return self.sampler.sample_factors(count, rng)
-
-    def observe(self, factors: FloatArray, rng: np.random.Generator) -> FloatArray:
-        return np.asarray(self.sampler.observe(factors, rng))[:, self.columns]
+    select = partial(np.take, indices=[position[name] for name in names], axis=1)
+    return with_changed_observations(raw.factors, select)

@@ -13,8 +13,8 @@ from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Places, Raw, made_up_names, unique_names
 from pythae_bf.data.readers.dispatch import open_source
 from pythae_bf.data.roles import find_columns
-from pythae_bf.data.wording import counted, listed, quoted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import counted, listed, quoted
 
 
 def transposed(raw: Raw, options: DataOptions) -> tuple[Raw, DataOptions]:

@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_va
 from pythae_bf.api import Condition, FloatArray
 from pythae_bf.data.dataset import pixel_names
 from pythae_bf.data.raw import to_labels
-from pythae_bf.data.wording import listed, quoted
 from pythae_bf.errors import CheckpointError, DataError, suggest
 from pythae_bf.files import write_atomic
+from pythae_bf.wording import listed, quoted
 
 FORMAT_VERSION = 1
 FILE_NAME = "schema.json"

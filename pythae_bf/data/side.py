@@ -9,8 +9,8 @@ from pythae_bf.data.factors import factors_of
 from pythae_bf.data.features import refuse_bad_values, refuse_faults, refuse_many_levels
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.roles import Roles
-from pythae_bf.data.wording import counted, flag, quoted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import counted, flag, quoted
 
 _MOST_ANNOTATIONS = 200
 _FEW_CODES = 10

@@ -4,8 +4,8 @@ import numpy as np
 
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.wording import counted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import counted
 
 PARTS = ("train", "validation", "test")
 

@@ -34,7 +34,7 @@ class BaseVAE(VAE):
     min_batch_size = 1
     """The fewest rows from which the loss can be estimated. Smaller training batches are refused,
     and a short last batch joins the one before."""
-    batchable = False
+    stackable = False
     """Whether several seeds can be trained as one network, under `torch.func.vmap`. Then the loss
     must keep no state and read no tensor's value in Python. A subclass has to say so anew."""
 

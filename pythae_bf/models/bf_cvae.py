@@ -23,7 +23,7 @@ class BfCVAE(BfVAE):
     """
 
     model_config: BfCVAEConfig
-    batchable = True
+    stackable = True
 
     @torch.no_grad()
     def generate(self, conditions: Tensor, generator: torch.Generator | None = None) -> Tensor:

@@ -37,7 +37,7 @@ class BfVAE(BaseVAE):
     """
 
     model_config: BfVAEConfig
-    batchable = True
+    stackable = True
 
     def __init__(
         self,

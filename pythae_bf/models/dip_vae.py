@@ -31,7 +31,7 @@ class DIPVAE(BaseVAE):
     """
 
     model_config: DIPVAEConfig
-    batchable = True
+    stackable = True
 
     def loss_terms(self, step: Step) -> dict[str, Term]:
         config = self.model_config

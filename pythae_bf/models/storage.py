@@ -21,13 +21,13 @@ from pythae_bf.files import write_atomic
 from pythae_bf.models.assembly import assemble
 from pythae_bf.models.config import BaseVAEConfig
 from pythae_bf.options import option_fields, parse_options
-from pythae_bf.registry import Origin
+from pythae_bf.origins import Origin
 from pythae_bf.rng import private_rng
 
 FORMAT_VERSION = 1
 NETWORK_FILE = "network.json"
-_CONFIG_FILE = "model_config.json"
-_WEIGHTS_FILE = "model.pt"
+CONFIG_FILE = "model_config.json"
+WEIGHTS_FILE = "model.pt"
 
 
 class _Source(BaseModel):
@@ -73,14 +73,14 @@ def save_model(model: BaseAE, folder: Path, name: str | None = None) -> None:
     python = EnvironmentConfig(python_version="{}.{}".format(*sys.version_info))
     texts = {
         folder / "environment.json": python.to_json_string(),
-        folder / _CONFIG_FILE: model.model_config.to_json_string(),
+        folder / CONFIG_FILE: model.model_config.to_json_string(),
         folder / NETWORK_FILE: json.dumps(manifest, indent=2),
     }
     for path, text in texts.items():
         # These stay the same from one checkpoint to the next, and each write waits for the disk.
         if not path.is_file() or path.read_bytes() != text.encode():
             write_atomic(path, text)
-    write_tensors(folder / _WEIGHTS_FILE, weights_of(model))
+    write_tensors(folder / WEIGHTS_FILE, weights_of(model))
 
 
 def load_model(folder: Path) -> Any:
@@ -100,7 +100,7 @@ def load_as(model_class: type[BaseAE], config: Any, folder: Path) -> Any:
         network = parse_options(network_class, manifest.options, "options", source.name)
     except ConfigError as error:
         raise CheckpointError(f"{folder / NETWORK_FILE}, {error}") from None
-    weights = read_tensors(folder / _WEIGHTS_FILE)
+    weights = read_tensors(folder / WEIGHTS_FILE)
     # Constructors overwrite these, on being handed networks.
     flags = {key: getattr(config, key) for key in ("uses_default_encoder", "uses_default_decoder")}
     with private_rng(0):
@@ -118,21 +118,23 @@ def load_as(model_class: type[BaseAE], config: Any, folder: Path) -> Any:
 
 def read_config(folder: Path, config: type) -> Any:
     """The stored model config, as an instance of `config`."""
-    values = _read_json(folder / _CONFIG_FILE)
+    values = _read_json(folder / CONFIG_FILE)
     values.pop("name", None)
-    # Some stock configs default to None in fields whose type refuses it.
-    fields = option_fields(config)
-    unset = {key for key, field in fields.items() if field.default is None}
-    values = {key: value for key, value in values.items() if value is not None or key not in unset}
     try:
-        return parse_options(config, values, "", config.__name__)
+        return parse_options(config, without_unset(values, config), "", config.__name__)
     except ConfigError as error:
-        raise CheckpointError(f"{folder / _CONFIG_FILE}, {error}") from None
+        raise CheckpointError(f"{folder / CONFIG_FILE}, {error}") from None
+
+
+def without_unset(values: dict[str, Any], config: type) -> dict[str, Any]:
+    """Pythae writes null for some unset sizes, and then refuses to read that."""
+    unset = {key for key, field in option_fields(config).items() if field.default is None}
+    return {key: value for key, value in values.items() if value is not None or key not in unset}
 
 
 def config_class(model_class: type, folder: Path) -> type:
     """The class of the stored config, among those already imported, if it suits `model_class`."""
-    name = _read_json(folder / _CONFIG_FILE).get("name")
+    name = _read_json(folder / CONFIG_FILE).get("name")
     specs = [entry.item for entry in registry.entries("model").values()]
     own = [spec.config for spec in specs if spec.model is model_class]
     for config in own or _descendants(BaseVAEConfig):

@@ -22,7 +22,8 @@ from pythae_bf.recovery.methods import DEFAULT_METHODS, Method, method
 from pythae_bf.recovery.summary import markdown, summarise
 from pythae_bf.study.config import check_labels
 from pythae_bf.study.folder import differences
-from pythae_bf.study.workers import Task, Workers, take_resources
+from pythae_bf.study.tasks import Task
+from pythae_bf.study.workers import Workers, take_resources
 
 FORMAT_VERSION = 1
 """It also rises when a family changes, since stored results would then be of other tables."""

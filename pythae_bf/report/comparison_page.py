@@ -6,7 +6,7 @@ from itertools import cycle
 
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture, Report, fill
-from pythae_bf.report.text import fixed, listed, number
+from pythae_bf.report.text import fixed, in_prose, number
 from pythae_bf.results.comparison import ComparedModel, Comparison, Measure, PairedDifference
 
 _ERROR = "reconstruction_l2"
@@ -80,7 +80,7 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
         if labels and not line.key.startswith("lssi_info."):
             feat = "lowest reconstruction error" if line.key == _ERROR else f"highest {line.label}"
             sentences.append(
-                f"{listed(labels)} {'has' if len(labels) == 1 else 'have'} the {feat}."
+                f"{in_prose(labels)} {'has' if len(labels) == 1 else 'have'} the {feat}."
             )
     intervals = [d.interval for d in comparison.differences if d.interval]
     if intervals and all(low <= 0 <= high for low, high in intervals):

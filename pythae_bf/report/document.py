@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from pythae_bf.report import text
+from pythae_bf.wording import counted
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ def _environment() -> jinja2.Environment:
         text.fixed,
         text.percent,
         text.p_value,
-        text.counted,
-        text.listed,
+        counted,
+        text.in_prose,
         text.setting,
         text.shortened,
     ):

@@ -11,7 +11,7 @@ from pythae_bf.api import FloatArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture
 from pythae_bf.report.matrices import colour_scale
-from pythae_bf.report.text import listed
+from pythae_bf.report.text import in_prose
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import Results
 
@@ -97,5 +97,5 @@ def pixel_maps(
     axes.set(xlim=(0, canvas.WIDTH), ylim=(0, height))
     left = 0.07 + step * min(across, len(maps))
     colour_scale(figure, left, height - 0.53 - tall, tall, peak, _GAMMA)
-    names = listed(name for name, _ in rows if name)
+    names = in_prose(name for name, _ in rows if name)
     return canvas.finish(figure, f"{title}, pixel by pixel{f', for {names}' if names else ''}")

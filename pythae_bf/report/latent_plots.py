@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from pythae_bf.api import FloatArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
-from pythae_bf.report.text import listed, number
+from pythae_bf.report.text import in_prose, number
 from pythae_bf.results.format import Results
 
 _MOST_RIDGES = 16
@@ -52,7 +52,7 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     axes.set_xlabel(f"latent ({hidden} more unused, not drawn)" if hidden else "latent")
     canvas.add_legend(axes)
     bars = (f"{z.name} {number(mean, 2)}" for z, mean in zip(latents, means, strict=True))
-    return canvas.finish(figure, f"{heading}: {listed(bars)}")
+    return canvas.finish(figure, f"{heading}: {in_prose(bars)}")
 
 
 def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) -> Picture:
@@ -85,7 +85,7 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
     if sd is not None:
         top = max(1.05, float(np.percentile(np.nan_to_num(sd[:, shown]), 99.8)))
         _ridges(panel(3.05, 1.45, "Uncertainty (sd)"), sd[:, shown], 0, top, colours)
-    names = listed(results.latents[k].name for k in shown)
+    names = in_prose(results.latents[k].name for k in shown)
     return canvas.finish(figure, f"Histograms of the posteriors of {names}")
 
 

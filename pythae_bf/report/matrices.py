@@ -11,8 +11,9 @@ from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
 from pythae_bf.report.heat import Heat, heat
 from pythae_bf.report.summary import MOST_FACTORS
-from pythae_bf.report.text import counted, listed, number
+from pythae_bf.report.text import in_prose, number
 from pythae_bf.results.format import Results
+from pythae_bf.wording import counted
 
 _ALL_FEATURES_UP_TO = 100
 _SELECTED_FEATURES = 48
@@ -66,7 +67,7 @@ def association_heat(
         lines.append(rest.max(axis=0))
         notes.append(f"“rest” is the largest entry of the {counted(len(rest), 'other latent')}.")
     if conditions:
-        notes.append(f"The model was told {listed(conditions)}; no latent is involved there.")
+        notes.append(f"The model was told {in_prose(conditions)}; no latent is involved there.")
     return heat(
         np.array([*lines, *conditions.values()])[:, selection.features].T,
         [results.features[j] for j in selection.features],

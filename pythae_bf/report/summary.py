@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from pythae_bf.report.factors import Factor, factors
-from pythae_bf.report.text import counted, fixed, listed, percent, shortened
+from pythae_bf.report.text import fixed, in_prose, percent, shortened
 from pythae_bf.results.format import AnnotationEffect, Results, Verdict
+from pythae_bf.wording import counted
 
 VERDICT_LABELS: dict[Verdict, str] = {
     "solid": "solid",
@@ -56,7 +57,7 @@ def describe(factor: Factor) -> str:
 
 def tracked(factor: Factor) -> str:
     """The annotations that a factor tracks, each with the size of the effect."""
-    return listed(map(_tracking, factor.tracks), 3)
+    return in_prose(map(_tracking, factor.tracks), 3)
 
 
 def _tracking(effect: AnnotationEffect) -> str:
@@ -76,12 +77,12 @@ def _action(factor: Factor) -> str:
     unsettled = groups.pop("seeds disagree", None)
     parts = []
     if groups:
-        trends = "; ".join(f"{direction} {listed(names)}" for direction, names in groups.items())
+        trends = "; ".join(f"{direction} {in_prose(names)}" for direction, names in groups.items())
         parts.append(f"goes with {trends}")
     if bent:
-        parts.append(f"moves {listed(bent)} along a curve with no single direction")
+        parts.append(f"moves {in_prose(bent)} along a curve with no single direction")
     if unsettled:
-        parts.append(f"moves {listed(unsettled)} in a direction that differs between seeds")
+        parts.append(f"moves {in_prose(unsettled)} in a direction that differs between seeds")
     if factor.unlisted:
         parts.append(f"also moves {counted(factor.unlisted, 'other feature')}")
     return "; ".join(parts) or "changes no feature"
@@ -128,7 +129,7 @@ def _against_chance(results: Results) -> list[str]:
 def _subject(results: Results, names: list[str]) -> str:
     if len(names) == len(results.informative) > 1:
         return "Both" if len(names) == 2 else "All"
-    return listed(names)
+    return in_prose(names)
 
 
 def _named(results: Results, verdict: Verdict) -> list[str]:
@@ -162,7 +163,7 @@ def _given(results: Results) -> list[str]:
     names = [shortened(name, _NAME_LENGTH) for name in results.data.conditions]
     if not names:
         return []
-    return [f"The model was told {listed(names)}, so factors describe what is left to explain."]
+    return [f"The model was told {in_prose(names)}, so factors describe what is left to explain."]
 
 
 def _fit(results: Results) -> list[str]:

@@ -37,12 +37,7 @@ def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else fixed(p, 3)
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 seed`, `1,000 rows`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Iterable[str], most: int = 8) -> str:
+def in_prose(items: Iterable[str], most: int = 8) -> str:
     """`a, b and c`; past `most` items, the rest are counted."""
     words = list(items)
     if len(words) > most:

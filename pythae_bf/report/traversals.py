@@ -11,7 +11,7 @@ from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture
 from pythae_bf.report.factors import Factor
 from pythae_bf.report.images import mosaic
-from pythae_bf.report.text import listed, number, shortened
+from pythae_bf.report.text import in_prose, number, shortened
 from pythae_bf.results.bundle import Bundle
 
 _PANELS = 4
@@ -48,7 +48,7 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
             continue
         name, grid, is_condition = str(parts["name"]), parts["grid"], key.startswith("condition")
         if grid.dtype.kind == "U":
-            span = f"over {listed(grid.tolist(), len(grid))}"
+            span = f"over {in_prose(grid.tolist(), len(grid))}"
         else:
             span = f"from {number(grid[0])} to {number(grid[-1])}"
         if "strips" in parts:

@@ -23,7 +23,7 @@ from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import DataSummary, ModelSummary, Results, latent_names
 from pythae_bf.study.config import StudyConfig
 from pythae_bf.study.measure import Subject, Survey, evaluate_aligned, survey
-from pythae_bf.study.outcomes import Setting, merge_outcomes
+from pythae_bf.study.outcomes import Context, merge_outcomes
 from pythae_bf.study.tasks import Task
 from pythae_bf.study.workers import Workers
 
@@ -84,10 +84,10 @@ def assess(material: Material, workers: Workers) -> Bundle:
         for s, seen, a in zip(everyone, surveys, [*alignments, *as_they_are], strict=True)
     ]
     (all_codes, views), *outcomes = workers.map([Task("encoding", portray), *tasks], "Evaluating")
-    setting = Setting(
+    context = Context(
         subjects[0].rows, codes, factors.informative, factors.k_max, reference, aligned_on
     )
-    merged = merge_outcomes(evaluators, outcomes[:count], outcomes[count:], setting)
+    merged = merge_outcomes(evaluators, outcomes[:count], outcomes[count:], context)
 
     names = latent_names(len(factors.verdicts))
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)

@@ -164,7 +164,7 @@ def _component(kind: registry.Kind, section: Mapping[str, Any], path: str) -> An
 
 def _check_training(config: StudyConfig) -> None:
     """Where a name is left to the data, the options must suit one of the candidates."""
-    from pythae_bf.trainers.recipe import check_model_options, check_training_options
+    from pythae_bf.trainers.options import check_model_options, check_training_options
 
     def check_model(kind: str) -> None:
         spec = model_spec(config.model, kind)

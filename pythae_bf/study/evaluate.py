@@ -24,12 +24,13 @@ from pythae_bf.study.folder import (
     read_manifest,
     record,
 )
+from pythae_bf.study.loaders import loader_of, weights_digest
 from pythae_bf.study.measure import Subject
 from pythae_bf.study.plan import read_data, with_evaluators
 from pythae_bf.study.run import shuffled_subjects
 from pythae_bf.study.samples import Parts
 from pythae_bf.study.sources import Request, gather, merge
-from pythae_bf.study.study import Study, loader_of, publish, weights_digest
+from pythae_bf.study.study import Study, publish
 from pythae_bf.study.workers import Workers, take_resources
 from pythae_bf.study.yaml_io import read_yaml
 

@@ -21,7 +21,7 @@ Outcomes = Mapping[str, Outcome]
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What is known of the study when its evaluators' outcomes are merged."""
 
     rows: Rows
@@ -55,7 +55,7 @@ def merge_outcomes(
     evaluators: Mapping[str, Evaluator],
     by_seed: Sequence[Outcomes],
     by_shuffle: Sequence[Outcomes],
-    setting: Setting,
+    context: Context,
 ) -> Merged:
     """Average over seeds, and let each evaluator see all seeds together."""
     merged = Merged()
@@ -64,16 +64,16 @@ def merge_outcomes(
         if len(matrices := _matrices(by_seed, label)) == len(by_seed):
             merged.seed_matrices[label] = np.array(matrices)
     means = {label: stack.mean(axis=0) for label, stack in merged.seed_matrices.items()}
-    shape = (setting.codes[0].mean.shape[1], len(setting.rows.features))
+    shape = (context.codes[0].mean.shape[1], len(context.rows.features))
 
     for label in labels:
         evaluator = evaluators[label]
         seeds = AlignedSeeds(
-            setting.rows,
-            setting.codes,
+            context.rows,
+            context.codes,
             means,
-            setting.informative,
-            setting.reference,
+            context.informative,
+            context.reference,
             np.random.default_rng(0),
         )
         joint = attempt(partial(evaluator.evaluate_seeds, seeds), shape)
@@ -81,17 +81,17 @@ def merge_outcomes(
             merged.seed_matrices.pop(label, None)
             continue
         own = [seed[label] for seed in by_seed]
-        fields = _averages(own, setting.reference, joint)
+        fields = _averages(own, context.reference, joint)
         stack = merged.seed_matrices.get(label)
         if joint.evaluation.matrix is not None:
             stack = joint.evaluation.matrix[None]
         if stack is not None:
             shuffled = _matrices(by_shuffle, label)
-            fields |= separation_summary(stack, setting.informative, setting.k_max, shuffled)
-            if setting.aligned_on in means and label != setting.aligned_on:
-                fields["agreement"] = agreement(fields["matrix"], means[setting.aligned_on])
+            fields |= separation_summary(stack, context.informative, context.k_max, shuffled)
+            if context.aligned_on in means and label != context.aligned_on:
+                fields["agreement"] = agreement(fields["matrix"], means[context.aligned_on])
 
-        figures = {**own[setting.reference].figures, **joint.figures}
+        figures = {**own[context.reference].figures, **joint.figures}
         paths = [f"figures/{label}.{stem}.png" for stem in file_stems(figures)]
         merged.figures |= dict(zip(paths, figures.values(), strict=True))
         said = (message for outcome in (*own, joint) for message in outcome.evaluation.warnings)

@@ -8,6 +8,7 @@ from pythae_bf import registry
 from pythae_bf.api import Component, DataShape, Defaults, ModelSpec, Rows
 from pythae_bf.data import Dataset, Prepared, prepare, read
 from pythae_bf.errors import ConfigError, warn
+from pythae_bf.models.assembly import default_network
 from pythae_bf.models.defaults import stock_defaults
 from pythae_bf.options import option_fields
 from pythae_bf.study.config import (
@@ -19,12 +20,8 @@ from pythae_bf.study.config import (
     without_name,
 )
 from pythae_bf.study.sources import Request, merge
-from pythae_bf.trainers.recipe import (
-    Recipe,
-    check_model_options,
-    check_training_options,
-    default_network,
-)
+from pythae_bf.trainers.options import check_model_options, check_training_options
+from pythae_bf.trainers.recipe import Recipe
 
 _ALWAYS = ("fvh_lt", "dbsr_ls")
 _WITH_FACTORS = ("mig", "modularity", "jemmig", "sap", "mcc", "lssi_0")
@@ -74,7 +71,7 @@ def make_plan(config: StudyConfig, prepared: Prepared) -> Plan:
     train = prepared.part("train")
     spec = _choose_model(config, prepared)
     defaults = _defaults(spec, prepared)
-    suggested = {"network": {"name": default_network(train.shape), **defaults.network}}
+    suggested = {"network": {"name": default_network(train.shape).name, **defaults.network}}
     training = dict(defaults.training)
     for kind in ("optimizer", "scheduler"):
         # Parameters that were meant for another class would be refused.

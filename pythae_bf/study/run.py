@@ -19,15 +19,16 @@ from pythae_bf.study.folder import (
     reference_folder,
     seed_folder,
 )
+from pythae_bf.study.loaders import loader_of, loaders
 from pythae_bf.study.measure import Subject
 from pythae_bf.study.plan import Plan, plan_request
 from pythae_bf.study.samples import Parts
 from pythae_bf.study.sources import gather
-from pythae_bf.study.study import Study, loader_of, loaders, publish
+from pythae_bf.study.study import Study, publish
 from pythae_bf.study.trained import Trained
 from pythae_bf.study.training import train_plans
 from pythae_bf.study.workers import Workers, take_resources
-from pythae_bf.trainers.fit import is_finished
+from pythae_bf.trainers.saving import is_finished
 
 
 def run(
@@ -43,8 +44,8 @@ def run(
     `source` is data (a path, a dataset's name, a DataFrame, an array, ...) or a config (a YAML
     path or a mapping). `config` is a config to use when `source` is data. `options` are sections of
     the config, such as `seeds=10` or `model={"name": "BetaVAE"}`; `exclude`, short for
-    `data.exclude`; and `jobs`, `threads`, `device` and `scheduler`. `overrides` are texts such as
-    `"model.beta=0.5"`.
+    `data.exclude`; and `jobs`, `threads`, `stack`, `device` and `scheduler`. `overrides` are texts
+    such as `"model.beta=0.5"`.
 
     Run again on the same `out`, it resumes. Without `out`, nothing is left on disk.
     """

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -88,19 +89,17 @@ def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
         path = ready_made().get(str(config), Path(config).expanduser())
         values, folder = read_yaml(path), path.parent
     values = _with_paths(spelled_out(values), folder)
-    parent = values.pop("extends", None)
-    if parent is None:
-        return values
-    if not isinstance(parent, str):
-        raise ConfigError(f"{config}, extends: expected the path of a config, found {parent!r}.")
-    if depth >= _MAX_EXTENDS:
+    extends = values.pop("extends", None)
+    parents = [extends] if isinstance(extends, str) else [] if extends is None else extends
+    if not isinstance(parents, list) or not all(isinstance(name, str) for name in parents):
+        raise ConfigError(
+            f"{config}, extends: expected the path of a config or a list of them, "
+            f"found {extends!r}."
+        )
+    if parents and depth >= _MAX_EXTENDS:
         raise ConfigError(f"{config}, extends: these configs extend each other without end.")
-    inherited = config_values(parent if parent in ready_made() else folder / parent, depth + 1)
-    if isinstance(inherited.get("evaluators"), dict) and isinstance(values.get("evaluators"), dict):
-        values["evaluators"] = {label: {} for label in inherited["evaluators"]} | values[
-            "evaluators"
-        ]
-    return merge(inherited, values)
+    layers = [config_values(n if n in ready_made() else folder / n, depth + 1) for n in parents]
+    return reduce(_extended, [*layers, values])
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -145,6 +144,14 @@ def ready_made() -> dict[str, Path]:
     root = installed if installed.is_dir() else _PACKAGE.parent / "configs"
     files = sorted(root.glob("*/[!_]*.yaml"))
     return {path.relative_to(root).with_suffix("").as_posix(): path for path in files}
+
+
+def _extended(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """As `merge`, but the evaluators of both are kept."""
+    if isinstance(base.get("evaluators"), dict) and isinstance(over.get("evaluators"), dict):
+        kept: dict[str, Any] = {label: {} for label in base["evaluators"]}
+        over = {**over, "evaluators": kept | over["evaluators"]}
+    return merge(base, over)
 
 
 def _keeping_exclusions(before: Mapping[str, Any], after: dict[str, Any]) -> dict[str, Any]:

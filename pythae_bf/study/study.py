@@ -1,12 +1,11 @@
 """A finished study as Python sees it, and opening one from its folder."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,10 +19,9 @@ from pythae_bf.results.format import LssiParts, Results, Spread
 from pythae_bf.results.frames import evaluator_frames, study_frames
 from pythae_bf.results.store import RESULTS, read_bundle, read_histories, write_bundle
 from pythae_bf.study.folder import CONFIG, REPORT, read_manifest, seed_folder, write_report
+from pythae_bf.study.loaders import load_evaluated, loaders
 from pythae_bf.study.trained import Trained
 from pythae_bf.study.yaml_io import read_yaml
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,7 @@ def load(
             )
             options = {"trust_pickle": trust_pickle, "networks": networks}
             models: dict[str, Callable[[], Any]] = {
-                name: partial(_load_evaluated, path, digest, **options)
+                name: partial(load_evaluated, path, digest, **options)
                 for (name, path), digest in stored
             }
             return Study(run, _schema(run), models, bundle)
@@ -141,40 +139,6 @@ def load(
     paths = {path.name: path for path in find_checkpoints(run)}
     schema = _schema(next(iter(paths.values())))
     return Trained(run, read_yaml(run / CONFIG), schema, loaders(paths), read_histories(paths))
-
-
-def loader_of(model: Any) -> Callable[[], Any]:
-    """A call that returns a model which is in memory."""
-    return lambda: model
-
-
-def loaders(paths: Mapping[Key, Any]) -> dict[Key, Callable[[], Any]]:
-    """For each checkpoint folder, a call that loads it."""
-    return {name: partial(_load_model, path) for name, path in paths.items()}
-
-
-def weights_digest(model: Any) -> str:
-    digest = hashlib.sha256()
-    for value in model.state_dict().values():
-        if hasattr(value, "detach"):
-            digest.update(value.detach().cpu().float().numpy().tobytes())
-    return digest.hexdigest()[:16]
-
-
-def _load_model(path: Path | str, **options: Any) -> Any:
-    from pythae_bf.checkpoints import load_checkpoint
-
-    return load_checkpoint(path, **options)
-
-
-def _load_evaluated(path: str | None, digest: str, **options: Any) -> Any:
-    """An evaluation's folder holds no model, and only names where each was."""
-    if path is None:
-        raise FolderError("This study evaluated a model in memory, so its folder holds no model.")
-    model = _load_model(path, **options)
-    if weights_digest(model) != digest:
-        raise FolderError(f"{path} has changed since it was evaluated. Evaluate it again.")
-    return model
 
 
 def _schema(folder: Path) -> Schema:

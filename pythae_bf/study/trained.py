@@ -111,9 +111,8 @@ class Trained:
 
     @cached_property
     def _latent_model(self) -> LatentModel:
-        from pythae_bf.checkpoints import (
-            adapt,
-        )  # imports torch, which reading results does not need
+        # This imports torch, which reading results does not need.
+        from pythae_bf.checkpoints import adapt
 
         model, alignment = adapt(self.model(), self._schema.shape), self._alignment()
         return model if alignment is None else AlignedModel(model, alignment)

@@ -14,14 +14,15 @@ from filelock import FileLock
 from pythae_bf.api import IntArray
 from pythae_bf.data import Schema
 from pythae_bf.errors import TrainingError
-from pythae_bf.study.cohorts import form_cohorts
 from pythae_bf.study.folder import WORK, reference_folder, seed_folder
 from pythae_bf.study.plan import Plan
 from pythae_bf.study.samples import Parts
+from pythae_bf.study.stacks import form_stacks
 from pythae_bf.study.tasks import Task
 from pythae_bf.study.workers import Workers
-from pythae_bf.trainers.fit import Fit, fit, fit_cohort, is_finished
+from pythae_bf.trainers.fit import Fit, fit, fit_stack
 from pythae_bf.trainers.recipe import Recipe
+from pythae_bf.trainers.saving import is_finished
 
 _PROGRESS_SECONDS = 0.3
 
@@ -59,11 +60,11 @@ def train_plans(
     tasks, pending = [], []
     for plan, run in plans:
         seeds, shuffled = _trainings(plan, run, references)
-        cohorts = [[seeds[i] for i in places] for places in form_cohorts(plan, workers.resources)]
-        for cohort in [*cohorts, *([one] for one in shuffled)]:
-            if left := [one for one in cohort if not is_finished(one.folder)]:
-                # The last of a cohort stays on its path, so that resuming changes no digit.
-                call = partial(_train, plan.recipe, left, workers.resources.device, len(cohort) > 1)
+        stacks = [[seeds[i] for i in places] for places in form_stacks(plan, workers.resources)]
+        for stack in [*stacks, *([one] for one in shuffled)]:
+            if left := [one for one in stack if not is_finished(one.folder)]:
+                # The last of a stack stays on its path, so that resuming changes no digit.
+                call = partial(_train, plan.recipe, left, workers.resources.device, len(stack) > 1)
                 tasks.append(Task(", ".join(one.name for one in left), call))
                 pending += left
     errors = workers.map(tasks, "Training", [one.share_done for one in pending])
@@ -102,9 +103,9 @@ def _own_parts(
 
 
 def _train(
-    recipe: Recipe, trainings: Sequence[_Training], device: str, batched: bool
+    recipe: Recipe, trainings: Sequence[_Training], device: str, stacked: bool
 ) -> Sequence[TrainingError | None]:
-    """Train one model, or a cohort. Returns why each failed, if it did."""
+    """Train one model, or a stack. Returns why each failed, if it did."""
     with ExitStack() as locks:
         for one in trainings:
             lock = one.work_file("lock")
@@ -112,7 +113,7 @@ def _train(
             # A cluster's worker may still be at this seed after its client has gone.
             locks.enter_context(FileLock(lock))
         fits = [_prepare(one) for one in trainings]
-        errors = fit_cohort(recipe, fits, device) if batched else [_alone(recipe, fits[0], device)]
+        errors = fit_stack(recipe, fits, device) if stacked else [_alone(recipe, fits[0], device)]
     for one in trainings:
         one.work_file("progress").write_text("1")
     return errors

@@ -27,13 +27,12 @@ from pythae_bf.results.trials import TRIALS, Trial, Trials
 from pythae_bf.study.config import parse_config
 from pythae_bf.study.folder import as_folder, check_writable, claim, record
 from pythae_bf.study.plan import Plan, make_plan, read_data
+from pythae_bf.study.proposals import ROUND, propose
 from pythae_bf.study.run import assess_run, record_plan
 from pythae_bf.study.search_space import (
-    Range,
     TuneOptions,
     Weights,
     parse_tune,
-    value_at,
     with_space,
 )
 from pythae_bf.study.sources import gather
@@ -43,9 +42,6 @@ from pythae_bf.study.yaml_io import dump_yaml, with_value
 
 BEST = "best.yaml"
 
-# Trials are proposed in rounds of a fixed size, so that the workers' number cannot sway them.
-_ROUND = 4
-_RANDOM_TRIALS = 8
 _VALIDATION_FRACTION = 0.15
 
 
@@ -92,8 +88,8 @@ def tune(
         done = read_record(folder / TRIALS, Trials).trials if (folder / TRIALS).is_file() else []
         search = _Search(resolved, _without_test_rows(base.prepared), settings, folder / "trials")
         while len(done) < settings.trials:
-            start = len(done) - len(done) % _ROUND
-            proposed = _propose(optuna, settings.dimensions(), done[:start], resolved)
+            start = len(done) - len(done) % ROUND
+            proposed = propose(optuna, settings.dimensions(), done[:start], resolved)
             done += search.run(proposed[len(done) - start : settings.trials - start], workers)
             write_record(folder / TRIALS, Trials(trials=done))
             shutil.rmtree(search.folder, ignore_errors=True)
@@ -173,59 +169,6 @@ def criteria(results: Results, weights: Weights) -> dict[str, Any]:
 
 def _without_test_rows(prepared: Prepared) -> Prepared:
     return replace(prepared, split=np.where(prepared.split == "test", "unused", prepared.split))
-
-
-def _propose(
-    optuna: Any,
-    dimensions: Mapping[str, Range | list[Any]],
-    earlier: Sequence[Trial],
-    config: Mapping[str, Any],
-) -> list[Trial]:
-    """The next round, which follows from the earlier rounds alone and so survives a restart."""
-    kinds = optuna.distributions
-    space = {}
-    for key, dimension in dimensions.items():
-        if isinstance(dimension, list):  # by position, since Optuna takes no list as a choice
-            space[key] = kinds.CategoricalDistribution(list(range(len(dimension))))
-        else:
-            whole = isinstance(dimension.low, int) and isinstance(dimension.high, int)
-            kind = kinds.IntDistribution if whole else kinds.FloatDistribution
-            space[key] = kind(dimension.low, dimension.high, log=dimension.log)
-
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        sampler = optuna.samplers.TPESampler(seed=len(earlier), n_startup_trials=_RANDOM_TRIALS)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        for trial in earlier:
-            params = {key: _position(dimensions[key], v) for key, v in trial.values.items()}
-            if None not in params.values():  # the config's own setting may lie outside the space
-                score = trial.score or 0.0
-                study.add_trial(
-                    optuna.create_trial(params=params, distributions=space, value=score)
-                )
-        asked = [study.ask(space).params for _ in range(_ROUND)]
-    finally:
-        optuna.logging.set_verbosity(verbosity)
-
-    settings = [
-        {
-            key: d[params[key]] if isinstance(d, list) else params[key]
-            for key, d in dimensions.items()
-        }
-        for params in asked
-    ]
-    if not earlier:
-        settings[0] = {key: value_at(config, key) for key in dimensions}
-    return [Trial(number=len(earlier) + i, values=values) for i, values in enumerate(settings)]
-
-
-def _position(dimension: Range | list[Any], value: Any) -> Any:
-    """The value as Optuna knows it, or None if it is outside the dimension."""
-    if isinstance(dimension, list):
-        return dimension.index(value) if value in dimension else None
-    inside = isinstance(value, int | float) and dimension.low <= value <= dimension.high
-    return value if inside else None
 
 
 def _with_values(config: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

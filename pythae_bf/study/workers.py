@@ -37,7 +37,7 @@ class Resources(Options):
     """Worker processes. None or -1: one for each core that this process may use."""
     threads: int = Field(1, ge=1)
     """Threads in each worker. More can change the last digits of results; `jobs` cannot."""
-    cohort: int | None = Field(None, ge=1)
+    stack: int | None = Field(None, ge=1)
     """The most seeds to train as one batched network. By default, this follows from the cores."""
     device: str = "auto"
     scheduler: str | None = None

@@ -11,6 +11,7 @@ from typing import Any
 from unittest import SkipTest
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from pythae_bf import registry
@@ -18,17 +19,14 @@ from pythae_bf.api import Condition, DataShape, Defaults, ModelSpec, Rows
 from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.errors import UserError
 from pythae_bf.models import BaseVAE, Progress
+from pythae_bf.models.assembly import default_network
 from pythae_bf.options import option_fields
 from pythae_bf.rng import private_rng
 from pythae_bf.study.config import make_network
 from pythae_bf.trainers.batches import RowsDataset
-from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.recipe import (
-    Recipe,
-    check_model_options,
-    check_training_options,
-    default_network,
-)
+from pythae_bf.trainers.fit import Fit, fit, fit_stack
+from pythae_bf.trainers.options import check_model_options, check_training_options
+from pythae_bf.trainers.recipe import Recipe
 
 _ROWS, _BATCH, _EPOCHS = 64, 32, 2
 _TABLE, _IMAGES = (9,), (1, 16, 16)
@@ -104,6 +102,17 @@ class ModelTrial:
                     fit(recipe, self.rows, None, seed=0, folder=folder, on_epoch=on_epoch)
             return Training(recipe.built[-1], load_checkpoint(folder))
 
+    def losses(self, stacked: bool) -> list[float]:
+        """The loss in each epoch of seed 1, trained alone or in a stack behind seed 0."""
+        recipe, rows = self.setup
+        with tempfile.TemporaryDirectory() as name:
+            fits = [Fit(rows, None, seed, Path(name, str(seed))) for seed in (0, 1)]
+            if not stacked:
+                fit(recipe, **vars(fits[1]))
+            elif failure := fit_stack(recipe, fits)[1]:
+                raise failure
+            return list(pd.read_csv(fits[1].folder / "history.csv")["loss"])
+
     def forward(self, model: Any, rows: Rows, *, training: bool) -> Any:
         """The model's output at the end of training, always with the same random draws."""
         keywords: dict[str, Any] = {"epoch": _EPOCHS, "dataset_size": _ROWS}
@@ -117,7 +126,7 @@ class ModelTrial:
         rows = _made_up_rows(shape, "condition_dim" in option_fields(spec.config))
         defaults = spec.defaults(DataShape(_ROWS, shape)) if spec.defaults else Defaults()
         options = check_model_options(spec, {**defaults.model, **self.options})
-        network = {"name": default_network(shape), **defaults.network}
+        network = {"name": default_network(shape).name, **defaults.network}
         if network["name"] == "mlp" and options.get("reconstruction_loss") == "bce":
             network["output"] = "sigmoid"
         brief = {"num_epochs": _EPOCHS, "per_device_train_batch_size": _BATCH}

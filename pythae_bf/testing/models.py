@@ -18,7 +18,7 @@ from pythae_bf.models import BaseVAE
 from pythae_bf.rng import private_rng
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
-from pythae_bf.trainers.recipe import check_model_options
+from pythae_bf.trainers.options import check_model_options
 
 _KEEP_STATE = "Keep what changes during training in a parameter or a buffer (register_buffer)."
 # A hinge or a clamp can be flat at one set of weights, so a term gets several to show a gradient.
@@ -58,6 +58,18 @@ def resumes(trial: ModelTrial) -> None:
     whole = trial.trained().live
     changed = _changed(whole.state_dict(), trial.train(interrupt=True).live.state_dict())
     require(not changed, f"After resuming, {changed} ended differently. {_KEEP_STATE}")
+
+
+def trains_in_a_stack(trial: ModelTrial) -> None:
+    """If it is marked stackable, a seed learns among others what it learns alone."""
+    trial.trained()
+    if trial.setup[0].stackable:
+        alone, stacked = trial.losses(stacked=False), trial.losses(stacked=True)
+        require(
+            np.allclose(alone, stacked, rtol=1e-3),
+            f"Its losses were {alone} alone, and {stacked} in a stack. A stackable model keeps "
+            "nothing but parameters from step to step.",
+        )
 
 
 def saves_and_loads(trial: ModelTrial) -> None:
@@ -181,6 +193,7 @@ CHECKS: list[Callable[[Any], None]] = [
     trains,
     same_seed_same_result,
     resumes,
+    trains_in_a_stack,
     saves_and_loads,
     terms_have_gradients,
     ignores_missing_cells,

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from pythae_bf.api import IntArray, Rows
-from pythae_bf.trainers.rng import derive
+from pythae_bf.rng import derive
 
 
 class RowsDataset(Dataset[DatasetOutput]):

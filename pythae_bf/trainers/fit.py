@@ -10,15 +10,14 @@ from pythae.trainers.training_callbacks import TrainingCallback
 
 from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError
-from pythae_bf.rng import private_rng
+from pythae_bf.rng import derive, private_rng
 from pythae_bf.trainers.batches import RowsDataset
 from pythae_bf.trainers.choice import add_model_settings, spread_options, trainer_of, with_our_loop
-from pythae_bf.trainers.cohort import Member, train_cohort
 from pythae_bf.trainers.device import resolve_device
-from pythae_bf.trainers.loop import FINISHED_FILE
+from pythae_bf.trainers.lockstep import Member, train_in_step
 from pythae_bf.trainers.quiet import quiet_pythae
 from pythae_bf.trainers.recipe import Recipe
-from pythae_bf.trainers.rng import derive
+from pythae_bf.trainers.saving import is_finished
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,6 @@ class Fit:
     folder: Path
     validation: Rows | None = None
     on_epoch: Callable[[int, int], None] | None = None
-
-
-def is_finished(folder: Path) -> bool:
-    """Whether `folder` holds a training that ran to its end."""
-    return Path(folder, FINISHED_FILE).is_file()
 
 
 def fit(
@@ -62,17 +56,17 @@ def fit(
             trainer.finish()
 
 
-def fit_cohort(
+def fit_stack(
     recipe: Recipe, fits: Sequence[Fit], device: str = "cpu"
 ) -> list[TrainingError | None]:
-    """`fit` for several seeds of a `batchable` recipe at once. Returns each one's failure."""
+    """`fit` for several seeds of a `stackable` recipe at once. Returns each one's failure."""
     with private_rng(0), quiet_pythae():
         members = {
             index: _trainer(recipe, one, device, _Epochs(one.on_epoch), Member)
             for index, one in enumerate(fits)
             if not is_finished(one.folder)
         }
-        train_cohort(list(members.values()))
+        train_in_step(list(members.values()))
     return [members[index].failure if index in members else None for index in range(len(fits))]
 
 

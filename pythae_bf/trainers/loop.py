@@ -1,51 +1,34 @@
 """The epoch loop that we put in place of Pythae's, over the steps of any of its trainers."""
 
-import json
 import math
-import shutil
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 from pythae.data.datasets import DatasetOutput
-from pythae.trainers import BaseTrainer
 from pythae.trainers.training_callbacks import CallbackHandler
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
-from pythae_bf.errors import TrainingError
-from pythae_bf.files import PARTIAL_SUFFIX, write_atomic, write_csv
-from pythae_bf.models import storage
+from pythae_bf import rng
 from pythae_bf.rng import private_rng
-from pythae_bf.trainers import rng
 from pythae_bf.trainers.batches import Batches
 from pythae_bf.trainers.pauses import Pauses
 from pythae_bf.trainers.quiet import TRAINER_LOGGER
-from pythae_bf.trainers.state import STATE_FILE, parts_of, restore_state, save_state
+from pythae_bf.trainers.saving import Saving
+from pythae_bf.trainers.state import STATE_FILE, parts_of, restore_state
 from pythae_bf.trainers.tally import Meter, Tally
 
-FINISHED_FILE = "training_config.json"
-"""Written last, so it marks a finished training."""
 
-
-class Loop(BaseTrainer):
+class Loop(Saving):
     """Keeps the last epoch, logs every term, stops at a loss that is not finite, and resumes.
 
     Optimizers and `train_step` are left to the Pythae trainer that it is combined with. Such
     trainers call `BaseTrainer.__init__` directly, so the settings below are attributes.
     """
 
-    folder: Path | None = None
-    """Where checkpoints and the final model go. By default, they go under `output_dir`."""
     test_dataset: Any = None
     """Rows that are only logged: no scheduler or stopping rule sees them."""
-    registered_name: str | None = None
     quiet = False
-
-    device: str
-    history: list[dict[str, float]]
-    tally: Tally
 
     def train(self, log_output_dir: str | None = None) -> None:
         """Train to the last epoch, from the checkpoint in `folder` if there is one."""
@@ -56,31 +39,13 @@ class Loop(BaseTrainer):
         with self._pauses.catching_interrupt(), self._meter.attached():
             while self._unfinished():
                 epoch = self._open_epoch()
-                self._close_epoch(self._train_epoch(epoch))
+                logs = self._close_epoch(self._train_epoch(epoch))
                 # After the first epoch too, so that a run that diverges early leaves something.
                 if epoch < config.num_epochs and (epoch == 1 or self._pauses.due()):
                     self._checkpoint()
+                self._log(logs)
             self.finish()
         self.callback_handler.on_train_end(config)
-
-    def finish(self) -> None:
-        """Write the final model, and mark the folder as finished."""
-        self.model.eval()
-        self._require_finite_weights()
-        if self.is_main_process:
-            final = self.folder or Path(self.training_dir, "final_model")
-            self._save_model_and_history(final)
-            config = json.dumps(self.training_config.to_dict(), default=repr)
-            write_atomic(final / FINISHED_FILE, config)
-            for leftover in [final / STATE_FILE, *final.glob(f".*{PARTIAL_SUFFIX}")]:
-                leftover.unlink(missing_ok=True)
-            if self.folder is None:
-                shutil.rmtree(self._latest, ignore_errors=True)
-            self.callback_handler.on_save(self.training_config)
-
-    @property
-    def steps_taken(self) -> int:
-        return len(self.history) * len(self.train_loader) + self.train_loader.position
 
     def get_train_dataloader(self, train_dataset: Any) -> Batches:
         config = self.training_config
@@ -91,18 +56,6 @@ class Loop(BaseTrainer):
         config = self.training_config
         size, workers = config.per_device_eval_batch_size, config.eval_dataloader_num_workers
         return self._batches(eval_dataset, size, workers=workers)
-
-    def save_model(self, model: Any, dir_path: str) -> None:
-        """Called by a subclass whose `train` is all its own, with the model that it has chosen."""
-        if self.folder is None:
-            super().save_model(model, dir_path)
-        else:
-            self.model = model
-
-    def save_checkpoint(self, model: Any, dir_path: str, epoch: int) -> None:
-        folder = Path(dir_path, f"checkpoint_epoch_{epoch}")
-        save_state(self, folder / STATE_FILE)
-        self._save_model_and_history(folder)
 
     def _batches(self, dataset: Any, size: int, **options: Any) -> Batches:
         return Batches(dataset, size, **options)
@@ -148,9 +101,9 @@ class Loop(BaseTrainer):
             self.tally = Tally()
         return epoch
 
-    def _close_epoch(self, train: dict[str, float]) -> None:
-        """Evaluate, step the schedulers, and log, given the means of the training steps."""
-        config, epoch = self.training_config, len(self.history) + 1
+    def _close_epoch(self, train: dict[str, float]) -> dict[str, float]:
+        """Evaluate and step the schedulers, given the training steps' means. Returns the logs."""
+        epoch = len(self.history) + 1
         optimizer = next(iter(parts_of(self, Optimizer).values()))
         train["learning_rate"] = float(optimizer.param_groups[0]["lr"])
         validation = self._evaluate(self.eval_dataset, epoch)
@@ -169,6 +122,10 @@ class Loop(BaseTrainer):
         logs["train_epoch_loss"] = logs.pop("train_loss")
         if validation:
             logs["eval_epoch_loss"] = logs.pop("eval_loss")
+        return logs
+
+    def _log(self, logs: dict[str, float]) -> None:
+        config, epoch = self.training_config, len(self.history)
         self.callback_handler.on_log(
             config, logs, logger=TRAINER_LOGGER, global_step=epoch, rank=self.rank
         )
@@ -253,39 +210,6 @@ class Loop(BaseTrainer):
         with self._pauses.saving():
             self._save_latest()
 
-    def _save_latest(self) -> None:
-        self._require_finite_weights()
-        if self.is_main_process:
-            save_state(self, self._latest / STATE_FILE)
-            self._save_model_and_history(self._latest)
-
-    def _save_model_and_history(self, folder: Path) -> None:
-        if storage.network_of(self.model) is None:
-            self.model.save(str(folder))
-        else:
-            storage.save_model(self.model, folder, self.registered_name)
-        if self.history:
-            write_csv(folder / "history.csv", pd.DataFrame(self.history), index=False)
-
-    @property
-    def _latest(self) -> Path:
-        """Where the latest checkpoint is."""
-        return self.folder or Path(self.training_dir, "last_checkpoint")
-
-    def _require_finite_weights(self) -> None:
-        for name, weight in self.model.named_parameters():
-            if not weight.isfinite().all():
-                raise self._diverged(f"the weights {name!r} stopped being finite")
-
-    def _diverged(self, what: str) -> TrainingError:
-        kept = (self._latest / STATE_FILE).is_file()
-        return TrainingError(
-            f"{self.model_name}, seed {self.training_config.seed}: {what} at step "
-            f"{self.steps_taken + 1} (epoch {len(self.history) + 1}). Lower the learning rate or "
-            "the weights of the loss, and check the data for extreme values."
-            + (f" The last good checkpoint is in {self._latest}." if kept else "")
-        )
-
     def _run_model_sanity_check(self, model: Any, loader: Any) -> None:
         # Pythae's runs in training mode, where it would move controllers and running statistics.
         was_training = model.training
@@ -300,21 +224,6 @@ class Loop(BaseTrainer):
             (key, part.to(self.device) if torch.is_tensor(part) else part)
             for key, part in inputs.items()
         )
-
-    def _set_output_dir(self) -> None:
-        self._training_signature = pd.Timestamp.now().strftime("%Y-%m-%d_%H-%M-%S")
-        if self.folder is not None:
-            self.training_dir = str(self.folder)
-            return
-        # Pythae's name, which two quick runs would share.
-        name = f"{self.model_name}_training_{self._training_signature}"
-        folder, copies = Path(self.training_config.output_dir, name), 1
-        while folder.exists():
-            copies += 1
-            folder = folder.with_name(f"{name}_{copies}")
-        if self.is_main_process:
-            folder.mkdir(parents=True)
-        self.training_dir = str(folder)
 
     def _setup_callbacks(self) -> None:
         if self.quiet:

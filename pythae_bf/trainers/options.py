@@ -98,7 +98,7 @@ def _require_known_classes(values: Mapping[str, Any]) -> None:
 
 
 def _numbers(value: Any) -> Any:
-    """`value` with text like `1e-4`, which YAML does not read as a number, turned into one."""
+    """`value` with text like `1e-4`, which PyYAML's own loader leaves as text, as a number."""
     if isinstance(value, Mapping):
         return {key: _numbers(part) for key, part in value.items()}
     if isinstance(value, list | tuple):

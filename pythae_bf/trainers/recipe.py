@@ -1,39 +1,25 @@
 """Everything that says what to train, apart from the data and the seed."""
 
-import pickle
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 from pythae.models import MSSSIM_VAE, VAE, BetaVAE
 
-from pythae_bf import registry
 from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
 from pythae_bf.models import BaseVAE, Progress, assembly
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.options import option_fields
-from pythae_bf.rng import private_rng
+from pythae_bf.rng import derive, private_rng
 from pythae_bf.trainers.batches import RowsDataset
-from pythae_bf.trainers.options import check_model_options, check_training_options
 from pythae_bf.trainers.quiet import quiet_pythae
-from pythae_bf.trainers.rng import derive
 from pythae_bf.trainers.trainer import require_batch
-
-__all__ = ["Recipe", "check_model_options", "check_training_options", "default_network"]
 
 _TRIAL_ROWS = 8
 _SAMPLE_ROWS = 256
-
-
-def default_network(shape: tuple[int, ...]) -> str:
-    """The name of the network for rows of `shape`, where the config names none."""
-    return assembly.default_network(shape).name
 
 
 @dataclass(frozen=True)
@@ -51,11 +37,11 @@ class Recipe:
         return issubclass(self.spec.model, BaseVAE)
 
     @property
-    def batchable(self) -> bool:
+    def stackable(self) -> bool:
         """Whether several seeds can be trained as one network."""
         model = self.spec.model
         return (
-            (model in (VAE, BetaVAE) or vars(model).get("batchable", False))
+            (model in (VAE, BetaVAE) or vars(model).get("stackable", False))
             and type(self.network) is MLPNetwork
             and self.spec.trainer is None
             and self.spec.trainer_config is None
@@ -146,17 +132,6 @@ class Recipe:
                 f"The decoder of the network {self.network.name!r} gives values from 0 to 1, and "
                 f"{outside}. Set network.output to linear, or scale the data to that range."
             )
-
-    def __reduce__(self) -> tuple[Callable[..., "Recipe"], tuple[Any, ...]]:
-        # Classes from a plugin file are found only once the other process has run that file.
-        fields = cloudpickle.dumps((self.spec, self.model, self.network, self.training))
-        return _arrive, (registry.local_plugins().files, fields)
-
-
-def _arrive(files: tuple[Path, ...], fields: bytes) -> Recipe:
-    for file in files:
-        registry.load_plugin(file)
-    return Recipe(*pickle.loads(fields))
 
 
 def _sample(rows: Rows) -> Any:

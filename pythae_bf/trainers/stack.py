@@ -10,6 +10,7 @@ from torch.func import functional_call, vmap
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from pythae_bf.errors import PluginError
 from pythae_bf.nn.dense import random_words
 from pythae_bf.trainers.tally import Meter
 
@@ -67,7 +68,13 @@ class Stack:
 
         stacked = {key: torch.stack([batch[key] for batch in batches]) for key in batches[0]}
         lanes = torch.arange(len(batches), device=stacked["data"].device)
-        losses, measured = vmap(one, randomness="same")(self.stacked, stacked, lanes)
+        try:
+            losses, measured = vmap(one, randomness="same")(self.stacked, stacked, lanes)
+        except RuntimeError as error:
+            raise PluginError(
+                f"{type(self.model).__name__} fails when its seeds are stacked: {error!s:.300} "
+                "Pass --stack 1 to train them one by one."
+            ) from error
         losses.sum().backward()
         for name, whole in self.stacked.items():
             gradients = [None] * len(batches) if whole.grad is None else whole.grad.unbind()

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
+from pythae_bf import rng
 from pythae_bf.errors import CheckpointError
 from pythae_bf.models import storage
-from pythae_bf.trainers import rng
 from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
 from pythae_bf.trainers.tally import Tally
 
 if TYPE_CHECKING:
-    from pythae_bf.trainers.loop import Loop
+    from pythae_bf.trainers.saving import Saving
 
 FORMAT_VERSION = 1
 STATE_FILE = "training_state.pt"
@@ -30,7 +30,7 @@ def parts_of(trainer: Any, kind: type) -> dict[str, Any]:
     return {name: part for name, part in vars(trainer).items() if isinstance(part, kind)}
 
 
-def save_state(trainer: Loop, path: Path) -> None:
+def save_state(trainer: Saving, path: Path) -> None:
     """Write the state of a trainer that stands between two steps."""
     state = {
         "format_version": FORMAT_VERSION,
@@ -45,7 +45,7 @@ def save_state(trainer: Loop, path: Path) -> None:
     storage.write_tensors(path, state)
 
 
-def restore_state(trainer: Loop, path: Path) -> None:
+def restore_state(trainer: Saving, path: Path) -> None:
     """The inverse of `save_state`, for a trainer with the same settings."""
     state = storage.read_tensors(path)
     storage.require_version(path, state.get("format_version"), FORMAT_VERSION)
@@ -75,11 +75,11 @@ def restore_state(trainer: Loop, path: Path) -> None:
     rng.set_state(state["rng"], trainer.device)
 
 
-def _stateful(trainer: Loop) -> dict[str, Any]:
+def _stateful(trainer: Saving) -> dict[str, Any]:
     return parts_of(trainer, Optimizer) | parts_of(trainer, LRScheduler)
 
 
-def _settings(trainer: Loop) -> dict[str, str]:
+def _settings(trainer: Saving) -> dict[str, str]:
     training = trainer.training_config.to_dict()
     settings = {
         **{f"model.{key}": value for key, value in trainer.model_config.to_dict().items()},

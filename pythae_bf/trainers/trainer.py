@@ -13,13 +13,15 @@ from pythae.trainers.training_callbacks import TrainingCallback
 from torch import Tensor
 from torch.optim import Optimizer
 
+from pythae_bf import rng
 from pythae_bf.errors import ConfigError, FolderError, TrainingError
 from pythae_bf.models import BaseVAE, PIDController, Progress, TCDiscriminator
-from pythae_bf.trainers import ranks, rng
+from pythae_bf.trainers import ranks
 from pythae_bf.trainers.batches import Batches, rows_of
 from pythae_bf.trainers.device import resolve_device
-from pythae_bf.trainers.loop import FINISHED_FILE, Loop
+from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import Stepper, make_optimizer
+from pythae_bf.trainers.saving import is_finished
 from pythae_bf.trainers.state import parts_of
 
 
@@ -68,7 +70,7 @@ class Trainer(Loop):
         self.folder = None if folder is None else Path(folder)
 
     def train(self, log_output_dir: str | None = None) -> None:
-        if self.folder is not None and (self.folder / FINISHED_FILE).exists():
+        if self.folder is not None and is_finished(self.folder):
             raise FolderError(
                 f"{self.folder} holds a finished training. Load it with load_from_folder, or "
                 "train in another folder."

@@ -19,7 +19,8 @@ from pythae_bf.nn.additive import Basis
 from pythae_bf.recovery.benchmark import matched_correlation
 from pythae_bf.rng import private_rng
 from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.recipe import Recipe, check_training_options
+from pythae_bf.trainers.options import check_training_options
+from pythae_bf.trainers.recipe import Recipe
 from tests.additive.test_start import blocks
 
 QUICK = {"jobs": 1, "seeds": 2, "reference": {"runs": 1}, "evaluators": ["fvh_lt"]}

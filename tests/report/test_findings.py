@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pythae_bf.report import findings
-from pythae_bf.report.text import listed, number, percent, shortened
+from pythae_bf.report.text import in_prose, number, percent, shortened
 from pythae_bf.results.format import AnnotationEffect, ModelSummary, Spread
 from tests.report.bundles import make_results
 
@@ -159,7 +159,7 @@ def test_numbers_and_lists_read_as_people_write_them():
     values = [1234567.8, 0.99996, -0.012345, 3e-7, 0, float("nan"), None]
     assert [number(v) for v in values] == ["1,234,568", "1.00", "−0.0123", "3.0e−07", "0", "–", "–"]
     assert [percent(v) for v in (0.724, 0.031, 0.998, -1e-9)] == ["72%", "3.1%", "99.8%", "0.0%"]
-    assert [listed("a"), listed("abc"), listed("abcde", 3)] == [
+    assert [in_prose("a"), in_prose("abc"), in_prose("abcde", 3)] == [
         "a",
         "a, b and c",
         "a, b and 3 others",

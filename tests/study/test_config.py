@@ -5,7 +5,7 @@ from pythae_bf.api import Rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.study.config import parse_config
 from pythae_bf.study.plan import with_evaluators
-from pythae_bf.study.sources import gather
+from pythae_bf.study.sources import config_values, gather
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,21 @@ def test_paths_are_relative_to_the_file_that_gives_them(tmp_path):
         "test_fraction": 0.1,
         "exclude": ["y"],
     }
+
+
+def test_of_several_configs_that_one_extends_the_later_wins(tmp_path):
+    (tmp_path / "a.yaml").write_text("model: {beta: 1, gamma: 1, C: 1}\nevaluators: [fvh_lt]")
+    (tmp_path / "b.yaml").write_text("model: {gamma: 2, C: 2}\nevaluators: [udr]")
+    (tmp_path / "c.yaml").write_text("extends: [a.yaml, b.yaml]\nmodel: {C: 3}")
+    values = config_values(tmp_path / "c.yaml")
+    assert values["model"] == {"beta": 1, "gamma": 2, "C": 3}
+    assert list(values["evaluators"]) == ["fvh_lt", "udr"]
+
+
+@pytest.mark.parametrize("extends", [3, 0, ["a.yaml", 3], {"a.yaml": 1}])
+def test_extends_takes_only_paths(extends):
+    with pytest.raises(ConfigError, match="extends: expected the path of a config or a list"):
+        config_values({"extends": extends})
 
 
 def test_configs_that_extend_each_other_are_refused(tmp_path):

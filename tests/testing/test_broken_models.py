@@ -34,6 +34,24 @@ class WithExtra(BaseVAE):
         return step.z.square().mean()
 
 
+class ReadsItsValues(WithExtra):
+    stackable = True
+
+    def extra(self, step):
+        return step.z.square().mean() / step.z.std().item()
+
+
+class KeepsABuffer(WithExtra):
+    stackable = True
+
+    def __init__(self, model_config, encoder=None, decoder=None):
+        super().__init__(model_config, encoder, decoder)
+        self.register_buffer("weight", torch.rand(()))
+
+    def extra(self, step):
+        return self.weight * step.z.square().mean()
+
+
 class NotFinite(WithExtra):
     def extra(self, step):
         return step.z.mean() / 0
@@ -101,6 +119,8 @@ class WarpsItsCodes(VAE):
 
 
 BROKEN = [
+    ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
+    ("trains_in_a_stack", ModelSpec(KeepsABuffer, Config), "nothing but parameters"),
     ("options_round_trip", ModelSpec(WithExtra, UndecoratedConfig), "Put @dataclass"),
     ("trains", ModelSpec(NotFinite, Config), "'extra' became"),
     ("trains", ModelSpec(IgnoresItsDecoder, Config), "left the decoder as it was"),

@@ -8,7 +8,8 @@ from pythae_bf.api import ModelSpec, Rows
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.recipe import Recipe, check_model_options, check_training_options
+from pythae_bf.trainers.options import check_model_options, check_training_options
+from pythae_bf.trainers.recipe import Recipe
 from tests.models.support import FEATURES, LATENTS, same_weights
 
 SMALL = MLPNetwork(hidden=(8,), dropout=0.1)

@@ -3,7 +3,7 @@ import yaml
 
 from pythae_bf import registry
 from pythae_bf.errors import ConfigError
-from pythae_bf.trainers.recipe import check_model_options, check_training_options
+from pythae_bf.trainers.options import check_model_options, check_training_options
 
 
 def spec(name):

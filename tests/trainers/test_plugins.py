@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -11,7 +12,9 @@ from pythae.trainers import BaseTrainer, BaseTrainerConfig
 from pythae_bf.api import ModelSpec
 from pythae_bf.models import BaseVAE, BaseVAEConfig
 from pythae_bf.models.storage import load_model
+from pythae_bf.study.tasks import Task
 from pythae_bf.trainers import Trainer
+from pythae_bf.trainers.fit import fit
 from tests.trainers.support import recipe, same_result, table, trained
 
 PLUGIN = """
@@ -41,10 +44,10 @@ def register_models():
 """
 WORKER = """
 import pickle, sys
-from pythae_bf.trainers.fit import fit
+from pythae_bf.study.tasks import perform_packed
 
-for plan, rows, folder in pickle.load(sys.stdin.buffer):
-    fit(plan, rows, None, seed=0, folder=folder)
+for packed in pickle.load(sys.stdin.buffer):
+    perform_packed(*packed)
 """
 
 
@@ -74,7 +77,12 @@ def test_models_from_a_notebook_and_a_file_train_alike_in_another_process(tmp_pa
     (tmp_path / "mine.py").write_text(PLUGIN.replace("NAME", "FromFile"))
     fresh_registry.load_plugin(tmp_path / "mine.py")
     plans = {name: recipe(name, {"tc_target": 0.2}) for name in ("FromCell", "FromFile")}
-    work = [(plan, table(), tmp_path / name / "there") for name, plan in plans.items()]
+    work = [
+        Task(
+            name, partial(fit, plan, table(), None, seed=0, folder=tmp_path / name / "there")
+        ).packed(1)
+        for name, plan in plans.items()
+    ]
     subprocess.run([sys.executable, "-c", WORKER], input=pickle.dumps(work), check=True)
     for name, plan in plans.items():
         history = trained(plan, tmp_path / name / "here")

@@ -12,7 +12,7 @@ from pythae_bf.errors import CheckpointError, TrainingError
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.trainers import pauses
-from pythae_bf.trainers.fit import is_finished
+from pythae_bf.trainers.saving import is_finished
 from pythae_bf.trainers.tally import Tally
 from tests.trainers.support import recipe, same_result, table, trained
 

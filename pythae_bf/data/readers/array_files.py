@@ -21,8 +21,8 @@ from pythae_bf.data.readers.arrays import read_array, read_matrix
 from pythae_bf.data.readers.single_cell import read_h5ad
 from pythae_bf.data.readers.streams import damaged
 from pythae_bf.data.stores import MappedArray
-from pythae_bf.data.wording import flag, listed, quoted
 from pythae_bf.errors import DataError, import_extra, suggest
+from pythae_bf.wording import flag, listed, quoted
 
 _USUAL_KEYS = ("imgs", "images", "x", "data", "x_train", "train_images")
 _NAME_KEYS = ("feature_names", "features", "columns", "genes")

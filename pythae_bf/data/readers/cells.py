@@ -17,6 +17,9 @@ MISSING_NUMBERS = MISSING_LABELS | {
 }
 """Missing among numbers. In a column of labels, `none` or `-` may be a level."""
 
+LARGEST_EXACT = 2**53
+"""From here on, a float no longer holds every whole number."""
+
 # A number that a workbook or a DataFrame held as a number gets this exponent, so that its point
 # is never taken for a thousands separator.
 _TYPED = "e0"
@@ -60,7 +63,7 @@ def clean(cell: str) -> str:
 def cell_text(value: Any) -> str:
     """A typed value as a cell that reads back to it. None is empty."""
     if isinstance(value, float):
-        if value.is_integer() and abs(value) < 2**53:
+        if value.is_integer() and abs(value) < LARGEST_EXACT:
             return str(int(value))
         text = repr(float(value))
         return text + _TYPED if "." in text and "e" not in text else text

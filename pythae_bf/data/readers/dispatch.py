@@ -21,9 +21,9 @@ from pythae_bf.data.readers.delimited import read_delimited
 from pythae_bf.data.readers.pictures import is_picture, read_pictures
 from pythae_bf.data.readers.single_cell import read_anndata
 from pythae_bf.data.readers.workbook import read_workbook
-from pythae_bf.data.wording import counted, flag, listed
-from pythae_bf.errors import ConfigError, DataError, PluginError, suggest
+from pythae_bf.errors import ConfigError, DataError, PluginError, did_you_mean, suggest
 from pythae_bf.options import parse_options
+from pythae_bf.wording import counted, flag, listed
 
 _FORMATS = "CSV, Excel, Parquet, Feather, npy, npz, HDF5, h5ad, idx, or a folder of images"
 _NOT_DATA = {"", ".md", ".names", ".pdf", ".html"}
@@ -127,8 +127,7 @@ def _not_found(path: Path) -> DataError:
         beside = [other.name for other in path.parent.iterdir()]
     except OSError:
         beside = []
-    hint = suggest(path.name, [*beside, *registry.entries("dataset")])
-    hint = hint if hint.startswith("Did") else "Check the path."
+    hint = did_you_mean(path.name, [*beside, *registry.entries("dataset")]) or "Check the path."
     return DataError(f"{path}: there is no such file, folder or dataset. {hint}")
 
 

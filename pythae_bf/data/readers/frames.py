@@ -9,12 +9,10 @@ import pandas as pd
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Places, Raw, label_of, made_up_names, to_labels, unique_names
-from pythae_bf.data.readers.cells import cell_text, clean
+from pythae_bf.data.readers.cells import LARGEST_EXACT, cell_text, clean
 from pythae_bf.data.readers.streams import damaged
 from pythae_bf.data.readers.text_columns import joined, read_columns
 from pythae_bf.errors import DataError, import_extra
-
-_LARGEST_EXACT = 2**53
 
 
 def read_arrow(path: Path, parquet: bool, options: DataOptions) -> Raw:
@@ -61,7 +59,7 @@ def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Raw:
             raise DataError(f"{source}, column {names[j]!r}: complex numbers cannot be modelled.")
         raw.labels[names[j]] = to_labels(frame.iloc[:, j])
     for k, j in enumerate(numeric):
-        if dtypes[j].kind != "f" and (np.abs(numbers[:, k]) >= _LARGEST_EXACT).any():
+        if dtypes[j].kind != "f" and (np.abs(numbers[:, k]) >= LARGEST_EXACT).any():
             raw.labels[names[j]] = to_labels(frame.iloc[:, j])
     raw.ids = _ids(frame.index)
     return raw

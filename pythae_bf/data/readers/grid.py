@@ -22,8 +22,8 @@ from pythae_bf.data.readers.layout import (
     is_total,
 )
 from pythae_bf.data.readers.text_columns import joined, read_columns
-from pythae_bf.data.wording import counted, quoted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import counted, quoted
 
 _HEAD_ROWS = 150
 _TAIL_ROWS = 30

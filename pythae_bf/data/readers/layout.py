@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pythae_bf.data.readers.cells import Missing, any_number, clean
-from pythae_bf.data.wording import quoted
 from pythae_bf.errors import DataError
+from pythae_bf.wording import quoted
 
 COMMENT_MARKS = ("#", "!")
 

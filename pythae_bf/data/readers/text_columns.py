@@ -15,8 +15,15 @@ import pandas as pd
 from pythae_bf.api import FloatArray
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Places, Raw
-from pythae_bf.data.readers.cells import Missing, any_number, clean, is_currency, read_number
-from pythae_bf.data.wording import counted, flag, listed, quoted
+from pythae_bf.data.readers.cells import (
+    LARGEST_EXACT,
+    Missing,
+    any_number,
+    clean,
+    is_currency,
+    read_number,
+)
+from pythae_bf.wording import counted, flag, listed, quoted
 
 JOINER = "\0"
 
@@ -29,7 +36,6 @@ _LEADING_ZERO = re.compile(r"\0 *0\d")
 _AMBIGUOUS = re.compile(r"[.,]\d{3}(?![\deE])")
 _UNGROUPED = re.compile(r"\0 *-?\d{4,} *(?=\0|$)")
 _BARE_WHOLE = re.compile(r"\0 *-?[1-9]\d{0,2} *(?=\0|$)")
-_LARGEST_EXACT = 2**53
 
 
 def _proof(point: str) -> re.Pattern[str]:
@@ -176,7 +182,7 @@ def _convert(
     if values is None:
         values, unit = _convert_any(raw, name, text.split(JOINER)[1:], point, missing)
     is_code = "." not in text and "," not in text and _LEADING_ZERO.search(text)
-    is_long = (np.abs(values) >= _LARGEST_EXACT).any() and _ONLY_DIGITS.fullmatch(text)
+    is_long = (np.abs(values) >= LARGEST_EXACT).any() and _ONLY_DIGITS.fullmatch(text)
     if is_code or is_long or name in raw.faults:
         raw.labels[name] = _labels(text.split(JOINER)[1:], missing)
     return values, unit

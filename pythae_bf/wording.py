@@ -1,7 +1,7 @@
-"""Small pieces of the sentences that describe data."""
+"""Small pieces of sentences for users."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _MOST_NAMED = 8
 _LONGEST_QUOTE = 60
@@ -20,8 +20,13 @@ def quoted(text: object) -> str:
 
 def listed(names: Sequence[object], most: int = _MOST_NAMED) -> str:
     """The first few names in quotes, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(quoted(name) for name in names[:most]) + more
+    return first_few(names, most, quoted)
+
+
+def first_few(items: Sequence[object], most: int, spell: Callable[[object], str] = str) -> str:
+    """`a, b and 3 more`."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(spell, items[:most])) + more
 
 
 def flag(name: str, value: object) -> str:

@@ -11,24 +11,24 @@ from pythae_bf.study.workers import Resources
 
 _FEWEST, _MOST = 4, 10
 _MOST_PARAMETERS = 500_000
-"""Above this the arithmetic outweighs the overhead that a cohort saves."""
+"""Above this the arithmetic outweighs the overhead that a stack saves."""
 
 
-def form_cohorts(plan: Plan, resources: Resources) -> list[list[int]]:
-    """Positions among the plan's seeds, in cohorts of nearly equal size.
+def form_stacks(plan: Plan, resources: Resources) -> list[list[int]]:
+    """Positions among the plan's seeds, in stacks of nearly equal size.
 
-    A cohort rounds differently from a lone seed, so the number of workers has no say in this.
+    A stack rounds differently from a lone seed, so the number of workers has no say in this.
     """
     seeds = len(plan.config.seeds)
-    if not plan.recipe.batchable:
-        if (resources.cohort or 1) > 1:
+    if not plan.recipe.stackable:
+        if (resources.stack or 1) > 1:
             warn(
-                f"cohort: {plan.recipe.spec.name} on the network {plan.recipe.network.name!r} "
-                "cannot be batched as it is set up, so its seeds are trained one by one."
+                f"stack: {plan.recipe.spec.name} on the network {plan.recipe.network.name!r} "
+                "cannot be stacked as it is set up, so its seeds are trained one by one."
             )
         count = seeds
-    elif resources.cohort is not None:
-        count = math.ceil(seeds / resources.cohort)
+    elif resources.stack is not None:
+        count = math.ceil(seeds / resources.stack)
     else:
         cores = cpu_count()
         count = cores * math.ceil(seeds / (cores * _MOST))

@@ -1,6 +1,6 @@
 """Training several seeds in step, as one batched network.
 
-On a small network most of a step goes to dispatching operations, which a cohort pays only once.
+On a small network most of a step goes to dispatching operations, which a stack pays only once.
 Each seed keeps its own trainer, folder and checkpoints, so it can go on alone or in other company.
 """
 
@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
+from pythae_bf import rng
 from pythae_bf.errors import PluginError, TrainingError
 from pythae_bf.models import Progress
-from pythae_bf.trainers import rng
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import Stepper
 from pythae_bf.trainers.pauses import Pauses
@@ -22,7 +22,7 @@ from pythae_bf.trainers.state import parts_of
 
 
 class Member(Loop):
-    """A trainer whose steps a cohort takes for it. Combine it with the model's own trainer."""
+    """A trainer whose steps a stack takes for it. Combine it with the model's own trainer."""
 
     failure: TrainingError | None = None
 
@@ -45,7 +45,7 @@ class Member(Loop):
         self.model.train()
 
     def step(self, values: dict[str, float], rows: int) -> None:
-        """Apply the gradients that the cohort has set."""
+        """Apply the gradients that the stack has set."""
         if self.failure is None:
             try:
                 self._count(values, rows)
@@ -59,7 +59,7 @@ class Member(Loop):
         if self.failure is None:
             rng.set_global_state(self.device, self.generator.get_state())
             self.model.update()
-            self._close_epoch(self.tally.means())
+            self._log(self._close_epoch(self.tally.means()))
 
     def save(self) -> None:
         """Write the final model, or a checkpoint if there is more to do."""
@@ -74,7 +74,7 @@ class Member(Loop):
                 self.failure = error
 
 
-def train_cohort(members: Sequence[Member]) -> None:
+def train_in_step(members: Sequence[Member]) -> None:
     """Train every member to its end. One that diverges gets a `failure`, and the rest go on."""
     for member in members:
         member.join()
@@ -116,7 +116,7 @@ def _run_epoch(members: Sequence[Member], pauses: Pauses) -> None:
             )
             if untouched is not None and not untouched.equal(rng.global_state(first.device)):
                 raise PluginError(
-                    f"{first.model_name} is marked batchable, but draws random numbers that its "
+                    f"{first.model_name} is marked stackable, but draws random numbers that its "
                     "seeds would share. Use only torch.rand, randn, rand_like and randn_like."
                 )
             for member, values in zip(members, histories, strict=True):

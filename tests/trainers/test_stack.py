@@ -12,15 +12,16 @@ from pythae_bf.errors import PluginError
 from pythae_bf.models import BaseVAE, BaseVAEConfig, BfVAE, BfVAEConfig, Term
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
-from pythae_bf.trainers import cohort
-from pythae_bf.trainers.fit import Fit, fit_cohort, is_finished
+from pythae_bf.trainers import lockstep
+from pythae_bf.trainers.fit import Fit, fit_stack
+from pythae_bf.trainers.saving import is_finished
 from tests.trainers.support import recipe, rows_for, same_result, table, trained
 
 SEEDS = (0, 3, 7)
 
 
 class Jittered(BaseVAE):
-    batchable = True
+    stackable = True
 
     def loss_terms(self, step):
         noise = self.noise(step.z)
@@ -31,7 +32,7 @@ class Jittered(BaseVAE):
 
 
 class Shuffling(Jittered):
-    batchable = True
+    stackable = True
 
     def noise(self, z):
         return z[torch.randperm(len(z))]
@@ -43,7 +44,7 @@ class Quiet(BfVAE):
 
 def together(plan, root, rows=None, test=None, seeds=SEEDS):
     rows = rows or rows_for(plan.spec.name)
-    return fit_cohort(plan, [Fit(rows, test, seed, root / str(seed)) for seed in seeds])
+    return fit_stack(plan, [Fit(rows, test, seed, root / str(seed)) for seed in seeds])
 
 
 def assert_alike(first, second):
@@ -68,8 +69,8 @@ def assert_alike(first, second):
     ],
     ids=lambda plan: plan.spec.name,
 )
-def test_a_seed_in_a_cohort_learns_what_it_learns_alone(plan, tmp_path):
-    assert plan.batchable
+def test_a_seed_in_a_stack_learns_what_it_learns_alone(plan, tmp_path):
+    assert plan.stackable
     test = rows_for(plan.spec.name).take(slice(9))
     assert together(plan, tmp_path, test=test) == [None] * 3
     trained(plan, tmp_path / "alone", test=test, seed=3)
@@ -83,7 +84,7 @@ def test_a_seed_in_a_cohort_learns_what_it_learns_alone(plan, tmp_path):
     st.integers(2, 40), st.integers(2, 9), st.sampled_from(["relu", "silu", "gelu", "elu", "tanh"])
 )
 def test_any_size_of_table_with_gaps_trains_alike(tmp_path_factory, count, batch, activation):
-    root = tmp_path_factory.mktemp("cohort")
+    root = tmp_path_factory.mktemp("stack")
     rows = table(count, observed=np.random.default_rng(1).random((count, 5)) > 0.2)
     network = MLPNetwork(hidden=(7, 3), activation=activation, dropout=0.3)
     options = {"num_epochs": 1, "per_device_train_batch_size": batch, "optimizer_cls": "SGD"}
@@ -101,19 +102,19 @@ def test_a_plugins_own_draws_stay_its_seeds_own(tmp_path):
 
 
 def test_draws_that_seeds_would_share_are_refused(tmp_path):
-    with pytest.raises(PluginError, match=r"Shuffling is marked batchable.*would share"):
+    with pytest.raises(PluginError, match=r"Shuffling is marked stackable.*would share"):
         together(recipe(ModelSpec(Shuffling, BaseVAEConfig)), tmp_path)
 
 
-def test_only_models_that_say_so_themselves_are_batched():
-    assert recipe(ModelSpec(Jittered, BaseVAEConfig)).batchable
+def test_only_models_that_say_so_themselves_are_stacked():
+    assert recipe(ModelSpec(Jittered, BaseVAEConfig)).stackable
     others = [
         recipe(ModelSpec(Quiet, BfVAEConfig)),
         recipe("GCVAE"),
         recipe("FactorVAE"),
         recipe("BfVAE", network=ConvNetwork()),
     ]
-    assert not any(plan.batchable for plan in others)
+    assert not any(plan.stackable for plan in others)
 
 
 def test_a_seed_that_diverges_leaves_the_others_unharmed(tmp_path):
@@ -125,7 +126,7 @@ def test_a_seed_that_diverges_leaves_the_others_unharmed(tmp_path):
 
     fits = [Fit(table(), None, seed, tmp_path / str(seed)) for seed in SEEDS]
     fits[0] = Fit(spoilt, None, 0, tmp_path / "0", on_epoch=spoil)
-    first, *others = fit_cohort(plan, fits)
+    first, *others = fit_stack(plan, fits)
     assert "seed 0" in str(first) and "last good checkpoint" in str(first)
     assert others == [None, None] and not is_finished(tmp_path / "0")
     assert all(weight.isfinite().all() for weight in load_model(tmp_path / "0").parameters())
@@ -133,7 +134,7 @@ def test_a_seed_that_diverges_leaves_the_others_unharmed(tmp_path):
 
 
 def interrupt_at(monkeypatch, step):
-    backward, steps = cohort.Stack.backward, []
+    backward, steps = lockstep.Stack.backward, []
 
     def counted(self, batches, **keywords):
         steps.append(len(batches))
@@ -141,7 +142,7 @@ def interrupt_at(monkeypatch, step):
             signal.raise_signal(signal.SIGINT)
         return backward(self, batches, **keywords)
 
-    monkeypatch.setattr(cohort.Stack, "backward", counted)
+    monkeypatch.setattr(lockstep.Stack, "backward", counted)
     return steps
 
 
@@ -169,7 +170,7 @@ def test_seeds_stopped_at_different_steps_meet_again(tmp_path, monkeypatch, ctrl
         assert_alike(tmp_path / str(seed), tmp_path / f"whole/{seed}")
 
 
-def test_a_stopped_cohorts_seed_goes_on_alone(tmp_path, monkeypatch, ctrl_c):
+def test_a_stopped_stacks_seed_goes_on_alone(tmp_path, monkeypatch, ctrl_c):
     plan = recipe("BetaVAE")
     interrupt_at(monkeypatch, 5)
     with pytest.raises(KeyboardInterrupt):
