@@ -20,7 +20,8 @@ def form_stacks(plan: Plan, resources: Resources) -> list[list[int]]:
     A stack rounds differently from a lone seed, so the number of workers has no say in this.
     """
     seeds = len(plan.config.seeds)
-    if not plan.recipe.stackable:
+    # Resampled groups give each seed its own number of rows.
+    if not plan.recipe.stackable or plan.config.resample == "groups":
         if (resources.stack or 1) > 1:
             warn(
                 f"stack: {plan.recipe.spec.name} on the network {plan.recipe.network.name!r} "

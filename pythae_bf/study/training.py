@@ -62,11 +62,10 @@ def train_plans(
         seeds, shuffled = _trainings(plan, run, references)
         stacks = [[seeds[i] for i in places] for places in form_stacks(plan, workers.resources)]
         for stack in [*stacks, *([one] for one in shuffled)]:
-            if left := [one for one in stack if not is_finished(one.folder)]:
-                # The last of a stack stays on its path, so that resuming changes no digit.
-                call = partial(_train, plan.recipe, left, workers.resources.device, len(stack) > 1)
-                tasks.append(Task(", ".join(one.name for one in left), call))
-                pending += left
+            if not all(is_finished(one.folder) for one in stack):
+                call = partial(_train, plan.recipe, stack, workers.resources.device)
+                tasks.append(Task(", ".join(one.name for one in stack), call))
+                pending += stack
     errors = workers.map(tasks, "Training", [one.share_done for one in pending])
     failed: dict[Path, str] = {}
     for one, error in zip(pending, chain.from_iterable(errors), strict=True):
@@ -103,7 +102,7 @@ def _own_parts(
 
 
 def _train(
-    recipe: Recipe, trainings: Sequence[_Training], device: str, stacked: bool
+    recipe: Recipe, trainings: Sequence[_Training], device: str
 ) -> Sequence[TrainingError | None]:
     """Train one model, or a stack. Returns why each failed, if it did."""
     with ExitStack() as locks:
@@ -113,7 +112,7 @@ def _train(
             # A cluster's worker may still be at this seed after its client has gone.
             locks.enter_context(FileLock(lock))
         fits = [_prepare(one) for one in trainings]
-        errors = fit_stack(recipe, fits, device) if stacked else [_alone(recipe, fits[0], device)]
+        errors = fit_stack(recipe, fits, device) if fits[1:] else [_alone(recipe, fits[0], device)]
     for one in trainings:
         one.work_file("progress").write_text("1")
     return errors
@@ -128,7 +127,8 @@ def _prepare(one: _Training) -> Fit:
             last_told = time.monotonic()
             one.work_file("progress").write_text(str(epoch / epochs))
 
-    one.schema.save(one.folder)
+    if not is_finished(one.folder):
+        one.schema.save(one.folder)
     parts = one.parts()
     return Fit(parts.train, parts.test, one.seed, one.folder, parts.validation, tell)
 

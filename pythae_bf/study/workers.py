@@ -26,6 +26,7 @@ T = TypeVar("T")
 _TRIES = 3
 _POLL_SECONDS = 0.25
 _CONNECT_SECONDS = 15
+_SAVING_SECONDS = 5
 # Or glibc hands each large tensor back to the system, and the next step faults it in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
@@ -118,7 +119,13 @@ class Workers:
             while waiting and idle:
                 slot, index = idle.pop(0), waiting.popleft()
                 running[self._submit(slot, tasks[index])] = slot, index
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            try:
+                done = wait(running, return_when=FIRST_COMPLETED).done
+            except KeyboardInterrupt:
+                # The workers got it too, and are writing checkpoints. A second one acts at once.
+                wait(running, timeout=_SAVING_SECONDS)
+                raise
+            for future in done:
                 slot, index = running.pop(future)
                 idle.append(slot)
                 try:

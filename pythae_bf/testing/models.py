@@ -68,7 +68,7 @@ def trains_in_a_stack(trial: ModelTrial) -> None:
         require(
             np.allclose(alone, stacked, rtol=1e-3),
             f"Its losses were {alone} alone, and {stacked} in a stack. A stackable model keeps "
-            "nothing but parameters from step to step.",
+            "nothing but parameters and buffers.",
         )
 
 

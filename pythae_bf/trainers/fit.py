@@ -59,14 +59,18 @@ def fit(
 def fit_stack(
     recipe: Recipe, fits: Sequence[Fit], device: str = "cpu"
 ) -> list[TrainingError | None]:
-    """`fit` for several seeds of a `stackable` recipe at once. Returns each one's failure."""
+    """`fit` for several seeds of a `stackable` recipe at once. Returns each one's failure.
+
+    All need the same number of rows. Keep those that have finished in the list, since a seed's
+    place in it affects its rounding.
+    """
     with private_rng(0), quiet_pythae():
         members = {
             index: _trainer(recipe, one, device, _Epochs(one.on_epoch), Member)
             for index, one in enumerate(fits)
             if not is_finished(one.folder)
         }
-        train_in_step(list(members.values()))
+        train_in_step(members, len(fits))
     return [members[index].failure if index in members else None for index in range(len(fits))]
 
 

@@ -4,8 +4,9 @@ On a small network most of a step goes to dispatching operations, which a stack 
 Each seed keeps its own trainer, folder and checkpoints, so it can go on alone or in other company.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -74,58 +75,71 @@ class Member(Loop):
                 self.failure = error
 
 
-def train_in_step(members: Sequence[Member]) -> None:
+def train_in_step(lanes: Mapping[int, Member], width: int) -> None:
     """Train every member to its end. One that diverges gets a `failure`, and the rest go on."""
-    for member in members:
+    for member in lanes.values():
         member.join()
         if not member.active:
             member.save()
     pauses = Pauses()
     with pauses.catching_interrupt():
-        while active := [member for member in members if member.active]:
+        while active := {lane: member for lane, member in lanes.items() if member.active}:
+            save = partial(_save, list(active.values()), pauses)
             # Members resumed from different checkpoints meet once those behind have caught up.
-            hindmost = min(map(_place, active))
-            _run_epoch([member for member in active if _place(member) == hindmost], pauses)
+            hindmost = min(member.steps_taken for member in active.values())
+            running = {n: member for n, member in active.items() if member.steps_taken == hindmost}
+            _run_epoch(running, width, pauses, save)
+            ended = any(m.failure is None and not m.active for m in running.values())
+            # After the first epoch too, so that a run that diverges early leaves something.
+            if ended or pauses.due() or any(len(m.history) == 1 for m in running.values()):
+                save()
 
 
-def _place(member: Member) -> tuple[int, int, int]:
-    return len(member.history), member.train_loader.position, len(member.train_dataset)
-
-
-def _run_epoch(members: Sequence[Member], pauses: Pauses) -> None:
+def _run_epoch(
+    lanes: Mapping[int, Member], width: int, pauses: Pauses, save: Callable[[], None]
+) -> None:
+    members = list(lanes.values())
     first = members[0]
     for member in members:
         member.open_epoch()
     epoch, start = len(first.history) + 1, first.steps_taken
     total = first.training_config.num_epochs * len(first.train_loader)
-    stack = Stack([member.model for member in members], [member.generator for member in members])
+    models = {lane: member.model for lane, member in lanes.items()}
+    stack = Stack(models, {lane: member.generator for lane, member in lanes.items()}, width)
     with ExitStack() as stacked:
         stacked.enter_context(stack)
         loaders: Any = zip(*(member.train_loader for member in members), strict=True)
         for step, batches in enumerate(loaders, start):
             if step > start and pauses.due():
                 stacked.close()
-                _save(members, pauses)
+                save()
                 stacked.enter_context(stack)
-            untouched = rng.global_state(first.device) if step == start else None
-            histories = stack.backward(
-                [first._set_inputs_to_device(batch) for batch in batches],
-                epoch=epoch,
-                dataset_size=len(first.train_dataset),
-                progress=Progress(step, total, training=True),
-            )
-            if untouched is not None and not untouched.equal(rng.global_state(first.device)):
-                raise PluginError(
-                    f"{first.model_name} is marked stackable, but draws random numbers that its "
-                    "seeds would share. Use only torch.rand, randn, rand_like and randn_like."
+            with _refusing_shared_draws(first) if step == start else nullcontext():
+                histories = stack.backward(
+                    [first._set_inputs_to_device(batch) for batch in batches],
+                    epoch=epoch,
+                    dataset_size=len(first.train_dataset),
+                    progress=Progress(step, total, training=True),
                 )
             for member, values in zip(members, histories, strict=True):
                 member.step(values, len(batches[0]["data"]))
     for member in members:
         member.close_epoch()
-    # After the first epoch too, so that a run that diverges early leaves something.
-    if epoch == 1 or pauses.due() or any(m.failure is None and not m.active for m in members):
-        _save(members, pauses)
+
+
+@contextmanager
+def _refusing_shared_draws(member: Member) -> Iterator[None]:
+    def state() -> list[Any]:
+        parts = rng.get_state(member.device).values()
+        return [part.numpy().tobytes() if torch.is_tensor(part) else part for part in parts]
+
+    before = state()
+    yield
+    if state() != before:
+        raise PluginError(
+            f"{member.model_name} is marked stackable, but draws random numbers that its seeds "
+            "would share. Use only torch.rand, randn, rand_like and randn_like."
+        )
 
 
 def _save(members: Sequence[Member], pauses: Pauses) -> None:

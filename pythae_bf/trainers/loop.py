@@ -1,6 +1,8 @@
 """The epoch loop that we put in place of Pythae's, over the steps of any of its trainers."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +12,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from pythae_bf import rng
+from pythae_bf.errors import TrainingError
 from pythae_bf.rng import private_rng
 from pythae_bf.trainers.batches import Batches
 from pythae_bf.trainers.pauses import Pauses
@@ -39,7 +42,8 @@ class Loop(Saving):
         with self._pauses.catching_interrupt(), self._meter.attached():
             while self._unfinished():
                 epoch = self._open_epoch()
-                logs = self._close_epoch(self._train_epoch(epoch))
+                with self._naming_divergence():
+                    logs = self._close_epoch(self._train_epoch(epoch))
                 # After the first epoch too, so that a run that diverges early leaves something.
                 if epoch < config.num_epochs and (epoch == 1 or self._pauses.due()):
                     self._checkpoint()
@@ -137,13 +141,21 @@ class Loop(Saving):
             self._record(arguments[0], output)
 
         with self.model.register_forward_hook(record):
-            try:
-                self.train_step(epoch)
-            except (RuntimeError, ValueError):
-                # Some models refuse NaN in their own way before they return a loss.
-                self._require_finite_weights()
-                raise
+            self.train_step(epoch)
         return self.tally.means()
+
+    @contextmanager
+    def _naming_divergence(self) -> Iterator[None]:
+        """Some models refuse NaN in their own way before they return a loss."""
+        try:
+            yield
+        except (RuntimeError, ValueError) as error:
+            if isinstance(error, TrainingError):
+                raise
+            self._require_finite_weights()
+            if "elements of input should be between 0 and 1" in str(error):
+                raise self._diverged("the reconstruction stopped being finite") from None
+            raise
 
     def _record(self, batch: Any, output: Any) -> None:
         self._count(self._meter.read(batch, output, with_settings=True), len(batch["data"]))

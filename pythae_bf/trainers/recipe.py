@@ -40,8 +40,10 @@ class Recipe:
     def stackable(self) -> bool:
         """Whether several seeds can be trained as one network."""
         model = self.spec.model
+        # Torch's cross-entropy raises on NaN, so one seed that diverged would stop them all.
+        stock = model in (VAE, BetaVAE) and self.model.get("reconstruction_loss") != "bce"
         return (
-            (model in (VAE, BetaVAE) or vars(model).get("stackable", False))
+            (stock or vars(model).get("stackable", False))
             and type(self.network) is MLPNetwork
             and self.spec.trainer is None
             and self.spec.trainer_config is None

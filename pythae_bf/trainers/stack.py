@@ -19,28 +19,32 @@ _BY_EXAMPLE = {torch.rand_like: torch.rand, torch.randn_like: torch.randn}
 
 
 class Stack:
-    """A context in which the models' parameters are slices of one tensor each.
+    """A context in which the models' parameters and buffers are slices of one tensor each.
 
     Each model keeps its own parameters, and so its own optimizers, and draws from its own
-    generator just what it would draw alone.
+    generator just what it would draw alone. `models` and `generators` are keyed by lane. Rounding
+    depends on the lane and the `width`, so a lane without a model is filled, and its result unused.
     """
 
-    def __init__(self, models: Sequence[nn.Module], generators: Sequence[torch.Generator]) -> None:
-        self.model, self.generators = models[0], generators
+    def __init__(
+        self, models: Mapping[int, nn.Module], generators: Mapping[int, torch.Generator], width: int
+    ) -> None:
+        self.lanes = list(models)
+        self.model, first = models[self.lanes[0]], generators[self.lanes[0]]
         self.meter = Meter(self.model)
-        self.parts = {
-            name: [model.get_parameter(name) for model in models]
-            for name, _ in self.model.named_parameters()
-        }
+        self.generators = [generators.get(n) or torch.Generator(first.device) for n in range(width)]
+        self.filling = [self.lanes.index(n) if n in models else 0 for n in range(width)]
+        """For each lane, the position among the models of the one whose values it holds."""
+        named = [dict([*m.named_parameters(), *m.named_buffers()]) for m in models.values()]
+        self.parts = {name: [own[name] for own in named] for name in named[0]}
 
     def __enter__(self) -> "Stack":
-        self.stacked = {
-            name: torch.stack([part.data for part in parts]).requires_grad_(parts[0].requires_grad)
-            for name, parts in self.parts.items()
-        }
+        self.stacked = {}
         for name, parts in self.parts.items():
-            for part, view in zip(parts, self.stacked[name].data, strict=True):
-                part.data = view
+            whole = self._filled([part.data for part in parts])
+            for part, lane in zip(parts, self.lanes, strict=True):
+                part.data = whole[lane]
+            self.stacked[name] = whole.requires_grad_(parts[0].requires_grad)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -55,19 +59,17 @@ class Stack:
         """Set each model's gradients from its own batch, and return its columns of the history."""
         columns: dict[str, Any] = {}
 
-        def one(parameters: dict[str, Tensor], batch: dict[str, Tensor], lane: Tensor) -> Any:
+        def one(tensors: dict[str, Tensor], batch: dict[str, Tensor], lane: Tensor) -> Any:
             inputs = DatasetOutput(batch)
             with _Lanes(self.generators, lane):
-                output = functional_call(
-                    self.model, parameters, (inputs,), keywords, tie_weights=False
-                )
+                output = functional_call(self.model, tensors, inputs, keywords, tie_weights=False)
             columns.update(self.meter.columns(inputs, output, with_settings=True))
             measured = {name: value for name, value in columns.items() if torch.is_tensor(value)}
             # No parameter is reached by two of these losses.
             return sum(output.get("side_losses", {}).values(), output.loss), measured
 
-        stacked = {key: torch.stack([batch[key] for batch in batches]) for key in batches[0]}
-        lanes = torch.arange(len(batches), device=stacked["data"].device)
+        stacked = {key: self._filled([batch[key] for batch in batches]) for key in batches[0]}
+        lanes = torch.arange(len(self.filling), device=stacked["data"].device)
         try:
             losses, measured = vmap(one, randomness="same")(self.stacked, stacked, lanes)
         except RuntimeError as error:
@@ -77,18 +79,21 @@ class Stack:
             ) from error
         losses.sum().backward()
         for name, whole in self.stacked.items():
-            gradients = [None] * len(batches) if whole.grad is None else whole.grad.unbind()
-            for part, gradient in zip(self.parts[name], gradients, strict=True):
-                part.grad = gradient
+            gradients = None if whole.grad is None else whole.grad.unbind()
+            for part, lane in zip(self.parts[name], self.lanes, strict=True):
+                part.grad = None if gradients is None else gradients[lane]
             whole.grad = None
         listed = {name: values.tolist() for name, values in measured.items()}
         return [
             {
-                name: listed[name][lane] if name in listed else float(value)
-                for name, value in columns.items()
+                name: listed[name][lane] if name in listed else float(v)
+                for name, v in columns.items()
             }
-            for lane in range(len(batches))
+            for lane in self.lanes
         ]
+
+    def _filled(self, values: Sequence[Tensor]) -> Tensor:
+        return torch.stack([values[position] for position in self.filling])
 
 
 class _Lanes(TorchFunctionMode):

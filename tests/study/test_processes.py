@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from functools import partial
 
 import pytest
@@ -84,6 +86,36 @@ def test_a_dead_worker_is_reported_and_changes_no_result(undisturbed, tmp_path):
         study = bf.run(tmp_path / "study.yaml", tmp_path / "out", jobs=2)
     assert len([message for message in study.results.warnings if "worker died" in message]) == 1
     assert findings(tmp_path / "out") == undisturbed
+
+
+def save_slowly(folder, number):
+    """Like a training, this holds Ctrl-C until its work is on disk."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        (folder / f"{number}.pid").write_text(str(os.getpid()))
+        time.sleep(60)
+    finally:
+        time.sleep(0.3)
+        (folder / f"{number}.saved").touch()
+
+
+def test_after_ctrl_c_workers_get_time_to_save(tmp_path):
+    def interrupt():
+        while len(pids := [p.read_text() for p in tmp_path.glob("*.pid")]) < 2 or not all(pids):
+            time.sleep(0.05)
+        for pid in pids:
+            os.kill(int(pid), signal.SIGINT)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt, daemon=True).start()
+    tasks = [Task(str(number), partial(save_slowly, tmp_path, number)) for number in range(2)]
+    try:
+        with pytest.raises(KeyboardInterrupt), Workers(Resources(jobs=2)) as pool:
+            pool.map(tasks, "Waiting")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(list(tmp_path.glob("*.saved"))) == 2
 
 
 def test_a_task_that_always_kills_its_worker_is_given_up(monkeypatch):

@@ -38,6 +38,9 @@ def test_stacks_form_only_where_they_pay_unless_asked_for(monkeypatch):
 def test_a_model_that_cannot_be_batched_says_so(monkeypatch):
     with pytest.warns(StudyWarning, match="ControlVAE .* one by one"):
         assert sizes(monkeypatch, 1, {"stack": 2}, model={"name": "ControlVAE"}) == [1, 1]
+    with pytest.warns(StudyWarning, match="BfVAE .* one by one"):
+        grouped = {"resample": "groups", "data": {"group": "a1"}}
+        assert sizes(monkeypatch, 1, {"stack": 2}, **grouped) == [1, 1]
     with pytest.raises(ConfigError, match="stack: expected greater"):
         bf.train(two_factors(), stack=0)
 

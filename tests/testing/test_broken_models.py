@@ -41,12 +41,12 @@ class ReadsItsValues(WithExtra):
         return step.z.square().mean() / step.z.std().item()
 
 
-class KeepsABuffer(WithExtra):
+class KeepsAnAttribute(WithExtra):
     stackable = True
 
     def __init__(self, model_config, encoder=None, decoder=None):
         super().__init__(model_config, encoder, decoder)
-        self.register_buffer("weight", torch.rand(()))
+        self.weight = torch.rand(()).item()
 
     def extra(self, step):
         return self.weight * step.z.square().mean()
@@ -120,7 +120,7 @@ class WarpsItsCodes(VAE):
 
 BROKEN = [
     ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
-    ("trains_in_a_stack", ModelSpec(KeepsABuffer, Config), "nothing but parameters"),
+    ("trains_in_a_stack", ModelSpec(KeepsAnAttribute, Config), "nothing but parameters"),
     ("options_round_trip", ModelSpec(WithExtra, UndecoratedConfig), "Put @dataclass"),
     ("trains", ModelSpec(NotFinite, Config), "'extra' became"),
     ("trains", ModelSpec(IgnoresItsDecoder, Config), "left the decoder as it was"),

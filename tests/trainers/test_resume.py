@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
+from pythae_bf.api import Rows
 from pythae_bf.errors import CheckpointError, TrainingError
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
@@ -134,3 +136,14 @@ def test_a_loss_that_is_not_finite_names_term_and_step_and_keeps_a_checkpoint(na
         trained(recipe(name), tmp_path, rows, on_epoch=spoil)
     assert not is_finished(tmp_path)
     assert all(torch.isfinite(weight).all() for weight in load_model(tmp_path).parameters())
+
+
+def test_a_stock_model_whose_cross_entropy_meets_nan_is_said_to_diverge(tmp_path, monkeypatch):
+    rows = Rows.from_array(np.random.default_rng(0).random((16, 5)))
+    plan = recipe("VAE", {"reconstruction_loss": "bce"}, MLPNetwork(hidden=(8,), output="sigmoid"))
+
+    def overflow(done, planned):
+        monkeypatch.setattr(plan.spec.model, "_sample_gauss", lambda _, mu, sd: (mu * np.nan, sd))
+
+    with pytest.raises(TrainingError, match="reconstruction stopped being finite at step 2"):
+        trained(plan, tmp_path, rows, on_epoch=overflow)

@@ -1,3 +1,4 @@
+import errno
 import signal
 
 import numpy as np
@@ -23,8 +24,12 @@ SEEDS = (0, 3, 7)
 class Jittered(BaseVAE):
     stackable = True
 
+    def __init__(self, model_config, encoder=None, decoder=None):
+        super().__init__(model_config, encoder, decoder)
+        self.register_buffer("size", torch.rand(()))
+
     def loss_terms(self, step):
-        noise = self.noise(step.z)
+        noise = self.size * self.noise(step.z)
         return {**super().loss_terms(step), "jitter": Term((step.z * noise).square().mean())}
 
     def noise(self, z):
@@ -36,6 +41,13 @@ class Shuffling(Jittered):
 
     def noise(self, z):
         return z[torch.randperm(len(z))]
+
+
+class Numpy(Jittered):
+    stackable = True
+
+    def noise(self, z):
+        return np.random.rand()
 
 
 class Quiet(BfVAE):
@@ -94,16 +106,17 @@ def test_any_size_of_table_with_gaps_trains_alike(tmp_path_factory, count, batch
     assert_alike(root / "1", root / "alone")
 
 
-def test_a_plugins_own_draws_stay_its_seeds_own(tmp_path):
+def test_a_plugins_own_draws_and_buffers_stay_its_seeds_own(tmp_path):
     plan = recipe(ModelSpec(Jittered, BaseVAEConfig))
     together(plan, tmp_path)
     alone = trained(plan, tmp_path / "alone", seed=7)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "7/history.csv"), alone, rtol=1e-3)
 
 
-def test_draws_that_seeds_would_share_are_refused(tmp_path):
-    with pytest.raises(PluginError, match=r"Shuffling is marked stackable.*would share"):
-        together(recipe(ModelSpec(Shuffling, BaseVAEConfig)), tmp_path)
+@pytest.mark.parametrize("model", [Shuffling, Numpy])
+def test_draws_that_seeds_would_share_are_refused(model, tmp_path):
+    with pytest.raises(PluginError, match=r"is marked stackable.*would share"):
+        together(recipe(ModelSpec(model, BaseVAEConfig)), tmp_path)
 
 
 def test_only_models_that_say_so_themselves_are_stacked():
@@ -112,6 +125,7 @@ def test_only_models_that_say_so_themselves_are_stacked():
         recipe(ModelSpec(Quiet, BfVAEConfig)),
         recipe("GCVAE"),
         recipe("FactorVAE"),
+        recipe("VAE", {"reconstruction_loss": "bce"}),
         recipe("BfVAE", network=ConvNetwork()),
     ]
     assert not any(plan.stackable for plan in others)
@@ -130,7 +144,7 @@ def test_a_seed_that_diverges_leaves_the_others_unharmed(tmp_path):
     assert "seed 0" in str(first) and "last good checkpoint" in str(first)
     assert others == [None, None] and not is_finished(tmp_path / "0")
     assert all(weight.isfinite().all() for weight in load_model(tmp_path / "0").parameters())
-    assert_alike(tmp_path / "7", tmp_path / "sound/7")
+    assert same_result(tmp_path / "7", tmp_path / "sound/7")
 
 
 def interrupt_at(monkeypatch, step):
@@ -158,16 +172,24 @@ def test_ctrl_c_saves_every_seed_and_no_step_is_repeated(step, tmp_path, monkeyp
     assert all(same_result(tmp_path / f"whole/{n}", tmp_path / f"cut/{n}") for n in SEEDS)
 
 
-def test_seeds_stopped_at_different_steps_meet_again(tmp_path, monkeypatch, ctrl_c):
-    plan = recipe("BfVAE")
+@pytest.mark.parametrize("saves", [1, 4, 8, 14, 25, 26])
+def test_a_full_disk_between_two_seeds_saves_changes_no_bit(saves, tmp_path, monkeypatch):
+    # Odd sizes and silu, at which a seed's rounding depends on its lane and the stack's width.
+    plan = recipe("BetaVAE", network=MLPNetwork(hidden=(33, 17), activation="silu", dropout=0.1))
     together(plan, tmp_path / "whole")
-    steps = interrupt_at(monkeypatch, 4)
-    with pytest.raises(KeyboardInterrupt):
-        together(plan, tmp_path, seeds=[3])
-    together(plan, tmp_path)
-    assert steps == [1] * 4 + [2] * 6 + [1] * 2 + [3] * 3
-    for seed in SEEDS:
-        assert_alike(tmp_path / str(seed), tmp_path / f"whole/{seed}")
+    save, allowed = lockstep.Member.save, iter(range(saves))
+
+    def until_full(member):
+        if next(allowed, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(member)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(lockstep.Pauses, "due", lambda self: True)
+        patch.setattr(lockstep.Member, "save", until_full)
+        together(plan, tmp_path / "cut")
+    together(plan, tmp_path / "cut")
+    assert all(same_result(tmp_path / f"whole/{n}", tmp_path / f"cut/{n}") for n in SEEDS)
 
 
 def test_a_stopped_stacks_seed_goes_on_alone(tmp_path, monkeypatch, ctrl_c):
