@@ -53,10 +53,10 @@ def layers(widths, dropout):
 
 
 class StockEncoder(BaseEncoder):
-    def __init__(self, hidden, dropout):
+    def __init__(self, hidden, dropout, features=FEATURES, latents=LATENTS):
         super().__init__()
-        body = layers([FEATURES, *hidden], dropout)
-        self.body = nn.Sequential(*body, nn.Linear(hidden[-1], 2 * LATENTS))
+        body = layers([features, *hidden], dropout)
+        self.body = nn.Sequential(*body, nn.Linear(hidden[-1], 2 * latents))
 
     def forward(self, x):
         mean, log_var = self.body(x).chunk(2, dim=1)
@@ -64,10 +64,10 @@ class StockEncoder(BaseEncoder):
 
 
 class StockDecoder(BaseDecoder):
-    def __init__(self, hidden, dropout):
+    def __init__(self, hidden, dropout, features=FEATURES, latents=LATENTS):
         super().__init__()
-        body = layers([LATENTS, *hidden[::-1]], dropout)
-        self.body = nn.Sequential(*body, nn.Linear(hidden[0], FEATURES))
+        body = layers([latents, *hidden[::-1]], dropout)
+        self.body = nn.Sequential(*body, nn.Linear(hidden[0], features))
 
     def forward(self, z):
         return ModelOutput(reconstruction=self.body(z))

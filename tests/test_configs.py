@@ -6,10 +6,13 @@ import pytest
 
 from pythae_bf.data import prepare, read
 from pythae_bf.study.config import parse_config
+from pythae_bf.study.folder import differences
 from pythae_bf.study.plan import make_plan
 from pythae_bf.study.sources import config_values, merge, ready_made
-from pythae_bf.trainers.fit import fit, is_finished
+from pythae_bf.trainers.fit import fit
+from pythae_bf.trainers.saving import is_finished
 
+PAPERS = [name for name in ready_made() if not name.startswith("results/")]
 ROWS = 40
 IMAGES = {
     "mnist": (1, 28, 28),
@@ -32,7 +35,7 @@ def stand_in(options):
 
 def test_every_experiment_has_a_config():
     tables = {"fa15", "fa24", "fa100", "wine", "wine_cvae", "fifa", "rnaseq"}
-    assert set(ready_made()) == {f"bfvae/{name}" for name in tables | {"mnist", "celeba"}} | {
+    assert set(PAPERS) == {f"bfvae/{name}" for name in tables | {"mnist", "celeba"}} | {
         f"gcvae/{name}" for name in ("dsprites", "mnist", "shapes3d")
     }
 
@@ -45,7 +48,7 @@ def test_the_wine_baselines_have_the_papers_weights():
     assert models["beta-VAE"] == {"name": "BetaVAE", "latent_dim": 6, "beta": 0.3}
 
 
-@pytest.mark.parametrize("name", ready_made())
+@pytest.mark.parametrize("name", PAPERS)
 def test_each_model_of_a_config_trains(name, tmp_path):
     values = config_values(name)
     data = parse_config(values).data
@@ -58,3 +61,18 @@ def test_each_model_of_a_config_trains(name, tmp_path):
         fit(plan.recipe, prepared.part("train"), None, seed=0, folder=tmp_path / label)
         assert is_finished(tmp_path / label)
         assert np.isfinite(pd.read_csv(tmp_path / label / "history.csv")["loss"]).all()
+
+
+@pytest.mark.parametrize("name", sorted(set(ready_made()) - set(PAPERS)))
+def test_each_model_of_a_results_config_is_valid_and_has_the_small_discriminator(name):
+    values = config_values(name)
+    for own in (values["compare"] or {"only": {}}).values():
+        model = parse_config(merge(values, own)).model
+        assert model.get("discriminator_hidden", [128] * 3) == [128] * 3
+
+
+@pytest.mark.parametrize("name", ["fa15", "wine", "fifa", "wine_cvae"])
+def test_the_full_experiments_keep_every_other_setting_of_the_paper(name):
+    paper, ours = (config_values(f"{home}/{name}") for home in ("bfvae", "results"))
+    changed = {line.split(":")[0] for line in differences(paper, ours)}
+    assert changed <= {"model.discriminator_hidden", "compare.default"}

@@ -1,0 +1,1 @@
+model: {discriminator_hidden: [128, 128, 128]}

@@ -1,0 +1,1 @@
+extends: [bfvae/fa15, _small.yaml, _default.yaml]

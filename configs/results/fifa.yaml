@@ -1,0 +1,1 @@
+extends: [bfvae/fifa, _small.yaml, _default.yaml]

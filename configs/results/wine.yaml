@@ -1,0 +1,1 @@
+extends: [bfvae/wine, _small.yaml, _default.yaml]

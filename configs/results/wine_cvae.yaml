@@ -1,0 +1,1 @@
+extends: [bfvae/wine_cvae, _small.yaml]

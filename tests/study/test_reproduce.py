@@ -1,0 +1,59 @@
+"""The script that regenerates the papers' tables, on far less work."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pythae_bf as bf
+from pythae_bf.study.sources import config_values
+
+pytestmark = pytest.mark.usefixtures("blank_report")
+
+SCRIPT = runpy.run_path(Path(__file__).resolve().parents[2] / "benchmarks/reproduce.py")
+BRIEF = ["seeds=1", "training.num_epochs=1", "network.hidden=[8]", "evaluators.fvh_lt.steps=4"]
+
+
+def printed(capsys, table, *arguments, overrides=()):
+    """The cells of the first table that the script prints."""
+    settings = [word for override in [*BRIEF, *overrides] for word in ("--set", override)]
+    SCRIPT["main"]([table, "--jobs", "1", *map(str, arguments), *settings])
+    lines = capsys.readouterr().out.split("\n\n")[1].splitlines()
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+
+
+def test_each_published_row_has_a_figure_for_each_of_the_papers_models():
+    for name, rows in SCRIPT["PUBLISHED"].items():
+        models = config_values(f"results/{name}")["compare"]
+        # Less the default, or else the 11 features of the wines.
+        assert {len(row) for row in rows.values()} == {len(models) - 1 if models else 11}
+
+
+def test_a_table_holds_the_comparisons_figures_and_the_papers(tmp_path, capsys, monkeypatch):
+    monkeypatch.delitem(SCRIPT["TABLES"]["2"], "fa100_reduced")
+    fewer = ["data.options.rows=60", "evaluators.higgins=false", "evaluators.kim_mnih=false"]
+    header, _, *rows = printed(capsys, "2", "--out", tmp_path, overrides=fewer)
+    stored = pd.read_csv(tmp_path / "fa15/comparison.csv", index_col="model")
+    errors = dict(zip(header, rows[-1], strict=True))
+    assert list(errors) == ["", *stored.index]
+    assert errors["beta-VAE"] == f"{stored.reconstruction_l2['beta-VAE']:.2f} (0.64)"
+    assert errors["default"] == f"{stored.reconstruction_l2['default']:.2f}"
+    monkeypatch.setattr(bf, "compare", lambda *a, **k: sys.exit("trained again"), raising=False)
+    assert printed(capsys, "2", "--out", tmp_path)[2:] == rows
+
+
+def test_the_quality_row_is_found_in_a_data_folder(tmp_path, capsys):
+    wines = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 12))).add_prefix("x")
+    (tmp_path / "data/tables").mkdir(parents=True)
+    wines = wines.rename(columns={"x10": "alcohol", "x11": "quality"})
+    wines.to_csv(tmp_path / "data/tables/winequality-white.csv", index=False)
+    header, _, row = printed(capsys, "5", "--data", tmp_path / "data", "--out", tmp_path / "out")
+    assert header[-1] == "alcohol" and row[-1].endswith("(0.54)")
+
+
+def test_data_that_cannot_be_downloaded_is_asked_for(tmp_path):
+    with pytest.raises(bf.UserError, match=r"--data .* HSMM_fpkm"):
+        SCRIPT["data_section"]("hsmm_reduced", tmp_path)
