@@ -23,8 +23,8 @@ from reproduce import PUBLISHED, compared_studies
 from training import StockDecoder, StockEncoder
 
 import pythae_bf as bf
-from pythae_bf.study.plan import plan_request
-from pythae_bf.study.sources import gather
+from pythae_bf.config.layers import gather
+from pythae_bf.config.resolution import plan_request
 
 VARIANTS = {
     "blocks of 6, 4, 3 and 2": ((6, 4, 3, 2), np.random.Generator.standard_normal),

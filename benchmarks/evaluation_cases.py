@@ -15,8 +15,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from pythae_bf import registry
+from pythae_bf.adapters import adapt
 from pythae_bf.api import FloatArray, Rows, Seed
-from pythae_bf.checkpoints import adapt, load_checkpoint
+from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.trainers.fit import fit
 from pythae_bf.trainers.options import check_model_options, check_training_options
 from pythae_bf.trainers.recipe import Recipe

@@ -24,8 +24,8 @@ from pythae.pipelines import TrainingPipeline
 from pythae.trainers import AdversarialTrainerConfig
 from training import FEATURES, LATENTS, TRAIN_ROWS, StockDecoder, StockEncoder
 
+from pythae_bf.adapters import adapt
 from pythae_bf.api import Rows, Seed
-from pythae_bf.checkpoints import adapt
 from pythae_bf_plugins.fvh_lt import FvhLt
 
 SEEDS, EPOCHS, BATCH = 10, 150, 32

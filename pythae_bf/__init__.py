@@ -8,14 +8,14 @@ from importlib.metadata import version
 from typing import Any
 
 _HOMES = {
-    "run": "study.run",
-    "train": "study.run",
-    "evaluate": "study.evaluate",
-    "compare": "study.compare",
-    "tune": "study.tune",
+    "run": "jobs.run",
+    "train": "jobs.run",
+    "evaluate": "jobs.evaluate",
+    "compare": "jobs.compare",
+    "tune": "jobs.tune",
     "load": "study.study",
     "Study": "study.study",
-    "StudyConfig": "study.config",
+    "StudyConfig": "config.schema",
     "lssi": "api.lssi",
     "AutoModel": "pythae_api",
     "TrainingPipeline": "pythae_api",

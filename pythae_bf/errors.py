@@ -1,14 +1,8 @@
-"""Errors that a user can mend, and helpers to word them."""
+"""Errors that a user can mend, and warnings."""
 
-import difflib
 import warnings
-from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
-
-from pythae_bf.wording import first_few
-
-_MOST_LISTED = 30
 
 
 class UserError(ValueError):
@@ -49,21 +43,6 @@ class StudyWarning(UserWarning):
 def warn(message: str) -> None:
     """Tell the user, through `warnings`; the command line prints it to standard error."""
     warnings.warn(message, StudyWarning, stacklevel=3)
-
-
-def suggest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest of `choices`, or lists them if none is near."""
-    names = list(choices)
-    if not names:
-        return "There are none to choose from."
-    return did_you_mean(name, names) or f"Choose from: {first_few(names, _MOST_LISTED)}."
-
-
-def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest of `choices`, or nothing if none is near."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(name.lower(), by_lower, n=1)
-    return f"Did you mean {by_lower[near[0]]!r}?" if near else ""
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

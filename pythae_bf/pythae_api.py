@@ -15,12 +15,12 @@ from pythae.models.auto_model import AutoConfig
 from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from pythae_bf import registry
+from pythae_bf._utils.options import option_fields
 from pythae_bf.api import ModelSpec
 from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.checkpoints.loading import FLOWS
 from pythae_bf.errors import ConfigError, DataError
 from pythae_bf.models import BaseVAE, storage
-from pythae_bf.options import option_fields
 from pythae_bf.trainers.choice import add_model_settings, part_options, spread_options, trainer_of
 
 _FLOW_CONFIGS = [f"{flow}Config" for flow in FLOWS]

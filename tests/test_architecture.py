@@ -11,22 +11,25 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # A part may import those that stand before it.
 LAYERS = [
-    {"wording"},
     {"errors"},
-    {"files", "hookspecs", "options", "rng"},
+    {"_utils", "hookspecs"},
     {"api"},
-    {"origins"},
     {"registry"},
     {"data"},
     {"nn"},
     {"models"},
     {"trainers"},
+    {"adapters"},
     {"checkpoints"},
     {"pythae_api"},
     {"results"},
     {"analysis"},
     {"report"},
+    {"config"},
+    {"execution"},
+    {"evaluation"},
     {"study"},
+    {"jobs"},
     {"recovery", "testing"},
     {"builtin"},
     {"cli"},
@@ -65,7 +68,7 @@ def test_imports_point_down(part):
 
 
 def test_the_report_reads_only_stored_results():
-    allowed = {"results", "api", "files", "errors", "wording"}
+    allowed = {"results", "api", "_utils", "errors"}
     assert {other for _, other in core_imports("report")} <= allowed
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pythae_bf.config.layers import config_values, merge, ready_made
+from pythae_bf.config.resolution import make_plan
+from pythae_bf.config.schema import parse_config
 from pythae_bf.data import prepare, read
-from pythae_bf.study.config import parse_config
-from pythae_bf.study.folder import differences
-from pythae_bf.study.plan import make_plan
-from pythae_bf.study.sources import config_values, merge, ready_made
+from pythae_bf.execution.folder import differences
 from pythae_bf.trainers.fit import fit
 from pythae_bf.trainers.saving import is_finished
 

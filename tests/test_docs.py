@@ -11,10 +11,10 @@ from sklearn.datasets import load_wine
 
 from pythae_bf import report
 from pythae_bf.cli import main
-from pythae_bf.study import training, workers
-from pythae_bf.study.config import parse_config
-from pythae_bf.study.search_space import parse_tune
-from pythae_bf.study.sources import gather
+from pythae_bf.config.layers import gather
+from pythae_bf.config.schema import parse_config
+from pythae_bf.config.search_space import parse_tune
+from pythae_bf.execution import training, workers
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

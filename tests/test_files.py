@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pythae_bf.files import atomic_writer, escape_cell, unescape_cell, write_csv
+from pythae_bf._utils.files import atomic_writer, escape_cell, unescape_cell, write_csv
 from pythae_bf.results.format import Table
 
 

@@ -9,10 +9,10 @@ import typer
 import pythae_bf as bf
 from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.cli import app
+from pythae_bf.config.layers import ready_made
+from pythae_bf.config.schema import ReferenceOptions, StudyConfig
+from pythae_bf.config.search_space import TuneOptions
 from pythae_bf.data import DataOptions
-from pythae_bf.study.config import ReferenceOptions, StudyConfig
-from pythae_bf.study.search_space import TuneOptions
-from pythae_bf.study.sources import ready_made
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from pythae_bf._utils.options import Options
 from pythae_bf.api import BoolArray, FloatArray
-from pythae_bf.options import Options
 
 
 class InformativeRule(Options):

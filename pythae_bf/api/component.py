@@ -3,7 +3,7 @@
 import inspect
 from typing import ClassVar
 
-from pythae_bf.options import Options
+from pythae_bf._utils.options import Options
 
 
 class Component(Options):

@@ -6,17 +6,17 @@ from pythae_bf.api import Adapter, hookimpl
 @hookimpl
 def register_adapters() -> list[type[Adapter]]:
     # Imported here because every entry point is loaded at once, and this brings in torch.
-    from pythae_bf.checkpoints import adapters, additive
+    from pythae_bf.adapters import additive, stock
 
     return [
-        adapters.Gaussian,
+        stock.Gaussian,
         additive.Additive,
-        adapters.OtherPrior,
-        adapters.Deterministic,
-        adapters.Flow,
-        adapters.Hamiltonian,
-        adapters.Sphere,
-        adapters.Ball,
-        adapters.Quantised,
-        adapters.Generic,
+        stock.OtherPrior,
+        stock.Deterministic,
+        stock.Flow,
+        stock.Hamiltonian,
+        stock.Sphere,
+        stock.Ball,
+        stock.Quantised,
+        stock.Generic,
     ]

@@ -1,6 +1,6 @@
-"""Finding and safely loading Pythae checkpoints, and seeing any model as a `LatentModel`."""
+"""Finding and safely loading Pythae checkpoints. `adapt` is here too, under its released name."""
 
-from pythae_bf.checkpoints.adapting import adapt
+from pythae_bf.adapters.adapting import adapt
 from pythae_bf.checkpoints.finding import find_checkpoints
 from pythae_bf.checkpoints.loading import load_checkpoint
 

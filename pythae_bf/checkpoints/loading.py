@@ -13,6 +13,7 @@ import torch
 from pythae.models.nn import BaseDiscriminator, BaseMetric
 
 from pythae_bf import registry
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.checkpoints.networks import stored_network, supplied_network
 from pythae_bf.errors import CheckpointError, UserError
 from pythae_bf.models.storage import (
@@ -23,7 +24,6 @@ from pythae_bf.models.storage import (
     set_weights,
     without_unset,
 )
-from pythae_bf.rng import private_rng
 
 FLOWS = ("MAF", "IAF", "MADE", "PixelCNN", "PlanarFlow", "RadialFlow")
 _TRAINING_ONLY = ("discriminator", "metric")

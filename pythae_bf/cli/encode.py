@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 import pythae_bf as bf
+from pythae_bf._utils.files import write_csv
 from pythae_bf.cli.data_flags import with_data_flags
 from pythae_bf.cli.job_flags import Plugins, TrustPickle, load_plugins
 from pythae_bf.errors import UserError
-from pythae_bf.files import write_csv
 
 
 @with_data_flags

@@ -30,10 +30,10 @@ def inspect(
     data_flags: dict[str, Any],
 ) -> None:
     """Show how the data will be read, without training anything."""
+    from pythae_bf._utils.options import parse_options
+    from pythae_bf.config.layers import gather
     from pythae_bf.data import DataOptions, read
     from pythae_bf.data.overview import overview, overview_text
-    from pythae_bf.options import parse_options
-    from pythae_bf.study.sources import gather
 
     load_plugins(plugins)
     request = gather(

@@ -62,7 +62,7 @@ def _without_markup(text: str) -> str:
 
 
 def _details(entry: "Entry") -> str:
-    from pythae_bf.options import option_fields
+    from pythae_bf._utils.options import option_fields
 
     # Pythae's docstrings go on to describe constructor arguments, which a config does not take.
     description = inspect.cleandoc(_class_of(entry).__doc__ or "").split("Args:")[0].strip()
@@ -77,7 +77,7 @@ def _details(entry: "Entry") -> str:
 
 
 def _model_options(spec: Any) -> list[str]:
-    from pythae_bf.options import option_fields
+    from pythae_bf._utils.options import option_fields
     from pythae_bf.trainers.choice import trainer_of
     from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
     from pythae_bf.trainers.options import hidden_model_options

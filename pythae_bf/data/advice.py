@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from pythae_bf._utils.messages import counted, flag, listed
 from pythae_bf.api import FloatArray
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.raw import column_blocks
-from pythae_bf.wording import counted, flag, listed
 
 _JUDGED_ROWS = 100_000
 _WIDE = 500

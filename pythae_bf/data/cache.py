@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from pythae_bf._utils.files import atomic_writer
 from pythae_bf.data.stores import MappedArray
 from pythae_bf.errors import DataError
-from pythae_bf.files import atomic_writer
 
 VARIABLE = "PYTHAE_BF_CACHE"
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import FloatArray
 from pythae_bf.data import kinds, limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.roles import Roles, find_columns
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted, flag, listed, quoted
 
 _MOSTLY_EMPTY = 0.8
 _ENOUGH_VALUES = 30

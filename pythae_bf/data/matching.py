@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from pythae_bf._utils.messages import counted, did_you_mean, listed, quoted
 from pythae_bf.data.features import Features, refuse_faults
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.schema import Schema
-from pythae_bf.errors import DataError, did_you_mean
-from pythae_bf.wording import counted, listed, quoted
+from pythae_bf.errors import DataError
 
 _MOST_NAMED = 30
 

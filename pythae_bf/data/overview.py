@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pythae_bf._utils.messages import counted, listed
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.wording import counted, listed
 
 _MOST_SHOWN = 40
 _WIDEST_NAME = 40

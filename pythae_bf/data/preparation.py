@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import BoolArray, FloatArray, Rows, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.dataset import Dataset
@@ -18,7 +19,6 @@ from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Schema
 from pythae_bf.data.split import PARTS, split_rows
 from pythae_bf.data.stores import spread_rows
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted, flag, listed, quoted
 
 _FEWEST_TRAINING_ROWS = 2
 _LEAST_BOUND = 20

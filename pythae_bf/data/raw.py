@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import listed, quoted
 from pythae_bf.api import Factors, FloatArray, IntArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.stores import subset
-from pythae_bf.wording import listed, quoted
 
 _BLOCK_CELLS = 2**21
 

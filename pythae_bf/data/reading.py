@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.api import Factors
 from pythae_bf.data import kinds, side
 from pythae_bf.data.advice import advise
@@ -23,7 +24,6 @@ from pythae_bf.data.reshaping import join_annotations, transposed
 from pythae_bf.data.roles import Roles
 from pythae_bf.data.schema import Schema
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted, quoted
 
 _TABLE_OPTIONS = ("columns", "include", "include_categorical", "log", "top_features")
 _IMAGE_OPTIONS = ("image_size", "crop", "channels")

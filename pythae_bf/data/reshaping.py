@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import counted, listed, quoted
 from pythae_bf.data import kinds, limits
 from pythae_bf.data.features import refuse_faults
 from pythae_bf.data.images import Geometry
@@ -14,7 +15,6 @@ from pythae_bf.data.raw import Places, Raw, made_up_names, unique_names
 from pythae_bf.data.readers.dispatch import open_source
 from pythae_bf.data.roles import find_columns
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted, listed, quoted
 
 
 def transposed(raw: Raw, options: DataOptions) -> tuple[Raw, DataOptions]:

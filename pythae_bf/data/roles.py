@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.readers.cells import clean
-from pythae_bf.errors import DataError, suggest
+from pythae_bf.errors import DataError
 
 
 @dataclass(frozen=True)

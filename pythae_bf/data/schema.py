@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_validator
 
+from pythae_bf._utils.files import write_atomic
+from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf.api import Condition, FloatArray
 from pythae_bf.data.dataset import pixel_names
 from pythae_bf.data.raw import to_labels
-from pythae_bf.errors import CheckpointError, DataError, suggest
-from pythae_bf.files import write_atomic
-from pythae_bf.wording import listed, quoted
+from pythae_bf.errors import CheckpointError, DataError
 
 FORMAT_VERSION = 1
 FILE_NAME = "schema.json"

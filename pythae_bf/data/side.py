@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import counted, flag, quoted
 from pythae_bf.api import Factors
 from pythae_bf.data import kinds, limits
 from pythae_bf.data.factors import factors_of
@@ -10,7 +11,6 @@ from pythae_bf.data.features import refuse_bad_values, refuse_faults, refuse_man
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.roles import Roles
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted, flag, quoted
 
 _MOST_ANNOTATIONS = 200
 _FEW_CODES = 10

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.options import DataOptions
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted
 
 PARTS = ("train", "validation", "test")
 

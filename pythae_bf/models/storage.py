@@ -15,14 +15,14 @@ from pythae.models.base.base_config import EnvironmentConfig
 from pythae.models.rhvae.rhvae_utils import create_inverse_metric, create_metric
 
 from pythae_bf import registry
+from pythae_bf._utils.files import write_atomic
+from pythae_bf._utils.options import option_fields, parse_options
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Network
 from pythae_bf.errors import CheckpointError, ConfigError
-from pythae_bf.files import write_atomic
 from pythae_bf.models.assembly import assemble
 from pythae_bf.models.config import BaseVAEConfig
-from pythae_bf.options import option_fields, parse_options
-from pythae_bf.origins import Origin
-from pythae_bf.rng import private_rng
+from pythae_bf.registry.origins import Origin
 
 FORMAT_VERSION = 1
 NETWORK_FILE = "network.json"

@@ -14,16 +14,16 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
+from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf.api import FloatArray, row_correlations
+from pythae_bf.config.schema import check_labels
 from pythae_bf.errors import ConfigError, FolderError, TrainingError, warn
-from pythae_bf.files import write_atomic, write_csv
+from pythae_bf.execution.folder import differences
+from pythae_bf.execution.tasks import Task
+from pythae_bf.execution.workers import Workers, take_resources
 from pythae_bf.recovery.families import FAMILIES, draw, family
 from pythae_bf.recovery.methods import DEFAULT_METHODS, Method, method
 from pythae_bf.recovery.summary import markdown, summarise
-from pythae_bf.study.config import check_labels
-from pythae_bf.study.folder import differences
-from pythae_bf.study.tasks import Task
-from pythae_bf.study.workers import Workers, take_resources
 
 FORMAT_VERSION = 1
 """It also rises when a family changes, since stored results would then be of other tables."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
+from pythae_bf._utils.messages import suggest
 from pythae_bf.api import FloatArray, IntArray
-from pythae_bf.errors import ConfigError, suggest
+from pythae_bf.errors import ConfigError
 
 _CURVES = (np.tanh, np.square, np.sin)
 _GRID = 500

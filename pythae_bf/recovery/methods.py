@@ -14,13 +14,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
 from pythae_bf import registry
+from pythae_bf._utils.messages import suggest
 from pythae_bf.api import FloatArray
-from pythae_bf.errors import ConfigError, StudyWarning, suggest
+from pythae_bf.config.layers import gather, ready_made
+from pythae_bf.config.schema import parse_config
+from pythae_bf.config.yaml_io import is_yaml
+from pythae_bf.errors import ConfigError, StudyWarning
+from pythae_bf.jobs.run import run
 from pythae_bf.recovery.families import Draw
-from pythae_bf.study.config import parse_config
-from pythae_bf.study.run import run
-from pythae_bf.study.sources import gather, ready_made
-from pythae_bf.study.yaml_io import is_yaml
 
 _SHUFFLES = 20
 

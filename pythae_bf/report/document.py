@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.report import text
-from pythae_bf.wording import counted
 
 
 @dataclass(frozen=True)

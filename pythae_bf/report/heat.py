@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.api import FloatArray
 from pythae_bf.report.canvas import SIGNED, STRENGTH
 from pythae_bf.report.text import fixed, number
 from pythae_bf.results.format import Table
-from pythae_bf.wording import counted
 
 _MOST_ROWS = 100
 _MOST_COLUMNS = 30

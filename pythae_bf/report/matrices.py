@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
@@ -13,7 +14,6 @@ from pythae_bf.report.heat import Heat, heat
 from pythae_bf.report.summary import MOST_FACTORS
 from pythae_bf.report.text import in_prose, number
 from pythae_bf.results.format import Results
-from pythae_bf.wording import counted
 
 _ALL_FEATURES_UP_TO = 100
 _SELECTED_FEATURES = 48

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.report.factors import Factor, factors
 from pythae_bf.report.text import fixed, in_prose, percent, shortened
 from pythae_bf.results.format import AnnotationEffect, Results, Verdict
-from pythae_bf.wording import counted
 
 VERDICT_LABELS: dict[Verdict, str] = {
     "solid": "solid",

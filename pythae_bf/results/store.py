@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from pythae_bf._utils.files import atomic_writer, unescape_cell, write_atomic, write_csv
 from pythae_bf.errors import FolderError
-from pythae_bf.files import atomic_writer, unescape_cell, write_atomic, write_csv
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import Record, Results
 from pythae_bf.results.frames import evaluator_frames, study_frames

@@ -1,1 +1,1 @@
-"""Studies: their config, their folder, and running, comparing and tuning them."""
+"""What a user holds: trained seeds, a finished study, and opening one from its folder."""

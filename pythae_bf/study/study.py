@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.files import write_atomic
 from pythae_bf.analysis.aligned import Alignment
+from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import Schema
 from pythae_bf.errors import FolderError
-from pythae_bf.files import write_atomic
+from pythae_bf.execution.folder import CONFIG, REPORT, read_manifest, seed_folder, write_report
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import LssiParts, Results, Spread
 from pythae_bf.results.frames import evaluator_frames, study_frames
 from pythae_bf.results.store import RESULTS, read_bundle, read_histories, write_bundle
-from pythae_bf.study.folder import CONFIG, REPORT, read_manifest, seed_folder, write_report
 from pythae_bf.study.loaders import load_evaluated, loaders
 from pythae_bf.study.trained import Trained
-from pythae_bf.study.yaml_io import read_yaml
 
 
 @dataclass(frozen=True)

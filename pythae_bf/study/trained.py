@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import suggest
+from pythae_bf._utils.options import parse_options
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.api import LatentModel, Rows
 from pythae_bf.data import DataOptions, Schema, prepare_like
-from pythae_bf.errors import DataError, UserError, suggest, warn
-from pythae_bf.options import parse_options
+from pythae_bf.errors import DataError, UserError, warn
 from pythae_bf.results.format import latent_names
 
 Conditions: TypeAlias = Mapping[str, Any] | pd.DataFrame | None
@@ -112,7 +113,7 @@ class Trained:
     @cached_property
     def _latent_model(self) -> LatentModel:
         # This imports torch, which reading results does not need.
-        from pythae_bf.checkpoints import adapt
+        from pythae_bf.adapters import adapt
 
         model, alignment = adapt(self.model(), self._schema.shape), self._alignment()
         return model if alignment is None else AlignedModel(model, alignment)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Latents
-from pythae_bf.rng import private_rng
 from pythae_bf.testing.trial import ComponentTrial, options_round_trip, require
 
 _LATENTS, _BLOCK, _ROWS = 5, 4, 200

@@ -7,9 +7,9 @@ from typing import Any
 from unittest import SkipTest
 
 from pythae_bf import registry
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Aligner, Evaluator, ModelSpec
 from pythae_bf.errors import PluginError
-from pythae_bf.rng import private_rng
 from pythae_bf.testing import aligners, evaluators, models
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import ComponentTrial

@@ -10,10 +10,10 @@ from unittest import SkipTest
 
 import numpy as np
 
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.api import AlignedSeeds, Evaluation, Evaluator, FloatArray, Need, Seed, Skipped
-from pythae_bf.rng import private_rng
-from pythae_bf.study.measure import attempt
+from pythae_bf.evaluation.measure import attempt
 from pythae_bf.testing.toy import FACTORS, FEATURES, LATENTS, Setting, ToyModel, toy_rows
 from pythae_bf.testing.trial import ComponentTrial, options_round_trip, require
 

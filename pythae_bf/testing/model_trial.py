@@ -15,15 +15,15 @@ import pandas as pd
 from scipy.special import expit
 
 from pythae_bf import registry
+from pythae_bf._utils.options import option_fields
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Condition, DataShape, Defaults, ModelSpec, Rows
 from pythae_bf.checkpoints import load_checkpoint
+from pythae_bf.config.schema import make_network
 from pythae_bf.errors import UserError
 from pythae_bf.models import BaseVAE, Progress
 from pythae_bf.models.assembly import default_network
-from pythae_bf.options import option_fields
-from pythae_bf.rng import private_rng
-from pythae_bf.study.config import make_network
-from pythae_bf.trainers.batches import RowsDataset
+from pythae_bf.trainers.dataloader import RowsDataset
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 from pythae_bf.trainers.options import check_model_options, check_training_options
 from pythae_bf.trainers.recipe import Recipe

@@ -12,10 +12,10 @@ import torch
 import yaml
 from torch import Tensor
 
-from pythae_bf.checkpoints import adapt
+from pythae_bf._utils.rng import private_rng
+from pythae_bf.adapters import adapt
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models import BaseVAE
-from pythae_bf.rng import private_rng
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
 from pythae_bf.trainers.options import check_model_options

@@ -7,8 +7,8 @@ from typing import Any
 
 import cloudpickle
 
+from pythae_bf._utils.options import parse_options
 from pythae_bf.api import Component
-from pythae_bf.options import parse_options
 
 
 @dataclass(frozen=True)

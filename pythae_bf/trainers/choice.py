@@ -7,9 +7,9 @@ from typing import Any
 from pythae import models, trainers
 from torch.optim import lr_scheduler
 
+from pythae_bf._utils.options import option_fields
 from pythae_bf.api import ModelSpec
 from pythae_bf.models import BaseVAE
-from pythae_bf.options import option_fields
 from pythae_bf.trainers.config import TrainerConfig
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import make_optimizer

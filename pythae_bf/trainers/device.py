@@ -2,7 +2,8 @@
 
 import torch
 
-from pythae_bf.errors import ConfigError, suggest
+from pythae_bf._utils.messages import suggest
+from pythae_bf.errors import ConfigError
 
 
 def resolve_device(name: str) -> str:

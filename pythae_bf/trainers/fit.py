@@ -8,13 +8,13 @@ from typing import Any
 
 from pythae.trainers.training_callbacks import TrainingCallback
 
+from pythae_bf._utils.rng import derive, private_rng
 from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError
-from pythae_bf.rng import derive, private_rng
-from pythae_bf.trainers.batches import RowsDataset
 from pythae_bf.trainers.choice import add_model_settings, spread_options, trainer_of, with_our_loop
+from pythae_bf.trainers.dataloader import RowsDataset
 from pythae_bf.trainers.device import resolve_device
-from pythae_bf.trainers.lockstep import Member, train_in_step
+from pythae_bf.trainers.ensemble.training import Member, train_in_step
 from pythae_bf.trainers.quiet import quiet_pythae
 from pythae_bf.trainers.recipe import Recipe
 from pythae_bf.trainers.saving import is_finished

@@ -11,15 +11,15 @@ from pythae.trainers.training_callbacks import CallbackHandler
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
-from pythae_bf import rng
+from pythae_bf._utils import rng
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.errors import TrainingError
-from pythae_bf.rng import private_rng
-from pythae_bf.trainers.batches import Batches
+from pythae_bf.trainers.dataloader import Batches
+from pythae_bf.trainers.metrics import Meter, Tally
 from pythae_bf.trainers.pauses import Pauses
 from pythae_bf.trainers.quiet import TRAINER_LOGGER
 from pythae_bf.trainers.saving import Saving
 from pythae_bf.trainers.state import STATE_FILE, parts_of, restore_state
-from pythae_bf.trainers.tally import Meter, Tally
 
 
 class Loop(Saving):

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from pydantic_core import to_jsonable_python
 
+from pythae_bf._utils.messages import suggest
+from pythae_bf._utils.options import option_fields, parse_options
+from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import ModelSpec
-from pythae_bf.errors import ConfigError, suggest
+from pythae_bf.errors import ConfigError
 from pythae_bf.models.config import require_dataclass
-from pythae_bf.options import option_fields, parse_options
-from pythae_bf.rng import private_rng
 from pythae_bf.trainers.choice import part_options, spread_options, trainer_of
 from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
 

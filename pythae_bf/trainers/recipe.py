@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from pythae.models import MSSSIM_VAE, VAE, BetaVAE
 
+from pythae_bf._utils.options import option_fields
+from pythae_bf._utils.rng import derive, private_rng
 from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
 from pythae_bf.models import BaseVAE, Progress, assembly
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
-from pythae_bf.options import option_fields
-from pythae_bf.rng import derive, private_rng
-from pythae_bf.trainers.batches import RowsDataset
+from pythae_bf.trainers.dataloader import RowsDataset
 from pythae_bf.trainers.quiet import quiet_pythae
 from pythae_bf.trainers.trainer import require_batch
 

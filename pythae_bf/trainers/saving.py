@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 from pythae.trainers import BaseTrainer
 
+from pythae_bf._utils.files import PARTIAL_SUFFIX, write_atomic, write_csv
 from pythae_bf.errors import TrainingError
-from pythae_bf.files import PARTIAL_SUFFIX, write_atomic, write_csv
 from pythae_bf.models import storage
+from pythae_bf.trainers.metrics import Tally
 from pythae_bf.trainers.state import STATE_FILE, save_state
-from pythae_bf.trainers.tally import Tally
 
 FINISHED_FILE = "training_config.json"
 """Written last, so it marks a finished training."""

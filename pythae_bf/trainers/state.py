@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from pythae_bf import rng
+from pythae_bf._utils import rng
 from pythae_bf.errors import CheckpointError
 from pythae_bf.models import storage
 from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
-from pythae_bf.trainers.tally import Tally
+from pythae_bf.trainers.metrics import Tally
 
 if TYPE_CHECKING:
     from pythae_bf.trainers.saving import Saving

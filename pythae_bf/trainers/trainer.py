@@ -13,11 +13,11 @@ from pythae.trainers.training_callbacks import TrainingCallback
 from torch import Tensor
 from torch.optim import Optimizer
 
-from pythae_bf import rng
+from pythae_bf._utils import rng
 from pythae_bf.errors import ConfigError, FolderError, TrainingError
 from pythae_bf.models import BaseVAE, PIDController, Progress, TCDiscriminator
-from pythae_bf.trainers import ranks
-from pythae_bf.trainers.batches import Batches, rows_of
+from pythae_bf.trainers import distributed
+from pythae_bf.trainers.dataloader import Batches, rows_of
 from pythae_bf.trainers.device import resolve_device
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import Stepper, make_optimizer
@@ -75,7 +75,7 @@ class Trainer(Loop):
                 f"{self.folder} holds a finished training. Load it with load_from_folder, or "
                 "train in another folder."
             )
-        own_group = self.distributed and ranks.join_group(self.training_config, self.device)
+        own_group = self.distributed and distributed.join_group(self.training_config, self.device)
         controllers = [part for part in self.model.modules() if isinstance(part, PIDController)]
         for controller in controllers:
             controller.distributed = self.distributed
@@ -141,7 +141,7 @@ class Trainer(Loop):
         # No parameter is reached by two of these losses, so one backward pass serves them all.
         torch.autograd.backward([model_output.loss, *model_output.side_losses.values()])
         if self.distributed:
-            ranks.average_gradients(self._parameters)
+            distributed.average_gradients(self._parameters)
         for step in self._steppers:
             step()
 
@@ -160,7 +160,7 @@ class Trainer(Loop):
         self._seen_by_model: list[dict[str, float]] = []
         self._steppers = [Stepper(part) for part in parts_of(self, Optimizer).values()]
         if self.distributed:
-            ranks.copy_first_rank([*self._parameters, *self.model.buffers()])
+            distributed.copy_first_rank([*self._parameters, *self.model.buffers()])
 
     def _initialize(self) -> None:
         if type(self.model).initialize is not BaseVAE.initialize:
@@ -176,7 +176,7 @@ class Trainer(Loop):
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.train_step(epoch)
         if self.distributed:
-            ranks.copy_first_rank(self.model.buffers())
+            distributed.copy_first_rank(self.model.buffers())
         return self._across_ranks(self.tally.means())
 
     def _evaluate(self, dataset: Any, epoch: int) -> dict[str, float]:
@@ -188,7 +188,11 @@ class Trainer(Loop):
         return {**super()._evaluation_keywords(epoch), "progress": progress}
 
     def _across_ranks(self, values: dict[str, float]) -> dict[str, float]:
-        return ranks.average_values(values, self.device) if self.distributed and values else values
+        return (
+            distributed.average_values(values, self.device)
+            if self.distributed and values
+            else values
+        )
 
 
 def require_batch(model: BaseVAE, batch_size: int, rows: int) -> None:

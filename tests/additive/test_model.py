@@ -9,15 +9,15 @@ from torch import distributions
 
 import pythae_bf as bf
 from pythae_bf import registry
+from pythae_bf._utils.rng import private_rng
+from pythae_bf.adapters import adapt
 from pythae_bf.api import DataShape, Rows
-from pythae_bf.checkpoints import adapt
 from pythae_bf.errors import ConfigError, StudyWarning
 from pythae_bf.models import AdditiveVAE, AdditiveVAEConfig
 from pythae_bf.models.additive_vae.config import additive_defaults
 from pythae_bf.nn import AdditiveNetwork, MLPNetwork
 from pythae_bf.nn.additive import Basis
 from pythae_bf.recovery.benchmark import matched_correlation
-from pythae_bf.rng import private_rng
 from pythae_bf.trainers.fit import fit
 from pythae_bf.trainers.options import check_training_options
 from pythae_bf.trainers.recipe import Recipe

@@ -12,8 +12,9 @@ from pythae.models.nn import BaseEncoder
 from pythae.models.nn.benchmarks import mnist
 from torch import nn
 
+from pythae_bf.adapters import adapt
 from pythae_bf.api import Adapter, Posterior, Rows
-from pythae_bf.checkpoints import adapt, load_checkpoint
+from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.errors import CheckpointError, DataError, StudyWarning
 from pythae_bf.models import BfCVAE, BfCVAEConfig
 from tests.checkpoints import stock

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from pythae_bf.checkpoints import adapt
+from pythae_bf.adapters import adapt
 from tests.checkpoints.stock import FEATURES, LATENTS, Decoder, make, rows
 
 

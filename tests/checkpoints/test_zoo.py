@@ -7,7 +7,8 @@ from importlib import import_module
 import pytest
 from pythae.models import AutoModel
 
-from pythae_bf.checkpoints import adapt, find_checkpoints, load_checkpoint
+from pythae_bf.adapters import adapt
+from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
 from pythae_bf.errors import CheckpointError
 from tests.checkpoints.stock import assert_matches_own_pass, rows
 

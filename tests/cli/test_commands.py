@@ -11,8 +11,8 @@ import pytest
 
 from pythae_bf import report
 from pythae_bf.cli import main
-from pythae_bf.study import training
-from pythae_bf.study.yaml_io import dump_yaml
+from pythae_bf.config.yaml_io import dump_yaml
+from pythae_bf.execution import training
 from tests.study.tiny import tiny, two_factors
 
 

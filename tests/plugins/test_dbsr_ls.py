@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
 from sklearn.linear_model import Lasso
 
+from pythae_bf._utils.options import parse_options
 from pythae_bf.api import Rows, Skipped, UserError
 from pythae_bf.errors import ConfigError
-from pythae_bf.options import parse_options
 from pythae_bf_plugins.dbsr_ls import DbsrLs
 from tests.plugins.toys import codes_of, seed_of
 

@@ -14,7 +14,7 @@ from pythae_bf import registry
 from pythae_bf.api import Evaluation, Evaluator
 from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
 from pythae_bf.errors import CheckpointError, PluginError, StudyWarning
-from pythae_bf.study.workers import Workers
+from pythae_bf.execution.workers import Workers
 from tests.registry import sources
 
 pytestmark = [

@@ -5,7 +5,7 @@ import pytest
 from pythae_bf import registry
 from pythae_bf.api import Aligner, Evaluator
 from pythae_bf.errors import PluginError, StudyWarning
-from pythae_bf.origins import Origin
+from pythae_bf.registry.origins import Origin
 from tests.registry.sources import evaluator
 
 pytestmark = pytest.mark.usefixtures("fresh_registry")

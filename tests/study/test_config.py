@@ -2,10 +2,10 @@ import pytest
 
 import pythae_bf as bf
 from pythae_bf.api import Rows
+from pythae_bf.config.layers import config_values, gather
+from pythae_bf.config.resolution import with_evaluators
+from pythae_bf.config.schema import parse_config
 from pythae_bf.errors import ConfigError
-from pythae_bf.study.config import parse_config
-from pythae_bf.study.plan import with_evaluators
-from pythae_bf.study.sources import config_values, gather
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import pythae_bf as bf
-from pythae_bf.study.sources import config_values
+from pythae_bf.config.layers import config_values
 
 pytestmark = pytest.mark.usefixtures("blank_report")
 

@@ -5,7 +5,7 @@ from filelock import FileLock
 
 import pythae_bf as bf
 from pythae_bf.errors import FolderError
-from pythae_bf.study import training
+from pythae_bf.execution import training
 from tests.study.tiny import run_tiny, snapshot, two_factors
 
 pytestmark = pytest.mark.usefixtures("blank_report")

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 import pythae_bf as bf
 from pythae_bf.api import Evaluation, Evaluator
+from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.errors import DataError, FolderError, StudyWarning, TrainingError
-from pythae_bf.study.yaml_io import dump_yaml
 from tests.study.tiny import run_tiny, tiny, two_factors
 
 HOSTILE = {"a1": "=SUM(A1)", "b1": "<b>$x$</b>"}

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pythae_bf.api import Rows
-from pythae_bf.study.samples import Parts
+from pythae_bf.data.preprocessing.resampling import Parts
 
 COUNTING = np.repeat(np.arange(1.0, 301)[:, None], 3, axis=1)
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import pythae_bf as bf
+from pythae_bf.config.layers import gather
+from pythae_bf.config.resolution import plan_request
 from pythae_bf.errors import ConfigError, StudyWarning
-from pythae_bf.study import stacks, training
-from pythae_bf.study.plan import plan_request
-from pythae_bf.study.sources import gather
-from pythae_bf.study.workers import Resources
+from pythae_bf.execution import stacks, training
+from pythae_bf.execution.workers import Resources
 from tests.study.tiny import snapshot, tiny, two_factors
 
 

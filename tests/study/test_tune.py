@@ -4,7 +4,7 @@ import pytest
 
 import pythae_bf as bf
 from pythae_bf.errors import ConfigError, FolderError
-from pythae_bf.study import training
+from pythae_bf.execution import training
 from tests.study.tiny import run_tiny, tiny, two_factors
 
 pytest.importorskip("optuna")

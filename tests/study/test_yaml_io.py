@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pythae_bf.config.yaml_io import apply_overrides, dump_yaml, read_yaml
 from pythae_bf.errors import ConfigError
-from pythae_bf.study.yaml_io import apply_overrides, dump_yaml, read_yaml
 
 
 @pytest.fixture(scope="module")

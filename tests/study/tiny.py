@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import pythae_bf as bf
-from pythae_bf.study.sources import merge
+from pythae_bf.config.layers import merge
 
 TINY = {
     "model": {"name": "BfVAE", "latent_dim": 3, "beta": 0.3, "discriminator_hidden": [8]},

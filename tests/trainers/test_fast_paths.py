@@ -9,7 +9,7 @@ from pythae.data.datasets import BaseDataset, DatasetOutput
 from torch.utils.data import Dataset
 
 from pythae_bf.api import Rows
-from pythae_bf.trainers.batches import Batches, RowsDataset
+from pythae_bf.trainers.dataloader import Batches, RowsDataset
 from pythae_bf.trainers.optimizers import Stepper, make_optimizer
 
 

@@ -10,9 +10,9 @@ from pythae.models import VAE, VAEConfig
 from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from pythae_bf.api import ModelSpec
+from pythae_bf.execution.tasks import Task
 from pythae_bf.models import BaseVAE, BaseVAEConfig
 from pythae_bf.models.storage import load_model
-from pythae_bf.study.tasks import Task
 from pythae_bf.trainers import Trainer
 from pythae_bf.trainers.fit import fit
 from tests.trainers.support import recipe, same_result, table, trained
@@ -44,7 +44,7 @@ def register_models():
 """
 WORKER = """
 import pickle, sys
-from pythae_bf.study.tasks import perform_packed
+from pythae_bf.execution.tasks import perform_packed
 
 for packed in pickle.load(sys.stdin.buffer):
     perform_packed(*packed)

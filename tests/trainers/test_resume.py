@@ -14,8 +14,8 @@ from pythae_bf.errors import CheckpointError, TrainingError
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.trainers import pauses
+from pythae_bf.trainers.metrics import Tally
 from pythae_bf.trainers.saving import is_finished
-from pythae_bf.trainers.tally import Tally
 from tests.trainers.support import recipe, same_result, table, trained
 
 CASES = {

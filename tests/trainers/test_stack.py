@@ -13,7 +13,7 @@ from pythae_bf.errors import PluginError
 from pythae_bf.models import BaseVAE, BaseVAEConfig, BfVAE, BfVAEConfig, Term
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
-from pythae_bf.trainers import lockstep
+from pythae_bf.trainers.ensemble import training as lockstep
 from pythae_bf.trainers.fit import Fit, fit_stack
 from pythae_bf.trainers.saving import is_finished
 from tests.trainers.support import recipe, rows_for, same_result, table, trained

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from pythae_bf._utils.files import PARTIAL_SUFFIX
 from pythae_bf.data.cache import writing
 from pythae_bf.errors import DataError
-from pythae_bf.files import PARTIAL_SUFFIX
 
 _ATTEMPTS = 3
 _TIMEOUT_SECONDS = 30

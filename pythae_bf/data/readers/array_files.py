@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import flag, listed, quoted, suggest
 from pythae_bf.data import limits
 from pythae_bf.data.cache import file_key, unpacked
 from pythae_bf.data.factors import stored_factors
@@ -21,8 +22,7 @@ from pythae_bf.data.readers.arrays import read_array, read_matrix
 from pythae_bf.data.readers.single_cell import read_h5ad
 from pythae_bf.data.readers.streams import damaged
 from pythae_bf.data.stores import MappedArray
-from pythae_bf.errors import DataError, import_extra, suggest
-from pythae_bf.wording import flag, listed, quoted
+from pythae_bf.errors import DataError, import_extra
 
 _USUAL_KEYS = ("imgs", "images", "x", "data", "x_train", "train_images")
 _NAME_KEYS = ("feature_names", "features", "columns", "genes")

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf import registry
+from pythae_bf._utils.messages import counted, did_you_mean, flag, listed, suggest
+from pythae_bf._utils.options import parse_options
 from pythae_bf.data.cache import file_key
 from pythae_bf.data.images import Geometry
 from pythae_bf.data.options import DataOptions, is_named
@@ -21,9 +23,7 @@ from pythae_bf.data.readers.delimited import read_delimited
 from pythae_bf.data.readers.pictures import is_picture, read_pictures
 from pythae_bf.data.readers.single_cell import read_anndata
 from pythae_bf.data.readers.workbook import read_workbook
-from pythae_bf.errors import ConfigError, DataError, PluginError, did_you_mean, suggest
-from pythae_bf.options import parse_options
-from pythae_bf.wording import counted, flag, listed
+from pythae_bf.errors import ConfigError, DataError, PluginError
 
 _FORMATS = "CSV, Excel, Parquet, Feather, npy, npz, HDF5, h5ad, idx, or a folder of images"
 _NOT_DATA = {"", ".md", ".names", ".pdf", ".html"}

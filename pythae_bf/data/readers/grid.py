@@ -8,6 +8,7 @@ from itertools import chain, dropwhile, islice
 
 import numpy as np
 
+from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Places, Raw, made_up_names, unique_names
@@ -23,7 +24,6 @@ from pythae_bf.data.readers.layout import (
 )
 from pythae_bf.data.readers.text_columns import joined, read_columns
 from pythae_bf.errors import DataError
-from pythae_bf.wording import counted, quoted
 
 _HEAD_ROWS = 150
 _TAIL_ROWS = 30

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Raw, to_labels
 from pythae_bf.data.readers.arrays import read_array
 from pythae_bf.data.readers.streams import open_bytes
-from pythae_bf.errors import DataError, suggest
+from pythae_bf.errors import DataError
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _IMAGES = re.compile(r"(?P<part>.*?)[-_]?images[-.]idx3-ubyte(\.gz)?")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pythae_bf._utils.messages import quoted
 from pythae_bf.data.readers.cells import Missing, any_number, clean
 from pythae_bf.errors import DataError
-from pythae_bf.wording import quoted
 
 COMMENT_MARKS = ("#", "!")
 

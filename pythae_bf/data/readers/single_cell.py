@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Raw, side_columns, unique_names
 from pythae_bf.data.readers.arrays import read_matrix
 from pythae_bf.data.readers.streams import damaged
-from pythae_bf.errors import DataError, import_extra, suggest
+from pythae_bf.errors import DataError, import_extra
 
 
 def read_h5ad(path: Path, options: DataOptions) -> Raw:

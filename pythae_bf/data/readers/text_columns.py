@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import FloatArray
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Places, Raw
@@ -23,7 +24,6 @@ from pythae_bf.data.readers.cells import (
     is_currency,
     read_number,
 )
-from pythae_bf.wording import counted, flag, listed, quoted
 
 JOINER = "\0"
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from pythae_bf._utils.messages import flag, listed, quoted, suggest
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.raw import Raw
 from pythae_bf.data.readers.cells import any_number, cell_text
 from pythae_bf.data.readers.grid import read_grid
 from pythae_bf.data.readers.streams import damaged
-from pythae_bf.errors import DataError, import_extra, suggest
-from pythae_bf.wording import flag, listed, quoted
+from pythae_bf.errors import DataError, import_extra
 
 _JUDGED_ROWS = 100
 _FEWEST_NUMBERS = 6

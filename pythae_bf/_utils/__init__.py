@@ -1,0 +1,1 @@
+"""Plumbing that every part uses: messages, options, atomic files and random state."""

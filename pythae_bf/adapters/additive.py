@@ -1,0 +1,32 @@
+"""The adapter for the additive VAE."""
+
+from typing import Any
+
+from pythae_bf.adapters.stock import Gaussian
+from pythae_bf.api import LinearHead
+from pythae_bf.models import AdditiveVAE
+
+
+class Additive(Gaussian):
+    """A normal posterior under a prior whose latents are standard normal, and may correlate."""
+
+    name = "additive"
+    priority = -40
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        return isinstance(model, AdditiveVAE)
+
+    def set_up(self) -> None:
+        self.note(
+            "The prior lets the latents correlate. Each latent's KL is from a standard normal, and "
+            "its posterior sd holds the other latents fixed, so is low where they correlate."
+        )
+
+    def linear_head(self) -> LinearHead | None:
+        decoder = self.model.decoder
+        if not decoder.used:
+            return None
+        weight = decoder.weight.detach().flatten(0, 1) * decoder.scale
+        bias = decoder.centre + decoder.bias.detach() * decoder.scale
+        return LinearHead(decoder.hidden, weight.T, bias)

@@ -1,0 +1,189 @@
+"""The config of a study, checked in full before any data is read."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from pythae_bf import registry
+from pythae_bf._utils.options import Options, join_path, parse_options
+from pythae_bf.analysis.informative import InformativeRule
+from pythae_bf.api import Aligner, Evaluator, ModelSpec, Network
+from pythae_bf.data import DataOptions
+from pythae_bf.errors import ConfigError
+from pythae_bf.results.store import RESERVED_LABELS
+
+FORMAT_VERSION = 1
+MAX_SEEDS = 10_000
+DEFAULT_MODELS = {"table": "AdditiveVAE", "image": "BfVAE"}
+
+_LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,60}")
+
+
+class ReferenceOptions(Options):
+    """The `reference` section."""
+
+    runs: int | None = Field(None, ge=0, le=1000)
+    """How many more models to train on shuffled columns. Default: 2 for tables, 0 for images."""
+
+
+class StudyConfig(Options):
+    """A study's settings. The sections are those of the YAML file."""
+
+    format_version: int = FORMAT_VERSION
+    """The version of this format. Only stored configs need to give it."""
+    data: DataOptions = DataOptions()
+    """The data, and how to read, split and scale it."""
+    model: dict[str, Any] = {}
+    """`name`, and that model's options."""
+    network: dict[str, Any] = {}
+    """`name`, and that network's options."""
+    training: dict[str, Any] = {}
+    """The options of the model's trainer, under Pythae's names."""
+    seeds: list[int] = list(range(5))
+    """A count, or a list of seeds. The split has its own seed, and is the same for all."""
+    evaluators: dict[str, dict[str, Any] | Literal[False]] | None = None
+    """Options by label, or false. A label is the evaluator's name, unless `name` says another."""
+    default_evaluators: bool = False
+    """Whether the default evaluators run beside those listed. With none listed, they always do."""
+    aligner: dict[str, Any] = {}
+    """`name`, and that aligner's options."""
+    informative: InformativeRule = InformativeRule()
+    """Which latents of one seed count as informative."""
+    reference: ReferenceOptions = ReferenceOptions()
+    """The noise reference that verdicts rest on."""
+    resample: Literal["none", "rows", "groups"] = "none"
+    """Train each seed on its own bootstrap sample of the training rows, or of their groups."""
+
+    @field_validator("format_version")
+    @classmethod
+    def _not_from_the_future(cls, version: int) -> int:
+        if version > FORMAT_VERSION:
+            raise ValueError(f"this pythae-bf reads version {FORMAT_VERSION} at most. Upgrade it")
+        return version
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_or_list(cls, seeds: Any) -> Any:
+        if isinstance(seeds, Integral) or (isinstance(seeds, str) and seeds.isdecimal()):
+            seeds = range(min(int(seeds), MAX_SEEDS + 1))
+        if not isinstance(seeds, list | tuple | range) or not 1 <= len(seeds) <= MAX_SEEDS:
+            raise ValueError(f"expected a count from 1 to {MAX_SEEDS:,}, or a list of seeds")
+        return list(seeds)
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**32 for seed in seeds):
+            raise ValueError(f"seeds must be distinct and from 0 to 2**32 - 1, found {seeds}")
+        return sorted(seeds)
+
+    @field_validator("model", "network", "training", "aligner", mode="before")
+    @classmethod
+    def _empty_section(cls, section: Any) -> Any:
+        return {} if section is None else section
+
+    @field_validator("evaluators", mode="before")
+    @classmethod
+    def _bare_labels(cls, section: Any) -> Any:
+        if not isinstance(section, Mapping):
+            return section
+        return {label: {} if options is None else options for label, options in section.items()}
+
+    def make_evaluators(self) -> dict[str, Evaluator]:
+        return {
+            label: _component("evaluator", {"name": label, **options}, f"evaluators.{label}")
+            for label, options in (self.evaluators or {}).items()
+            if options is not False
+        }
+
+    def make_aligner(self) -> Aligner:
+        return _component("aligner", {"name": "gas", **self.aligner}, "aligner")
+
+
+_SECTIONS: dict[str, type[Options]] = {
+    "data": DataOptions,
+    "informative": InformativeRule,
+    "reference": ReferenceOptions,
+}
+
+
+def parse_config(values: Mapping[str, Any], *, trains: bool = True) -> StudyConfig:
+    """Check a config, with the options of every plugin that it names.
+
+    `compare` and `tune` are left for the commands of those names.
+    """
+    own = {key: value for key, value in values.items() if key not in ("compare", "tune")}
+    for key, cls in _SECTIONS.items():
+        if key in own:
+            own[key] = parse_options(cls, own[key], key, f"the {key} section")
+    config = parse_options(StudyConfig, own, "", "a config")
+    check_labels(config.evaluators or {}, "evaluators", RESERVED_LABELS)
+    config.make_evaluators()
+    config.make_aligner()
+    if config.resample == "groups" and config.data.group is None:
+        raise ConfigError("resample: to resample groups, name their column in data.group.")
+    if trains:
+        _check_training(config)
+    return config
+
+
+def check_labels(labels: Iterable[str], path: str, reserved: Iterable[str] = ()) -> None:
+    """Labels become file names, also on systems that ignore case."""
+    taken = set(reserved)
+    for label in labels:
+        if not _LABEL.fullmatch(str(label)):
+            raise ConfigError(
+                f"{join_path(path, label)}: a label names a file, so it takes only letters, "
+                "digits, '-' and '_', and starts with a letter or a digit."
+            )
+        if str(label).lower() in taken:
+            raise ConfigError(f"{join_path(path, label)}: this label is taken. Choose another.")
+        taken.add(str(label).lower())
+
+
+def model_spec(section: Mapping[str, Any], kind: str) -> ModelSpec:
+    """The model that a `model` section names, or the default for that kind of data."""
+    return registry.lookup("model", section.get("name", DEFAULT_MODELS[kind]), "model.name").item
+
+
+def make_network(section: Mapping[str, Any]) -> Network:
+    return _component("network", section, "network")
+
+
+def without_name(section: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if key != "name"}
+
+
+def _component(kind: registry.Kind, section: Mapping[str, Any], path: str) -> Any:
+    entry = registry.lookup(kind, section["name"], path if kind == "evaluator" else f"{path}.name")
+    return parse_options(entry.item, without_name(section), path, entry.name)
+
+
+def _check_training(config: StudyConfig) -> None:
+    """Where a name is left to the data, the options must suit one of the candidates."""
+    from pythae_bf.trainers.options import check_model_options, check_training_options
+
+    def check_model(kind: str) -> None:
+        spec = model_spec(config.model, kind)
+        check_model_options(spec, without_name(config.model))
+        check_training_options(spec, config.training)
+
+    _suits_one(DEFAULT_MODELS, check_model)
+    _suits_one(
+        registry.entries("network"), lambda name: make_network({"name": name, **config.network})
+    )
+
+
+def _suits_one(candidates: Iterable[str], check: Callable[[str], object]) -> None:
+    errors = []
+    for candidate in candidates:
+        try:
+            check(candidate)
+        except ConfigError as error:
+            errors.append(error)
+        else:
+            return
+    raise errors[0]

@@ -1,0 +1,1 @@
+"""Running the evaluators over trained seeds."""

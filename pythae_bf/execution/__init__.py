@@ -1,0 +1,1 @@
+"""Where the work runs: workers, their tasks, and the run folder."""

@@ -1,0 +1,1 @@
+"""The jobs: run, train, evaluate, compare and tune."""

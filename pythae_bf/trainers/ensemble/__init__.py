@@ -1,0 +1,1 @@
+"""Training several seeds as one batched network."""
