@@ -1,10 +1,13 @@
-# Needs only Python 3.11 or later, and make. Everything is installed into .venv.
+# Needs only Python 3.11 or later, and make. Everything is installed into virtual environments.
 PYTHON ?= python3
+# More flags for pytest, such as ARGS=--random-order or ARGS=tests/data.
+ARGS ?=
 BIN := .venv/bin
+PYTEST := -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint unit examples packaging clean
+.PHONY: demo test lint unit examples packaging test-minimum test-newest clean
 
-demo: .venv/installed
+demo: $(BIN)/pythae-bf
 	$(BIN)/pythae-bf run breast_cancer --out runs/demo
 
 test: lint unit examples
@@ -15,7 +18,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 unit: .venv/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 examples: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/examples
@@ -23,10 +26,27 @@ examples: .venv/installed
 packaging: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/packaging
 
+# The tests at either end of the versions that pyproject.toml allows. PYTHON makes the environment
+# VENV, unless it exists. uv fills it, since pip cannot choose the lowest versions.
+test-minimum: RESOLUTION := lowest-direct
+test-newest: RESOLUTION := highest
+test-minimum test-newest: VENV = .venv-$*
+test-minimum test-newest: test-%:
+	test -f "$(VENV)/pyvenv.cfg" || $(PYTHON) -m venv "$(VENV)"
+	"$(VENV)/bin/python" --version
+	"$(VENV)/bin/python" -m pip install --quiet uv
+	"$(VENV)/bin/uv" pip install --python "$(VENV)" --upgrade --resolution $(RESOLUTION) -e '.[test]'
+	"$(VENV)/bin/python" $(PYTEST) $(ARGS)
+
+# What a user needs: no pins, and no development tools.
+$(BIN)/pythae-bf: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -e '.[all]'
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@
 
 clean:
-	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .hypothesis build dist
+	rm -rf .venv .venv-minimum .venv-newest .mypy_cache .pytest_cache .ruff_cache .hypothesis build dist
