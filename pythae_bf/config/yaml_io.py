@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from pythae_bf._utils.text import decode
 from pythae_bf.errors import ConfigError
 
 MAX_BYTES = 4 * 2**20
@@ -57,7 +58,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: cannot read this config. {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path}: a config may take {MAX_BYTES >> 20} MB at most. Is it data?")
-    values = _parse(_decode(content), str(path))
+    values = _parse(decode(content), str(path))
     if not isinstance(values, dict):
         found = "nothing" if values is None else f"{values!r:.60}"
         raise ConfigError(
@@ -92,15 +93,6 @@ def with_value(values: Mapping[str, Any], dotted_key: str, value: Any) -> dict[s
         section[parent] = section = copy.copy(inner or {})
     section[last] = value
     return result
-
-
-def _decode(content: bytes) -> str:
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _parse(text: str, where: str) -> Any:
