@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf.api import Factors, FloatArray, RowStore
-from pythae_bf.data.raw import column_blocks
 from pythae_bf.data.stores import slabs, spread_rows
+from pythae_bf.data.table import column_blocks
 
 
 @dataclass(frozen=True)

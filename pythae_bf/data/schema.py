@@ -16,7 +16,7 @@ from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf.api import Condition, FloatArray
 from pythae_bf.data.dataset import pixel_names
-from pythae_bf.data.raw import to_labels
+from pythae_bf.data.table import to_labels
 from pythae_bf.errors import CheckpointError, DataError
 
 FORMAT_VERSION = 1

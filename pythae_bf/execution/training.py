@@ -14,7 +14,7 @@ from filelock import FileLock
 from pythae_bf.api import IntArray
 from pythae_bf.config.resolution import Plan
 from pythae_bf.data import Schema
-from pythae_bf.data.preprocessing.resampling import Parts
+from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import TrainingError
 from pythae_bf.execution.folder import WORK, reference_folder, seed_folder
 from pythae_bf.execution.stacks import form_stacks
@@ -34,7 +34,7 @@ class _Training:
     name: str
     folder: Path
     schema: Schema
-    parts: Callable[[], Parts]
+    parts: Callable[[], Splits]
     seed: int
 
     @property
@@ -78,7 +78,7 @@ def train_plans(
 def _trainings(plan: Plan, run: Path, references: bool) -> tuple[list[_Training], list[_Training]]:
     """The seeds, and the shuffled references."""
     config, prepared = plan.config, plan.prepared
-    parts = Parts.of(prepared)
+    parts = Splits.of(prepared)
     groups = None
     if config.resample == "groups":
         groups = pd.factorize(pd.Series(prepared.dataset.groups)[prepared.split == "train"])[0]
@@ -95,10 +95,10 @@ def _trainings(plan: Plan, run: Path, references: bool) -> tuple[list[_Training]
 
 
 def _own_parts(
-    parts: Parts, seed: int, shuffle: bool, resample: bool, groups: IntArray | None
-) -> Parts:
-    parts = parts.shuffled(seed) if shuffle else parts
-    return parts.resampled(seed, groups) if resample else parts
+    parts: Splits, seed: int, shuffle: bool, resample: bool, groups: IntArray | None
+) -> Splits:
+    parts = parts.permutation_null(seed) if shuffle else parts
+    return parts.bootstrap(seed, groups) if resample else parts
 
 
 def _train(

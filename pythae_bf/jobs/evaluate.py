@@ -15,7 +15,7 @@ from pythae_bf.config.resolution import read_data, with_evaluators
 from pythae_bf.config.schema import StudyConfig, parse_config
 from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import DataOptions, Prepared, Schema, prepare, prepare_like
-from pythae_bf.data.preprocessing.resampling import Parts
+from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, ConfigError, DataError, warn
 from pythae_bf.evaluation.assess import Material, assess
 from pythae_bf.evaluation.measure import Subject
@@ -95,7 +95,7 @@ def evaluate(
     if resources.jobs is None and any(one.path is None for one in checkpoints.values()):
         resources = resources.model_copy(update={"jobs": 1})  # a live model need not pickle
 
-    rows = Parts.of(prepared).for_evaluation()
+    rows = Splits.of(prepared).for_evaluation()
     paths = {name: one.path for name, one in checkpoints.items()}
     loaded = [one.model for one in checkpoints.values()]
     material = Material(
@@ -106,7 +106,7 @@ def evaluate(
         ],
         shuffled=[]
         if run is None
-        else shuffled_subjects(run, Parts.of(prepared), resources.device),
+        else shuffled_subjects(run, Splits.of(prepared), resources.device),
         histories=read_histories({n: p for n, p in paths.items() if p and Schema.load(p)}),
         model_name=", ".join(dict.fromkeys(type(model).__name__ for model in loaded)),
         trained_here=False,

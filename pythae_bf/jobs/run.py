@@ -9,7 +9,7 @@ from typing import Any
 
 from pythae_bf.config.layers import gather
 from pythae_bf.config.resolution import Plan, plan_request
-from pythae_bf.data.preprocessing.resampling import Parts
+from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import TrainingError
 from pythae_bf.evaluation.assess import Material, assess
 from pythae_bf.evaluation.measure import Subject
@@ -88,7 +88,7 @@ def finish_run(plan: Plan, folder: Path, workers: Workers, keep: bool) -> Study:
 
 def assess_run(plan: Plan, folder: Path, workers: Workers) -> Bundle:
     """Assess the seeds that have been trained in `folder`."""
-    parts, device = Parts.of(plan.prepared), workers.resources.device
+    parts, device = Splits.of(plan.prepared), workers.resources.device
     rows = parts.for_evaluation()
     seeds = _seed_folders(plan, folder)
     material = Material(
@@ -104,11 +104,11 @@ def assess_run(plan: Plan, folder: Path, workers: Workers) -> Bundle:
     return assess(material, workers)
 
 
-def shuffled_subjects(folder: Path, parts: Parts, device: str) -> list[Subject]:
+def shuffled_subjects(folder: Path, parts: Splits, device: str) -> list[Subject]:
     """A run folder's finished reference models, each with the shuffled rows that it trained on."""
     numbers = takewhile(lambda n: is_finished(reference_folder(folder, n)), count())
     return [
-        Subject(f"reference {n}", load, *parts.shuffled(n).for_evaluation(), device)
+        Subject(f"reference {n}", load, *parts.permutation_null(n).for_evaluation(), device)
         for n, load in loaders({n: reference_folder(folder, n) for n in numbers}).items()
     ]
 

@@ -5,39 +5,39 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pythae_bf.api import IntArray, Rows
-from pythae_bf.data import Prepared
+from pythae_bf.data.preprocessing.scaling import Prepared
 
 MAX_EVALUATION_ROWS = 20_000
 
 # Each use of a seed draws from a stream of its own.
-_ORDER, _SHUFFLE, _BOOTSTRAP = range(3)
+_ORDER, _PERMUTATION, _BOOTSTRAP = range(3)
 
 
 @dataclass(frozen=True)
-class Parts:
-    """A split. An empty part is None."""
+class Splits:
+    """The training, validation and test rows. An empty part is None."""
 
     train: Rows
     validation: Rows | None
     test: Rows | None
 
     @classmethod
-    def of(cls, prepared: Prepared) -> "Parts":
+    def of(cls, prepared: Prepared) -> "Splits":
         def part(name: str) -> Rows | None:
             return prepared.part(name) if (prepared.split == name).any() else None
 
         return cls(prepared.part("train"), part("validation"), part("test"))
 
-    def shuffled(self, run: int) -> "Parts":
-        """Each column of each part shuffled on its own: the same margins, and no structure."""
-        rng = np.random.default_rng([_SHUFFLE, run])
-        return Parts(
-            _shuffle_columns(self.train, rng),
-            self.validation and _shuffle_columns(self.validation, rng),
-            self.test and _shuffle_columns(self.test, rng),
+    def permutation_null(self, run: int) -> "Splits":
+        """Each column of each part permuted on its own (Buja and Eyuboglu 1992)."""
+        rng = np.random.default_rng([_PERMUTATION, run])
+        return Splits(
+            _permute_columns(self.train, rng),
+            self.validation and _permute_columns(self.validation, rng),
+            self.test and _permute_columns(self.test, rng),
         )
 
-    def resampled(self, seed: int, groups: IntArray | None) -> "Parts":
+    def bootstrap(self, seed: int, groups: IntArray | None) -> "Splits":
         """With the training rows, or their whole `groups`, drawn with replacement."""
         rng = np.random.default_rng([_BOOTSTRAP, seed])
         units = np.arange(len(self.train)) if groups is None else groups
@@ -57,7 +57,7 @@ def _sample(rows: Rows) -> Rows:
     return rows.take(np.random.default_rng(_ORDER).permutation(len(rows))[:MAX_EVALUATION_ROWS])
 
 
-def _shuffle_columns(rows: Rows, rng: np.random.Generator) -> Rows:
+def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
     # A missing cell travels as NaN, so that it stays missing wherever it lands.
     x = rows.flat()
     if rows.observed is None:

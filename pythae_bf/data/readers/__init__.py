@@ -1,1 +1,1 @@
-"""One reader for each kind of source. Each returns a `Raw`."""
+"""One reader for each kind of source. Each returns a `Table`."""

@@ -17,11 +17,11 @@ from pythae_bf.data import limits
 from pythae_bf.data.cache import file_key, unpacked
 from pythae_bf.data.factors import stored_factors
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw, side_columns, unique_names
 from pythae_bf.data.readers.arrays import read_array, read_matrix
 from pythae_bf.data.readers.single_cell import read_h5ad
 from pythae_bf.data.readers.streams import damaged
 from pythae_bf.data.stores import MappedArray
+from pythae_bf.data.table import Table, metadata_columns, unique_names
 from pythae_bf.errors import DataError, import_extra
 
 _USUAL_KEYS = ("imgs", "images", "x", "data", "x_train", "train_images")
@@ -39,7 +39,7 @@ class _Entry:
     slabs: Callable[[], Iterator[np.ndarray]] | None
 
 
-def read_npy(path: Path, options: DataOptions) -> Raw:
+def read_npy(path: Path, options: DataOptions) -> Table:
     try:
         with path.open("rb") as stream:
             shape, _, dtype = _npy_header(stream)
@@ -53,7 +53,7 @@ def read_npy(path: Path, options: DataOptions) -> Raw:
         raise damaged(path.name, error) from None
 
 
-def read_npz(path: Path, options: DataOptions) -> Raw:
+def read_npz(path: Path, options: DataOptions) -> Table:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [name for name in archive.namelist() if name.endswith(".npy")]
@@ -69,7 +69,7 @@ def read_npz(path: Path, options: DataOptions) -> Raw:
         raise damaged(path.name, error) from None
 
 
-def read_hdf5(path: Path, options: DataOptions) -> Raw:
+def read_hdf5(path: Path, options: DataOptions) -> Table:
     h5py = import_extra("h5py", "formats", "Reading HDF5 and h5ad files")
     entries = {}
 
@@ -126,7 +126,7 @@ def _hdf5_entry(stored: Any, h5py: Any) -> _Entry:
     return _Entry(stored.shape, stored.dtype, partial(stored.__getitem__, ()), slabs)
 
 
-def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOptions) -> Raw:
+def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOptions) -> Table:
     key = _choose(entries, path.name, options.key)
     main = entries[key]
     if len(main.shape) == 2:
@@ -136,20 +136,24 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
         array: Any = unpacked(file_key(path, key), main.shape, main.dtype, main.slabs)
     else:
         array = main.read()
-    raw = read_array(array, path.name, options)
+    table = read_array(array, path.name, options)
     if len(entries) > 1:
-        raw.steps.append(f"The array {quoted(key)} was read.")
+        table.steps.append(f"The array {quoted(key)} was read.")
     if isinstance(array, MappedArray):
-        raw.steps.append("The data is large, so it was unpacked into the cache and is read there.")
+        table.steps.append(
+            "The data is large, so it was unpacked into the cache and is read there."
+        )
     others = {k: entry for k, entry in entries.items() if k != key and not entry.dtype.hasobject}
     for name, entry in others.items():
         if name in _NAME_KEYS and entry.shape == main.shape[1:] and entry.dtype.kind in "SU":
-            raw.rename(unique_names(entry.read().astype(str).tolist(), path.name, raw.warnings))
-        elif entry.shape in ((len(raw),), (len(raw), 1)) and _same_part(name, key):
-            raw.side |= side_columns(pd.DataFrame({name: entry.read().ravel()}), classes=True)
-        elif len(entry.shape) == 2 and entry.shape[0] == len(raw) and raw.factors is None:
-            raw.factors = stored_factors(name, entry.shape[1], entry.read, raw.images)
-    return raw
+            table.rename(unique_names(entry.read().astype(str).tolist(), path.name, table.warnings))
+        elif entry.shape in ((len(table),), (len(table), 1)) and _same_part(name, key):
+            table.metadata |= metadata_columns(
+                pd.DataFrame({name: entry.read().ravel()}), classes=True
+            )
+        elif len(entry.shape) == 2 and entry.shape[0] == len(table) and table.factors is None:
+            table.factors = stored_factors(name, entry.shape[1], entry.read, table.images)
+    return table
 
 
 def _same_part(name: str, key: str) -> bool:

@@ -10,23 +10,23 @@ import pandas as pd
 
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Places, Raw, made_up_names, side_columns
 from pythae_bf.data.readers.cells import Missing
 from pythae_bf.data.readers.frames import read_frame
 from pythae_bf.data.stores import MappedArray
+from pythae_bf.data.table import Locations, Table, made_up_names, metadata_columns
 from pythae_bf.errors import DataError
 
 _DATA_KEYS = ("data", "image", "x", "pixel_values", "img")
 _LABEL_KEYS = ("label", "labels", "target", "y")
 
 
-def read_array(array: Any, source: str, options: DataOptions) -> Raw:
+def read_array(array: Any, source: str, options: DataOptions) -> Table:
     """Read an array or a `RowStore`: a table if it has two axes, images if three or four."""
     shape = tuple(array.shape)
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
-        raw = read_frame(pd.DataFrame(array), source, options)
-        raw.ids = None
-        return raw
+        table = read_frame(pd.DataFrame(array), source, options)
+        table.ids = None
+        return table
     if len(shape) not in (2, 3, 4) or not math.prod(shape):
         raise DataError(
             f"{source} has the shape {shape}. A table is (rows, features), and images are "
@@ -35,10 +35,10 @@ def read_array(array: Any, source: str, options: DataOptions) -> Raw:
     if len(shape) == 2:
         return read_matrix(array, source, options)
     limits.check_size(source, shape[0], 1)
-    return Raw.of_images(source, array)
+    return Table.of_images(source, array)
 
 
-def read_matrix(matrix: Any, source: str, options: DataOptions) -> Raw:
+def read_matrix(matrix: Any, source: str, options: DataOptions) -> Table:
     """Read (rows, features) without a copy, so that a sparse or mapped matrix stays so."""
     limits.check_size(source, *matrix.shape, dense=False)
     if hasattr(matrix, "tocsc"):
@@ -53,13 +53,13 @@ def read_matrix(matrix: Any, source: str, options: DataOptions) -> Raw:
         limits.check_size(source, *matrix.shape)
         matrix = np.asarray(matrix[np.arange(matrix.shape[0])])
     if matrix.dtype.kind not in "biuf":
-        raw = read_frame(pd.DataFrame(matrix), source, options)
-        raw.ids = None
-        return raw
-    raw = Raw(Places(source), matrix, missing_codes=Missing(options.na_values).codes)
-    raw.rename(made_up_names(matrix.shape[1]))
-    raw.named, raw.is_matrix = False, True
-    return raw
+        table = read_frame(pd.DataFrame(matrix), source, options)
+        table.ids = None
+        return table
+    table = Table(Locations(source), matrix, missing_codes=Missing(options.na_values).codes)
+    table.rename(made_up_names(matrix.shape[1]))
+    table.named, table.is_matrix = False, True
+    return table
 
 
 def to_numpy(value: Any) -> np.ndarray:
@@ -72,7 +72,7 @@ def to_numpy(value: Any) -> np.ndarray:
     return np.asarray(value)
 
 
-def read_items(dataset: Any, source: str, options: DataOptions) -> Raw:
+def read_items(dataset: Any, source: str, options: DataOptions) -> Table:
     """Read a torch Dataset whose items are x, (x, label, ...) or a mapping with `data`."""
     if not hasattr(dataset, "__len__") or hasattr(type(dataset), "__iter__"):
         dataset = _drain(dataset, source)
@@ -80,15 +80,15 @@ def read_items(dataset: Any, source: str, options: DataOptions) -> Raw:
         raise DataError(f"{source} is empty.")
     first = _parts(dataset[0], source)[0]
     if first.ndim > 1 and len(dataset) * first.nbytes > limits.IN_MEMORY_BYTES:
-        raw = read_array(_Items(dataset, first.shape, source), source, options)
-        raw.steps.append("The dataset is large, so its items are read as needed, without labels.")
-        return raw
+        table = read_array(_Items(dataset, first.shape, source), source, options)
+        table.steps.append("The dataset is large, so its items are read as needed, without labels.")
+        return table
     limits.check_size(source, len(dataset), first.size if first.ndim == 1 else 1)
     values, labels = zip(*(_parts(dataset[i], source) for i in range(len(dataset))), strict=True)
-    raw = read_array(_stacked(values, first.shape, source), source, options)
+    table = read_array(_stacked(values, first.shape, source), source, options)
     if any(label is not None for label in labels):
-        raw.side = side_columns(pd.DataFrame({"label": labels}), classes=True)
-    return raw
+        table.metadata = metadata_columns(pd.DataFrame({"label": labels}), classes=True)
+    return table
 
 
 def _drain(stream: Any, source: str) -> list[Any]:

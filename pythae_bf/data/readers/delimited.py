@@ -11,11 +11,11 @@ from typing import IO
 
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw
 from pythae_bf.data.readers.cells import MISSING_NUMBERS, any_number
 from pythae_bf.data.readers.grid import read_grid
 from pythae_bf.data.readers.layout import COMMENT_MARKS
 from pythae_bf.data.readers.streams import open_bytes
+from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -29,7 +29,7 @@ _WHOLLY_QUOTED = re.compile(r'"(?=.*[,;\t])((?:[^"]|"")++)"\s*')
 _WINDOWS = "cp1252"
 
 
-def read_delimited(path: Path, encoding: str, options: DataOptions) -> Raw:
+def read_delimited(path: Path, encoding: str, options: DataOptions) -> Table:
     """Read a text table. `encoding` is what its first bytes suggest."""
     try:
         return _read(path, options.encoding or encoding, "strict", options)
@@ -40,15 +40,15 @@ def read_delimited(path: Path, encoding: str, options: DataOptions) -> Raw:
                 "Name its encoding with --encoding."
             ) from None
     # Five bytes mean nothing in this encoding, and must not make two names equal.
-    raw = _read(path, _WINDOWS, "backslashreplace", options)
-    raw.warnings.append(
+    table = _read(path, _WINDOWS, "backslashreplace", options)
+    table.warnings.append(
         f"{path.name} is not UTF-8, so it was read as Windows-1252. If names or labels look "
         "wrong, pass --encoding, such as cp1250, cp1251, shift_jis or gbk."
     )
-    return raw
+    return table
 
 
-def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Raw:
+def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table:
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors) as text:
         lines = _lines(text, path.name)
         head = [*islice(lines, options.skip_rows or 0), *_first_lines(lines)]
@@ -67,12 +67,12 @@ def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Raw:
         previous = csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
         try:
             rows = _rows(lines, separator, path.name)
-            raw = read_grid(rows, path.name, "line", options, separator)
+            table = read_grid(rows, path.name, "line", options, separator)
         finally:
             csv.field_size_limit(previous)
-    if separator != "," and len(raw.names) > 1:
-        raw.steps.insert(0, f"Cells are separated by {_SEPARATORS.get(separator, separator)}.")
-    return raw
+    if separator != "," and len(table.names) > 1:
+        table.steps.insert(0, f"Cells are separated by {_SEPARATORS.get(separator, separator)}.")
+    return table
 
 
 def _check_size(path: Path, separator: str) -> None:

@@ -15,21 +15,21 @@ from pythae_bf import registry
 from pythae_bf._utils.messages import counted, did_you_mean, flag, listed, suggest
 from pythae_bf._utils.options import parse_options
 from pythae_bf.data.cache import file_key
-from pythae_bf.data.images import Geometry
+from pythae_bf.data.geometry import Geometry
 from pythae_bf.data.options import DataOptions, is_named
-from pythae_bf.data.raw import Raw, side_columns
 from pythae_bf.data.readers import array_files, arrays, containers, frames, idx, streams
 from pythae_bf.data.readers.delimited import read_delimited
 from pythae_bf.data.readers.pictures import is_picture, read_pictures
 from pythae_bf.data.readers.single_cell import read_anndata
 from pythae_bf.data.readers.workbook import read_workbook
+from pythae_bf.data.table import Table, metadata_columns
 from pythae_bf.errors import ConfigError, DataError, PluginError
 
 _FORMATS = "CSV, Excel, Parquet, Feather, npy, npz, HDF5, h5ad, idx, or a folder of images"
 _NOT_DATA = {"", ".md", ".names", ".pdf", ".html"}
 
 
-def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Raw:
+def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Table:
     """Read a dataset's name, a path or an object."""
     if isinstance(source, str) and is_named(source):
         return _open_named(source, options, geometry)
@@ -38,7 +38,7 @@ def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Raw:
     return _open(source, options, geometry)
 
 
-def _open(source: Any, options: DataOptions, geometry: Geometry) -> Raw:
+def _open(source: Any, options: DataOptions, geometry: Geometry) -> Table:
     if isinstance(source, str | os.PathLike):
         return _open_path(Path(source).expanduser(), options, geometry)
     # An object of these libraries can exist only if they have been imported.
@@ -68,27 +68,27 @@ def _open(source: Any, options: DataOptions, geometry: Geometry) -> Raw:
     )
 
 
-def _open_named(name: str, options: DataOptions, geometry: Geometry) -> Raw:
+def _open_named(name: str, options: DataOptions, geometry: Geometry) -> Table:
     dataset = registry.lookup("dataset", name).item
     found = parse_options(dataset, options.options, "data.options", name).load()
-    raw = _open(found.values, options, geometry)
-    raw.relabel(name)
-    if isinstance(raw.ids, pd.RangeIndex):
-        raw.ids = None  # pandas made it up
+    table = _open(found.values, options, geometry)
+    table.relabel(name)
+    if isinstance(table.ids, pd.RangeIndex):
+        table.ids = None  # pandas made it up
     for part, given in (("factors", found.factors), ("annotations", found.annotations)):
-        if given is not None and len(given.values) != len(raw):
+        if given is not None and len(given.values) != len(table):
             raise PluginError(
-                f"The dataset {name} has {len(raw):,} rows, but {part} for {len(given.values):,}."
+                f"The dataset {name} has {len(table):,} rows, but {part} for {len(given.values):,}."
             )
-    raw.factors = found.factors or raw.factors
+    table.factors = found.factors or table.factors
     if found.annotations is not None:
-        raw.side |= side_columns(found.annotations)
+        table.metadata |= metadata_columns(found.annotations)
     if found.credit:
-        raw.steps.insert(0, found.credit)
-    return raw
+        table.steps.insert(0, found.credit)
+    return table
 
 
-def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Raw:
+def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     if path.is_dir():
         return _open_folder(path.resolve(), options, geometry)
     if not path.is_file():
@@ -131,7 +131,7 @@ def _not_found(path: Path) -> DataError:
     return DataError(f"{path}: there is no such file, folder or dataset. {hint}")
 
 
-def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Raw:
+def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Table:
     if idx.image_files(folder):
         return idx.read_idx_folder(folder, options)
     files = containers.folder_files(folder)
@@ -145,16 +145,16 @@ def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Raw:
     raise DataError(f"{folder} is a folder without images. {holds}")
 
 
-def _noting_others(raw: Raw, names: Collection[str]) -> Raw:
+def _noting_others(table: Table, names: Collection[str]) -> Table:
     if others := [name for name in names if not is_picture(name)]:
-        raw.warnings.append(
-            f"{raw.source}: left out {counted(len(others), 'file')} of other kinds than PNG, "
+        table.warnings.append(
+            f"{table.source}: left out {counted(len(others), 'file')} of other kinds than PNG, "
             f"JPEG, BMP, GIF, TIFF, WebP and PPM: {listed(others, 3)}."
         )
-    return raw
+    return table
 
 
-def _open_zip(path: Path, options: DataOptions, geometry: Geometry) -> Raw:
+def _open_zip(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -172,7 +172,7 @@ def _open_zip(path: Path, options: DataOptions, geometry: Geometry) -> Raw:
     return _open_archive(path, options, geometry)
 
 
-def _open_archive(path: Path, options: DataOptions, geometry: Geometry) -> Raw:
+def _open_archive(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     files = containers.archive_files(path)
     pictures = {name: load for name, load in files.items() if is_picture(name)}
     if options.key is None and len(pictures) * 2 > len(files):

@@ -8,14 +8,14 @@ import pandas as pd
 
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Places, Raw, label_of, made_up_names, to_labels, unique_names
 from pythae_bf.data.readers.cells import LARGEST_EXACT, cell_text, clean
 from pythae_bf.data.readers.streams import damaged
 from pythae_bf.data.readers.text_columns import joined, read_columns
+from pythae_bf.data.table import Locations, Table, label_of, made_up_names, to_labels, unique_names
 from pythae_bf.errors import DataError, import_extra
 
 
-def read_arrow(path: Path, parquet: bool, options: DataOptions) -> Raw:
+def read_arrow(path: Path, parquet: bool, options: DataOptions) -> Table:
     """Read a Feather file, or a Parquet file or folder."""
     pyarrow = import_extra("pyarrow", "formats", "Reading Parquet and Feather")
     from pyarrow import dataset
@@ -26,13 +26,13 @@ def read_arrow(path: Path, parquet: bool, options: DataOptions) -> Raw:
         frame = stored.to_table().to_pandas(self_destruct=True)
     except (pyarrow.ArrowException, OSError) as error:
         raise damaged(path.name, error) from None
-    raw = read_frame(frame, path.name, options)
+    table = read_frame(frame, path.name, options)
     if frame.index.equals(pd.RangeIndex(len(frame))):
-        raw.ids = None  # pandas made it up
-    return raw
+        table.ids = None  # pandas made it up
+    return table
 
 
-def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Raw:
+def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Table:
     """Take numbers as they are, and read columns of text as a text file's would be."""
     limits.check_size(source, *frame.shape)
     if frame.empty:
@@ -47,22 +47,22 @@ def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Raw:
     text = [j for j, dtype in enumerate(dtypes) if _is_text(dtype)]
 
     contents = [bytearray(joined(_cells(frame.iloc[:, j]))) for j in text]
-    raw = read_columns([names[j] for j in text], contents, len(frame), Places(source), options)
-    raw.names, raw.named = names, named
-    raw.warnings += warnings
+    table = read_columns([names[j] for j in text], contents, len(frame), Locations(source), options)
+    table.names, table.named = names, named
+    table.warnings += warnings
     typed = frame if len(numeric) == len(names) else frame.iloc[:, numeric]
     numbers = typed.to_numpy(np.float64, na_value=np.nan)
-    raw.numeric |= {names[j]: len(raw.numeric) + k for k, j in enumerate(numeric)}
-    raw.numbers = np.hstack([raw.numbers, numbers]) if raw.numbers.size else numbers
+    table.numeric |= {names[j]: len(table.numeric) + k for k, j in enumerate(numeric)}
+    table.numbers = np.hstack([table.numbers, numbers]) if table.numbers.size else numbers
     for j in sorted(set(range(len(names))).difference(numeric, text)):
         if dtypes[j].kind == "c":
             raise DataError(f"{source}, column {names[j]!r}: complex numbers cannot be modelled.")
-        raw.labels[names[j]] = to_labels(frame.iloc[:, j])
+        table.labels[names[j]] = to_labels(frame.iloc[:, j])
     for k, j in enumerate(numeric):
         if dtypes[j].kind != "f" and (np.abs(numbers[:, k]) >= LARGEST_EXACT).any():
-            raw.labels[names[j]] = to_labels(frame.iloc[:, j])
-    raw.ids = _ids(frame.index)
-    return raw
+            table.labels[names[j]] = to_labels(frame.iloc[:, j])
+    table.ids = _ids(frame.index)
+    return table
 
 
 def _is_text(dtype: Any) -> bool:

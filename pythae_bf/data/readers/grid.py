@@ -11,18 +11,18 @@ import numpy as np
 from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Places, Raw, made_up_names, unique_names
 from pythae_bf.data.readers.cells import Missing, clean
 from pythae_bf.data.readers.layout import (
     Body,
+    Heading,
     Record,
-    Top,
-    find_top,
+    find_heading,
     is_note,
     is_summary,
     is_total,
 )
 from pythae_bf.data.readers.text_columns import joined, read_columns
+from pythae_bf.data.table import Locations, Table, made_up_names, unique_names
 from pythae_bf.errors import DataError
 
 _HEAD_ROWS = 150
@@ -37,53 +37,53 @@ def read_grid(
     unit: str,
     options: DataOptions,
     separator: str | None = None,
-) -> Raw:
+) -> Table:
     """Read numbered rows of cells. `unit` is what messages call a row: `line` or `row`."""
     where = f"{source}, {unit}"
     records = _records(dropwhile(lambda row: row[0] <= (options.skip_rows or 0), rows))
     head = _read_head(records, source)
     body = Body.of(head, Missing(options.na_values))
-    top = find_top(head, body, options.header, options.skip_rows is not None, where)
-    names = _names(top, body, separator)
+    heading = find_heading(head, body, options.header, options.skip_rows is not None, where)
+    names = _names(heading, body, separator)
     footer: list[Record] = []
-    data = _without_footer(chain(head[top.size :], records), body, options.skip_footer, footer)
-    contents, lines, skipped = _gather(data, names, top.header, where, source)
+    data = _without_footer(chain(head[heading.size :], records), body, options.skip_footer, footer)
+    contents, lines, skipped = _gather(data, names, heading.header, where, source)
     if not lines:
         raise DataError(f"{source} has no rows of data below its first {unit}s.")
 
     warnings: list[str] = []
-    names = unique_names(names, source, warnings) if top.header else made_up_names(len(names))
-    places = Places(source, unit, np.array(lines))
-    raw = read_columns(names, contents, len(lines), places, options, separator)
-    raw.named = top.header is not None
-    raw.warnings += warnings
-    if not raw.named and options.header is None:
-        raw.warnings.append(
+    names = unique_names(names, source, warnings) if heading.header else made_up_names(len(names))
+    locations = Locations(source, unit, np.array(lines))
+    table = read_columns(names, contents, len(lines), locations, options, separator)
+    table.named = heading.header is not None
+    table.warnings += warnings
+    if not table.named and options.header is None:
+        table.warnings.append(
             f"{source} seems to have no header, so its first row was read as data and the columns "
             "are called x1, x2, ... If that row holds names, pass --header."
         )
-    for kind, left_out in (("above", top.titles), ("within", skipped), ("below", footer)):
+    for kind, left_out in (("above", heading.titles), ("within", skipped), ("below", footer)):
         if left_out:
-            raw.steps.append(
+            table.steps.append(
                 f"Left out {counted(len(left_out), unit)} {kind} the table, starting at {unit} "
                 f"{left_out[0].line}: {left_out[0].excerpt()}."
             )
-    raw.warnings += [
+    table.warnings += [
         f"{where} {record.line} was left out as a second row of headings: {record.excerpt()}."
-        for record in top.units
+        for record in heading.units
     ]
     if options.skip_footer is not None:
-        return raw
-    summaries = [record.line for record in footer if body.tally(record)[0]]
-    if _ends_in_sums(raw):
-        raw, summaries = raw.take(np.arange(len(raw) - 1)), [lines[-1]]
+        return table
+    summaries = [record.line for record in footer if body.numbers_and_words(record)[0]]
+    if _ends_in_sums(table):
+        table, summaries = table.take(np.arange(len(table) - 1)), [lines[-1]]
     if summaries:
-        raw.warnings.append(
+        table.warnings.append(
             f"{where} {summaries[0]} was left out as a summary of the rows above it. "
             "If it is an observation, pass --skip-footer 0."
         )
-    _warn_of_subtotals(raw)
-    return raw
+    _warn_of_subtotals(table)
+    return table
 
 
 def _records(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Record]:
@@ -110,17 +110,17 @@ def _read_head(records: Iterator[Record], source: str) -> list[Record]:
     return head
 
 
-def _names(top: Top, body: Body, separator: str | None) -> list[str]:
+def _names(heading: Heading, body: Body, separator: str | None) -> list[str]:
     """A name for each column, empty where the header gives none."""
-    if top.header is None:
+    if heading.header is None:
         return [""] * body.width
-    names = [clean(cell) for cell in top.header.cells]
+    names = [clean(cell) for cell in heading.header.cells]
     if names[0].startswith("# ") or (names[0] == "#" and len(names) > body.width):
         # numpy writes its header as a comment
         names = [names[0][2:], *names[1:]] if names[0] != "#" else names[1:]
     elif separator == " " and names[0].startswith("#"):
         names[0] = names[0][1:] or names[0]
-    rows = [record for record in body.sample if record.line > top.header.line]
+    rows = [record for record in body.sample if record.line > heading.header.line]
     if len(names) == body.width - 1 and _start_with_row_names(rows, separator):
         return ["", *names]  # R writes no name above its row names
     return names
@@ -199,27 +199,27 @@ def _ragged(record: Record, width: int, where: str) -> DataError:
     )
 
 
-def _ends_in_sums(raw: Raw) -> bool:
+def _ends_in_sums(table: Table) -> bool:
     """Whether the last row, though it has no label, adds up the others."""
-    if len(raw) < 5:
+    if len(table) < 5:
         return False
-    last = raw.numbers[-1]
+    last = table.numbers[-1]
     columns = np.flatnonzero(np.isfinite(last) & (last != 0))[:50]
     with np.errstate(invalid="ignore", over="ignore"):
-        sums = np.array([np.nansum(raw.numbers[:-1, j]) for j in columns])
+        sums = np.array([np.nansum(table.numbers[:-1, j]) for j in columns])
         # A total has several terms, and centred columns add up to minus their last entry.
-        several = [np.count_nonzero(np.nan_to_num(raw.numbers[:-1, j])) > 2 for j in columns]
+        several = [np.count_nonzero(np.nan_to_num(table.numbers[:-1, j])) > 2 for j in columns]
         agree = np.isclose(sums, last[columns], rtol=1e-3, atol=0) & np.array(several, dtype=bool)
     return bool(agree.sum() >= 2 and agree.mean() > 0.6)
 
 
-def _warn_of_subtotals(raw: Raw) -> None:
-    for name, cells in islice(raw.labels.items(), 2):
+def _warn_of_subtotals(table: Table) -> None:
+    for name, cells in islice(table.labels.items(), 2):
         for label in cells.categories[:10_000]:
             if is_total(label):
                 row = int(np.argmax(cells == label))
-                raw.warnings.append(
-                    f"{raw.places.cell(row, name)}: the row {quoted(label)} was read as an "
+                table.warnings.append(
+                    f"{table.locations.cell(row, name)}: the row {quoted(label)} was read as an "
                     "observation. If it adds up other rows, delete it."
                 )
                 return

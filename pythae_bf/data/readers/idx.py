@@ -9,9 +9,9 @@ import pandas as pd
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw, to_labels
 from pythae_bf.data.readers.arrays import read_array
 from pythae_bf.data.readers.streams import open_bytes
+from pythae_bf.data.table import Table, to_labels
 from pythae_bf.errors import DataError
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -30,7 +30,7 @@ def image_files(folder: Path) -> dict[str, Path]:
     return dict(sorted(found.items(), key=lambda item: "train" not in item[0]))
 
 
-def read_idx(path: Path, options: DataOptions) -> Raw:
+def read_idx(path: Path, options: DataOptions) -> Table:
     """Read one file of images, with the labels that lie beside it."""
     array = _load(path)
     if array.ndim == 1:
@@ -38,22 +38,22 @@ def read_idx(path: Path, options: DataOptions) -> Raw:
             f"{path.name} holds labels only, so there is nothing to model. Pass the file of "
             "images or its folder: the labels are found beside it."
         )
-    raw = read_array(array, path.name, options)
+    table = read_array(array, path.name, options)
     stem = path.name.removesuffix(".gz").replace("images", "labels").replace("idx3", "idx1")
     beside = [path.with_name(stem + suffix) for suffix in ("", ".gz")]
     labels_path = next((other for other in beside if other.is_file()), None)
     if labels_path is not None and "labels" in stem:
         labels = _load(labels_path)
-        if labels.shape != (len(raw),):
+        if labels.shape != (len(table),):
             raise DataError(
-                f"{labels_path.name} has {len(labels):,} labels for the {len(raw):,} images of "
+                f"{labels_path.name} has {len(labels):,} labels for the {len(table):,} images of "
                 f"{path.name}. Replace it, or move it away."
             )
-        raw.side["label"] = pd.Series(to_labels(labels))
-    return raw
+        table.metadata["label"] = pd.Series(to_labels(labels))
+    return table
 
 
-def read_idx_folder(folder: Path, options: DataOptions) -> Raw:
+def read_idx_folder(folder: Path, options: DataOptions) -> Table:
     """Read all parts as one set, or the part that `key` names."""
     files = image_files(folder)
     if options.key is not None:
@@ -64,14 +64,14 @@ def read_idx_folder(folder: Path, options: DataOptions) -> Raw:
     arrays = [np.asarray(part.images) for part in parts.values()]
     if len({array.shape[1:] for array in arrays}) > 1:
         raise DataError(f"{folder} holds images of several sizes. Choose one part with --key.")
-    raw = Raw.of_images(folder.name, np.concatenate(arrays))
-    if all(part.side for part in parts.values()):
-        labels = np.concatenate([part.side["label"].astype(int) for part in parts.values()])
-        raw.side["label"] = pd.Series(to_labels(labels))
+    table = Table.of_images(folder.name, np.concatenate(arrays))
+    if all(part.metadata for part in parts.values()):
+        labels = np.concatenate([part.metadata["label"].astype(int) for part in parts.values()])
+        table.metadata["label"] = pd.Series(to_labels(labels))
     if len(parts) > 1:
-        raw.side["part"] = pd.Series(to_labels(np.repeat([*parts], [*map(len, arrays)])))
-        raw.steps.append(f"The parts {', '.join(parts)} were joined; --key chooses one.")
-    return raw
+        table.metadata["part"] = pd.Series(to_labels(np.repeat([*parts], [*map(len, arrays)])))
+        table.steps.append(f"The parts {', '.join(parts)} were joined; --key chooses one.")
+    return table
 
 
 def _load(path: Path) -> np.ndarray:

@@ -79,7 +79,7 @@ class Body:
                 text.append(j)
         return cls(width, numeric, text, sample, missing)
 
-    def tally(self, record: Record) -> tuple[list[float], int]:
+    def numbers_and_words(self, record: Record) -> tuple[list[float], int]:
         """The numbers, and the count of words, that a row has in the numeric columns."""
         numbers, words = [], 0
         for j, has_unit in self.numeric.items():
@@ -102,7 +102,7 @@ class Body:
         return False
 
     def is_data(self, record: Record) -> bool:
-        numbers, words = self.tally(record)
+        numbers, words = self.numbers_and_words(record)
         filled = record.filled()
         columns = len(self.numeric) + len(self.text)
         is_detail = len(filled) <= min(2, columns - 1) and any_number(filled[0]) is None
@@ -114,7 +114,7 @@ def _pattern(label: str) -> str:
     return re.sub(r"\d+", "0", label)
 
 
-class Top(NamedTuple):
+class Heading(NamedTuple):
     """The rows above the data."""
 
     titles: list[Record]
@@ -126,7 +126,9 @@ class Top(NamedTuple):
         return len(self.titles) + (self.header is not None) + len(self.units)
 
 
-def find_top(head: list[Record], body: Body, header: bool | None, fixed: bool, where: str) -> Top:
+def find_heading(
+    head: list[Record], body: Body, header: bool | None, fixed: bool, where: str
+) -> Heading:
     """Tell titles, names and units apart. With `fixed`, the user has skipped the titles."""
     if body.numeric:
         start = next((i for i, record in enumerate(head) if body.is_data(record)), len(head))
@@ -135,10 +137,10 @@ def find_top(head: list[Record], body: Body, header: bool | None, fixed: bool, w
         start = next(full, 0) + (header is not False)
     candidates = [i for i in range(start) if _could_name(head[i], body)]
     if header is False:
-        return Top([] if fixed or candidates else head[:start], None, [])
+        return Heading([] if fixed or candidates else head[:start], None, [])
     if fixed:
         if not (header or start > 0 or _names_in_numbers(head[0], body, where)):
-            return Top([], None, [])
+            return Heading([], None, [])
         position = 0
     elif candidates:
         block = max((i for i in range(candidates[-1] + 1) if head[i].after_gap), default=0)
@@ -149,15 +151,19 @@ def find_top(head: list[Record], body: Body, header: bool | None, fixed: bool, w
         )
     elif start < len(head) and (header or _names_in_numbers(head[start], body, where)):
         position = start
-    elif start > 0 and not is_note(head[start - 1], body) and body.tally(head[start - 1])[1] > 1:
+    elif (
+        start > 0
+        and not is_note(head[start - 1], body)
+        and body.numbers_and_words(head[start - 1])[1] > 1
+    ):
         position = start - 1  # too few names, which the first row of data will report
     else:
         # Sparse rows before the first full one are data, unless they hold text.
         start = max((i + 1 for i in range(start) if is_note(head[i], body)), default=0)
-        return Top(head[:start], None, [])
+        return Heading(head[:start], None, [])
     below = head[position + 1 : min(start, position + 4)]
     units = list(takewhile(lambda record: _is_second_heading(record, body), below))
-    return Top(head[:position], head[position], units)
+    return Heading(head[:position], head[position], units)
 
 
 def _is_second_heading(record: Record, body: Body) -> bool:
@@ -165,7 +171,7 @@ def _is_second_heading(record: Record, body: Body) -> bool:
     filled = record.filled()
     if all(set(cell) <= set("-–—=:") for cell in filled):
         return True
-    numbers, words = body.tally(record)
+    numbers, words = body.numbers_and_words(record)
     is_observation = body.is_labelled_like_data(record) or any(map(_RESULT.fullmatch, filled))
     return words > len(numbers) and not is_observation
 
@@ -175,14 +181,18 @@ def _could_name(record: Record, body: Body) -> bool:
     filled = len(record.filled())
     if len(record.cells) < columns - 1 or filled * 2 < columns or (filled == 1 and columns > 2):
         return False
-    return not body.numeric or body.tally(record)[1] > 0 or len(record.cells) == body.width - 1
+    return (
+        not body.numeric
+        or body.numbers_and_words(record)[1] > 0
+        or len(record.cells) == body.width - 1
+    )
 
 
 def _names_in_numbers(first: Record, body: Body, where: str) -> bool:
     """Whether a row with numbers is a header, of years, wavelengths or positions."""
-    numbers, words = body.tally(first)
+    numbers, words = body.numbers_and_words(first)
     others = [record for record in body.sample if record is not first]
-    rows = [body.tally(record)[0] for record in others]
+    rows = [body.numbers_and_words(record)[0] for record in others]
     steps = np.diff(numbers)
     distinct = len(set(numbers)) == len(numbers)
     whole = all(number.is_integer() for number in numbers)
@@ -231,7 +241,7 @@ def is_note(record: Record, body: Body) -> bool:
     """Whether a row at the edge of the table is a remark, and no observation."""
     filled = record.filled()
     first = filled[0]
-    numbers, words = body.tally(record)
+    numbers, words = body.numbers_and_words(record)
     ragged = len(record.cells) != body.width
     if body.missing.as_number(first) or (any_number(first) and " " not in first):
         return False

@@ -15,9 +15,9 @@ import pandas as pd
 from PIL import ExifTags, Image, ImageOps
 
 from pythae_bf.api import IntArray
-from pythae_bf.data.images import Geometry
-from pythae_bf.data.raw import Raw, to_labels
+from pythae_bf.data.geometry import Geometry
 from pythae_bf.data.stores import Decoded
+from pythae_bf.data.table import Table, to_labels
 from pythae_bf.errors import DataError
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -35,7 +35,7 @@ def is_picture(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in _SUFFIXES
 
 
-def read_pictures(files: Loaders, source: str, geometry: Geometry, key: str) -> Raw:
+def read_pictures(files: Loaders, source: str, geometry: Geometry, key: str) -> Table:
     """Read files by their relative paths. `key` changes whenever any of them does."""
     names = sorted(files, key=_natural_order)
     sizes: Counter[tuple[int, int]] = Counter()
@@ -52,18 +52,18 @@ def read_pictures(files: Loaders, source: str, geometry: Geometry, key: str) -> 
     )
     deep = not modes.isdisjoint(_FULL_SCALE)
     pictures = _Pictures(files, names, source, settled, deep, f"{key}{settled}")
-    raw = Raw.of_images(source, pictures, ids=pd.Index(names, name="file"))
+    table = Table.of_images(source, pictures, ids=pd.Index(names, name="file"))
     if len(sizes) > 1:
-        raw.steps.append("The images differ in size.")
-    raw.steps += settled.steps(None if len(sizes) > 1 else next(iter(sizes)))
+        table.steps.append("The images differ in size.")
+    table.steps += settled.steps(None if len(sizes) > 1 else next(iter(sizes)))
     folders = [PurePosixPath(name).parent.parts for name in names]
     depth = max(map(len, folders))
     levels = [[parts[k] if k < len(parts) else None for parts in folders] for k in range(depth)]
     varying = [level for level in levels if len(set(level)) > 1]
     for k, level in enumerate(varying):
         name = "class" if k == len(varying) - 1 else f"folder{k + 1}"
-        raw.side[name] = pd.Series(to_labels(level))
-    return raw
+        table.metadata[name] = pd.Series(to_labels(level))
+    return table
 
 
 def _natural_order(name: str) -> list[Any]:

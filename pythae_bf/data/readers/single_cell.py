@@ -8,13 +8,13 @@ import pandas as pd
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw, side_columns, unique_names
 from pythae_bf.data.readers.arrays import read_matrix
 from pythae_bf.data.readers.streams import damaged
+from pythae_bf.data.table import Table, metadata_columns, unique_names
 from pythae_bf.errors import DataError, import_extra
 
 
-def read_h5ad(path: Path, options: DataOptions) -> Raw:
+def read_h5ad(path: Path, options: DataOptions) -> Table:
     anndata = import_extra("anndata", "formats", "Reading h5ad files")
     with warnings.catch_warnings():
         # They are about the old layout and repeated names, and we deal with both.
@@ -26,7 +26,7 @@ def read_h5ad(path: Path, options: DataOptions) -> Raw:
     return read_anndata(data, path.name, options)
 
 
-def read_anndata(data: Any, source: str, options: DataOptions) -> Raw:
+def read_anndata(data: Any, source: str, options: DataOptions) -> Table:
     """Read `X`, or the layer, `obsm` entry or `raw` that `key` names. `obs` become annotations."""
     holders = {"X": data} | ({} if data.raw is None else {"raw": data.raw})
     keys = [*holders, *data.layers, *data.obsm]
@@ -45,10 +45,10 @@ def read_anndata(data: Any, source: str, options: DataOptions) -> Raw:
         raise DataError(f"{source} has no X. Name a matrix with --key. {suggest('', keys[1:])}")
     if hasattr(matrix, "to_memory"):  # a sparse matrix in a file that was opened as `backed`
         matrix = matrix.to_memory()
-    raw = read_matrix(matrix, source, options)
-    raw.rename(unique_names([str(name) for name in names], source, raw.warnings))
-    raw.ids = pd.Index(data.obs_names.astype(str), name=data.obs_names.name or "id")
-    raw.side = side_columns(data.obs)
+    table = read_matrix(matrix, source, options)
+    table.rename(unique_names([str(name) for name in names], source, table.warnings))
+    table.ids = pd.Index(data.obs_names.astype(str), name=data.obs_names.name or "id")
+    table.metadata = metadata_columns(data.obs)
     if len(keys) > 1:
-        raw.steps.append(f"The matrix {key!r} was read; --key chooses from {', '.join(keys)}.")
-    return raw
+        table.steps.append(f"The matrix {key!r} was read; --key chooses from {', '.join(keys)}.")
+    return table

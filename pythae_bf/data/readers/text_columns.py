@@ -15,7 +15,6 @@ import pandas as pd
 from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import FloatArray
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Places, Raw
 from pythae_bf.data.readers.cells import (
     LARGEST_EXACT,
     Missing,
@@ -24,6 +23,7 @@ from pythae_bf.data.readers.cells import (
     is_currency,
     read_number,
 )
+from pythae_bf.data.table import Locations, Table
 
 JOINER = "\0"
 
@@ -74,13 +74,13 @@ def read_columns(
     names: Sequence[str],
     contents: list[bytearray],
     rows: int,
-    places: Places,
+    locations: Locations,
     options: DataOptions,
     separator: str | None = None,
-) -> Raw:
+) -> Table:
     """Decide what each column holds, and convert it. Empties `contents`, to free their memory."""
     missing = Missing(options.na_values)
-    raw = Raw(places, np.empty((rows, 0)), list(names), missing_codes=missing.codes)
+    table = Table(locations, np.empty((rows, 0)), list(names), missing_codes=missing.codes)
     numeric = []
     for name, content in zip(names, contents, strict=True):
         column = _Column(name, content)
@@ -89,32 +89,34 @@ def read_columns(
             column.point = _proven_point(text)
             numeric.append(column)
         else:
-            raw.labels[name] = _labels(text.split(JOINER)[1:], missing)
+            table.labels[name] = _labels(text.split(JOINER)[1:], missing)
     contents.clear()
 
     proven = sorted({column.point for column in numeric if column.point})
     agreed = options.decimal or (proven[0] if len(proven) == 1 else None)
-    raw.numbers = np.empty((rows, len(numeric)), order="F")
+    table.numbers = np.empty((rows, len(numeric)), order="F")
     units: dict[str, list[str]] = {}
     for position, column in enumerate(numeric):
         text, column.content = column.text(), b""
-        raw.numeric[column.name] = position
+        table.numeric[column.name] = position
         point = options.decimal or column.point or agreed
-        point = point or _guess_point(raw, column.name, text, separator)
-        raw.numbers[:, position], unit = _convert(raw, column.name, text, point, missing)
+        point = point or _guess_point(table, column.name, text, separator)
+        table.numbers[:, position], unit = _convert(table, column.name, text, point, missing)
         if unit:
             units.setdefault(unit, []).append(column.name)
     for unit, having in units.items():
-        raw.steps.append(f"The unit {quoted(unit)} was taken off the numbers in {listed(having)}.")
+        table.steps.append(
+            f"The unit {quoted(unit)} was taken off the numbers in {listed(having)}."
+        )
     if agreed == ",":
-        raw.steps.append("The comma was read as the decimal mark.")
+        table.steps.append("The comma was read as the decimal mark.")
     elif len(proven) > 1 and options.decimal is None:
         commas = [column.name for column in numeric if column.point == ","]
-        raw.warnings.append(
-            f"{places.source} has decimal points, but {listed(commas)} were read with decimal "
+        table.warnings.append(
+            f"{locations.source} has decimal points, but {listed(commas)} were read with decimal "
             "commas. If such a column holds lists or labels, pass it to --categorical."
         )
-    return raw
+    return table
 
 
 def _holds_numbers(text: str, missing: Missing) -> bool:
@@ -149,7 +151,7 @@ def _proven_point(text: str) -> str | None:
     return next((_OTHER[mark] for mark in present if _REPEATED[mark].search(text)), None)
 
 
-def _guess_point(raw: Raw, name: str, text: str, separator: str | None) -> str:
+def _guess_point(table: Table, name: str, text: str, separator: str | None) -> str:
     """The decimal mark where nothing in the file proves it. Notes a fault if it matters."""
     found = _AMBIGUOUS.search(text)
     if found is None:
@@ -158,16 +160,16 @@ def _guess_point(raw: Raw, name: str, text: str, separator: str | None) -> str:
     if _UNGROUPED.search(text):
         return mark
     row = text.count(JOINER, 0, found.start()) - 1
-    where, cell = raw.places.cell(row, name), text.split(JOINER, row + 2)[row + 1].strip()
+    where, cell = table.locations.cell(row, name), text.split(JOINER, row + 2)[row + 1].strip()
     if separator == ",":
         if mark == ",":
-            raw.warnings.append(
+            table.warnings.append(
                 f"{where}: the comma in {quoted(cell)} was read as setting off thousands. "
                 "If it is the decimal mark, pass --decimal comma."
             )
         return "."
     if mark == "," or separator == ";" or (text.count(".") > 3 and _BARE_WHOLE.search(text)):
-        raw.faults[name] = (
+        table.errors[name] = (
             f"{where}: {quoted(cell)} may be a fraction or a number in the thousands. "
             "Name the decimal mark with --decimal point or --decimal comma."
         )
@@ -175,16 +177,16 @@ def _guess_point(raw: Raw, name: str, text: str, separator: str | None) -> str:
 
 
 def _convert(
-    raw: Raw, name: str, text: str, point: str, missing: Missing
+    table: Table, name: str, text: str, point: str, missing: Missing
 ) -> tuple[FloatArray, str]:
     """The numbers of a column, and their unit. Notes any fault, and keeps a code's spelling."""
     values, unit = _convert_plain(text, point, missing), ""
     if values is None:
-        values, unit = _convert_any(raw, name, text.split(JOINER)[1:], point, missing)
+        values, unit = _convert_any(table, name, text.split(JOINER)[1:], point, missing)
     is_code = "." not in text and "," not in text and _LEADING_ZERO.search(text)
     is_long = (np.abs(values) >= LARGEST_EXACT).any() and _ONLY_DIGITS.fullmatch(text)
-    if is_code or is_long or name in raw.faults:
-        raw.labels[name] = _labels(text.split(JOINER)[1:], missing)
+    if is_code or is_long or name in table.errors:
+        table.labels[name] = _labels(text.split(JOINER)[1:], missing)
     return values, unit
 
 
@@ -207,7 +209,7 @@ def _convert_plain(text: str, point: str, missing: Missing) -> FloatArray | None
 
 
 def _convert_any(
-    raw: Raw, name: str, cells: list[str], point: str, missing: Missing
+    table: Table, name: str, cells: list[str], point: str, missing: Missing
 ) -> tuple[FloatArray, str]:
     codes, distinct = pd.factorize(np.array(cells, dtype=object))
     counts = np.bincount(codes)
@@ -227,12 +229,12 @@ def _convert_any(
         ):
             values[k] = number.value
     stray = np.isnan(values) & ~gaps
-    if stray.any() and name not in raw.faults:
+    if stray.any() and name not in table.errors:
         rows = np.flatnonzero(stray[codes])
         cell = clean(cells[rows[0]])
         more = f" ({counted(len(rows), 'cell')} of this column cannot be read)" * (len(rows) > 1)
-        raw.faults[name] = (
-            f"{raw.places.cell(rows[0], name)}: expected a number"
+        table.errors[name] = (
+            f"{table.locations.cell(rows[0], name)}: expected a number"
             f"{f' in {unit}' if unit else ''}, found {quoted(cell)}{more}. Fix the cell, or pass "
             f"{flag('na-value', cell[:60])}; if the column holds labels, "
             f"{flag('categorical', name)}."

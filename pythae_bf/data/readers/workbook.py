@@ -5,17 +5,17 @@ from typing import Any
 
 from pythae_bf._utils.messages import flag, listed, quoted, suggest
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw
 from pythae_bf.data.readers.cells import any_number, cell_text
 from pythae_bf.data.readers.grid import read_grid
 from pythae_bf.data.readers.streams import damaged
+from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError, import_extra
 
 _JUDGED_ROWS = 100
 _FEWEST_NUMBERS = 6
 
 
-def read_workbook(path: Path, options: DataOptions) -> Raw:
+def read_workbook(path: Path, options: DataOptions) -> Table:
     """Read the chosen sheet, or else the only one that holds a table of numbers."""
     calamine = import_extra("python_calamine", "formats", "Reading workbooks")
     try:
@@ -29,10 +29,10 @@ def read_workbook(path: Path, options: DataOptions) -> Raw:
         raise damaged(path.name, error) from None
     margin = min((_first_filled(row) for row in cells), default=0)
     rows = ((i + 1, [cell_text(value) for value in row[margin:]]) for i, row in enumerate(cells))
-    raw = read_grid(rows, path.name, "row", options)
+    table = read_grid(rows, path.name, "row", options)
     if len(book.sheet_names) > 1:
-        raw.steps.insert(0, f"The sheet {quoted(name)} was read.")
-    return raw
+        table.steps.insert(0, f"The sheet {quoted(name)} was read.")
+    return table
 
 
 def _first_filled(row: list[Any]) -> int:

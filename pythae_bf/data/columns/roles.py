@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw
 from pythae_bf.data.readers.cells import clean
+from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
 
@@ -26,9 +26,9 @@ class Roles:
     log: list[str]
 
     @classmethod
-    def of(cls, raw: Raw, options: DataOptions, *, strict: bool) -> "Roles":
+    def of(cls, table: Table, options: DataOptions, *, strict: bool) -> "Roles":
         """Unless `strict`, a name that the data lacks is passed over."""
-        known = dict.fromkeys([*raw.names, *raw.side])
+        known = dict.fromkeys([*table.names, *table.metadata])
         resolved = {}
         for role in cls.__dataclass_fields__:
             given = getattr(options, role)
@@ -38,7 +38,8 @@ class Roles:
                 found += (matches := find_columns(name, known))
                 if strict and not matches:
                     raise DataError(
-                        f"data.{role}: {raw.source} has no column {name!r}. {suggest(name, known)}"
+                        f"data.{role}: {table.source} has no column {name!r}. "
+                        + suggest(name, known)
                     )
             resolved[role] = list(dict.fromkeys(found))
             if isinstance(given, str) and len(resolved[role]) > 1:

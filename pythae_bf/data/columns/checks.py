@@ -7,7 +7,7 @@ import numpy as np
 from pythae_bf._utils.messages import counted, flag, listed
 from pythae_bf.api import FloatArray
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.raw import column_blocks
+from pythae_bf.data.table import column_blocks
 
 _JUDGED_ROWS = 100_000
 _WIDE = 500
@@ -16,7 +16,7 @@ _POSITIVE_CODE = re.compile(r"9+(\.9+)?|9+[78]|7{2,}|8{2,}")
 _SKEWED = 3
 
 
-def advise(dataset: Dataset, *, trained: bool) -> list[str]:
+def check_values(dataset: Dataset, *, trained: bool) -> list[str]:
     """Warnings about a table: codes for missing, gaps, and skew unless a model is `trained`."""
     values = np.asarray(dataset.values)
     sample = values[:: -(-len(values) // _JUDGED_ROWS)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pythae_bf.api import FloatArray
 from pythae_bf.data import limits
-from pythae_bf.data.raw import Raw
+from pythae_bf.data.table import Table
 
 IDENTIFIER = "identifier"
 ROW_COUNTER = "identifier: it counts the rows"
@@ -45,25 +45,25 @@ _DATE = re.compile(
 )
 
 
-def classify(raw: Raw) -> dict[str, str]:
+def infer_types(table: Table) -> dict[str, str]:
     """The kind of each column that is not a plain measurement."""
-    kinds = {
-        name: _of_labels(name, cells, name in raw.numeric)
-        for name, cells in raw.labels.items()
-        if name not in raw.faults or _ID_NAME.fullmatch(_words(name))
+    inferred = {
+        name: _of_labels(name, cells, name in table.numeric)
+        for name, cells in table.labels.items()
+        if name not in table.errors or _ID_NAME.fullmatch(_words(name))
     }
-    if raw.is_matrix:
-        return kinds
-    names = [name for name in raw.numeric if name not in raw.labels]
-    stored = replace(raw, missing_codes=())  # 999 may mean missing, and still be someone's number
+    if table.is_matrix:
+        return inferred
+    names = [name for name in table.numeric if name not in table.labels]
+    stored = replace(table, missing_codes=())  # 999 may mean missing, and still be someone's number
     for part, block in stored.blocks(names):
         gaps = np.isnan(block)
         whole = ((block == np.rint(block)) | gaps).all(axis=0) & (block > 0).any(axis=0)
         for j in np.flatnonzero(whole | (np.fmin.reduce(block, axis=0) > 1e4)):
             name = names[part.start + j]
-            if kind := _of_numbers(_words(name), block[~gaps[:, j], j], bool(whole[j]), len(raw)):
-                kinds[name] = kind
-    return kinds
+            if kind := _of_numbers(_words(name), block[~gaps[:, j], j], bool(whole[j]), len(table)):
+                inferred[name] = kind
+    return inferred
 
 
 def _words(name: str) -> str:
@@ -119,17 +119,17 @@ def _of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool) -> str:
     )
 
 
-def find_ids(raw: Raw, kinds: dict[str, str]) -> pd.Index | None:
+def find_ids(table: Table, inferred: dict[str, str]) -> pd.Index | None:
     """The first identifier column that names every row once. Named ones come before counters."""
-    candidates = [name for name in raw.names if kinds.get(name) in (IDENTIFIER, ROW_COUNTER)]
+    candidates = [name for name in table.names if inferred.get(name) in (IDENTIFIER, ROW_COUNTER)]
     for name in sorted(candidates, key=lambda name: not _ID_NAME.fullmatch(_words(name))):
-        ids = column_ids(raw, name)
+        ids = column_ids(table, name)
         if ids.is_unique and not ids.hasnans:
             return ids
     return None
 
 
-def column_ids(raw: Raw, name: str) -> pd.Index:
+def column_ids(table: Table, name: str) -> pd.Index:
     """A column's cells as they are spelled."""
-    cells = replace(raw, missing_codes=()).as_labels(name)
+    cells = replace(table, missing_codes=()).as_labels(name)
     return pd.Index(cells.astype(object), name="id" if name == "unnamed_1" else name)

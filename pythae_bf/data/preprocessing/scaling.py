@@ -13,11 +13,10 @@ from pythae_bf.data import limits
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import column_blocks
-from pythae_bf.data.reading import read_like
+from pythae_bf.data.preprocessing.split import PARTS, split_rows
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Schema
-from pythae_bf.data.split import PARTS, split_rows
 from pythae_bf.data.stores import spread_rows
+from pythae_bf.data.table import column_blocks
 from pythae_bf.errors import DataError
 
 _FEWEST_TRAINING_ROWS = 2
@@ -84,9 +83,8 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
     return Prepared(dataset, schema, split, rows, (step, *_capping(rows, schema)))
 
 
-def prepare_like(source: Any, schema: Schema, options: DataOptions) -> Prepared:
-    """New data with the columns, the image size and the scaling of a stored schema."""
-    dataset = read_like(source, schema, options)
+def scale_like(dataset: Dataset, schema: Schema, options: DataOptions) -> Prepared:
+    """Scale new data as a stored schema says."""
     step = "Values were scaled as the model's training rows had been."
     rows = _rows(dataset, schema)
     dataset.warnings.extend(

@@ -18,7 +18,7 @@ _BLOCK_CELLS = 2**21
 
 
 @dataclass(frozen=True)
-class Places:
+class Locations:
     """Where the rows stand in their source, for messages: `survey.csv, line 214`."""
 
     source: str
@@ -31,27 +31,27 @@ class Places:
 
 
 @dataclass
-class Raw:
+class Table:
     """A table, or images with a table of their labels.
 
     Each of `names` is in `numeric`, in `labels` or in both: whole numbers with leading zeros, or
     too long for a float, keep their spelling.
     """
 
-    places: Places
+    locations: Locations
     numbers: Any
     """(rows, numeric columns), dense or sparse, with NaN for a missing cell."""
     names: list[str] = field(default_factory=list)
     numeric: dict[str, int] = field(default_factory=dict)
     """The column of `numbers` that holds each name."""
     labels: dict[str, pd.Categorical] = field(default_factory=dict)
-    faults: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
     """What is wrong with a column. It is an error only if the column is used."""
     named: bool = True
     """False if we made the names up."""
     is_matrix: bool = False
     """True for an array, where every column is a measurement and none an identifier."""
-    side: dict[str, pd.Series] = field(default_factory=dict)
+    metadata: dict[str, pd.Series] = field(default_factory=dict)
     """Columns that came beside the data, such as class labels. Never features."""
     ids: pd.Index | None = None
     images: RowStore | None = None
@@ -61,22 +61,24 @@ class Raw:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_images(cls, source: str, images: RowStore, **parts: Any) -> Raw:
-        return cls(Places(source, "image"), np.empty((images.shape[0], 0)), images=images, **parts)
+    def of_images(cls, source: str, images: RowStore, **parts: Any) -> Table:
+        return cls(
+            Locations(source, "image"), np.empty((images.shape[0], 0)), images=images, **parts
+        )
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
 
     @property
     def source(self) -> str:
-        return self.places.source
+        return self.locations.source
 
     def __contains__(self, name: str) -> bool:
-        return name in self.numeric or name in self.labels or name in self.side
+        return name in self.numeric or name in self.labels or name in self.metadata
 
     def relabel(self, source: str) -> None:
         """Give the source another name in later messages."""
-        self.places = replace(self.places, source=source)
+        self.locations = replace(self.locations, source=source)
 
     def rename(self, names: list[str]) -> None:
         """Name the columns of a table that holds only numbers."""
@@ -102,24 +104,27 @@ class Raw:
         """One column, as floats or as categories."""
         if name in self.numeric:
             return pd.Series(next(self.blocks([name]))[1][:, 0])
-        return pd.Series(self.labels[name]) if name in self.labels else self.side[name]
+        return pd.Series(self.labels[name]) if name in self.labels else self.metadata[name]
 
     def as_labels(self, name: str) -> pd.Series:
         """One column as categories, spelled as in the source."""
         return pd.Series(self.labels[name] if name in self.labels else to_labels(self.column(name)))
 
-    def take(self, rows: IntArray) -> Raw:
+    def take(self, rows: IntArray) -> Table:
         """Some of the rows. Lazy images stay lazy."""
-        numbers = self.places.numbers
+        numbers = self.locations.numbers
         return replace(
             self,
-            places=replace(self.places, numbers=rows + 1 if numbers is None else numbers[rows]),
+            locations=replace(
+                self.locations, numbers=rows + 1 if numbers is None else numbers[rows]
+            ),
             numbers=self.numbers[rows],
             labels={
                 name: cells[rows].remove_unused_categories() for name, cells in self.labels.items()
             },
-            side={
-                name: cells.iloc[rows].reset_index(drop=True) for name, cells in self.side.items()
+            metadata={
+                name: cells.iloc[rows].reset_index(drop=True)
+                for name, cells in self.metadata.items()
             },
             ids=None if self.ids is None else self.ids[rows],
             images=None if self.images is None else subset(self.images, rows),
@@ -175,7 +180,7 @@ def unique_names(given: Sequence[str], source: str, warnings: list[str]) -> list
     return names
 
 
-def side_columns(frame: pd.DataFrame, *, classes: bool = False) -> dict[str, pd.Series]:
+def metadata_columns(frame: pd.DataFrame, *, classes: bool = False) -> dict[str, pd.Series]:
     """Columns as floats or as categories. With `classes`, a few whole numbers are labels."""
     columns = {}
     for name, cells in frame.reset_index(drop=True).items():

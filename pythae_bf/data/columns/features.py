@@ -6,10 +6,11 @@ import numpy as np
 
 from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import FloatArray
-from pythae_bf.data import kinds, limits
+from pythae_bf.data import limits
+from pythae_bf.data.columns import types
+from pythae_bf.data.columns.roles import Roles, find_columns
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.raw import Raw
-from pythae_bf.data.roles import Roles, find_columns
+from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
 _MOSTLY_EMPTY = 0.8
@@ -28,84 +29,84 @@ class Features:
 
 
 def choose_features(
-    raw: Raw, found: dict[str, str], roles: Roles, options: DataOptions
+    table: Table, inferred: dict[str, str], roles: Roles, options: DataOptions
 ) -> Features:
-    """Follow the user's roles, then the kinds that were `found`, then the values themselves."""
+    """Follow the user's roles, then the types that were `inferred`, then the values themselves."""
     dropped = roles.reasons()
     categorical, chosen = set(roles.categorical), set(roles.columns)
     known = dict.fromkeys(chosen)
     by_name = (find_columns(wanted, known) for wanted in options.columns if "*" not in wanted)
     forced = set(roles.include).union(*by_name)
     for name in forced:
-        if name in raw.side and name not in raw.numeric and name not in raw.labels:
+        if name in table.metadata and name not in table.numeric and name not in table.labels:
             raise DataError(
-                f"{raw.source}: {quoted(name)} is an annotation, and cannot be a feature."
+                f"{table.source}: {quoted(name)} is an annotation, and cannot be a feature."
             )
     numeric, labelled = [], []
-    for name in raw.names:
-        kind = kinds.CATEGORICAL if name in categorical else found.get(name)
+    for name in table.names:
+        kind = types.CATEGORICAL if name in categorical else inferred.get(name)
         if name in dropped:
             continue
         if chosen and name not in chosen and name not in forced:
             dropped[name] = kind or "not among the chosen columns"
-        elif kind is None or (name in forced and name in raw.numeric and name not in categorical):
+        elif kind is None or (name in forced and name in table.numeric and name not in categorical):
             numeric.append(name)
-        elif name in forced or (options.include_categorical and kind == kinds.CATEGORICAL):
+        elif name in forced or (options.include_categorical and kind == types.CATEGORICAL):
             labelled.append(name)
         else:
             dropped[name] = kind
-    refuse_faults(raw, numeric)
+    raise_parse_errors(table, numeric)
     logged = set(numeric if options.log is True else roles.log)
-    variances = _screen(raw, numeric, logged, forced, options.keep_constant, dropped)
+    variances = _screen(table, numeric, logged, forced, options.keep_constant, dropped)
     if options.top_features and len(variances) > options.top_features:
         ranked = sorted(variances, key=lambda name: (name not in roles.include, -variances[name]))
         reason = f"not among the {options.top_features:,} most variable"
         dropped |= dict.fromkeys(ranked[options.top_features :], reason)
-        raw.steps.append(f"The {options.top_features:,} features of largest variance were kept.")
+        table.steps.append(f"The {options.top_features:,} features of largest variance were kept.")
 
-    features = Features(dropped={name: dropped[name] for name in raw.names if name in dropped})
-    for name in raw.names:
+    features = Features(dropped={name: dropped[name] for name in table.names if name in dropped})
+    for name in table.names:
         if name in labelled:
-            _add_indicators(raw, name, features)
+            _add_indicators(table, name, features)
         elif name not in dropped:
             features.names.append(name)
             features.logged += [name] * (name in logged)
     if labelled:
-        raw.steps.append(f"The levels of {listed(labelled)} became features that are 0 or 1.")
+        table.steps.append(f"The levels of {listed(labelled)} became features that are 0 or 1.")
     if features.logged:
         which = "every numeric feature" if options.log is True else listed(features.logged)
-        raw.steps.append(f"log(1 + x) was taken of {which}.")
+        table.steps.append(f"log(1 + x) was taken of {which}.")
     return features
 
 
-def refuse_faults(raw: Raw, names: list[str]) -> None:
+def raise_parse_errors(table: Table, names: list[str]) -> None:
     """Raise the first fault in columns that are to be used as numbers."""
-    if faulty := [name for name in names if name in raw.faults]:
+    if faulty := [name for name in names if name in table.errors]:
         others = f" Also look at {listed(faulty[1:], 4)}." if faulty[1:] else ""
-        raise DataError(raw.faults[faulty[0]] + others)
+        raise DataError(table.errors[faulty[0]] + others)
 
 
-def refuse_bad_values(raw: Raw, names: list[str], block: FloatArray, logged: set[str]) -> None:
+def refuse_bad_values(table: Table, names: list[str], block: FloatArray, logged: set[str]) -> None:
     """Raise for an infinity in a block of columns, or a number that has no logarithm."""
     if np.isinf(block).any():
         row, j = np.argwhere(np.isinf(block))[0]
         raise DataError(
-            f"{raw.places.cell(row, names[j])}: the value is infinite ({block[row, j]}). Fix the "
-            "cell, or pass --na-value inf to treat infinities as missing."
+            f"{table.locations.cell(row, names[j])}: the value is infinite ({block[row, j]}). "
+            "Fix the cell, or pass --na-value inf to treat infinities as missing."
         )
     negative = (block < 0) & [name in logged for name in names] if logged else np.False_
     if negative.any():
         row, j = np.argwhere(negative)[0]
         value = f"{block[row, j]:g}"
         raise DataError(
-            f"{raw.places.cell(row, names[j])}: the log is for values of 0 or more, and this is "
-            f"{value}. If it stands for missing, pass {flag('na-value', value)}. Or name the "
-            "columns to take the log of, as in --set 'data.log=[a, b]'."
+            f"{table.locations.cell(row, names[j])}: the log is for values of 0 or more, and "
+            f"this is {value}. If it stands for missing, pass {flag('na-value', value)}. Or name "
+            "the columns to take the log of, as in --set 'data.log=[a, b]'."
         )
 
 
 def _screen(
-    raw: Raw,
+    table: Table,
     names: list[str],
     logged: set[str],
     forced: set[str],
@@ -113,9 +114,9 @@ def _screen(
     dropped: dict[str, str],
 ) -> dict[str, float]:
     """The variance of each column that is worth keeping. The others are added to `dropped`."""
-    variances = {}
-    for part, block in raw.blocks(names):
-        refuse_bad_values(raw, names[part], block, logged)
+    variances, rows = {}, len(table)
+    for part, block in table.blocks(names):
+        refuse_bad_values(table, names[part], block, logged)
         counts = (~np.isnan(block)).sum(axis=0)
         block[:, counts == 0] = 0
         constant = np.fmin.reduce(block, axis=0) == np.fmax.reduce(block, axis=0)
@@ -123,54 +124,54 @@ def _screen(
         with np.errstate(over="ignore", invalid="ignore"):
             spread = np.nanvar(block, axis=0)
         for name, count, same, variance in zip(names[part], counts, constant, spread, strict=True):
-            sparse = count < min(_ENOUGH_VALUES, (1 - _MOSTLY_EMPTY) * len(raw))
+            sparse = count < min(_ENOUGH_VALUES, (1 - _MOSTLY_EMPTY) * len(table))
             if count == 0:
-                dropped[name] = kinds.EMPTY
+                dropped[name] = types.EMPTY
             elif sparse and name not in forced and not keep_constant:
-                dropped[name] = f"mostly empty: {counted(int(count), 'value')} in {len(raw):,} rows"
-            elif same and name not in forced and not keep_constant and len(raw) > 1:
-                dropped[name] = kinds.CONSTANT
+                dropped[name] = f"mostly empty: {counted(int(count), 'value')} in {rows:,} rows"
+            elif same and name not in forced and not keep_constant and len(table) > 1:
+                dropped[name] = types.CONSTANT
             else:
                 variances[name] = float(variance)
     return variances
 
 
-def _add_indicators(raw: Raw, column: str, features: Features) -> None:
-    levels = features.levels[column] = tuple(raw.as_labels(column).cat.categories)
-    refuse_many_levels(raw, column, len(levels))
+def _add_indicators(table: Table, column: str, features: Features) -> None:
+    levels = features.levels[column] = tuple(table.as_labels(column).cat.categories)
+    refuse_many_levels(table, column, len(levels))
     # Of two levels, the second says it all.
     for level in levels[1:] if len(levels) == 2 else levels:
         name = f"{column}={level}"
-        while name in raw or name in features.indicators:
+        while name in table or name in features.indicators:
             name += "_"
         features.names.append(name)
         features.indicators[name] = (column, level)
 
 
-def refuse_many_levels(raw: Raw, column: str, levels: int) -> None:
+def refuse_many_levels(table: Table, column: str, levels: int) -> None:
     if levels > limits.MAX_LEVELS:
         raise DataError(
-            f"{raw.source}: {quoted(column)} has {levels:,} different values, and a category may "
+            f"{table.source}: {quoted(column)} has {levels:,} different values, and a category may "
             f"have {limits.MAX_LEVELS:,}. Merge some, or pass {flag('exclude', column)}."
         )
 
 
 def feature_values(
-    raw: Raw, features: Features, columns: dict[str, str] | None = None
+    table: Table, features: Features, columns: dict[str, str] | None = None
 ) -> FloatArray:
     """(rows, features) in the file's units. `columns` gives the file's own spellings."""
     columns = columns or {}
-    limits.check_size(raw.source, len(raw), len(features.names))
-    dtype = np.float32 if raw.numbers.dtype == np.float32 else np.float64
-    values = np.empty((len(raw), len(features.names)), dtype=dtype, order="F")
+    limits.check_size(table.source, len(table), len(features.names))
+    dtype = np.float32 if table.numbers.dtype == np.float32 else np.float64
+    values = np.empty((len(table), len(features.names)), dtype=dtype, order="F")
     positions = [j for j, name in enumerate(features.names) if name not in features.indicators]
     names = [columns.get(features.names[j], features.names[j]) for j in positions]
     logged = {columns.get(name, name) for name in features.logged}
-    for part, block in raw.blocks(names):
-        refuse_bad_values(raw, names[part], block, logged)
+    for part, block in table.blocks(names):
+        refuse_bad_values(table, names[part], block, logged)
         values[:, positions[part]] = block
     labels = {
-        column: raw.as_labels(columns.get(column, column))
+        column: table.as_labels(columns.get(column, column))
         for column in {column for column, _ in features.indicators.values()}
     }
     for j, name in enumerate(features.names):

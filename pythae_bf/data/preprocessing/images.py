@@ -1,0 +1,126 @@
+"""Bringing images to one layout: float32, (rows, channels, height, width)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.data import limits
+from pythae_bf.data.cache import unpacked
+from pythae_bf.data.factors import with_changed_observations
+from pythae_bf.data.geometry import Geometry
+from pythae_bf.data.stores import Decoded, gathered, slabs, spread_rows
+from pythae_bf.data.table import Table
+from pythae_bf.errors import DataError
+
+_MOST_CHANNELS = 4
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    channels_last: bool
+    full_scale: float
+    geometry: Geometry
+
+    def __call__(self, stored: Any) -> FloatArray:
+        images = np.asarray(stored)
+        if images.ndim == 3:
+            images = images[:, None]
+        elif self.channels_last:
+            images = images.transpose(0, 3, 1, 2)
+        images = images.astype(np.float32, order="C")
+        images /= self.full_scale
+        if not np.isfinite(images).all():
+            raise DataError(
+                "Some pixels are NaN or infinite. Replace them, as numpy.nan_to_num does."
+            )
+        return self.geometry.apply(images)
+
+
+@dataclass(frozen=True)
+class _Converted:
+    store: RowStore
+    convert: _Conversion
+    shape: tuple[int, ...]
+
+    def __getitem__(self, index: Any, /) -> FloatArray:
+        rows = np.arange(*index.indices(self.shape[0])) if isinstance(index, slice) else index
+        if np.ndim(rows) == 0:
+            return self[np.array([rows])][0]
+        if len(rows) == 0:
+            return np.empty((0, *self.shape[1:]), dtype=np.float32)
+        return self.convert(self.store[rows])
+
+
+def model_images(table: Table, geometry: Geometry, channel_order: str | None) -> RowStore:
+    """The images of `table` in the one layout: an array if that is small, and otherwise lazy.
+
+    A factor sampler in `table` is changed to match.
+    """
+    store: Any = table.images
+    if isinstance(store, Decoded):
+        store, geometry, channel_order = _decoded(store, table), Geometry(), "first"
+    last = len(store.shape) == 4 and _has_channels_last(table.source, store.shape, channel_order)
+    given = (1, *store.shape[1:])[-3:]
+    given = (given[2], *given[:2]) if last else given
+    shape = (store.shape[0], *geometry.shape(given))
+    _check_image(table.source, shape[1:])
+    full_scale = _full_scale(store, table.source)
+    table.steps += geometry.steps(given[1:])
+    if given[0] != shape[1]:
+        table.steps.append(f"Images were turned {'grey' if shape[1] == 1 else 'into RGB'}.")
+    if full_scale != 1:
+        table.steps.append(f"Pixel values were divided by {full_scale}.")
+    convert = _Conversion(last, full_scale, geometry)
+    table.factors = with_changed_observations(table.factors, convert)
+    images = _Converted(store, convert, shape)
+    return gathered(images) if 4 * math.prod(shape) <= limits.IN_MEMORY_BYTES else images
+
+
+def _check_image(source: str, shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > limits.MAX_IMAGE_VALUES:
+        raise DataError(
+            f"{source}: an image of the shape {shape} has more than {limits.MAX_IMAGE_VALUES:,} "
+            "values, which is the limit. Pass a smaller size, as in --image-size 64."
+        )
+
+
+def _decoded(store: Any, table: Table) -> RowStore:
+    _check_image(table.source, store.shape[1:])
+    dtype = store[np.arange(1)].dtype
+    if math.prod(store.shape) * dtype.itemsize <= limits.IN_MEMORY_BYTES:
+        return gathered(store)
+    table.steps.append(
+        "The images are many, so they were decoded into the cache and are read there."
+    )
+    return unpacked(store.key, store.shape, dtype, lambda: slabs(store))
+
+
+def _has_channels_last(source: str, shape: tuple[int, ...], order: str | None) -> bool:
+    if order is not None:
+        return order == "last"
+    first, middle, last = shape[1:]
+    if (first <= _MOST_CHANNELS) != (last <= _MOST_CHANNELS):
+        return last <= _MOST_CHANNELS
+    if first != last and middle in (first, last):  # square images of many channels
+        return first == middle
+    raise DataError(
+        f"{source} has the shape {shape}, in which the channels may come first or last. "
+        "Pass --set data.channel_order=first or --set data.channel_order=last."
+    )
+
+
+def _full_scale(store: RowStore, source: str) -> int:
+    """The stored value of a white pixel, or 1 where the values are to stay as they are."""
+    dtype = np.asarray(store[np.arange(1)]).dtype
+    if dtype.kind not in "biuf":
+        raise DataError(f"{source} holds {dtype} values, and pixels must be numbers.")
+    if dtype.kind in "bf":
+        return 1
+    rows = None if isinstance(store, np.ndarray) else spread_rows(store)
+    ranges = np.array([(slab.min(), slab.max()) for slab in slabs(store, rows)])
+    if ranges.min() < 0 or ranges.max() <= 1:  # signed measurements, or black and white
+        return 1
+    return 255 if ranges.max() <= 255 else 1
