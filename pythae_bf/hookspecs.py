@@ -1,21 +1,15 @@
 """The hooks through which a plugin hands over what it offers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import pluggy
 
-if TYPE_CHECKING:
-    from pythae_bf.api import Adapter, Aligner, Evaluator, ModelSpec, NamedDataset, Network
+from pythae_bf.api import Adapter, Aligner, Evaluator, ModelSpec, NamedDataset, Network
+from pythae_bf.api.hooks import API_VERSION as API_VERSION
+from pythae_bf.api.hooks import PROJECT
+from pythae_bf.api.hooks import hookimpl as hookimpl
 
-API_VERSION = 1
-"""Goes up when the plugin API grows. A plugin may set `PYTHAE_BF_API` to the least it needs."""
-
-PROJECT = "pythae_bf"
 hookspec = pluggy.HookspecMarker(PROJECT)
-hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec

@@ -21,7 +21,12 @@ from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.checkpoints.loading import FLOWS
 from pythae_bf.errors import ConfigError, DataError
 from pythae_bf.models import BaseVAE, storage
-from pythae_bf.trainers.choice import add_model_settings, part_options, spread_options, trainer_of
+from pythae_bf.trainers.pythae_compat import (
+    add_model_settings,
+    part_options,
+    spread_options,
+    trainer_of,
+)
 
 _FLOW_CONFIGS = [f"{flow}Config" for flow in FLOWS]
 _pythae_load = models.AutoModel.load_from_folder

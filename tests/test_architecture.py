@@ -12,8 +12,9 @@ ROOT = Path(__file__).resolve().parents[1]
 # A part may import those that stand before it.
 LAYERS = [
     {"errors"},
-    {"_utils", "hookspecs"},
+    {"_utils"},
     {"api"},
+    {"hookspecs"},
     {"registry"},
     {"data"},
     {"nn"},
@@ -62,7 +63,7 @@ def test_every_part_of_the_core_has_a_layer():
     assert {name.removesuffix(".py") for name in found} - {"__init__"} == set(HEIGHT)
 
 
-@pytest.mark.parametrize("part", sorted(set(HEIGHT) - {"hookspecs"}))
+@pytest.mark.parametrize("part", sorted(HEIGHT))
 def test_imports_point_down(part):
     assert [pair for pair in core_imports(part) if HEIGHT[pair[1]] >= HEIGHT[part]] == []
 

@@ -9,8 +9,8 @@ from pythae_bf.config.resolution import make_plan
 from pythae_bf.config.schema import parse_config
 from pythae_bf.data import prepare, read
 from pythae_bf.execution.folder import differences
+from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.saving import is_finished
 
 PAPERS = [name for name in ready_made() if not name.startswith("results/")]
 ROWS = 40

@@ -8,12 +8,12 @@ from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
 from pythae_bf.api.component import Component
 from pythae_bf.api.datasets import NamedDataset, Observations
 from pythae_bf.api.evaluation import AlignedSeeds, Evaluation, Evaluator, Need, Seed, Skipped
+from pythae_bf.api.hooks import API_VERSION, hookimpl
 from pythae_bf.api.latent import Adapter, Codes, LatentModel, LinearHead, Posterior
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore
 from pythae_bf.errors import UserError
-from pythae_bf.hookspecs import API_VERSION, hookimpl
 
 __all__ = [
     "API_VERSION",

@@ -6,7 +6,7 @@ from pathlib import Path
 from pythae_bf._utils.messages import first_few
 from pythae_bf.errors import CheckpointError
 from pythae_bf.models.storage import CONFIG_FILE, WEIGHTS_FILE
-from pythae_bf.trainers.saving import is_finished
+from pythae_bf.trainers.checkpointing import is_finished
 
 _WANTED = (
     f"Pass a Pythae model folder (it holds {CONFIG_FILE} and {WEIGHTS_FILE}), the folder above "

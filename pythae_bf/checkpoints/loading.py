@@ -1,6 +1,5 @@
 """Loading a model folder. Unlike Pythae's own loader, this runs no stored code unasked."""
 
-import json
 import os
 import warnings
 from collections.abc import Mapping
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import pythae.models
-import torch
 from pythae.models.nn import BaseDiscriminator, BaseMetric
 
 from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.checkpoints.networks import stored_network, supplied_network
 from pythae_bf.errors import CheckpointError, UserError
 from pythae_bf.models.storage import (
@@ -21,11 +20,13 @@ from pythae_bf.models.storage import (
     WEIGHTS_FILE,
     is_ours,
     load_model,
+    read_tensors,
     set_weights,
     without_unset,
 )
 
 FLOWS = ("MAF", "IAF", "MADE", "PixelCNN", "PlanarFlow", "RadialFlow")
+_COPY_AGAIN = "Copy it again from its source."
 _TRAINING_ONLY = ("discriminator", "metric")
 
 
@@ -101,14 +102,10 @@ def _foreign(folder: Path, trust_pickle: bool, networks: Mapping[str, Any]) -> A
 def _read_config(file: Path) -> tuple[type, Any]:
     """The model's class and its config."""
     _require(file)
-    try:
-        values = dict(json.loads(file.read_bytes()))
-        name = str(values.pop("name"))
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise CheckpointError(
-            f"{file} is damaged, or is not a Pythae config ({error!r:.200}). Copy it again from "
-            "its source."
-        ) from None
+    values = read_json(file, CheckpointError, _COPY_AGAIN)
+    if "name" not in values:
+        raise CheckpointError(f"{file} is damaged, or is not a Pythae config. {_COPY_AGAIN}")
+    name = str(values.pop("name"))
     cls, config_cls = _classes(name, file)
     try:
         return cls, config_cls.from_dict(without_unset(values, config_cls))
@@ -145,14 +142,8 @@ def _classes(config_name: str, file: Path) -> tuple[type, Any]:
 
 def _read_weights(file: Path) -> dict[str, Any]:
     _require(file)
-    try:
-        content = torch.load(file, map_location="cpu", weights_only=True)
-    except Exception:  # damaged bytes can raise nearly anything
-        raise CheckpointError(
-            f"{file} is cut short or damaged, or holds more than tensors. Copy it again from its "
-            "source, or write it again with model.save(folder)."
-        ) from None
-    if not isinstance(content, dict) or not isinstance(content.get("model_state_dict"), dict):
+    content = read_tensors(file, "Copy it again from its source, or use model.save(folder).")
+    if not isinstance(content.get("model_state_dict"), dict):
         raise CheckpointError(
             f"{file} has no 'model_state_dict', so Pythae did not write it. Save the model with "
             "model.save(folder)."

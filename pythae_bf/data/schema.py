@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_va
 
 from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.messages import listed, quoted, suggest
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.api import Condition, FloatArray
 from pythae_bf.data.dataset import pixel_names
 from pythae_bf.data.table import to_labels
@@ -132,17 +132,9 @@ class Schema(_Stored):
         path = Path(folder) / FILE_NAME
         if not path.is_file():
             return None
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["format_version"] <= FORMAT_VERSION:
-                return cls.model_validate(stored)
-        except (OSError, ValueError, KeyError, TypeError):
-            raise CheckpointError(
-                f"{path} is damaged. Restore it from another seed of the same run, or train again."
-            ) from None
-        raise CheckpointError(
-            f"{path} has format {stored['format_version']}, and this pythae-bf reads up to "
-            f"{FORMAT_VERSION}. Upgrade pythae-bf."
+        cure = "Restore it from another seed of the same run, or train again."
+        return read_json(
+            path, CheckpointError, cure, version=FORMAT_VERSION, parse=cls.model_validate
         )
 
     def to_model(self, values: FloatArray) -> FloatArray:

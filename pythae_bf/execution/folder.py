@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from pythae_bf._utils.files import PARTIAL_SUFFIX, write_atomic
 from pythae_bf._utils.options import join_path
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.yaml_io import dump_yaml, read_yaml
 from pythae_bf.errors import FolderError
 
@@ -118,13 +119,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not path.is_file():
         problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise FolderError(f"{folder} is not a run folder: {problem}.")
-    try:
-        manifest: dict[str, Any] = json.loads(path.read_bytes())
-        version, _, _ = int(manifest["format_version"]), manifest["job"], manifest["inputs"]
-    except (KeyError, TypeError, ValueError):
-        raise FolderError(f"{path} is damaged, or was not written by pythae-bf.") from None
-    if version > FORMAT_VERSION:
-        raise FolderError(f"{folder} was written by a newer pythae-bf. Upgrade to open it.")
+    manifest = read_json(path, FolderError, version=FORMAT_VERSION)
+    if not {"job", "inputs"} <= manifest.keys():
+        raise FolderError(f"{path} is damaged, or was not written by pythae-bf.")
     return manifest
 
 

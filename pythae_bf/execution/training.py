@@ -20,9 +20,9 @@ from pythae_bf.execution.folder import WORK, reference_folder, seed_folder
 from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
+from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 from pythae_bf.trainers.recipe import Recipe
-from pythae_bf.trainers.saving import is_finished
 
 _PROGRESS_SECONDS = 0.3
 

@@ -28,7 +28,7 @@ from pythae_bf.results.store import read_histories
 from pythae_bf.study.loaders import loader_of, loaders
 from pythae_bf.study.study import Study, publish
 from pythae_bf.study.trained import Trained
-from pythae_bf.trainers.saving import is_finished
+from pythae_bf.trainers.checkpointing import is_finished
 
 
 def run(

@@ -18,6 +18,7 @@ from pythae_bf import registry
 from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.options import option_fields, parse_options
 from pythae_bf._utils.rng import private_rng
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.api import Network
 from pythae_bf.errors import CheckpointError, ConfigError
 from pythae_bf.models.assembly import assemble
@@ -118,7 +119,7 @@ def load_as(model_class: type[BaseAE], config: Any, folder: Path) -> Any:
 
 def read_config(folder: Path, config: type) -> Any:
     """The stored model config, as an instance of `config`."""
-    values = _read_json(folder / CONFIG_FILE)
+    values = read_json(folder / CONFIG_FILE, CheckpointError)
     values.pop("name", None)
     try:
         return parse_options(config, without_unset(values, config), "", config.__name__)
@@ -134,7 +135,7 @@ def without_unset(values: dict[str, Any], config: type) -> dict[str, Any]:
 
 def config_class(model_class: type, folder: Path) -> type:
     """The class of the stored config, among those already imported, if it suits `model_class`."""
-    name = _read_json(folder / CONFIG_FILE).get("name")
+    name = read_json(folder / CONFIG_FILE, CheckpointError).get("name")
     specs = [entry.item for entry in registry.entries("model").values()]
     own = [spec.config for spec in specs if spec.model is model_class]
     for config in own or _descendants(BaseVAEConfig):
@@ -170,24 +171,17 @@ def write_tensors(path: Path, content: dict[str, Any]) -> None:
     write_atomic(path, buffer.getvalue())
 
 
-def read_tensors(path: Path) -> dict[str, Any]:
-    """`torch.load` onto the CPU, of tensors and plain values only."""
+def read_tensors(
+    path: Path, cure: str = "Restore it from a copy, or delete its folder and train again."
+) -> dict[str, Any]:
+    """`torch.load` onto the CPU, of a dictionary of tensors and plain values only."""
     try:
         return dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:  # A damaged file fails in many ways.
         raise CheckpointError(
-            f"{path} is missing, damaged, or holds more than tensors ({type(error).__name__}). "
-            "Restore it from a copy, or delete its folder and train again."
-        ) from error
-
-
-def require_version(path: Path, found: object, known: int) -> None:
-    """Refuse a stored format that is newer than this release."""
-    if not isinstance(found, int) or found > known:
-        raise CheckpointError(
-            f"{path} has format version {found!r}, and this pythae-bf reads up to {known}. "
-            "Upgrade pythae-bf."
-        )
+            f"{path} is missing, cut short or damaged, or holds more than a dictionary of tensors "
+            f"({type(error).__name__}). {cure}"
+        ) from None
 
 
 def _source(kind: registry.Kind, name: str, cls: type) -> dict[str, Any]:
@@ -197,20 +191,8 @@ def _source(kind: registry.Kind, name: str, cls: type) -> dict[str, Any]:
 
 
 def _read_manifest(folder: Path) -> _Manifest:
-    path = folder / NETWORK_FILE
-    values = _read_json(path)
-    require_version(path, values.get("format_version"), FORMAT_VERSION)
-    try:
-        return _Manifest(**values)
-    except ValueError as error:
-        raise CheckpointError(f"{path} is damaged. Restore it from a copy. {error}") from None
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError) as error:
-        raise CheckpointError(f"{path} is missing or damaged: {error}") from None
+    parse = _Manifest.model_validate
+    return read_json(folder / NETWORK_FILE, CheckpointError, version=FORMAT_VERSION, parse=parse)
 
 
 def _descendants(cls: type) -> Iterator[type]:

@@ -19,8 +19,8 @@ LEAST_NOISE = 0.005
 
 _NODES = 13
 _ROUNDS = 2
-# One wild cell should not throw a row's scores. In standard deviations.
-_WILD = 10.0
+# One outlier should not throw a row's scores. In standard deviations.
+_WINSOR_LIMIT = 10.0
 
 
 class AdditiveNetwork(Network):
@@ -100,6 +100,7 @@ class AdditiveDecoder(BaseDecoder):
         self.weight.data[:, 0].normal_(std=0.1)
         self.bias = nn.Parameter(torch.zeros(features))
         self.log_noise = nn.Parameter(torch.zeros(features))
+        # `prior_cholesky` below its diagonal, before scaling. The name is a key of the state_dict.
         self.links = nn.Parameter(torch.zeros(latent_dim, latent_dim))
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
@@ -118,17 +119,19 @@ class AdditiveDecoder(BaseDecoder):
         """(features,): the noise variance."""
         return (2 * self.log_noise).exp() + LEAST_NOISE
 
-    def tamed(self, x: Tensor) -> Tensor:
-        """Flat rows in units of `scale`, with their wildest cells pulled in."""
-        return ((x - self.centre) / self.scale).clamp(-_WILD, _WILD)
+    def winsorize(self, x: Tensor) -> Tensor:
+        """Flat rows in units of `scale`, with outliers clipped."""
+        return ((x - self.centre) / self.scale).clamp(-_WINSOR_LIMIT, _WINSOR_LIMIT)
 
-    def prior_root(self) -> Tensor:
+    def prior_cholesky(self) -> Tensor:
         """The Cholesky factor of the prior's correlation matrix, (used, used)."""
         root = self.links.tril(-1) + torch.eye(self.used, device=self.links.device)
         return root / root.norm(dim=1, keepdim=True)
 
+    tamed, prior_root = winsorize, prior_cholesky  # the released names
+
     def prior_precision(self) -> Tensor:
-        inverse = torch.linalg.inv(self.prior_root())
+        inverse = torch.linalg.inv(self.prior_cholesky())
         return inverse.T @ inverse
 
     def hidden(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
@@ -177,22 +180,23 @@ class InvertingEncoder(BaseEncoder):
             return x[:, :0], x[:, :0]
         seen = x != model.filling
         seen = seen[:1] if seen.all() else seen
-        x = model.tamed(x) - model.bias
+        x = model.winsorize(x) - model.bias
         weight, noise, prior = model.weight, model.noise(), model.prior_precision()
 
         # To the straight lines, whatever the curves add is more noise.
-        lines, trust = weight[:, 0], seen / (noise + weight[:, 1:].square().sum(dim=(0, 1)))
-        precision = _gram(lines[None], trust)[:, 0] + prior
-        mean = (torch.linalg.inv(precision) @ ((x * trust) @ lines.T)[..., None])[..., 0]
+        lines = weight[:, 0]
+        noise_precision = seen / (noise + weight[:, 1:].square().sum(dim=(0, 1)))
+        precision = _gram(lines[None], noise_precision)[:, 0] + prior
+        mean = (torch.linalg.inv(precision) @ ((x * noise_precision) @ lines.T)[..., None])[..., 0]
         sd = precision.diagonal(dim1=1, dim2=2).rsqrt().expand_as(mean)
 
-        trust, flat = seen / noise, weight.flatten(0, 1)
-        gram, nodes = _gram(weight, trust), torch.linspace(-3, 3, _NODES, device=x.device)
+        noise_precision, flat = seen / noise, weight.flatten(0, 1)
+        gram, nodes = _gram(weight, noise_precision), torch.linspace(-3, 3, _NODES, device=x.device)
         for _ in range(_ROUNDS):
             moves = sd[..., None] * nodes
             there = model.basis(mean[..., None] + moves)
             here = there[:, :, _NODES // 2]
-            pull = (((x - here.flatten(1) @ flat) * trust) @ flat.T).view_as(here)
+            pull = (((x - here.flatten(1) @ flat) * noise_precision) @ flat.T).view_as(here)
             change = there - here[:, :, None]
             fit = (change * (pull[:, :, None] - 0.5 * change @ gram)).sum(dim=-1)
             cost = moves * ((mean @ prior)[..., None] + 0.5 * prior.diagonal()[:, None] * moves)
@@ -204,10 +208,10 @@ class InvertingEncoder(BaseEncoder):
         return mean, sd
 
 
-def _gram(vectors: Tensor, trust: Tensor) -> Tensor:
-    """Inner products within each set of (sets, size, features), for each row of weights `trust`."""
+def _gram(vectors: Tensor, noise_precision: Tensor) -> Tensor:
+    """Inner products within each set of (sets, size, features), under each row of precisions."""
     sets, size, features = vectors.shape
-    if len(trust) <= size:
-        return (vectors * trust[:, None, None]) @ vectors.transpose(1, 2)
+    if len(noise_precision) <= size:
+        return (vectors * noise_precision[:, None, None]) @ vectors.transpose(1, 2)
     products = (vectors[:, :, None] * vectors[:, None]).reshape(-1, features)
-    return (trust @ products.T).view(len(trust), sets, size, size)
+    return (noise_precision @ products.T).view(len(noise_precision), sets, size, size)

@@ -15,6 +15,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
 from pythae_bf._utils.files import write_atomic, write_csv
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.api import FloatArray, row_correlations
 from pythae_bf.config.schema import check_labels
 from pythae_bf.errors import ConfigError, FolderError, TrainingError, warn
@@ -138,7 +139,4 @@ def _claim(folder: Path, methods: Sequence[Method]) -> None:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (TypeError, ValueError):
-        raise FolderError(f"{path} is damaged. Delete it, and run again.") from None
+    return read_json(path, FolderError, "Delete it, and run again.")

@@ -1,7 +1,5 @@
 """Where plugins come from: installed distributions, and Python files."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys
@@ -13,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from pythae_bf import hookspecs
+from pythae_bf.api.hooks import PROJECT
 from pythae_bf.errors import PluginError, warn
 
 
@@ -48,7 +46,7 @@ class PluginFile:
 
 
 def installed_plugins() -> Iterator[tuple[Any, Origin]]:
-    for point in entry_points(group=hookspecs.PROJECT):
+    for point in entry_points(group=PROJECT):
         dist = point.dist
         origin = Origin("distribution", dist.name if dist else "?", dist.version if dist else "")
         try:

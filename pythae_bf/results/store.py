@@ -1,6 +1,5 @@
 """Writing a study's results to its folder, and reading them back."""
 
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from pythae_bf._utils.files import atomic_writer, unescape_cell, write_atomic, write_csv
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.errors import FolderError
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import Record, Results
@@ -90,13 +89,8 @@ def write_record(path: Path, record: Record) -> None:
 
 def read_record(path: Path, cls: type[R]) -> R:
     """Read a JSON file whose format is `cls`, at this version or an earlier one."""
-    try:
-        values = json.loads(path.read_bytes())
-        if values["format_version"] <= cls.model_fields["format_version"].default:
-            return cls.model_validate(values)
-    except (KeyError, TypeError, ValueError, ValidationError) as error:
-        raise FolderError(f"{path} is damaged: {error!s:.300}") from None
-    raise FolderError(f"{path} was written by a newer pythae-bf. Upgrade to open it.")
+    version = cls.model_fields["format_version"].default
+    return read_json(path, FolderError, version=version, parse=cls.model_validate)
 
 
 def file_stems(titles: Mapping[str, Any]) -> list[str]:

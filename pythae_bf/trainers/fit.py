@@ -11,13 +11,18 @@ from pythae.trainers.training_callbacks import TrainingCallback
 from pythae_bf._utils.rng import derive, private_rng
 from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError
-from pythae_bf.trainers.choice import add_model_settings, spread_options, trainer_of, with_our_loop
+from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.dataloader import RowsDataset
 from pythae_bf.trainers.device import resolve_device
-from pythae_bf.trainers.ensemble.training import Member, train_in_step
-from pythae_bf.trainers.quiet import quiet_pythae
+from pythae_bf.trainers.ensemble.training import EnsembleMember, train_ensemble
+from pythae_bf.trainers.pythae_compat import (
+    add_model_settings,
+    quiet_pythae,
+    spread_options,
+    trainer_of,
+    with_our_loop,
+)
 from pythae_bf.trainers.recipe import Recipe
-from pythae_bf.trainers.saving import is_finished
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,11 @@ def fit_stack(
     """
     with private_rng(0), quiet_pythae():
         members = {
-            index: _trainer(recipe, one, device, _Epochs(one.on_epoch), Member)
+            index: _trainer(recipe, one, device, _Epochs(one.on_epoch), EnsembleMember)
             for index, one in enumerate(fits)
             if not is_finished(one.folder)
         }
-        train_in_step(members, len(fits))
+        train_ensemble(members, len(fits))
     return [members[index].failure if index in members else None for index in range(len(fits))]
 
 

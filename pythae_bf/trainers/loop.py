@@ -1,28 +1,31 @@
 """The epoch loop that we put in place of Pythae's, over the steps of any of its trainers."""
 
+import logging
 import math
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from pythae.data.datasets import DatasetOutput
+from pythae.models import BaseAE
+from pythae.trainers import BaseTrainer
 from pythae.trainers.training_callbacks import CallbackHandler
+from torch.nn.functional import binary_cross_entropy
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from pythae_bf._utils import rng
-from pythae_bf._utils.rng import private_rng
 from pythae_bf.errors import TrainingError
+from pythae_bf.trainers.checkpointing import STATE_FILE, CheckpointMixin, CheckpointTimer, parts_of
 from pythae_bf.trainers.dataloader import Batches
-from pythae_bf.trainers.metrics import Meter, Tally
-from pythae_bf.trainers.pauses import Pauses
-from pythae_bf.trainers.quiet import TRAINER_LOGGER
-from pythae_bf.trainers.saving import Saving
-from pythae_bf.trainers.state import STATE_FILE, parts_of, restore_state
+from pythae_bf.trainers.metrics import MetricReader, RunningMeans
+
+TRAINER_LOGGER = logging.getLogger(BaseTrainer.__module__)
 
 
-class Loop(Saving):
+class Loop(CheckpointMixin):
     """Keeps the last epoch, logs every term, stops at a loss that is not finite, and resumes.
 
     Optimizers and `train_step` are left to the Pythae trainer that it is combined with. Such
@@ -39,13 +42,13 @@ class Loop(Saving):
         self._begin()
         if log_output_dir is not None and self.is_main_process:
             self._get_file_logger(log_output_dir).info(f"Training params: {config.to_dict()}")
-        with self._pauses.catching_interrupt(), self._meter.attached():
+        with self._timer.catching_interrupt(), self._metric_reader.attached():
             while self._unfinished():
                 epoch = self._open_epoch()
                 with self._naming_divergence():
                     logs = self._close_epoch(self._train_epoch(epoch))
                 # After the first epoch too, so that a run that diverges early leaves something.
-                if epoch < config.num_epochs and (epoch == 1 or self._pauses.due()):
+                if epoch < config.num_epochs and (epoch == 1 or self._timer.due()):
                     self._checkpoint()
                 self._log(logs)
             self.finish()
@@ -65,8 +68,8 @@ class Loop(Saving):
         return Batches(dataset, size, **options)
 
     def _begin(self) -> None:
-        self.history, self.tally = [], Tally()
-        self._pauses, self._meter = Pauses(), Meter(self.model)
+        self.history, self.epoch_means = [], RunningMeans()
+        self._timer, self._metric_reader = CheckpointTimer(), MetricReader(self.model)
         self._start()
         self.callback_handler.on_train_begin(self.training_config, model_config=self.model_config)
 
@@ -81,7 +84,7 @@ class Loop(Saving):
         self.prepare_training()
         self.train_loader.position = 0
         if state is not None and resuming:
-            restore_state(self, state)
+            self._restore_state(state)
         self.train_loader.between = self._between_steps
 
     def _initialize(self) -> None:
@@ -102,7 +105,7 @@ class Loop(Saving):
         if self.train_loader.position == 0:
             # Each epoch has its own stream, so evaluating rows never changes what is learnt.
             rng.reseed(config.seed, epoch, max(self.rank, 0), device=self.device)
-            self.tally = Tally()
+            self.epoch_means = RunningMeans()
         return epoch
 
     def _close_epoch(self, train: dict[str, float]) -> dict[str, float]:
@@ -142,7 +145,7 @@ class Loop(Saving):
 
         with self.model.register_forward_hook(record):
             self.train_step(epoch)
-        return self.tally.means()
+        return self.epoch_means.means()
 
     @contextmanager
     def _naming_divergence(self) -> Iterator[None]:
@@ -153,12 +156,17 @@ class Loop(Saving):
             if isinstance(error, TrainingError):
                 raise
             self._require_finite_weights()
-            if "elements of input should be between 0 and 1" in str(error):
-                raise self._diverged("the reconstruction stopped being finite") from None
+            # Torch's cross-entropy raises where other losses would return NaN.
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            if frame.f_code is binary_cross_entropy.__code__:
+                given = frame.f_locals["input"]
+                if not ((given >= 0) & (given <= 1)).all():
+                    wanted = "from 0 to 1" if given.isfinite().all() else "finite"
+                    raise self._diverged(f"the reconstruction stopped being {wanted}") from None
             raise
 
     def _record(self, batch: Any, output: Any) -> None:
-        self._count(self._meter.read(batch, output, with_settings=True), len(batch["data"]))
+        self._count(self._metric_reader.read(batch, output, with_settings=True), len(batch["data"]))
 
     def _count(self, values: dict[str, float], rows: int) -> None:
         """Count a training step, or stop before its gradient spoils the weights."""
@@ -166,12 +174,16 @@ class Loop(Saving):
             faults = [name for name, value in values.items() if not math.isfinite(value)]
             name = next((name for name in faults if name != "loss"), "loss")
             raise self._diverged(f"the term {name!r} became {values[name]}")
-        self.tally.add(values, rows)
+        self.epoch_means.add(values, rows)
 
     def _evaluate(self, dataset: Any, epoch: int) -> dict[str, float]:
         if dataset is None:
             return {}
-        config, loader, tally = self.training_config, self.get_eval_dataloader(dataset), Tally()
+        config, loader, running = (
+            self.training_config,
+            self.get_eval_dataloader(dataset),
+            RunningMeans(),
+        )
         self.callback_handler.on_eval_step_begin(
             config, eval_loader=loader, epoch=epoch, rank=self.rank
         )
@@ -185,9 +197,11 @@ class Loop(Saving):
             except RuntimeError:
                 # As in Pythae: some losses take gradients of their own.
                 output = self.model(batch, **keywords)
-            tally.add(self._meter.read(batch, output, with_settings=False), len(batch["data"]))
+            running.add(
+                self._metric_reader.read(batch, output, with_settings=False), len(batch["data"])
+            )
             self.callback_handler.on_eval_step_end(config)
-        return tally.means()
+        return running.means()
 
     def _evaluation_keywords(self, epoch: int) -> dict[str, Any]:
         return {"epoch": epoch, "dataset_size": len(self.train_dataset), "uses_ddp": False}
@@ -209,23 +223,23 @@ class Loop(Saving):
         self.callback_handler.on_epoch_end(config)
 
     def _between_steps(self) -> None:
-        if not self._pauses.due():
+        if not self._timer.due():
             return
         # A model with an `update` gathers state during an epoch that its weights do not hold.
-        gathers = type(self.model).update.__qualname__ != "BaseAE.update"
+        gathers = type(self.model).update is not BaseAE.update
         if not (gathers or self.distributed):
             self._checkpoint()
-        elif self._pauses.interrupted:
+        elif self._timer.interrupted:
             raise KeyboardInterrupt
 
     def _checkpoint(self) -> None:
-        with self._pauses.saving():
+        with self._timer.saving():
             self._save_latest()
 
     def _run_model_sanity_check(self, model: Any, loader: Any) -> None:
         # Pythae's runs in training mode, where it would move controllers and running statistics.
         was_training = model.training
-        with private_rng(0):
+        with rng.private_rng(0):
             super()._run_model_sanity_check(model.eval(), loader)
         model.train(was_training)
 

@@ -16,8 +16,8 @@ _RENAMED = {"recon_loss": "reconstruction", "reg_loss": "kl"}
 
 
 @dataclass
-class Tally:
-    """Sums over batches, weighted by their rows."""
+class RunningMeans:
+    """Means over batches, weighted by their rows. The fields are keys in `training_state.pt`."""
 
     sums: dict[str, float] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class Tally:
         return {name: total / self.rows[name] for name, total in self.sums.items()}
 
 
-class Meter:
+class MetricReader:
     """Reads the history's columns off the output of any Pythae model."""
 
     def __init__(self, model: Any) -> None:

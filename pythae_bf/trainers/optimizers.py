@@ -17,12 +17,12 @@ def make_optimizer(
     return getattr(torch.optim, name)(parameters, lr=rate, **options)
 
 
-class Stepper:
+class FusedStep:
     """Calls `optimizer.step()`, or for a fused Adam the one kernel that this comes down to.
 
     Torch gathers and sorts the optimizer's state anew at each step, which takes several times as
-    long as the update of a small network. The result is the same bit for bit. Make a new stepper
-    after `optimizer.load_state_dict`.
+    long as the update of a small network. The result is the same bit for bit. Make a new one after
+    `optimizer.load_state_dict`.
     """
 
     def __init__(self, optimizer: Optimizer) -> None:

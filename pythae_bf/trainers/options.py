@@ -13,8 +13,8 @@ from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import ModelSpec
 from pythae_bf.errors import ConfigError
 from pythae_bf.models.config import require_dataclass
-from pythae_bf.trainers.choice import part_options, spread_options, trainer_of
 from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
+from pythae_bf.trainers.pythae_compat import part_options, spread_options, trainer_of
 
 _SET_BY_DATA = ("input_dim", "condition_dim", "discriminator_input_dim")
 _POSITIVE = ("latent_dim", "num_epochs", "_batch_size", "learning_rate")

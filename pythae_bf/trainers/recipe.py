@@ -15,7 +15,7 @@ from pythae_bf.models import BaseVAE, Progress, assembly
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.trainers.dataloader import RowsDataset
-from pythae_bf.trainers.quiet import quiet_pythae
+from pythae_bf.trainers.pythae_compat import quiet_pythae
 from pythae_bf.trainers.trainer import require_batch
 
 _TRIAL_ROWS = 8

@@ -17,12 +17,11 @@ from pythae_bf._utils import rng
 from pythae_bf.errors import ConfigError, FolderError, TrainingError
 from pythae_bf.models import BaseVAE, PIDController, Progress, TCDiscriminator
 from pythae_bf.trainers import distributed
+from pythae_bf.trainers.checkpointing import is_finished, parts_of
 from pythae_bf.trainers.dataloader import Batches, rows_of
 from pythae_bf.trainers.device import resolve_device
 from pythae_bf.trainers.loop import Loop
-from pythae_bf.trainers.optimizers import Stepper, make_optimizer
-from pythae_bf.trainers.saving import is_finished
-from pythae_bf.trainers.state import parts_of
+from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
 
 
 class Trainer(Loop):
@@ -93,13 +92,13 @@ class Trainer(Loop):
         """One optimizer for each `TCDiscriminator`, and `optimizer` for all other parameters."""
         config = self.training_config
         modules = self.model.named_modules()
-        rivals = {name: part for name, part in modules if isinstance(part, TCDiscriminator)}
-        theirs = {id(parameter) for part in rivals.values() for parameter in part.parameters()}
+        discriminators = {name: part for name, part in modules if isinstance(part, TCDiscriminator)}
+        theirs = {id(p) for part in discriminators.values() for p in part.parameters()}
         own = [parameter for parameter in self.model.parameters() if id(parameter) not in theirs]
         self.optimizer = make_optimizer(
             config.optimizer_cls, own, config.learning_rate, config.optimizer_params or {}
         )
-        for name, part in rivals.items():
+        for name, part in discriminators.items():
             rate = part.learning_rate or config.learning_rate
             optimizer = make_optimizer("Adam", list(part.parameters()), rate, {"betas": part.betas})
             setattr(self, f"{name}_optimizer", optimizer)
@@ -122,7 +121,7 @@ class Trainer(Loop):
             self._optimizers_step(output)
             callbacks.on_train_step_end(config)
         model.update()
-        return self.tally.means()["loss"]
+        return self.epoch_means.means()["loss"]
 
     @torch.no_grad()
     def predict(self, model: BaseVAE) -> tuple[Tensor, Tensor, Tensor]:
@@ -142,7 +141,7 @@ class Trainer(Loop):
         torch.autograd.backward([model_output.loss, *model_output.side_losses.values()])
         if self.distributed:
             distributed.average_gradients(self._parameters)
-        for step in self._steppers:
+        for step in self._optimizer_steps:
             step()
 
     def _batches(self, dataset: Any, size: int, **options: Any) -> Batches:
@@ -158,7 +157,7 @@ class Trainer(Loop):
         super()._start()
         self._parameters = list(self.model.parameters())
         self._seen_by_model: list[dict[str, float]] = []
-        self._steppers = [Stepper(part) for part in parts_of(self, Optimizer).values()]
+        self._optimizer_steps = [FusedStep(part) for part in parts_of(self, Optimizer).values()]
         if self.distributed:
             distributed.copy_first_rank([*self._parameters, *self.model.buffers()])
 
@@ -177,7 +176,7 @@ class Trainer(Loop):
         self.train_step(epoch)
         if self.distributed:
             distributed.copy_first_rank(self.model.buffers())
-        return self._across_ranks(self.tally.means())
+        return self._across_ranks(self.epoch_means.means())
 
     def _evaluate(self, dataset: Any, epoch: int) -> dict[str, float]:
         return self._across_ranks(super()._evaluate(dataset, epoch))
@@ -188,11 +187,9 @@ class Trainer(Loop):
         return {**super()._evaluation_keywords(epoch), "progress": progress}
 
     def _across_ranks(self, values: dict[str, float]) -> dict[str, float]:
-        return (
-            distributed.average_values(values, self.device)
-            if self.distributed and values
-            else values
-        )
+        if self.distributed and values:
+            return distributed.average_values(values, self.device)
+        return values
 
 
 def require_batch(model: BaseVAE, batch_size: int, rows: int) -> None:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import adjusted_rand_score
+from tests.additive.test_start import blocks
 from torch import distributions
 
 import pythae_bf as bf
@@ -21,7 +22,6 @@ from pythae_bf.recovery.benchmark import matched_correlation
 from pythae_bf.trainers.fit import fit
 from pythae_bf.trainers.options import check_training_options
 from pythae_bf.trainers.recipe import Recipe
-from tests.additive.test_start import blocks
 
 QUICK = {"jobs": 1, "seeds": 2, "reference": {"runs": 1}, "evaluators": ["fvh_lt"]}
 
@@ -53,7 +53,7 @@ def test_the_encoder_gives_the_gaussian_posterior_of_the_observed_cells(table, k
     x = torch.zeros(20, 8)
     x[:, kept] = table[:20, kept]
 
-    lines, prior = decoder.weight[:, 0, kept], decoder.prior_root() @ decoder.prior_root().T
+    lines, prior = decoder.weight[:, 0, kept], decoder.prior_cholesky() @ decoder.prior_cholesky().T
     covariance = lines.T @ prior @ lines + decoder.noise()[kept].diag()
     scaled = ((x - decoder.centre) / decoder.scale)[:, kept]
     expected = scaled @ covariance.inverse() @ lines.T @ prior
@@ -65,7 +65,7 @@ def test_the_kl_term_is_that_from_the_correlated_prior(table):
     posterior = model.encoder(table)
     sd = (posterior.log_covariance[:, :2] / 2).exp()
     q = distributions.MultivariateNormal(posterior.embedding[:, :2], scale_tril=sd.diag_embed())
-    p = distributions.MultivariateNormal(torch.zeros(2), scale_tril=model.decoder.prior_root())
+    p = distributions.MultivariateNormal(torch.zeros(2), scale_tril=model.decoder.prior_cholesky())
     expected = distributions.kl_divergence(q, p).mean().item()
     assert model({"data": table}).terms["kl"].value.item() == pytest.approx(expected, rel=1e-4)
 

@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 
 from pythae_bf.api import Rows
 from pythae_bf.trainers.dataloader import Batches, RowsDataset
-from pythae_bf.trainers.optimizers import Stepper, make_optimizer
+from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,12 @@ def test_stepper_equals_torchs_plain_optimizer(name, options):
     theirs = copy.deepcopy(ours)
     fast = make_optimizer(name, list(ours.parameters()), 0.1, options)
     plain = getattr(torch.optim, name)(theirs.parameters(), 0.1, **options)
-    stepper = Stepper(fast)
+    optimizer_step = FusedStep(fast)
     for step, x in enumerate(torch.randn(8, 4, 3)):
-        for layer, optimizer, advance in [(ours, fast, stepper), (theirs, plain, plain.step)]:
+        for layer, optimizer, advance in [
+            (ours, fast, optimizer_step),
+            (theirs, plain, plain.step),
+        ]:
             optimizer.param_groups[0]["lr"] = 0.1 / (1 + step)
             optimizer.zero_grad()
             layer(x).square().sum().backward()

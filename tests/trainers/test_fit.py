@@ -9,8 +9,8 @@ from pythae_bf.api import DataShape, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
+from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.device import resolve_device
-from pythae_bf.trainers.saving import is_finished
 from tests.models.support import OURS, same_weights
 from tests.trainers.support import recipe, rows_for, same_result, table, trained
 

@@ -13,9 +13,9 @@ from pythae_bf.api import Rows
 from pythae_bf.errors import CheckpointError, TrainingError
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
-from pythae_bf.trainers import pauses
-from pythae_bf.trainers.metrics import Tally
-from pythae_bf.trainers.saving import is_finished
+from pythae_bf.trainers import checkpointing
+from pythae_bf.trainers.checkpointing import is_finished
+from pythae_bf.trainers.metrics import RunningMeans
 from tests.trainers.support import recipe, same_result, table, trained
 
 CASES = {
@@ -31,7 +31,7 @@ CASES = {
 
 def at_batch(monkeypatch, number, action):
     """Do `action` in the middle of the training step with this number."""
-    add, calls = Tally.add, []
+    add, calls = RunningMeans.add, []
 
     def counted(*arguments):
         calls.append(None)
@@ -39,7 +39,7 @@ def at_batch(monkeypatch, number, action):
             action()
         add(*arguments)
 
-    monkeypatch.setattr(Tally, "add", counted)
+    monkeypatch.setattr(RunningMeans, "add", counted)
     return calls
 
 
@@ -62,10 +62,10 @@ def test_a_killed_process_resumes_to_the_same_bits(tmp_path):
 import os, pickle, signal, sys
 from pathlib import Path
 from pythae_bf.nn import MLPNetwork
-from pythae_bf.trainers import pauses
+from pythae_bf.trainers import checkpointing
 from pythae_bf.trainers.fit import fit
 
-pauses._SECONDS = pauses._WORK_PER_SAVE = 0
+checkpointing._SECONDS = checkpointing._WORK_PER_SAVE = 0
 sync, writes = os.fsync, []
 
 def die_while_writing(descriptor):
@@ -100,7 +100,7 @@ def test_a_full_disk_at_any_write_loses_nothing(writes, tmp_path, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(pauses.Pauses, "due", lambda self: True)
+        patch.setattr(checkpointing.CheckpointTimer, "due", lambda self: True)
         patch.setattr(os, "fsync", sync)
         trained(CASES["GCVAE"], tmp_path / "cut")
     assert not is_finished(tmp_path / "cut")

@@ -13,9 +13,9 @@ from pythae_bf.errors import PluginError
 from pythae_bf.models import BaseVAE, BaseVAEConfig, BfVAE, BfVAEConfig, Term
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
-from pythae_bf.trainers.ensemble import training as lockstep
+from pythae_bf.trainers.checkpointing import is_finished
+from pythae_bf.trainers.ensemble import training as ensemble
 from pythae_bf.trainers.fit import Fit, fit_stack
-from pythae_bf.trainers.saving import is_finished
 from tests.trainers.support import recipe, rows_for, same_result, table, trained
 
 SEEDS = (0, 3, 7)
@@ -148,7 +148,7 @@ def test_a_seed_that_diverges_leaves_the_others_unharmed(tmp_path):
 
 
 def interrupt_at(monkeypatch, step):
-    backward, steps = lockstep.Stack.backward, []
+    backward, steps = ensemble.StackedModels.backward, []
 
     def counted(self, batches, **keywords):
         steps.append(len(batches))
@@ -156,7 +156,7 @@ def interrupt_at(monkeypatch, step):
             signal.raise_signal(signal.SIGINT)
         return backward(self, batches, **keywords)
 
-    monkeypatch.setattr(lockstep.Stack, "backward", counted)
+    monkeypatch.setattr(ensemble.StackedModels, "backward", counted)
     return steps
 
 
@@ -177,7 +177,7 @@ def test_a_full_disk_between_two_seeds_saves_changes_no_bit(saves, tmp_path, mon
     # Odd sizes and silu, at which a seed's rounding depends on its lane and the stack's width.
     plan = recipe("BetaVAE", network=MLPNetwork(hidden=(33, 17), activation="silu", dropout=0.1))
     together(plan, tmp_path / "whole")
-    save, allowed = lockstep.Member.save, iter(range(saves))
+    save, allowed = ensemble.EnsembleMember.save, iter(range(saves))
 
     def until_full(member):
         if next(allowed, None) is None:
@@ -185,8 +185,8 @@ def test_a_full_disk_between_two_seeds_saves_changes_no_bit(saves, tmp_path, mon
         save(member)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(lockstep.Pauses, "due", lambda self: True)
-        patch.setattr(lockstep.Member, "save", until_full)
+        patch.setattr(ensemble.CheckpointTimer, "due", lambda self: True)
+        patch.setattr(ensemble.EnsembleMember, "save", until_full)
         together(plan, tmp_path / "cut")
     together(plan, tmp_path / "cut")
     assert all(same_result(tmp_path / f"whole/{n}", tmp_path / f"cut/{n}") for n in SEEDS)

@@ -8,7 +8,7 @@ from pythae import models, trainers
 from pythae_bf import registry
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
-from pythae_bf.trainers.choice import trainer_of
+from pythae_bf.trainers.pythae_compat import trainer_of
 from tests.trainers.support import recipe, rows_for, table, trained
 
 STOCK = [

@@ -17,7 +17,7 @@ _EXACT_SIZE = 300
 _MOST_PAIRED_FEATURES = 3000
 _LEAST_NOISE = 0.02
 # In Tracy-Widom units. Gaussian noise passes this in fewer than 1 table of 100.
-_EDGE_MARGIN = 1.5
+_TRACY_WIDOM_MARGIN = 1.5
 _GEOMIN_OFFSET = 0.03
 
 
@@ -57,10 +57,13 @@ def standardised(x: FloatArray) -> FloatArray:
     return (x - x.mean(axis=0)) / np.where(spread > 1e-8, spread, np.inf)
 
 
-def noise_edge(rows: FloatArray, features: FloatArray) -> FloatArray:
-    """A bound on the largest eigenvalue of the correlations of independent columns."""
+def tracy_widom_threshold(rows: FloatArray, features: FloatArray) -> FloatArray:
+    """A bound on the largest eigenvalue of the correlations of independent columns.
+
+    It takes the Tracy-Widom centring and scaling of Johnstone (2001).
+    """
     a, b = np.sqrt(rows - 1), np.sqrt(features)
-    return ((a + b) ** 2 + _EDGE_MARGIN * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / rows
+    return ((a + b) ** 2 + _TRACY_WIDOM_MARGIN * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / rows
 
 
 def extract(
@@ -71,7 +74,7 @@ def extract(
 ) -> Extraction:
     """Maximum-likelihood factor analysis, from a first guess at the `noise` if there is one.
 
-    Without a `count`, it fits the directions that stand above the noise edge once each feature is
+    Without a `count`, it fits the directions above the Tracy-Widom threshold once each feature is
     in units of its own noise. Plain eigenvalues would hide correlated factors behind their sum.
     """
     rows, features = x.shape
@@ -81,13 +84,13 @@ def extract(
     most = min(_MOST_DIRECTIONS, rows // 6, features // 2) if count is None else count
     width = min(most + _SPARE_DIRECTIONS, rows - 1, features)
     taken = np.arange(width)
-    edge = noise_edge(rows - taken, features - taken) * rows / (rows - taken)
+    threshold = tracy_widom_threshold(rows - taken, features - taken) * rows / (rows - taken)
     subspace: FloatArray = rng.standard_normal((len(root), width))
     fitted = -1
     for _ in range(40):
         scaled = root / np.sqrt(noise)
         values, subspace, vectors = _leading(scaled, subspace, sweeps=1 if fitted >= 0 else 2)
-        above = int(np.argmin(np.append(values > edge, False)))
+        above = int(np.argmin(np.append(values > threshold, False)))
         before, fitted = fitted, min(most, above if count is None else width)
         loadings = vectors * np.sqrt(noise)[:, None] * np.sqrt(1 - 1 / values.clip(1))
         left = (variance - (loadings[:, :fitted] ** 2).sum(axis=1)).clip(_LEAST_NOISE)
@@ -98,7 +101,7 @@ def extract(
 
 
 def rotate(extraction: Extraction, rng: np.random.Generator) -> Axes:
-    """Oblique geomin axes, along which each feature depends on few factors."""
+    """Oblique geomin axes (Yates, 1987), along which each feature depends on few factors."""
     loadings = extraction.loadings[:, : extraction.count]
     # Geomin has many local optima and varimax few, so varimax goes first.
     axes = _geomin(loadings, _varimax(loadings, rng))
@@ -162,7 +165,7 @@ def _varimax(loadings: FloatArray, rng: np.random.Generator) -> FloatArray:
 def _geomin(loadings: FloatArray, axes: FloatArray) -> FloatArray:
     """Unit axes that minimise the sum of each feature's geometric mean squared loading.
 
-    It descends along the gradient, projected so that the axes keep their length.
+    This is gradient projection (Jennrich, 2002): a descent in which the axes keep their length.
     """
 
     def criterion(axes: FloatArray) -> tuple[float, FloatArray]:

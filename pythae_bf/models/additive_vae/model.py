@@ -11,7 +11,7 @@ from torch import Tensor
 from pythae_bf.api import BoolArray, FloatArray, Rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig
-from pythae_bf.models.additive_vae.start import CLIP, first_scores
+from pythae_bf.models.additive_vae.initialization import CLIP, first_scores
 from pythae_bf.models.bf_vae import BfVAE
 from pythae_bf.models.step import Step, Term
 from pythae_bf.nn.additive import (
@@ -22,8 +22,8 @@ from pythae_bf.nn.additive import (
     InvertingEncoder,
 )
 
-# The start reads this many rows at most, and fewer of a wide table.
-_START_ROWS, _START_CELLS, _FEWEST_START_ROWS = 20_000, 8_000_000, 500
+# Initialisation reads this many rows at most, and fewer of a wide table.
+_INIT_ROWS, _INIT_CELLS, _FEWEST_INIT_ROWS = 20_000, 8_000_000, 500
 # A curve starts above 0 only where its chi-squared, on CURVES degrees of freedom, passes this.
 _CURVE_EVIDENCE = 25.0
 # However many rows there are, a curve must be this large in noise units. Smaller ones would bend a
@@ -75,7 +75,7 @@ class AdditiveVAE(BfVAE):
         """Count the factors, and set the decoder to a regression on their first scores."""
         config, decoder = self.model_config, self.decoder
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        count = max(_FEWEST_START_ROWS, min(_START_ROWS, _START_CELLS // len(rows.features)))
+        count = max(_FEWEST_INIT_ROWS, min(_INIT_ROWS, _INIT_CELLS // len(rows.features)))
         sample = rows.take(rng.permutation(len(rows))[:count])
         x = sample.flat().astype(float)
         seen = np.ones(x.shape, bool) if sample.observed is None else sample.observed
@@ -100,7 +100,7 @@ class AdditiveVAE(BfVAE):
         noise = decoder.noise()
         # The target is what the encoder saw, or the curves would chase what it cannot reach.
         decoded = (step.reconstruction.flatten(1) - decoder.centre) / decoder.scale
-        error = decoded - decoder.tamed(step.x.flatten(1))
+        error = decoded - decoder.winsorize(step.x.flatten(1))
         # Measured from the floor of the noise, so that the term is never negative.
         cells = 0.5 * (error.square() / noise + (noise / LEAST_NOISE).log())
         if step.observed is not None:
@@ -131,7 +131,9 @@ class AdditiveVAE(BfVAE):
         mean, log_var = step.mean[:, : decoder.used], step.log_var[:, : decoder.used]
         precision = decoder.prior_precision()
         spread = ((mean @ precision) * mean + log_var.exp() * precision.diagonal()).sum(dim=1)
-        return 0.5 * (spread - (log_var + 1).sum(dim=1)) + decoder.prior_root().diag().log().sum()
+        return (
+            0.5 * (spread - (log_var + 1).sum(dim=1)) + decoder.prior_cholesky().diag().log().sum()
+        )
 
     def _scale_error(self, step: Step, responses: Tensor) -> Tensor:
         """How far the latents' mean squares are from 1, given their squared `responses`.
@@ -142,7 +144,7 @@ class AdditiveVAE(BfVAE):
         used, size = self.decoder.used, responses.sum(dim=1)
         squares = (step.mean.square() + step.log_var.exp())[:, :used].mean(dim=0)
         # The scores carry no gradient, but are inversely proportional to the weights. The bound
-        # keeps a batch with a wild row from jolting them.
+        # keeps a batch with an outlier from jolting them.
         return ((squares.clamp(max=3) * size).detach() / size - 1).square().sum()
 
     def _regress(self, scaled: FloatArray, observed: BoolArray, first: FloatArray) -> None:

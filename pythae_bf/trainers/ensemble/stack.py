@@ -12,38 +12,39 @@ from torch.overrides import TorchFunctionMode
 
 from pythae_bf.errors import PluginError
 from pythae_bf.nn.dense import random_words
-from pythae_bf.trainers.metrics import Meter
+from pythae_bf.trainers.metrics import MetricReader
 
 _BY_SHAPE = (torch.rand, torch.randn, random_words)
 _BY_EXAMPLE = {torch.rand_like: torch.rand, torch.randn_like: torch.randn}
 
 
-class Stack:
+class StackedModels:
     """A context in which the models' parameters and buffers are slices of one tensor each.
 
     Each model keeps its own parameters, and so its own optimizers, and draws from its own
-    generator just what it would draw alone. `models` and `generators` are keyed by lane. Rounding
-    depends on the lane and the `width`, so a lane without a model is filled, and its result unused.
+    generator just what it would draw alone. `models` and `generators` are keyed by slot, the
+    index along the stacked axis. Rounding depends on the slot and the `width`, so a slot without a
+    model is padded, and its result unused.
     """
 
     def __init__(
         self, models: Mapping[int, nn.Module], generators: Mapping[int, torch.Generator], width: int
     ) -> None:
-        self.lanes = list(models)
-        self.model, first = models[self.lanes[0]], generators[self.lanes[0]]
-        self.meter = Meter(self.model)
+        self.slots = list(models)
+        self.model, first = models[self.slots[0]], generators[self.slots[0]]
+        self.metric_reader = MetricReader(self.model)
         self.generators = [generators.get(n) or torch.Generator(first.device) for n in range(width)]
-        self.filling = [self.lanes.index(n) if n in models else 0 for n in range(width)]
-        """For each lane, the position among the models of the one whose values it holds."""
+        self.sources = [self.slots.index(n) if n in models else 0 for n in range(width)]
+        """For each slot, the position among the models of the one whose values it holds."""
         named = [dict([*m.named_parameters(), *m.named_buffers()]) for m in models.values()]
         self.parts = {name: [own[name] for own in named] for name in named[0]}
 
-    def __enter__(self) -> "Stack":
+    def __enter__(self) -> "StackedModels":
         self.stacked = {}
         for name, parts in self.parts.items():
-            whole = self._filled([part.data for part in parts])
-            for part, lane in zip(parts, self.lanes, strict=True):
-                part.data = whole[lane]
+            whole = self._stack([part.data for part in parts])
+            for part, slot in zip(parts, self.slots, strict=True):
+                part.data = whole[slot]
             self.stacked[name] = whole.requires_grad_(parts[0].requires_grad)
         return self
 
@@ -59,19 +60,19 @@ class Stack:
         """Set each model's gradients from its own batch, and return its columns of the history."""
         columns: dict[str, Any] = {}
 
-        def one(tensors: dict[str, Tensor], batch: dict[str, Tensor], lane: Tensor) -> Any:
+        def one(tensors: dict[str, Tensor], batch: dict[str, Tensor], slot: Tensor) -> Any:
             inputs = DatasetOutput(batch)
-            with _Lanes(self.generators, lane):
+            with _PerModelMode(self.generators, slot):
                 output = functional_call(self.model, tensors, inputs, keywords, tie_weights=False)
-            columns.update(self.meter.columns(inputs, output, with_settings=True))
+            columns.update(self.metric_reader.columns(inputs, output, with_settings=True))
             measured = {name: value for name, value in columns.items() if torch.is_tensor(value)}
             # No parameter is reached by two of these losses.
             return sum(output.get("side_losses", {}).values(), output.loss), measured
 
-        stacked = {key: self._filled([batch[key] for batch in batches]) for key in batches[0]}
-        lanes = torch.arange(len(self.filling), device=stacked["data"].device)
+        stacked = {key: self._stack([batch[key] for batch in batches]) for key in batches[0]}
+        slots = torch.arange(len(self.sources), device=stacked["data"].device)
         try:
-            losses, measured = vmap(one, randomness="same")(self.stacked, stacked, lanes)
+            losses, measured = vmap(one, randomness="same")(self.stacked, stacked, slots)
         except RuntimeError as error:
             raise PluginError(
                 f"{type(self.model).__name__} fails when its seeds are stacked: {error!s:.300} "
@@ -80,27 +81,27 @@ class Stack:
         losses.sum().backward()
         for name, whole in self.stacked.items():
             gradients = None if whole.grad is None else whole.grad.unbind()
-            for part, lane in zip(self.parts[name], self.lanes, strict=True):
-                part.grad = None if gradients is None else gradients[lane]
+            for part, slot in zip(self.parts[name], self.slots, strict=True):
+                part.grad = None if gradients is None else gradients[slot]
             whole.grad = None
         listed = {name: values.tolist() for name, values in measured.items()}
         return [
             {
-                name: listed[name][lane] if name in listed else float(v)
+                name: listed[name][slot] if name in listed else float(v)
                 for name, v in columns.items()
             }
-            for lane in self.lanes
+            for slot in self.slots
         ]
 
-    def _filled(self, values: Sequence[Tensor]) -> Tensor:
-        return torch.stack([values[position] for position in self.filling])
+    def _stack(self, values: Sequence[Tensor]) -> Tensor:
+        return torch.stack([values[position] for position in self.sources])
 
 
-class _Lanes(TorchFunctionMode):
-    """Inside `vmap`, gives each lane its own generator's draws, and speeds up linear layers."""
+class _PerModelMode(TorchFunctionMode):
+    """Inside `vmap`, gives each slot its own generator's draws, and speeds up linear layers."""
 
-    def __init__(self, generators: Sequence[torch.Generator], lane: Tensor) -> None:
-        self.generators, self.lane = generators, lane
+    def __init__(self, generators: Sequence[torch.Generator], slot: Tensor) -> None:
+        self.generators, self.slot = generators, slot
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -118,5 +119,5 @@ class _Lanes(TorchFunctionMode):
         elif func not in _BY_SHAPE:
             return func(*args, **kwargs)
         draws = torch.stack([func(*args, **kwargs, generator=own) for own in self.generators])
-        # This is draws[self.lane], which copies far more slowly.
-        return torch.embedding(draws.view(len(draws), -1), self.lane).view(draws.shape[1:])
+        # This is draws[self.slot], which copies far more slowly.
+        return torch.embedding(draws.view(len(draws), -1), self.slot).view(draws.shape[1:])

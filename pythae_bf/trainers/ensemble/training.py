@@ -1,4 +1,4 @@
-"""Training several seeds in step, as one batched network.
+"""Training several seeds as one batched network: model ensembling with `torch.func.vmap`.
 
 On a small network most of a step goes to dispatching operations, which a stack pays only once.
 Each seed keeps its own trainer, folder and checkpoints, so it can go on alone or in other company.
@@ -15,21 +15,20 @@ from torch.optim import Optimizer
 from pythae_bf._utils import rng
 from pythae_bf.errors import PluginError, TrainingError
 from pythae_bf.models import Progress
-from pythae_bf.trainers.ensemble.stack import Stack
+from pythae_bf.trainers.checkpointing import CheckpointTimer, parts_of
+from pythae_bf.trainers.ensemble.stack import StackedModels
 from pythae_bf.trainers.loop import Loop
-from pythae_bf.trainers.optimizers import Stepper
-from pythae_bf.trainers.pauses import Pauses
-from pythae_bf.trainers.state import parts_of
+from pythae_bf.trainers.optimizers import FusedStep
 
 
-class Member(Loop):
+class EnsembleMember(Loop):
     """A trainer whose steps a stack takes for it. Combine it with the model's own trainer."""
 
     failure: TrainingError | None = None
 
-    def join(self) -> None:
+    def begin(self) -> None:
         self._begin()
-        self.steppers = [Stepper(part) for part in parts_of(self, Optimizer).values()]
+        self.optimizer_steps = [FusedStep(part) for part in parts_of(self, Optimizer).values()]
         # The global generator is shared, so each member's stream is kept here in between.
         self.generator = torch.Generator(self.device)
         self.generator.set_state(rng.global_state(self.device))
@@ -53,14 +52,14 @@ class Member(Loop):
             except TrainingError as error:
                 self.failure = error
             else:
-                for stepper in self.steppers:
-                    stepper()
+                for optimizer_step in self.optimizer_steps:
+                    optimizer_step()
 
     def close_epoch(self) -> None:
         if self.failure is None:
             rng.set_global_state(self.device, self.generator.get_state())
             self.model.update()
-            self._log(self._close_epoch(self.tally.means()))
+            self._log(self._close_epoch(self.epoch_means.means()))
 
     def save(self) -> None:
         """Write the final model, or a checkpoint if there is more to do."""
@@ -75,42 +74,45 @@ class Member(Loop):
                 self.failure = error
 
 
-def train_in_step(lanes: Mapping[int, Member], width: int) -> None:
+def train_ensemble(slots: Mapping[int, EnsembleMember], width: int) -> None:
     """Train every member to its end. One that diverges gets a `failure`, and the rest go on."""
-    for member in lanes.values():
-        member.join()
+    for member in slots.values():
+        member.begin()
         if not member.active:
             member.save()
-    pauses = Pauses()
-    with pauses.catching_interrupt():
-        while active := {lane: member for lane, member in lanes.items() if member.active}:
-            save = partial(_save, list(active.values()), pauses)
+    timer = CheckpointTimer()
+    with timer.catching_interrupt():
+        while active := {slot: member for slot, member in slots.items() if member.active}:
+            save = partial(_save, list(active.values()), timer)
             # Members resumed from different checkpoints meet once those behind have caught up.
             hindmost = min(member.steps_taken for member in active.values())
             running = {n: member for n, member in active.items() if member.steps_taken == hindmost}
-            _run_epoch(running, width, pauses, save)
+            _run_epoch(running, width, timer, save)
             ended = any(m.failure is None and not m.active for m in running.values())
             # After the first epoch too, so that a run that diverges early leaves something.
-            if ended or pauses.due() or any(len(m.history) == 1 for m in running.values()):
+            if ended or timer.due() or any(len(m.history) == 1 for m in running.values()):
                 save()
 
 
 def _run_epoch(
-    lanes: Mapping[int, Member], width: int, pauses: Pauses, save: Callable[[], None]
+    slots: Mapping[int, EnsembleMember],
+    width: int,
+    timer: CheckpointTimer,
+    save: Callable[[], None],
 ) -> None:
-    members = list(lanes.values())
+    members = list(slots.values())
     first = members[0]
     for member in members:
         member.open_epoch()
     epoch, start = len(first.history) + 1, first.steps_taken
     total = first.training_config.num_epochs * len(first.train_loader)
-    models = {lane: member.model for lane, member in lanes.items()}
-    stack = Stack(models, {lane: member.generator for lane, member in lanes.items()}, width)
+    models = {slot: member.model for slot, member in slots.items()}
+    stack = StackedModels(models, {slot: member.generator for slot, member in slots.items()}, width)
     with ExitStack() as stacked:
         stacked.enter_context(stack)
         loaders: Any = zip(*(member.train_loader for member in members), strict=True)
         for step, batches in enumerate(loaders, start):
-            if step > start and pauses.due():
+            if step > start and timer.due():
                 stacked.close()
                 save()
                 stacked.enter_context(stack)
@@ -128,7 +130,7 @@ def _run_epoch(
 
 
 @contextmanager
-def _refusing_shared_draws(member: Member) -> Iterator[None]:
+def _refusing_shared_draws(member: EnsembleMember) -> Iterator[None]:
     def state() -> list[Any]:
         parts = rng.get_state(member.device).values()
         return [part.numpy().tobytes() if torch.is_tensor(part) else part for part in parts]
@@ -142,7 +144,7 @@ def _refusing_shared_draws(member: Member) -> Iterator[None]:
         )
 
 
-def _save(members: Sequence[Member], pauses: Pauses) -> None:
-    with pauses.saving():
+def _save(members: Sequence[EnsembleMember], timer: CheckpointTimer) -> None:
+    with timer.saving():
         for member in members:
             member.save()

@@ -1,7 +1,10 @@
-"""Which trainer a model needs, and that trainer's config from the plain training options."""
+"""Fitting in with Pythae: each model's trainer, that trainer's config, and its messages."""
 
 import inspect
-from collections.abc import Mapping
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pythae import models, trainers
@@ -11,7 +14,7 @@ from pythae_bf._utils.options import option_fields
 from pythae_bf.api import ModelSpec
 from pythae_bf.models import BaseVAE
 from pythae_bf.trainers.config import TrainerConfig
-from pythae_bf.trainers.loop import Loop
+from pythae_bf.trainers.loop import TRAINER_LOGGER, Loop
 from pythae_bf.trainers.optimizers import make_optimizer
 from pythae_bf.trainers.trainer import Trainer
 
@@ -40,7 +43,7 @@ _SHARED = (
 _LENGTHS = ("T_max", "total_steps", "total_iters")
 
 
-class _Fused(Loop):
+class _FusedOptimizerTrainer(Loop):
     """Pythae's `BaseTrainer`, with the fused form of its optimizer."""
 
     def set_optimizer(self) -> None:
@@ -66,7 +69,8 @@ def with_our_loop(trainer: type[Any]) -> type[Any]:
     if issubclass(trainer, Loop):
         return trainer
     base = _known_base(trainer)
-    looped = _Fused if base is trainers.BaseTrainer else type(base.__name__, (Loop, base), {})
+    plain = base is trainers.BaseTrainer
+    looped = _FusedOptimizerTrainer if plain else type(base.__name__, (Loop, base), {})
     return looped if trainer is base else type(trainer.__name__, (trainer, looped), {})
 
 
@@ -110,6 +114,19 @@ def add_model_settings(model: Any, config: Any) -> None:
     if isinstance(model, models.RAE_L2):
         decay = {"weight_decay": model.model_config.reg_weight}
         config.decoder_optimizer_params = {**(config.decoder_optimizer_params or {}), **decay}
+
+
+@contextmanager
+def quiet_pythae() -> Iterator[None]:
+    """Drop Pythae's progress messages, and warnings about its own code that no user can act on."""
+    level = TRAINER_LOGGER.level
+    TRAINER_LOGGER.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=UserWarning, module=r"pythae\.models\.")
+            yield
+    finally:
+        TRAINER_LOGGER.setLevel(level)
 
 
 def _known_base(trainer: type[Any]) -> type[Any]:

@@ -1,4 +1,4 @@
-"""Where training starts: how many factors a table has, and a first score of each."""
+"""Initialisation: how many factors a table has, and a first score of each."""
 
 from dataclasses import dataclass
 
@@ -19,9 +19,9 @@ _FEWEST_CARRIERS = 5
 _NARROW = 20
 # More factors than this are believed only where the spectrum shows their end.
 _CROWDED = 15
-# A cliff in the spectrum is a fall by this ratio, after directions that each hold the variance of
+# An elbow of the scree is a fall by this ratio, after directions that each hold the variance of
 # three loadings of 0.5, and together hold this share of all that is shared.
-_CLIFF, _MAJOR, _MAJOR_SHARE = 1.4, 0.75, 0.4
+_ELBOW, _MAJOR, _MAJOR_SHARE = 1.4, 0.75, 0.4
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,11 @@ def first_scores(
     return rows, standardised(scores)
 
 
-def major_counts(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
-    """The counts after which `spectrum` falls off a cliff. Its last value is a noise direction.
+def scree_elbows(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
+    """The counts after which `spectrum` falls steeply: the scree test of Cattell (1966).
 
-    With `or_steepest`, its steepest fall stands in where it has no cliff.
+    The last value of `spectrum` is a noise direction. With `or_steepest`, its steepest fall stands
+    in where it has no elbow.
     """
     falls = {
         count: spectrum[count - 1] / max(spectrum[count], 1e-9)
@@ -72,7 +73,7 @@ def major_counts(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
         if spectrum[count - 1] > _MAJOR
         and spectrum[:count].sum() > _MAJOR_SHARE * spectrum[:-1].sum()
     }
-    steep = min(_CLIFF, max(falls.values(), default=0)) if or_steepest else _CLIFF
+    steep = min(_ELBOW, max(falls.values(), default=0)) if or_steepest else _ELBOW
     return [count for count, fall in falls.items() if fall >= steep]
 
 
@@ -94,14 +95,14 @@ class _Search:
         solution = self._solve(self._whole.count)
         spectrum = self._whole.spectrum()
         crowded = len(solution.groups) > _CROWDED
-        cliffs = major_counts(spectrum, or_steepest=crowded)
+        elbows = scree_elbows(spectrum, or_steepest=crowded)
         sharp = spectrum[-2] > 2 * spectrum[-1]
         settled = sharp or self._rows.shape[1] < _NARROW or (solution.tidy and not crowded)
-        if settled or not cliffs or len(solution.groups) <= cliffs[-1]:
+        if settled or not elbows or len(solution.groups) <= elbows[-1]:
             return solution.groups
-        solution = self._solve(cliffs[-1])
-        if not solution.tidy and cliffs[-1] - 1 in cliffs:
-            solution = self._solve(cliffs[-1] - 1)
+        solution = self._solve(elbows[-1])
+        if not solution.tidy and elbows[-1] - 1 in elbows:
+            solution = self._solve(elbows[-1] - 1)
         return solution.groups
 
     def axes(self, count: int) -> tuple[FloatArray, FloatArray]:

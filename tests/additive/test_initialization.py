@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.decomposition import FactorAnalysis
 from sklearn.preprocessing import scale
 
+from pythae_bf.models.additive_vae.initialization import first_scores, scree_elbows
 from pythae_bf.models.additive_vae.linear_factors import extract, rotate
-from pythae_bf.models.additive_vae.start import first_scores, major_counts
 from pythae_bf.recovery.benchmark import matched_correlation
 
 
@@ -91,11 +91,11 @@ def test_pairs_of_similar_items_do_not_break_up_the_traits():
     assert start(x)[1].shape[1] == 3
 
 
-def test_a_cliff_follows_major_directions_only():
-    assert major_counts(np.array([9, 6, 5, 1.5, 1.3, 0.6, 0.2])) == [3, 5]
+def test_an_elbow_follows_major_directions_only():
+    assert scree_elbows(np.array([9, 6, 5, 1.5, 1.3, 0.6, 0.2])) == [3, 5]
     fading = np.array([6, 5, 4.5, 3.4, 3, 2.8])
-    assert major_counts(fading) == []
-    assert major_counts(fading, or_steepest=True) == [3]
+    assert scree_elbows(fading) == []
+    assert scree_elbows(fading, or_steepest=True) == [3]
 
 
 @pytest.mark.parametrize(("most", "count", "expected"), [(2, None, 2), (9, 3, 3), (9, 6, 6)])

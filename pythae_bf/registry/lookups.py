@@ -1,0 +1,36 @@
+"""From a name to what is registered under it."""
+
+from collections.abc import Iterable
+
+from pythae_bf._utils.messages import suggest
+from pythae_bf.errors import ConfigError, PluginError
+from pythae_bf.registry.discovery import KINDS, Entry, Kind
+from pythae_bf.registry.origins import Origin
+from pythae_bf.registry.registration import entries
+
+
+def lookup(kind: Kind, name: object, path: str = "") -> Entry:
+    """The entry that a user named. `path` is the config key that holds the name."""
+    known = entries(kind)
+    if not isinstance(name, str) or name not in known:
+        where = f"{path}: there" if path else "There"
+        raise ConfigError(f"{where} is no {kind} called {name!r}. {suggest(str(name), known)}")
+    return known[name]
+
+
+def lookup_any(name: str, kinds: Iterable[Kind] = KINDS) -> list[Entry]:
+    """The entries of any of `kinds` that have this name. There is at least one."""
+    known = [entry for kind in kinds for entry in entries(kind).values()]
+    if found := [entry for entry in known if entry.name == name]:
+        return found
+    what = "Nothing registered" if kinds is KINDS else f"No {' or '.join(kinds)}"
+    raise ConfigError(f"{what} is called {name!r}. {suggest(name, (e.name for e in known))}")
+
+
+def lookup_stored(kind: Kind, name: str, origin: Origin) -> Entry:
+    """The entry that a stored file names. Nothing is imported on the file's say-so."""
+    if name not in entries(kind):
+        raise PluginError(
+            f"The {kind} {name!r} comes from a plugin that is missing. {origin.cure()}"
+        )
+    return entries(kind)[name]
