@@ -38,7 +38,15 @@ class AutoModel(models.AutoModel):
 
     @classmethod
     def load_from_folder(cls, dir_path: str | os.PathLike[str], trust_pickle: bool = False) -> Any:
-        """The model in `dir_path`. Custom networks are pickles, which run only if trusted."""
+        """The saved model, on the CPU.
+
+        Parameters
+        ----------
+        dir_path : path-like
+            A model folder.
+        trust_pickle : bool, default=False
+            Whether pickled networks may be loaded, which runs the code in them.
+        """
         if _config_name(Path(dir_path, storage.CONFIG_FILE)) in _FLOW_CONFIGS:
             return _pythae_load(os.fspath(dir_path))
         return load_checkpoint(dir_path, trust_pickle=trust_pickle)
@@ -47,7 +55,12 @@ class AutoModel(models.AutoModel):
 class TrainingPipeline(pipelines.TrainingPipeline):
     """Trains any stock or registered model with the trainer that it needs.
 
-    A plain `BaseTrainerConfig` always serves: each optimizer then gets its `learning_rate`.
+    Parameters
+    ----------
+    model : pythae.models.BaseAE
+        The model, which is trained in place.
+    training_config : BaseTrainerConfig, default=None
+        A plain `BaseTrainerConfig` always serves: each optimizer then gets its `learning_rate`.
     """
 
     def __init__(self, model: Any, training_config: BaseTrainerConfig | None = None) -> None:
@@ -56,7 +69,17 @@ class TrainingPipeline(pipelines.TrainingPipeline):
         self.training_config = _trainer_for(model, training_config or BaseTrainerConfig())[1]
 
     def __call__(self, train_data: Any, eval_data: Any = None, callbacks: Any = None) -> None:
-        """Train on an array, a tensor or a Pythae dataset. Afterwards, see `trainer`."""
+        """Train the model. Afterwards, see `trainer`.
+
+        Parameters
+        ----------
+        train_data : array, Tensor or Pythae dataset
+            The rows to train on.
+        eval_data : array, Tensor or Pythae dataset, default=None
+            The rows to evaluate after each epoch.
+        callbacks : list of TrainingCallback, default=None
+            Pythae's callbacks.
+        """
         trainer, config = _trainer_for(self.model, self.training_config)
         self.trainer = trainer(
             model=self.model,

@@ -16,7 +16,17 @@ _PROBE_ROWS = 3
 
 
 def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
-    """A frozen copy of `model` as a `LatentModel`, for data whose rows have `shape`."""
+    """A frozen copy of `model` as a `LatentModel`, through the adapter of highest priority.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        A trained model. It is left as it is.
+    shape : tuple of int
+        The shape of one row of the data.
+    device : str, default='cpu'
+        Where the copy goes.
+    """
     name = type(model).__name__
     if not isinstance(model, nn.Module):
         raise CheckpointError(

@@ -13,8 +13,12 @@ from pythae_bf.api.component import Component
 class Latents:
     """The informative latents of one seed.
 
-    `matrix` is their rows of the association matrix, (latents, features). `codes` is their
-    posterior means, (rows, latents), on rows that all seeds share.
+    Parameters
+    ----------
+    matrix : ndarray of shape (latents, features)
+        Their rows of the association matrix.
+    codes : ndarray of shape (rows, latents)
+        Their posterior means, on rows that all seeds share.
     """
 
     matrix: FloatArray
@@ -29,11 +33,23 @@ class Aligner(Component):
 
     @abstractmethod
     def match(self, reference: Latents, other: Latents) -> list[tuple[int, int]]:
-        """Pairs (row of `reference`, row of `other`), each row in one pair at most."""
+        """Pairs (row of `reference`, row of `other`), each row in one pair at most.
+
+        Parameters
+        ----------
+        reference, other : Latents
+            The seed that all are aligned to, and the seed to align.
+        """
 
 
 def row_correlations(first: FloatArray, second: FloatArray) -> FloatArray:
-    """Pearson correlation of each row of `first` with each of `second`; NaN for a constant row."""
+    """Pearson correlation of each row of `first` with each of `second`; NaN for a constant row.
+
+    Parameters
+    ----------
+    first, second : ndarray of shape (m, n) and (k, n)
+        The rows to correlate. The result is (m, k).
+    """
 
     def unit_rows(matrix: FloatArray) -> FloatArray:
         rows = np.asarray(matrix, dtype=np.float64)

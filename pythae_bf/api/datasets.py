@@ -12,8 +12,16 @@ from pythae_bf.api.rows import Factors
 class Observations:
     """What a named dataset holds, in its own units.
 
-    `values` is anything that `pythae_bf.run` takes as data, or a `RowStore` of images.
-    `annotations` is a DataFrame with a row per observation. `credit` is shown in the report.
+    Parameters
+    ----------
+    values : object
+        Anything that `pythae_bf.run` takes as data, or a `RowStore` of images.
+    factors : Factors, default=None
+        The true factors, where they are known.
+    annotations : DataFrame, default=None
+        A row per observation, to set beside the latents.
+    credit : str, default=''
+        Shown in the report.
     """
 
     values: Any

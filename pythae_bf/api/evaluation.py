@@ -28,8 +28,16 @@ class Skipped(Exception):
 class Seed:
     """One trained model, with the rows to evaluate it on and their codes.
 
-    The rows are the same for every seed and come in random order, so `rows.take(slice(n))` is a
-    fair sample. Draw random numbers from `rng` alone.
+    Parameters
+    ----------
+    model : LatentModel
+        The model, frozen.
+    rows : Rows
+        The same for every seed and in random order, so `rows.take(slice(n))` is a fair sample.
+    codes : Codes
+        The posteriors of `rows`.
+    rng : np.random.Generator
+        Draw random numbers from this alone.
     """
 
     model: LatentModel
@@ -39,7 +47,17 @@ class Seed:
 
     @classmethod
     def of(cls, model: LatentModel, rows: Rows, random_seed: int = 0) -> Seed:
-        """Encode `rows` with `model`, for calling an evaluator by hand."""
+        """Encode `rows` with `model`, for calling an evaluator by hand.
+
+        Parameters
+        ----------
+        model : LatentModel
+            The model, as `pythae_bf.checkpoints.adapt` gives it.
+        rows : Rows
+            The rows to evaluate on.
+        random_seed : int, default=0
+            Seeds `rng`.
+        """
         return cls(model, rows, model.codes(rows), np.random.default_rng(random_seed))
 
 
@@ -47,8 +65,20 @@ class Seed:
 class AlignedSeeds:
     """All seeds of a study, with latent k the same latent in each.
 
-    `matrices` holds the association matrix of each evaluator that gave one, averaged over seeds,
-    by label. `reference` is the position in `codes` of the seed that the others were aligned to.
+    Parameters
+    ----------
+    rows : Rows
+        The rows that every seed was evaluated on.
+    codes : Sequence[Codes]
+        Each seed's posteriors of `rows`.
+    matrices : Mapping[str, ndarray]
+        By label, each evaluator's association matrix, (latents, features), averaged over seeds.
+    informative : Sequence[int]
+        The informative latents, counted from 0.
+    reference : int
+        The position in `codes` of the seed that the others were aligned to.
+    rng : np.random.Generator
+        Draw random numbers from this alone.
     """
 
     rows: Rows
@@ -65,18 +95,31 @@ class Evaluation:
 
     Scores, matrices and tables are averaged over seeds. Figures and details are kept from the
     reference seed.
+
+    Parameters
+    ----------
+    scores : Mapping[str, float], default={}
+        Single numbers, by name.
+    matrix : ndarray of shape (latents, features), default=None
+        How strongly each latent is tied to each feature. No entry is below 0.
+    condition_rows : Mapping[str, ndarray], default={}
+        A row like those of `matrix` for each condition. No part of alignment or of LSSI.
+    tables : Mapping[str, pd.DataFrame], default={}
+        Other labelled matrices of numbers.
+    figures : Mapping[str, Figure], default={}
+        Figures for the report, by title.
+    details : mapping, default={}
+        Settings chosen while running, and how it converged. Plain JSON values.
+    warnings : Sequence[str], default=()
+        Sentences for the user.
     """
 
     scores: Mapping[str, float] = field(default_factory=dict)
     matrix: FloatArray | None = None
-    """How strongly each latent is tied to each feature: (latents, features), none below 0."""
     condition_rows: Mapping[str, FloatArray] = field(default_factory=dict)
-    """A row like those of `matrix` for each condition. No part of alignment or of LSSI."""
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    """Other labelled matrices of numbers."""
     figures: Mapping[str, Figure] = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
-    """Settings chosen while running, and how it converged. Plain JSON values."""
     warnings: Sequence[str] = ()
 
 
@@ -91,9 +134,21 @@ class Evaluator(Component):
     needs: ClassVar[tuple[Need, ...]] = ()
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        """Measure one seed."""
+        """Measure one seed.
+
+        Parameters
+        ----------
+        seed : Seed
+            The model, with the rows and their codes.
+        """
         return Evaluation()
 
     def evaluate_seeds(self, seeds: AlignedSeeds) -> Evaluation:
-        """Measure all seeds together, after `evaluate` has run on each."""
+        """Measure all seeds together, after `evaluate` has run on each.
+
+        Parameters
+        ----------
+        seeds : AlignedSeeds
+            The codes and matrices of all seeds, aligned.
+        """
         return Evaluation()

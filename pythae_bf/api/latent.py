@@ -18,10 +18,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Posterior:
-    """What the encoder says of a batch. Each part is (rows, latents).
+    """What the encoder says of a batch.
 
-    `sd` is None for a deterministic encoder. `kl` is None where the KL from the prior does not
-    split by latent, or was not trained for.
+    Parameters
+    ----------
+    mean : Tensor of shape (rows, latents)
+        The posterior means.
+    sd : Tensor of shape (rows, latents), default=None
+        The standard deviations. None for a deterministic encoder.
+    kl : Tensor of shape (rows, latents), default=None
+        The KL from the prior. None where it does not split by latent, or was not trained for.
     """
 
     mean: Tensor
@@ -31,10 +37,15 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Codes:
-    """The posteriors of many rows, as arrays of (rows, latents).
+    """The posteriors of many rows, as arrays.
 
-    `origin` and `unit`, both (latents,), say where each latent lives: 0 and 1 under a standard
-    normal prior, and otherwise the mean and standard deviation of the codes.
+    Parameters
+    ----------
+    mean, sd, kl : ndarray of shape (rows, latents)
+        As in `Posterior`, so `sd` and `kl` may be None.
+    origin, unit : ndarray of shape (latents,)
+        Where each latent lives: 0 and 1 under a standard normal prior, and otherwise the mean and
+        standard deviation of the codes.
     """
 
     mean: FloatArray
@@ -46,7 +57,15 @@ class Codes:
 
 @dataclass(frozen=True)
 class LinearHead:
-    """A decoder split at its last layer: `decode(z, c) == hidden(z, c) @ weight.T + bias`."""
+    """A decoder split at its last layer: `decode(z, c) == hidden(z, c) @ weight.T + bias`.
+
+    Parameters
+    ----------
+    hidden : callable
+        From latents and conditions to the last layer's input, (rows, units).
+    weight, bias : Tensor of shape (features, units) and (features,)
+        The last layer.
+    """
 
     hidden: Callable[[Tensor, Tensor | None], Tensor]
     weight: Tensor
@@ -70,28 +89,62 @@ class LatentModel(ABC):
 
     @abstractmethod
     def encode(self, x: Tensor, conditions: Tensor | None = None) -> Posterior:
-        """The posterior of `x`, which is (rows, *input_shape)."""
+        """The posterior of each row.
+
+        Parameters
+        ----------
+        x : Tensor of shape (rows, *input_shape)
+            Rows in the model's units.
+        conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
+        """
 
     @abstractmethod
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
-        """The decoder's output for `z`, flattened to (rows, features)."""
+        """The decoder's output for `z`, flattened to (rows, features).
+
+        Parameters
+        ----------
+        z : Tensor of shape (rows, latent_dim)
+            Points of the latent space.
+        conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
+        """
 
     def linear_head(self) -> LinearHead | None:
         """The decoder's split, where it ends in a linear layer."""
         return None
 
     def tensor(self, array: Any) -> Tensor:
-        """A float32 copy of `array` on the model's device."""
+        """A float32 copy of `array` on the model's device.
+
+        Parameters
+        ----------
+        array : array-like
+            Numbers of any shape.
+        """
         import torch
 
         return torch.from_numpy(np.array(array, dtype=np.float32)).to(self.device)
 
     def conditions(self, rows: Rows) -> Tensor | None:
-        """The conditions of `rows` as `encode` and `decode` take them."""
+        """The conditions of `rows` as `encode` and `decode` take them.
+
+        Parameters
+        ----------
+        rows : Rows
+            Without conditions, they give None.
+        """
         return None if rows.conditions is None else self.tensor(rows.conditions)
 
     def codes(self, rows: Rows) -> Codes:
-        """Encode any number of rows, a chunk at a time."""
+        """Encode any number of rows, a chunk at a time.
+
+        Parameters
+        ----------
+        rows : Rows
+            The rows, which may be read lazily.
+        """
         posteriors = [
             self.encode(self.tensor(c.flat()).reshape(-1, *self.input_shape), self.conditions(c))
             for c in rows.chunks()
@@ -116,6 +169,15 @@ class Adapter(LatentModel):
 
     Of the adapters that accept a model, the one with the highest `priority` is used. Built-in
     adapters have priorities below 0.
+
+    Parameters
+    ----------
+    model : object
+        A private copy in evaluation mode, already on `device`.
+    input_shape : tuple of int
+        The shape of one row.
+    device : str, default='cpu'
+        Where the model is.
     """
 
     name: ClassVar[str]
@@ -131,4 +193,10 @@ class Adapter(LatentModel):
     @classmethod
     @abstractmethod
     def accepts(cls, model: Any) -> bool:
-        """Whether this adapter is right for `model`."""
+        """Whether this adapter is right for `model`.
+
+        Parameters
+        ----------
+        model : object
+            Any trained model.
+        """

@@ -12,10 +12,22 @@ from pythae_bf.errors import UserError
 
 @dataclass(frozen=True)
 class Lssi:
-    """LSSI and its parts: `value` is `c1 * c2 * separation`, or 0 in a degenerate case.
+    """LSSI and its parts. An entry of the matrix is kept if it is at least `tau` and not 0.
 
-    An entry is kept if it is at least `tau` and not 0. `c1` is the share of features with a kept
-    entry, and `c2` says how evenly the kept mass spreads over latents (`k_eff` of them, in effect).
+    Parameters
+    ----------
+    value : float
+        `c1 * c2 * separation`, or 0 in a degenerate case.
+    c1 : float
+        The share of features with a kept entry.
+    c2 : float
+        How evenly the kept mass spreads over latents, from 0 to 1.
+    separation : float
+        The summed L1 distances of all pairs of rows, over the summed L1 norms of those pairs.
+    tau : float
+        The p-th largest entry, for p features.
+    k_eff : float
+        The effective number of latents that hold the kept mass.
     """
 
     value: float
@@ -32,10 +44,20 @@ class Lssi:
 def lssi(matrix: ArrayLike, k_max: int, *, rows: Sequence[int] | None = None) -> Lssi:
     """How far the latents control separate features, from 0 (not at all) to 1 (disjoint blocks).
 
-    `matrix` is (latents, features); its signs are ignored. `k_max` is the largest number of
-    informative latents in any seed. With `rows`, only those latents count, at the full matrix's
-    threshold: for the informative rows, that is LSSI_info.
+    This is Definition 2 of Lang, Rahman and Liu (arXiv:2603.11242).
 
+    Parameters
+    ----------
+    matrix : array-like of shape (latents, features)
+        An association matrix. Its signs are ignored.
+    k_max : int
+        The largest number of informative latents in any seed.
+    rows : Sequence[int], default=None
+        Count only these latents, at the full matrix's threshold. For the informative rows, that is
+        LSSI_info.
+
+    Examples
+    --------
     >>> lssi([[1, 1, 0, 0], [0, 0, 1, 1]], k_max=2).value
     1.0
     """

@@ -15,7 +15,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DataShape:
-    """The size of the training data: `shape` is (features,) or (channels, height, width)."""
+    """The size of the training data.
+
+    Parameters
+    ----------
+    rows : int
+        How many there are.
+    shape : tuple of int
+        (features,) or (channels, height, width).
+    """
 
     rows: int
     shape: tuple[int, ...]
@@ -23,7 +31,13 @@ class DataShape:
 
 @dataclass(frozen=True)
 class Defaults:
-    """Values for the config sections of these names, used where the user gives none."""
+    """Values that are used where the user gives none.
+
+    Parameters
+    ----------
+    model, network, training : mapping, default={}
+        Options for the config sections of these names.
+    """
 
     model: Mapping[str, Any] = field(default_factory=dict)
     network: Mapping[str, Any] = field(default_factory=dict)
@@ -34,8 +48,16 @@ class Defaults:
 class ModelSpec:
     """A Pythae model class with its config class, and optionally how to train it.
 
-    `name` defaults to the class's name. Leave `trainer` and `trainer_config` out unless the model
-    needs its own. `defaults` suggests settings that suit the size of the data.
+    Parameters
+    ----------
+    model, config : type
+        The two classes.
+    trainer, trainer_config : type, default=None
+        Leave them out unless the model needs its own.
+    name : str, default=''
+        The name in configs. If empty, the class's name.
+    defaults : callable, default=None
+        From a `DataShape` to the `Defaults` that suit data of that size.
     """
 
     model: type[Any]
@@ -60,8 +82,28 @@ class Network(Component):
 
     @abstractmethod
     def encoder(self, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0) -> Module:
-        """A new encoder for rows of `shape`."""
+        """A new encoder.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The shape of one row.
+        latent_dim : int
+            How many latents there are.
+        condition_dim : int, default=0
+            How many columns of conditions there are.
+        """
 
     @abstractmethod
     def decoder(self, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0) -> Module:
-        """A new decoder to rows of `shape`."""
+        """A new decoder.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The shape of one row.
+        latent_dim : int
+            How many latents there are.
+        condition_dim : int, default=0
+            How many columns of conditions there are.
+        """

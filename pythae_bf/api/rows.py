@@ -31,15 +31,43 @@ class FactorSampler(Protocol):
     """A source that can make an observation for any values of its true factors."""
 
     def sample_factors(self, count: int, rng: np.random.Generator) -> FloatArray:
-        """Independent draws of the factors, (count, factors)."""
+        """Independent draws of the factors, (count, factors).
+
+        Parameters
+        ----------
+        count : int
+            How many draws.
+        rng : np.random.Generator
+            The only source of chance.
+        """
 
     def observe(self, factors: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One observation per row of `factors`, (count, *shape)."""
+        """One observation per row of `factors`, (count, *shape).
+
+        Parameters
+        ----------
+        factors : ndarray of shape (count, factors)
+            Values of the true factors.
+        rng : np.random.Generator
+            The only source of chance.
+        """
 
 
 @dataclass(frozen=True)
 class Factors:
-    """The true factors of some rows. `values` is (rows, factors); classes are coded 0, 1, ..."""
+    """The true factors of some rows.
+
+    Parameters
+    ----------
+    names : tuple[str, ...]
+        One for each factor.
+    values : ndarray of shape (rows, factors)
+        Classes are coded 0, 1, ...
+    discrete : tuple[bool, ...]
+        Whether each factor is a class.
+    sampler : FactorSampler, default=None
+        Makes new observations, for metrics that intervene on a factor.
+    """
 
     names: tuple[str, ...]
     values: FloatArray
@@ -51,7 +79,14 @@ class Factors:
 class Condition:
     """One condition, and the columns of `Rows.conditions` that hold it.
 
-    A number takes one column. A category takes one column per level, of which one is 1.
+    Parameters
+    ----------
+    name : str
+        The column's name in the data.
+    columns : tuple of int
+        One for a number. A category takes one per level, of which one is 1.
+    levels : tuple[str, ...], default=None
+        The levels of a category.
     """
 
     name: str
@@ -63,9 +98,21 @@ class Condition:
 class Rows:
     """Rows of a table, or images, scaled as the model takes them.
 
-    `x` is float32, (rows, *shape), and may be read lazily: index it with an array of positions, or
-    use `chunks`. Missing cells are filled with the column's mean, and are False in `observed`,
-    which is None when no cell is missing. `features` names the cells of a flattened row.
+    Parameters
+    ----------
+    x : RowStore of shape (rows, *shape)
+        Float32, with missing cells filled with the column's mean. It may be read lazily: index it
+        with an array of positions, or use `chunks`.
+    features : tuple[str, ...]
+        The names of the cells of a flattened row.
+    observed : ndarray, default=None
+        False at the missing cells. None if no cell is missing.
+    conditions : ndarray of shape (rows, condition_dim), default=None
+        What a conditional model is given.
+    condition_layout : tuple[Condition, ...], default=()
+        Which columns of `conditions` hold which condition.
+    factors : Factors, default=None
+        The true factors, where they are known.
     """
 
     x: RowStore
@@ -77,7 +124,15 @@ class Rows:
 
     @classmethod
     def from_array(cls, x: Any, **parts: Any) -> Rows:
-        """Rows from an array that needs no scaling. Features are called x1, x2, ..."""
+        """Rows from an array that needs no scaling. Features are called x1, x2, ...
+
+        Parameters
+        ----------
+        x : array-like of shape (rows, *shape)
+            The values.
+        **parts
+            Any other fields of `Rows`.
+        """
         values = np.asarray(x, dtype=np.float32)
         names = tuple(f"x{j + 1}" for j in range(math.prod(values.shape[1:])))
         return cls(values, **{"features": names, **parts})
@@ -92,6 +147,7 @@ class Rows:
 
     @property
     def is_image(self) -> bool:
+        """Whether a row is (channels, height, width)."""
         return len(self.shape) == 3
 
     def flat(self) -> FloatArray:
@@ -100,7 +156,13 @@ class Rows:
         return x.reshape(len(self), len(self.features))
 
     def take(self, index: IntArray | slice) -> Rows:
-        """Some of the rows. Lazy rows stay lazy."""
+        """Some of the rows. Lazy rows stay lazy.
+
+        Parameters
+        ----------
+        index : ndarray or slice
+            Their positions.
+        """
         lazy = not isinstance(self.x, np.ndarray)
         if lazy and isinstance(index, slice):
             index = np.arange(*index.indices(len(self)))

@@ -16,7 +16,13 @@ _MOST_LISTED = 5
 
 
 def find_checkpoints(path: str | os.PathLike[str]) -> list[Path]:
-    """The model folders that `path` stands for: one, or the finished seeds of a run folder."""
+    """The model folders that `path` stands for: one, or the finished seeds of a run folder.
+
+    Parameters
+    ----------
+    path : path-like
+        A model folder, a file in one, the folder above it, or a run folder.
+    """
     given = Path(path).expanduser()
     try:
         if given.is_dir():

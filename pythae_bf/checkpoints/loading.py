@@ -50,9 +50,17 @@ def load_checkpoint(
 ) -> Any:
     """The Pythae model in `folder`, on the CPU and in evaluation mode.
 
-    A custom encoder or decoder is taken from `networks` (a class that takes the model's config, or
-    a module, under "encoder" or "decoder"). Failing that it is rebuilt, if it is one of Pythae's
-    own, or unpickled, if `trust_pickle` is set.
+    A custom encoder or decoder is taken from `networks`. Failing that it is rebuilt, if it is one
+    of Pythae's own, or else unpickled.
+
+    Parameters
+    ----------
+    folder : path-like
+        A model folder, written by Pythae or by us.
+    trust_pickle : bool, default=False
+        Whether pickled networks may be loaded, which runs the code in them.
+    networks : mapping, default=None
+        Under "encoder" or "decoder": a module, or a class that takes the model's config.
     """
     folder = Path(folder)
     if networks is not None and not (

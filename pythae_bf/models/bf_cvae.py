@@ -20,6 +20,15 @@ class BfCVAE(BfVAE):
     """bfVAE given known conditions, such as batch or site, so the latents hold what they leave.
 
     The encoder is called as `encoder(x, conditions)` and the decoder as `decoder(z, conditions)`.
+
+    From Lang, Rahman and Liu, arXiv:2603.11242.
+
+    Parameters
+    ----------
+    model_config : BfCVAEConfig
+        The options. It is copied.
+    encoder, decoder : BaseEncoder and BaseDecoder, default=None
+        If None, built for `model_config.input_dim`.
     """
 
     model_config: BfCVAEConfig
@@ -27,6 +36,14 @@ class BfCVAE(BfVAE):
 
     @torch.no_grad()
     def generate(self, conditions: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """One decoded draw from the prior for each row of `conditions`, in the model's units."""
+        """One decoded draw from the prior for each row of `conditions`, in the model's units.
+
+        Parameters
+        ----------
+        conditions : Tensor of shape (rows, condition_dim)
+            In the model's units.
+        generator : torch.Generator, default=None
+            The source of the draws. If None, torch's global one.
+        """
         z = torch.randn(len(conditions), self.latent_dim, generator=generator)
         return self.decode(z.to(conditions.device), conditions)

@@ -34,6 +34,15 @@ class BfVAE(BaseVAE):
     """A VAE with a KL capacity and a total correlation penalty: beta-VAE and FactorVAE in one.
 
     loss = mean(R + beta |KL - C_t|) + gamma TC
+
+    From Lang, Rahman and Liu, arXiv:2603.11242.
+
+    Parameters
+    ----------
+    model_config : BfVAEConfig
+        The options. It is copied.
+    encoder, decoder : BaseEncoder and BaseDecoder, default=None
+        If None, built for `model_config.input_dim`.
     """
 
     model_config: BfVAEConfig

@@ -28,7 +28,13 @@ class BaseVAEConfig(VAEConfig):
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        config_dict : mapping
+            Options by name. The key `name` is ignored.
+        """
         return cls(**{key: value for key, value in config_dict.items() if key != "name"})
 
 

@@ -51,6 +51,15 @@ class ControlVAE(BaseVAE):
     """A beta-VAE whose beta is steered by a controller, to hold the KL at a set point.
 
     loss = R + beta_t KL
+
+    From Shao et al. (2020), as GCVAE (Ezukwoke et al., HAL emse-03712594) compares with it.
+
+    Parameters
+    ----------
+    model_config : ControlVAEConfig
+        The options. It is copied.
+    encoder, decoder : BaseEncoder and BaseDecoder, default=None
+        If None, built for `model_config.input_dim`.
     """
 
     model_config: ControlVAEConfig

@@ -13,9 +13,24 @@ from pythae_bf.models.step import Step
 class PIDController(nn.Module):
     """A weight that rises while a measured value is above its set point, and falls below it.
 
-    With e = target - measured, the weight is kp / (1 + exp(e)) - ki sum(e) - kd (e - previous e)
-    + minimum, clamped to [minimum, maximum]. `reverse` flips the sign of e. Hold one as an
+    With e = target - measured, the weight is kp / (1 + exp(e)) - ki sum(e) - kd (e - previous e) +
+    minimum, as in ControlVAE (Shao et al., 2020), with anti-windup on the sum. Hold one as an
     attribute of a model: its state is then saved with the model.
+
+    Parameters
+    ----------
+    kp : float, default=0.01
+        Proportional gain.
+    ki : float, default=0.001
+        Integral gain.
+    kd : float, default=0.0
+        Derivative gain.
+    minimum : float, default=0.0
+        Lower bound of the weight.
+    maximum : float, default=1.0
+        Upper bound of the weight.
+    reverse : bool, default=False
+        Whether to flip the sign of e.
     """
 
     def __init__(
@@ -42,8 +57,16 @@ class PIDController(nn.Module):
     ) -> float:
         """The weight for this step. Only a training step moves it.
 
-        `measured` is a scalar or one value per row. `maximum` replaces the upper bound for this
-        step, and wins over the lower one.
+        Parameters
+        ----------
+        step : Step
+            The batch.
+        measured : Tensor
+            A scalar, or one value per row.
+        target : float
+            The set point.
+        maximum : float, default=None
+            Replaces the upper bound for this step, and wins over the lower one.
         """
         maximum = self.maximum if maximum is None else maximum
         if step.progress.training:

@@ -28,6 +28,15 @@ class DIPVAE(BaseVAE):
 
     loss = R + KL + lambda_od sum_{j != k} S_jk^2 + lambda_d sum_k (S_kk - 1)^2, where S is the
     covariance over the batch, divided by the number of rows.
+
+    From Kumar, Sattigeri and Balakrishnan (2017), as bfVAE (arXiv:2603.11242) compares with it.
+
+    Parameters
+    ----------
+    model_config : DIPVAEConfig
+        The options. It is copied.
+    encoder, decoder : BaseEncoder and BaseDecoder, default=None
+        If None, built for `model_config.input_dim`.
     """
 
     model_config: DIPVAEConfig

@@ -13,8 +13,17 @@ from pythae_bf.nn.dense import Dense
 class TCDiscriminator(nn.Module):
     """Tells a batch of z from the same batch with each column shuffled.
 
-    Hold one as an attribute of a model and call it on the step. Our trainer gives it an Adam
-    optimizer of its own, at `learning_rate`, or at the model's starting rate if that is None.
+    This is the density-ratio estimate of FactorVAE (Kim and Mnih, 2018). Hold one as an attribute
+    of a model and call it on the step. Our trainer gives it an Adam optimizer of its own.
+
+    Parameters
+    ----------
+    latent_dim : int
+        How many latents there are.
+    hidden : Sequence[int], default=(128, 128, 128)
+        Units in each layer.
+    learning_rate : float, default=None
+        If None, the model's starting rate.
     """
 
     betas = (0.5, 0.9)
@@ -32,10 +41,17 @@ class TCDiscriminator(nn.Module):
         self.learning_rate = learning_rate
 
     def forward(self, step: Step, z: Tensor | None = None) -> Tensor:
-        """The total correlation of `z` (by default `step.z`): its mean logit of being unshuffled.
+        """The total correlation of `z`: its mean logit of being unshuffled.
 
         The result's gradient reaches `z` and not this network. The cross-entropy that trains this
         network goes to `step.side_losses`, and its gradient does not reach `z`.
+
+        Parameters
+        ----------
+        step : Step
+            The batch.
+        z : Tensor of shape (rows, latents), default=None
+            If None, `step.z`.
         """
         z = step.z if z is None else z
         with torch.set_grad_enabled(step.progress.training):

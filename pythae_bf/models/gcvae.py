@@ -64,6 +64,15 @@ class GCVAE(BaseVAE):
     """A VAE in which three controllers trade off reconstruction, KL and distance from the prior.
 
     loss = (1 - alpha_t - beta_t) R + beta_t KL + gamma_t D(q(z), p(z))
+
+    From Ezukwoke, Hoayek, Batton-Hubert and Boucher, HAL emse-03712594.
+
+    Parameters
+    ----------
+    model_config : GCVAEConfig
+        The options. It is copied.
+    encoder, decoder : BaseEncoder and BaseDecoder, default=None
+        If None, built for `model_config.input_dim`.
     """
 
     model_config: GCVAEConfig

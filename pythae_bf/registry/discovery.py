@@ -33,7 +33,19 @@ _HOOKS = [f"register_{kind}s" for kind in KINDS]
 
 @dataclass(frozen=True)
 class Entry:
-    """One registered thing: a `ModelSpec`, or a class of the other kinds."""
+    """One registered thing.
+
+    Parameters
+    ----------
+    kind : Kind
+        One of `KINDS`.
+    name : str
+        What a config calls it.
+    item : object
+        A `ModelSpec`, or a class of the other kinds.
+    origin : Origin
+        Where it came from.
+    """
 
     kind: Kind
     name: str
@@ -43,7 +55,15 @@ class Entry:
 
 @dataclass(frozen=True)
 class LocalPlugins:
-    """The plugins that a worker process would not find by itself."""
+    """The plugins that a worker process would not find by itself.
+
+    Parameters
+    ----------
+    files : tuple[PluginFile, ...], default=()
+        What `load_plugin` has read.
+    items : tuple, default=()
+        What `register` was given.
+    """
 
     files: tuple[PluginFile, ...] = ()
     items: tuple[Any, ...] = ()

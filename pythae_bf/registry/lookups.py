@@ -10,7 +10,17 @@ from pythae_bf.registry.registration import entries
 
 
 def lookup(kind: Kind, name: object, path: str = "") -> Entry:
-    """The entry that a user named. `path` is the config key that holds the name."""
+    """The entry that a user named, or a `ConfigError` that suggests the nearest.
+
+    Parameters
+    ----------
+    kind : Kind
+        One of `KINDS`.
+    name : object
+        What the user wrote.
+    path : str, default=''
+        The config key that holds the name.
+    """
     known = entries(kind)
     if not isinstance(name, str) or name not in known:
         where = f"{path}: there" if path else "There"
@@ -19,7 +29,15 @@ def lookup(kind: Kind, name: object, path: str = "") -> Entry:
 
 
 def lookup_any(name: str, kinds: Iterable[Kind] = KINDS) -> list[Entry]:
-    """The entries of any of `kinds` that have this name. There is at least one."""
+    """The entries that have this name. There is at least one.
+
+    Parameters
+    ----------
+    name : str
+        What the user wrote.
+    kinds : Iterable[Kind], default=KINDS
+        The kinds to look among.
+    """
     known = [entry for kind in kinds for entry in entries(kind).values()]
     if found := [entry for entry in known if entry.name == name]:
         return found
@@ -28,7 +46,17 @@ def lookup_any(name: str, kinds: Iterable[Kind] = KINDS) -> list[Entry]:
 
 
 def lookup_stored(kind: Kind, name: str, origin: Origin) -> Entry:
-    """The entry that a stored file names. Nothing is imported on the file's say-so."""
+    """The entry that a stored file names. Nothing is imported on the file's say-so.
+
+    Parameters
+    ----------
+    kind : Kind
+        One of `KINDS`.
+    name : str
+        The stored name.
+    origin : Origin
+        The stored origin, which says how to get a missing plugin back.
+    """
     if name not in entries(kind):
         raise PluginError(
             f"The {kind} {name!r} comes from a plugin that is missing. {origin.cure()}"

@@ -15,15 +15,28 @@ _catalogue = Catalogue(LocalPlugins())
 
 
 def entries(kind: Kind) -> dict[str, Entry]:
-    """Everything of one kind, by name. Hooks run on first use, so other kinds cost nothing."""
+    """Everything of one kind, by name. Hooks run on first use, so other kinds cost nothing.
+
+    Parameters
+    ----------
+    kind : Kind
+        One of `KINDS`.
+    """
     return _catalogue.entries(kind)
 
 
 def register(item: Any, config: type | None = None) -> Any:
-    """Register a `ModelSpec`, a model class with its `config` class, or a class of another kind.
+    """Register a model, network, dataset, adapter, evaluator or aligner.
 
     Returns `item`, so it works as a decorator. A class that is defined again, as when a notebook
     cell runs twice, replaces its earlier self.
+
+    Parameters
+    ----------
+    item : ModelSpec or type
+        A `ModelSpec`, a model class, or a class of another kind.
+    config : type, default=None
+        The config class, where `item` is a model class.
     """
     new = item if config is None else api.ModelSpec(item, config)
     kind = next((kind for kind in KINDS if is_a(new, kind)), None)
@@ -38,7 +51,13 @@ def register(item: Any, config: type | None = None) -> Any:
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
-    """Run a Python file and register what its hooks return. An edited file is run again."""
+    """Run a Python file and register what its hooks return. An edited file is run again.
+
+    Parameters
+    ----------
+    path : path-like
+        The file.
+    """
     file = read_plugin_file(path)
     if file not in _catalogue.local.files:
         module = import_plugin_file(file)
@@ -53,7 +72,13 @@ def local_plugins() -> LocalPlugins:
 
 
 def use_local_plugins(local: LocalPlugins) -> None:
-    """Make `local` the only plugins beside the installed ones."""
+    """Make `local` the only plugins beside the installed ones.
+
+    Parameters
+    ----------
+    local : LocalPlugins
+        What `local_plugins` gave in another process.
+    """
     if local != _catalogue.local:
         _adopt(local, [])
 

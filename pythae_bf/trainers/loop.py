@@ -37,7 +37,13 @@ class Loop(CheckpointMixin):
     quiet = False
 
     def train(self, log_output_dir: str | None = None) -> None:
-        """Train to the last epoch, from the checkpoint in `folder` if there is one."""
+        """Train to the last epoch, from the checkpoint in `folder` if there is one.
+
+        Parameters
+        ----------
+        log_output_dir : str, default=None
+            A folder for Pythae's log file.
+        """
         config = self.training_config
         self._begin()
         if log_output_dir is not None and self.is_main_process:

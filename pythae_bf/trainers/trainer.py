@@ -27,10 +27,24 @@ from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
 class Trainer(Loop):
     """Trains any `BaseVAE`, with its schedules, controllers and discriminators.
 
-    It takes the arguments of Pythae's `BaseTrainer`, and keeps the last epoch, not the best.
-    With `folder`, the model goes there, and a stopped training goes on from there. `device` is
-    auto, cpu, cuda or mps; by default it is chosen as Pythae does. After `train`, `history` has a
-    row for each epoch.
+    It keeps the last epoch, not the best. After `train`, `history` has a row for each epoch.
+
+    Parameters
+    ----------
+    model : BaseVAE
+        The model, which is trained in place.
+    train_dataset : Pythae dataset
+        The rows to train on.
+    eval_dataset : Pythae dataset, default=None
+        The rows to evaluate after each epoch. Schedulers and stopping rules may read them.
+    training_config : BaseTrainerConfig, default=None
+        Pythae's options, or a `TrainerConfig`.
+    callbacks : list[TrainingCallback], default=None
+        Pythae's callbacks.
+    folder : path-like, default=None
+        Where the model goes, and a stopped training goes on from. If None, under `output_dir`.
+    device : {'auto', 'cpu', 'cuda', 'mps'}, default=None
+        If None, it is chosen as Pythae does.
     """
 
     def __init__(
@@ -104,7 +118,13 @@ class Trainer(Loop):
             setattr(self, f"{name}_optimizer", optimizer)
 
     def train_step(self, epoch: int) -> float:
-        """One epoch, as Pythae names it. Returns the mean loss."""
+        """One epoch, as Pythae names it. Returns the mean loss.
+
+        Parameters
+        ----------
+        epoch : int
+            Counted from 1.
+        """
         config, model, callbacks = self.training_config, self.model, self.callback_handler
         callbacks.on_train_step_begin(
             config, train_loader=self.train_loader, epoch=epoch, rank=self.rank

@@ -46,6 +46,13 @@ class AdditiveVAE(BfVAE):
     That is bfVAE's loss at beta 1, gamma 0 and C 0, which can be changed, plus two penalties.
     A last term, `scale`, holds each latent's variance at 1.
     Training starts from a rotated factor analysis, which also decides how many latents are used.
+
+    Parameters
+    ----------
+    model_config : AdditiveVAEConfig
+        The options. It is copied.
+    encoder, decoder : BaseEncoder and BaseDecoder, default=None
+        If None, built for `model_config.input_dim`.
     """
 
     model_config: AdditiveVAEConfig
