@@ -65,7 +65,8 @@ def _details(entry: "Entry") -> str:
     from pythae_bf._utils.options import option_fields
 
     # Pythae's docstrings go on to describe constructor arguments, which a config does not take.
-    description = inspect.cleandoc(_class_of(entry).__doc__ or "").split("Args:")[0].strip()
+    docstring = inspect.cleandoc(_class_of(entry).__doc__ or "")
+    description = re.split(r"Args:|Parameters\n---", docstring)[0].strip()
     parts = [f"{entry.name}: {entry.kind} from {entry.origin}", _without_markup(description)]
     if needs := getattr(entry.item, "needs", ()):
         parts.append(f"Needs: {', '.join(needs)}")
