@@ -27,7 +27,8 @@ packaging: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/packaging
 
 # The tests at either end of the versions that pyproject.toml allows. PYTHON makes the environment
-# VENV, unless it exists. uv fills it, since pip cannot choose the lowest versions.
+# VENV, unless it exists. uv fills it, since pip cannot choose the lowest versions. It compiles
+# nothing, so the tests must be free to, or each of their processes would compile torch anew.
 test-minimum: RESOLUTION := lowest-direct
 test-newest: RESOLUTION := highest
 test-minimum test-newest: VENV = .venv-$*
@@ -36,7 +37,7 @@ test-minimum test-newest: test-%:
 	"$(VENV)/bin/python" --version
 	"$(VENV)/bin/python" -m pip install --quiet uv
 	"$(VENV)/bin/uv" pip install --python "$(VENV)" --upgrade --resolution $(RESOLUTION) -e '.[test]'
-	"$(VENV)/bin/python" $(PYTEST) $(ARGS)
+	PYTHONDONTWRITEBYTECODE= "$(VENV)/bin/python" $(PYTEST) $(ARGS)
 
 # What a user needs: no pins, and no development tools.
 $(BIN)/pythae-bf: pyproject.toml
