@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,11 +43,17 @@ def newcomer(tmp_path, monkeypatch, fresh_registry):
 
 
 def run_command(command):
+    command = command.replace("python -m pythae_bf ", "pythae-bf ")
     if command.startswith("make "):
         # The targets install packages and run this very suite, so ask only whether they exist.
         target = command.split()[1]
         assert re.search(rf"^{target}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
-    elif command.startswith(("pythae-bf ", ".venv/bin/pythae-bf ")):
+    elif command.startswith("python -m pip "):
+        # `make packaging` installs for real, so ask only whether the extra exists.
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+        extras = project["optional-dependencies"]
+        assert command in [f'python -m pip install ".[{extra}]"' for extra in extras]
+    elif command.startswith("pythae-bf "):
         with pytest.raises(SystemExit) as stop:
             main(shlex.split(command.replace("\\\n", " "), comments=True)[1:])
         assert stop.value.code == 0, command
