@@ -1,10 +1,14 @@
 """Fixtures and settings for all tests."""
 
 import os
+import random
+import sys
 from pathlib import Path
 
+import cloudpickle
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 # Tests run in parallel on tiny problems, where threads only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -20,6 +24,31 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws literals from whichever of our modules are imported by then, so a test's
+# examples would depend on the tests before it. It has no setting for that.
+providers._get_local_constants = providers.Constants
+
+
+@pytest.fixture(autouse=True)
+def independent(tmp_path_factory, monkeypatch):
+    """Every test starts alike: in an empty folder, with an empty cache and seeded generators."""
+    import numpy as np  # after the thread setting
+
+    from pythae_bf import registry
+
+    folder = tmp_path_factory.mktemp("cwd")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PYTHAE_BF_CACHE", f"{folder}-cache")
+    random.seed(0)
+    np.random.seed(0)
+    if torch := sys.modules.get("torch"):  # too slow to import for a test that has no use for it
+        torch.default_generator.manual_seed(0)
+    plugins = registry.local_plugins()
+    yield
+    # Saving a custom network makes Pythae pickle its module by value for the rest of the process.
+    for name in cloudpickle.list_registry_pickle_by_value() & sys.modules.keys():
+        cloudpickle.unregister_pickle_by_value(sys.modules[name])
+    assert registry.local_plugins() == plugins, "A test that registers needs `fresh_registry`."
 
 
 @pytest.fixture(scope="session")

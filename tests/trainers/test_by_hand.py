@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 from unittest.mock import MagicMock
 
-import cloudpickle
 import pytest
 import torch
 from pythae import models as stock
@@ -30,10 +29,7 @@ def config(tmp_path):
         sizes = {"num_epochs": 2, "per_device_train_batch_size": 16}
         return cls(output_dir=str(tmp_path), **{**sizes, **options})
 
-    yield make
-    # Saving a custom network makes Pythae pickle its module by value for the rest of the process.
-    for name in cloudpickle.list_registry_pickle_by_value():
-        cloudpickle.unregister_pickle_by_value(sys.modules[name])
+    return make
 
 
 @pytest.fixture
