@@ -7,7 +7,11 @@ from pythae_bf.api import Aligner, FloatArray, Latents, hookimpl, row_correlatio
 
 
 class Gas(Aligner):
-    """Matches the two latents whose features agree best, then the best of the rest, and so on."""
+    """Matches the two latents whose features agree best, then the best of the rest, and so on.
+
+    Latents are compared by the Pearson correlation of their rows in the association matrices, which
+    are (latents, features). This is Algorithm 3 of Lang, Rahman and Liu (arXiv:2603.11242).
+    """
 
     name = "gas"
 

@@ -5,7 +5,10 @@ from pythae_bf_plugins.gas import Gas
 
 
 class Hungarian(Gas):
-    """Matches latents so that the sum of their correlations is as large as it can be."""
+    """Matches latents so that the sum of their correlations is as large as it can be.
+
+    This is the linear assignment problem (Kuhn, 1955), on the correlations that `gas` uses.
+    """
 
     name = "hungarian"
 

@@ -94,14 +94,14 @@ def _tests(
     codes = (
         numeric and 2 < len(levels) <= _MOST_CODES and all(float(v).is_integer() for v in levels)
     )
-    tests = [_trend(name, groups, unit_ranks, units)] if ordered else []
+    tests = [_spearman(name, groups, unit_ranks, units)] if ordered else []
     # With fewer than two rows a group, the column is an identifier and not a grouping.
     if (codes or not ordered) and 2 * len(levels) <= len(column):
-        tests.append(_difference(name, groups, unit_ranks, units))
+        tests.append(_kruskal_wallis(name, groups, unit_ranks, units))
     return tests
 
 
-def _trend(name: str, groups: IntArray, unit_ranks: FloatArray, units: int) -> _Test:
+def _spearman(name: str, groups: IntArray, unit_ranks: FloatArray, units: int) -> _Test:
     n = len(groups)
     centred = stats.rankdata(groups) - (n + 1) / 2
     rho = np.clip(centred @ unit_ranks / np.linalg.norm(centred), -1, 1)
@@ -110,7 +110,7 @@ def _trend(name: str, groups: IntArray, unit_ranks: FloatArray, units: int) -> _
     return _Test(name, n, "spearman", rho, rho**2, p)
 
 
-def _difference(name: str, groups: IntArray, unit_ranks: FloatArray, units: int) -> _Test:
+def _kruskal_wallis(name: str, groups: IntArray, unit_ranks: FloatArray, units: int) -> _Test:
     n, sizes = len(groups), np.bincount(groups)
     sums = np.array([np.bincount(groups, weights=latent) for latent in unit_ranks.T])
     h = (n - 1) * (sums**2 / sizes).sum(axis=1)
@@ -120,7 +120,7 @@ def _difference(name: str, groups: IntArray, unit_ranks: FloatArray, units: int)
 
 
 def _holm(p: FloatArray) -> FloatArray:
-    """Holm's step-down correction, which holds however the tests depend on each other."""
+    """The step-down correction of Holm (1979), which holds for dependent tests too."""
     order = np.argsort(p)
     adjusted = np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))

@@ -70,7 +70,7 @@ def align(seeds: Sequence[Unaligned], aligner: Aligner) -> Consensus:
 
 def agreement(first: FloatArray, second: FloatArray) -> FloatArray:
     """Per latent, the correlation of its rows in two aligned matrices. NaN for a row of zeros."""
-    return np.diag(_likeness(first, second)).copy()
+    return np.diag(_similarity(first, second)).copy()
 
 
 def stability(matrices: FloatArray) -> FloatArray:
@@ -82,15 +82,15 @@ def stability(matrices: FloatArray) -> FloatArray:
     if len(matrices) < 2:
         return np.full(matrices.shape[1], np.nan)
     by_latent = matrices.swapaxes(0, 1)
-    return np.array([np.nan_to_num(_likeness(m, m)[pairs]).mean() for m in by_latent])
+    return np.array([np.nan_to_num(_similarity(m, m)[pairs]).mean() for m in by_latent])
 
 
 def _is_flat(matrix: FloatArray) -> BoolArray:
     return matrix.std(axis=1) < _FLAT * matrix.mean(axis=1)
 
 
-def _likeness(first: FloatArray, second: FloatArray) -> FloatArray:
-    """The correlation of rows, or their cosine where both are flat.
+def _similarity(first: FloatArray, second: FloatArray) -> FloatArray:
+    """The correlation of rows, or their cosine (Tucker's congruence) where both are flat.
 
     The one factor of a one-dimensional scale has a flat row, whose correlation with its twin in
     another seed would be that of their rounding errors.

@@ -38,15 +38,15 @@ def _of_latents(results: Results) -> Iterator[str]:
             "larger model.latent_dim."
         )
     names = latent_names(count)
-    strays = [
+    unmatched = [
         f"{seed.name} ({', '.join(names[k] for k in seed.unmatched)})"
         for seed in results.seeds
         if seed.unmatched and results.informative
     ]
-    if strays:
+    if unmatched:
         yield (
             "Some informative latents found no partner in the reference seed, and were placed by "
-            f"rank. By seed: {'; '.join(strays)}."
+            f"rank. By seed: {'; '.join(unmatched)}."
         )
 
 

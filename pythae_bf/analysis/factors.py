@@ -10,7 +10,7 @@ from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.analysis.consensus import Consensus, Unaligned, agreement, align, stability
 from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.analysis.profile import Profile
-from pythae_bf.analysis.verdict import REFERENCE_RULE, TRUSTED, Evidence, noise_levels, verdicts
+from pythae_bf.analysis.verdict import NULL_RULE, TRUSTED, Evidence, noise_levels, verdicts
 from pythae_bf.api import Aligner, FloatArray, IntArray, row_correlations
 from pythae_bf.results.format import (
     LatentSummary,
@@ -70,7 +70,7 @@ class FactorSet:
             "latent_correlations": row_correlations(sample, sample),
             "reference_seed": names[self.consensus.reference],
             "seeds": [self._seed(position, name) for position, name in enumerate(names)],
-            "noise_reference": self.evidence.noise,
+            "noise_reference": self.evidence.null,
         }
 
     def _latent(self, k: int, scores: FloatArray, sd: FloatArray | None) -> LatentSummary:
@@ -107,13 +107,14 @@ def find_factors(
     profiles: Sequence[Profile],
     matrices: Sequence[FloatArray],
     codes: Sequence[FloatArray],
-    shuffled: Sequence[Profile],
+    null_profiles: Sequence[Profile],
     rule: InformativeRule,
     aligner: Aligner,
     columns: IntArray,
 ) -> FactorSet:
     """The first three arguments have an item per seed, with latents in that seed's own order.
 
+    `null_profiles` are of the permutation null: models trained on independently shuffled columns.
     `columns` numbers the input column of each feature; a category's indicators share one.
     """
     has_kl = all(profile.kl is not None for profile in profiles)
@@ -121,7 +122,7 @@ def find_factors(
         Unaligned(matrix, scores, rule.select(p.kl, p.explained), p.explained)
         for p, matrix, scores in zip(profiles, matrices, codes, strict=True)
     ]
-    noise = _noise_reference(shuffled)
+    null = _permutation_null(null_profiles)
 
     def gather(consensus: Consensus) -> tuple[list[Profile], Evidence]:
         alignments = consensus.alignments
@@ -132,11 +133,11 @@ def find_factors(
             matched=consensus.matched,
             kl=np.array([p.kl for p in aligned]) if has_kl else None,
             explained=np.array([p.explained for p in aligned]),
-            copied=np.array([_copied(p, columns) for p in aligned]),
+            single_column_share=np.array([_single_column_share(p, columns) for p in aligned]),
             matrices=stack,
             loadings=np.array([p.loadings for p in aligned]),
             stability=stability(stack),
-            noise=noise,
+            null=null,
         )
 
     consensus = align(seeds, aligner)
@@ -144,11 +145,11 @@ def find_factors(
     judged = verdicts(evidence)
     presentation = _by_importance(evidence, judged)
     consensus = consensus.then(presentation)
-    words = rule.describe(has_kl) + (f", and {REFERENCE_RULE}" if noise else "")
+    words = rule.describe(has_kl) + (f", and {NULL_RULE}" if null else "")
     return FactorSet(consensus, *gather(consensus), [judged[k] for k in presentation.order], words)
 
 
-def _copied(profile: Profile, columns: IntArray) -> FloatArray:
+def _single_column_share(profile: Profile, columns: IntArray) -> FloatArray:
     """Per latent, the share of variance in the input column that it moves most."""
     # A curve through a category's levels copies it in full, so chance alone would decide a tie.
     margins = np.where(np.bincount(columns) > 1, _CATEGORY_MARGIN, 1)
@@ -165,17 +166,16 @@ def _by_importance(evidence: Evidence, judged: Sequence[Verdict]) -> Alignment:
     return Alignment(order, np.where(leading < 0, -1, 1))
 
 
-def _noise_reference(shuffled: Sequence[Profile]) -> NoiseReference | None:
-    if not shuffled:
+def _permutation_null(null_profiles: Sequence[Profile]) -> NoiseReference | None:
+    if not null_profiles:
         return None
-    ranked = [
-        p.aligned(Alignment(np.argsort(-p.explained), np.ones(len(p.explained), dtype=int)))
-        for p in shuffled
-    ]
+    explained = np.array([p.explained for p in null_profiles])
+    order = np.argsort(-explained, axis=1)
+    kl = None if null_profiles[0].kl is None else np.array([p.kl for p in null_profiles])
     return NoiseReference(
-        runs=len(ranked),
-        kl=None if ranked[0].kl is None else np.array([p.kl for p in ranked]),
-        explained=np.array([p.explained for p in ranked]),
+        runs=len(explained),
+        kl=None if kl is None else np.take_along_axis(kl, order, axis=1),
+        explained=np.take_along_axis(explained, order, axis=1),
     )
 
 

@@ -22,7 +22,7 @@ class InformativeRule(Options):
     def select(self, kl: FloatArray | None, explained: FloatArray) -> BoolArray:
         """Mark the informative latents. Both arguments are (latents,)."""
         if self.rule == "two_clusters":
-            return _higher_cluster(explained if kl is None else kl)
+            return _two_means(explained if kl is None else kl)
         return explained > self.min_explained if kl is None else kl > self.min_kl
 
     def describe(self, has_kl: bool) -> str:
@@ -33,7 +33,7 @@ class InformativeRule(Options):
         return f"{measure} above {bound}"
 
 
-def _higher_cluster(values: FloatArray) -> BoolArray:
+def _two_means(values: FloatArray) -> BoolArray:
     """Exact 2-means on a line: the best split is at one of the gaps between sorted values."""
     cuts = np.unique(values)[1:]
     if len(cuts) == 0:

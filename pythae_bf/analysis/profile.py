@@ -17,7 +17,7 @@ _CURVE_ROWS = 256
 _CURVE_IMAGES = 16
 _CURVE_POINTS = 10
 
-_Guess = Callable[[Rows, slice], FloatArray]
+_Predictor = Callable[[Rows, slice], FloatArray]
 """Predicts a chunk, given the chunk and its place among the rows."""
 
 
@@ -70,7 +70,7 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     shares = probed / (probed.sum() or 1)
     kl = None if codes.kl is None else codes.kl.mean(axis=0, dtype=float)
     if not model.has_decoder:
-        loadings, explained = _linear_stand_ins(rows, codes)
+        loadings, explained = _linear_loadings(rows, codes)
         unknown = np.full_like(total, np.nan)
         return Profile(
             kl, explained, loadings, abs(loadings), unknown, None, None, baseline_l2, shares
@@ -78,7 +78,7 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
 
     scores = model.codes(held_out).mean
     residual, l2 = _errors(held_out, _reconstruction(model, scores))
-    loadings, responses = _responses(model, rows, codes)
+    loadings, responses = _partial_dependence(model, rows, codes)
     return Profile(
         kl=kl,
         explained=_explained(model, probe, codes, probed.sum()),
@@ -92,20 +92,21 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     )
 
 
-def decode_rows(model: LatentModel, z: FloatArray, rows: Rows) -> FloatArray:
-    """Decode one point per row of `rows`, under that row's conditions."""
-    return model.decode(model.tensor(z), model.conditions(rows)).cpu().numpy()
+def decode_rows(model: LatentModel, z: FloatArray, conditions: FloatArray | None) -> FloatArray:
+    """`model.decode`, from arrays to an array."""
+    given = None if conditions is None else model.tensor(conditions)
+    return model.decode(model.tensor(z), given).detach().cpu().numpy()
 
 
-def _reconstruction(model: LatentModel, z: FloatArray) -> _Guess:
-    return lambda chunk, part: decode_rows(model, z[part], chunk)
+def _reconstruction(model: LatentModel, z: FloatArray) -> _Predictor:
+    return lambda chunk, part: decode_rows(model, z[part], chunk.conditions)
 
 
-def _errors(rows: Rows, guess: _Guess) -> tuple[FloatArray, float]:
+def _errors(rows: Rows, predict: _Predictor) -> tuple[FloatArray, float]:
     """Summed squared error per feature, and mean Euclidean error per row."""
     by_feature, lengths, start = np.zeros(len(rows.features)), 0.0, 0
     for chunk in rows.chunks():
-        squares = (guess(chunk, slice(start, start + len(chunk))) - chunk.flat()) ** 2
+        squares = (predict(chunk, slice(start, start + len(chunk))) - chunk.flat()) ** 2
         if chunk.observed is not None:
             squares = squares * chunk.observed.reshape(squares.shape)
         by_feature += squares.sum(axis=0, dtype=float)
@@ -117,7 +118,7 @@ def _errors(rows: Rows, guess: _Guess) -> tuple[FloatArray, float]:
 def _probe(rows: Rows, held_out: Rows) -> Rows:
     """The held-out rows that verdicts rest on.
 
-    A table's cells are clipped to the range of the training rows, or one wild cell could outweigh
+    A table's cells are winsorised to the range of the training rows, or one outlier could outweigh
     a whole factor.
     """
     if held_out.is_image:
@@ -136,25 +137,27 @@ def _explained(model: LatentModel, probe: Rows, codes: Codes, total: float) -> F
     return lost / total if total > 0 else np.zeros_like(lost)
 
 
-def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) -> _Guess:
+def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) -> _Predictor:
     """The decoder's mean output as latent k runs over its `own` scores.
 
     Holding it at their mean would add a bias wherever the response is curved.
     """
     bins = np.array_split(np.sort(own), min(_AVERAGED_POINTS, len(own)))
 
-    def guess(chunk: Rows, part: slice) -> FloatArray:
+    def predict(chunk: Rows, part: slice) -> FloatArray:
         moved, mean = z[part].copy(), np.zeros((len(chunk), len(chunk.features)), np.float32)
         for scores in bins:
             moved[:, k] = scores.mean()
-            mean += decode_rows(model, moved, chunk) * (len(scores) / len(own))
+            mean += decode_rows(model, moved, chunk.conditions) * (len(scores) / len(own))
         return mean
 
-    return guess
+    return predict
 
 
-def _responses(model: LatentModel, rows: Rows, codes: Codes) -> tuple[FloatArray, FloatArray]:
-    """The slope and the spread of each feature's mean curve along each latent's scores."""
+def _partial_dependence(
+    model: LatentModel, rows: Rows, codes: Codes
+) -> tuple[FloatArray, FloatArray]:
+    """The slope and spread of each feature's partial dependence (Friedman, 2001) on each latent."""
     probe = next(rows.take(slice(_CURVE_IMAGES if rows.is_image else _CURVE_ROWS)).chunks())
     slopes, spreads = np.zeros((2, model.latent_dim, len(rows.features)))
     for k, scores in enumerate(codes.mean.T):
@@ -166,7 +169,7 @@ def _responses(model: LatentModel, rows: Rows, codes: Codes) -> tuple[FloatArray
         z, curve = codes.mean[: len(probe)].copy(), []
         for point in points:
             z[:, k] = point
-            curve.append(decode_rows(model, z, probe).mean(axis=0, dtype=float))
+            curve.append(decode_rows(model, z, probe.conditions).mean(axis=0, dtype=float))
         centred = np.array(curve) - np.mean(curve, axis=0)
         # A few quantiles spread less than the scores do, so both figures are scaled up to match.
         slopes[k] = (points - points.mean()) @ centred / (len(points) * points.var()) * scores.std()
@@ -174,7 +177,7 @@ def _responses(model: LatentModel, rows: Rows, codes: Codes) -> tuple[FloatArray
     return slopes, spreads
 
 
-def _linear_stand_ins(rows: Rows, codes: Codes) -> tuple[FloatArray, FloatArray]:
+def _linear_loadings(rows: Rows, codes: Codes) -> tuple[FloatArray, FloatArray]:
     x = rows.take(slice(_PROBE_ROWS)).flat()
     spread = x.std(axis=0, dtype=float)
     loadings = np.nan_to_num(row_correlations(codes.mean[: len(x)].T, x.T)) * spread

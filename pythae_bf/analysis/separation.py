@@ -1,4 +1,4 @@
-"""LSSI of a study, with its interval and its reference level."""
+"""LSSI of a study, with its interval and its level under the permutation null."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -13,11 +13,11 @@ _RESAMPLES = 200
 
 
 def separation_summary(
-    matrices: FloatArray, informative: Sequence[int], k_max: int, shuffled: Sequence[FloatArray]
+    matrices: FloatArray, informative: Sequence[int], k_max: int, null: Sequence[FloatArray]
 ) -> dict[str, Any]:
     """The LSSI fields of an `EvaluatorResult`, from aligned (seeds, latents, features).
 
-    The `shuffled` references are scored at the study's own `k_max`: at theirs, which is mostly 0,
+    The `null` matrices are scored at the study's own `k_max`: at theirs, which is mostly 0,
     they would score 0 and say nothing about how far LSSI flatters.
     """
     mean = matrices.mean(axis=0)
@@ -29,14 +29,14 @@ def separation_summary(
         "lssi": value,
         "lssi_parts": LssiParts(**parts),
         "lssi_info": lssi(mean, k_max, rows=informative).value,
-        "lssi_interval": _interval(matrices, k_max, value) if len(matrices) > 1 else None,
-        "lssi_reference": np.mean([lssi(m, k_max).value for m in shuffled]) if shuffled else None,
+        "lssi_interval": _bootstrap_interval(matrices, k_max, value) if len(matrices) > 1 else None,
+        "lssi_reference": np.mean([lssi(m, k_max).value for m in null]) if null else None,
         "lssi_by_seed": [lssi(matrix, k_max).value for matrix in matrices],
     }
 
 
-def _interval(matrices: FloatArray, k_max: int, value: float) -> tuple[float, float]:
-    """The central 95% over bootstrap samples of the seeds, widened to hold `value`.
+def _bootstrap_interval(matrices: FloatArray, k_max: int, value: float) -> tuple[float, float]:
+    """The 95% percentile interval over bootstrap samples of the seeds, widened to hold `value`.
 
     A bootstrap sample averages fewer distinct seeds than the study does, which can put nearly all
     of them to one side of it.

@@ -1,4 +1,4 @@
-"""Whether to trust each latent."""
+"""Whether to trust each latent, against a permutation null as in Buja and Eyuboglu (1992)."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,12 @@ from pythae_bf.results.format import NoiseReference, Verdict
 TRUSTED: tuple[Verdict, ...] = ("solid", "weak", "not tested")
 """The verdicts of the latents that a study lists as informative."""
 
-REFERENCE_RULE = (
+NULL_RULE = (
     "explains more held-out variance than a copy of one column would, and clearly more than any "
     "latent does on shuffled columns"
 )
 
-# A few shuffled runs give only a rough idea of the most that noise can reach.
+# A few runs of the null give only a rough idea of the most that noise can reach.
 _MARGIN = 1.25
 _SOLID_SEEDS = 0.8
 _SOLID_STABILITY = 0.8
@@ -29,7 +29,7 @@ class Evidence:
     matched: BoolArray
     kl: FloatArray | None
     explained: FloatArray
-    copied: FloatArray
+    single_column_share: FloatArray
     """What a latent would explain by merely copying the feature that it moves most."""
     matrices: FloatArray
     """(seeds, latents, features): the association matrices that the seeds were aligned on."""
@@ -37,18 +37,18 @@ class Evidence:
     """(seeds, latents, features)."""
     stability: FloatArray
     """(latents,): NaN with one seed."""
-    noise: NoiseReference | None
+    null: NoiseReference | None
 
 
 def noise_levels(evidence: Evidence) -> FloatArray | None:
     """(seeds, latents): the share of variance that a latent must explain, if it can be tested.
 
-    That is more than a copy of its leading feature would, and clearly more than any latent does on
-    shuffled columns. KL is no test: a latent that copies one column has a large KL in any table.
+    That is more than a copy of its leading feature would, and clearly more than any latent does
+    under the null. KL is no test: a copy of one column has a large KL in any table.
     """
-    if evidence.noise is None:
+    if evidence.null is None:
         return None
-    return np.maximum(evidence.copied, _MARGIN * evidence.noise.explained.max())
+    return np.maximum(evidence.single_column_share, _MARGIN * evidence.null.explained.max())
 
 
 def verdicts(evidence: Evidence) -> list[Verdict]:

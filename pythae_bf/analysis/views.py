@@ -14,21 +14,19 @@ The keys of `compute_views`, which are those of `views.npz`:
 Pictures are uint8, with 1 or 3 channels.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pythae_bf.analysis.profile import decode_rows
 from pythae_bf.api import Codes, Condition, FloatArray, LatentModel, Rows
+from pythae_bf.data import Schema
 from pythae_bf.results.format import latent_names
-
-if TYPE_CHECKING:
-    from pythae_bf.data import Schema
 
 Views = dict[str, NDArray[Any]]
 
@@ -83,32 +81,25 @@ def compute_views(
     if rows.is_image:
         steps, count = _STRIP_STEPS, _STRIP_ROWS
         examples = rows.take(sample[:_EXAMPLES])
-        screen = _Screen(schema, examples)
+        scaler = _ImageScaler(schema, examples)
         prior = codes.origin + codes.unit * rng.standard_normal((len(examples), model.latent_dim))
-        views["originals"] = screen.show(examples.flat())
+        views["originals"] = scaler.show(examples.flat())
         for key, z in {"reconstructions": codes.mean[sample[:_EXAMPLES]], "samples": prior}.items():
-            views[key] = screen.show(_decode(model, z, examples.conditions))
+            views[key] = scaler.show(decode_rows(model, z, examples.conditions))
     else:
-        steps, count = (
-            _CURVE_STEPS,
-            int(np.clip(_CURVE_CELLS // len(rows.features), 16, _CURVE_ROWS)),
-        )
+        steps = _CURVE_STEPS
+        count = int(np.clip(_CURVE_CELLS // len(rows.features), 16, _CURVE_ROWS))
 
     for traversal in _traversals(rows, codes, schema, strengths, sample[:count], steps):
         given = [None] * len(traversal.z) if traversal.conditions is None else traversal.conditions
-        decoded = np.stack([_decode(model, z, c) for z, c in zip(traversal.z, given, strict=True)])
+        decoded = np.stack([*map(partial(decode_rows, model), traversal.z, given)])
         if rows.is_image:
-            parts = {"strips": np.stack([screen.show(step) for step in decoded], axis=1)}
+            parts = {"strips": np.stack([scaler.show(step) for step in decoded], axis=1)}
         else:
             parts = _curves(decoded, traversal.strengths, schema)
         parts |= {"name": np.array(traversal.name), "grid": traversal.grid}
         views |= {f"{traversal.key}_{part}": value for part, value in parts.items()}
     return views
-
-
-def _decode(model: LatentModel, z: FloatArray, conditions: FloatArray | None) -> FloatArray:
-    given = None if conditions is None else model.tensor(conditions)
-    return model.decode(model.tensor(z), given).detach().cpu().numpy()
 
 
 def _traversals(
@@ -162,7 +153,7 @@ def _curves(decoded: FloatArray, strengths: FloatArray | None, schema: Schema) -
     return {"features": features, "curves": in_units}
 
 
-class _Screen:
+class _ImageScaler:
     """Turns flat rows into pictures, with black and white where the examples have them."""
 
     def __init__(self, schema: Schema, examples: Rows) -> None:

@@ -12,14 +12,26 @@ __all__ = ["Report", "findings", "render", "render_comparison"]
 
 
 def render(bundle: Bundle) -> Report:
-    """The report of one study. No file is written."""
+    """The report of one study. No file is written.
+
+    Parameters
+    ----------
+    bundle : Bundle
+        What the study stored.
+    """
     from pythae_bf.report.study_page import study_page
 
     return study_page(bundle)
 
 
 def render_comparison(comparison: Comparison) -> Report:
-    """Several models side by side, with links to their own reports. No file is written."""
+    """Several models side by side, with links to their own reports. No file is written.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What `comparison.json` holds.
+    """
     from pythae_bf.report.comparison_page import comparison_page
 
     return comparison_page(comparison)

@@ -14,7 +14,15 @@ from pythae_bf.report import text
 
 @dataclass(frozen=True)
 class Report:
-    """A page that needs no other file, and its figures as PNG by file name."""
+    """A rendered report.
+
+    Parameters
+    ----------
+    html : str
+        A page that needs no other file.
+    figures : dict[str, bytes]
+        Its figures as PNG, by file name.
+    """
 
     html: str
     figures: dict[str, bytes]

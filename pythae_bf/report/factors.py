@@ -39,7 +39,7 @@ _NINTHS = (
 
 
 @dataclass(frozen=True)
-class Link:
+class Response:
     """How one feature responds as a factor rises. `size` is in the model's units."""
 
     position: int
@@ -58,7 +58,7 @@ class Factor:
 
     position: int
     latent: LatentSummary
-    leading: list[Link]
+    leading: list[Response]
     unlisted: int
     region: str | None
     tracks: list[AnnotationEffect]
@@ -82,7 +82,7 @@ def _factor(results: Results, k: int) -> Factor:
         return Factor(k, latent, [], 0, _region(sizes.reshape(results.data.shape)), tracks)
     count = int((sizes > _LEADING * sizes.max()).sum())
     leading = [
-        Link(int(j), results.features[j], float(sizes[j]), _direction(results, k, j))
+        Response(int(j), results.features[j], float(sizes[j]), _direction(results, k, j))
         for j in np.argsort(-sizes, kind="stable")[: min(count, _MOST_LEADING)]
     ]
     return Factor(k, latent, leading, count - len(leading), None, tracks)

@@ -10,7 +10,7 @@ from pythae_bf._utils.messages import counted
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
-from pythae_bf.report.heat import Heat, heat
+from pythae_bf.report.heatmap import Heatmap, heatmap
 from pythae_bf.report.summary import MOST_FACTORS
 from pythae_bf.report.text import in_prose, number
 from pythae_bf.results.format import Results
@@ -54,9 +54,9 @@ def select(results: Results, matrix: FloatArray) -> Selection:
     return Selection(latents, np.array([*dict.fromkeys(tied if len(tied) else top[0])]))
 
 
-def association_heat(
+def association_heatmap(
     results: Results, selection: Selection, matrix: FloatArray, conditions: Mapping[str, FloatArray]
-) -> Heat:
+) -> Heatmap:
     """Features down and latents across, with the latents that are left out merged in a column."""
     columns = _headings(results, selection)
     lines = [matrix[k] for k in selection.latents]
@@ -68,7 +68,7 @@ def association_heat(
         notes.append(f"“rest” is the largest entry of the {counted(len(rest), 'other latent')}.")
     if conditions:
         notes.append(f"The model was told {in_prose(conditions)}; no latent is involved there.")
-    return heat(
+    return heatmap(
         np.array([*lines, *conditions.values()])[:, selection.features].T,
         [results.features[j] for j in selection.features],
         [*columns, *conditions],
@@ -77,9 +77,9 @@ def association_heat(
     )
 
 
-def loading_heat(results: Results) -> Heat:
+def loading_heatmap(results: Results) -> Heatmap:
     selection = select(results, results.responses)
-    return heat(
+    return heatmap(
         results.loadings[selection.latents][:, selection.features].T,
         [results.features[j] for j in selection.features],
         _headings(results, selection),

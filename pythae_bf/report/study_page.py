@@ -11,7 +11,7 @@ from PIL import Image
 from pythae_bf.report import canvas, images, latent_plots, matrices, summary
 from pythae_bf.report.document import Gallery, Picture, Report, fill
 from pythae_bf.report.factors import SIGNIFICANCE, factors
-from pythae_bf.report.heat import Heat, heat, table_heat
+from pythae_bf.report.heatmap import Heatmap, heatmap, table_heatmap
 from pythae_bf.report.training import training_figures
 from pythae_bf.report.traversals import traversals
 from pythae_bf.results.bundle import Bundle
@@ -30,9 +30,9 @@ class _Evaluator:
 
     title: str
     result: EvaluatorResult
-    heat: Heat | None
+    heat: Heatmap | None
     maps: Picture | None
-    tables: dict[str, Heat]
+    tables: dict[str, Heatmap]
     figures: dict[str, Picture]
 
 
@@ -56,7 +56,7 @@ def study_page(bundle: Bundle) -> Report:
         summary=summary,
         factors=found,
         evaluators=[_evaluator(bundle, label, gallery) for label in results.evaluators],
-        loadings=matrices.loading_heat(results) if is_table else None,
+        loadings=matrices.loading_heatmap(results) if is_table else None,
         sizes=sizes,
         seed_agreement=_seed_agreement(results),
         evaluator_agreement=_evaluator_agreement(results),
@@ -93,7 +93,9 @@ def _evaluator(bundle: Bundle, label: str, gallery: Gallery) -> _Evaluator:
         gallery.keep(f"{label}_maps", maps)
     elif result.matrix is not None:
         selection = matrices.select(results, result.matrix)
-        table = matrices.association_heat(results, selection, result.matrix, result.condition_rows)
+        table = matrices.association_heatmap(
+            results, selection, result.matrix, result.condition_rows
+        )
         figure = matrices.association_figure(results, selection, result.matrix, heading)
         gallery.keep(f"{label}_heatmap", figure)
     figures = {
@@ -101,7 +103,7 @@ def _evaluator(bundle: Bundle, label: str, gallery: Gallery) -> _Evaluator:
         for name, path in result.figures.items()
         if path in bundle.figures
     }
-    tables = {name: table_heat(table) for name, table in result.tables.items()}
+    tables = {name: table_heatmap(table) for name, table in result.tables.items()}
     return _Evaluator(title, result, table, maps, tables, figures)
 
 
@@ -111,22 +113,24 @@ def _given_picture(png: bytes, alt: str) -> Picture:
     return Picture(png, alt, round(width * scale), round(height * scale))
 
 
-def _by_factor(results: Results, rows: dict[str, Any]) -> Heat | None:
+def _by_factor(results: Results, rows: dict[str, Any]) -> Heatmap | None:
     """Correlations, given for each latent, as a table with a column for each factor."""
     shown = results.informative[: summary.MOST_FACTORS]
     if not rows or not shown:
         return None
     values = np.array([np.asarray(row)[shown] for row in rows.values()])
-    return heat(values, list(rows), [results.latents[k].name for k in shown], signed=True, peak=1)
+    return heatmap(
+        values, list(rows), [results.latents[k].name for k in shown], signed=True, peak=1
+    )
 
 
-def _seed_agreement(results: Results) -> Heat | None:
+def _seed_agreement(results: Results) -> Heatmap | None:
     others = [seed for seed in results.seeds if seed.name != results.reference_seed]
     prefix = "seed " if results.model.trained_here else ""
     return _by_factor(results, {prefix + seed.name: seed.agreement for seed in others})
 
 
-def _evaluator_agreement(results: Results) -> Heat | None:
+def _evaluator_agreement(results: Results) -> Heatmap | None:
     rows = {
         _title(results, label): result.agreement
         for label, result in results.evaluators.items()
@@ -135,7 +139,7 @@ def _evaluator_agreement(results: Results) -> Heat | None:
     return _by_factor(results, rows)
 
 
-def _correlations(results: Results) -> Heat | None:
+def _correlations(results: Results) -> Heatmap | None:
     shown = results.informative[: summary.MOST_FACTORS]
     rows = {results.latents[k].name: results.latent_correlations[k] for k in shown}
     return _by_factor(results, rows) if len(shown) > 1 else None

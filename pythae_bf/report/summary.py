@@ -20,7 +20,13 @@ _NEGLIGIBLE = 0.001
 
 
 def findings(results: Results) -> list[str]:
-    """How many factors there are, whether to trust them, and what each one does."""
+    """How many factors there are, whether to trust them, and what each one does.
+
+    Parameters
+    ----------
+    results : Results
+        What `results.json` holds.
+    """
     found = factors(results)
     sentences = [f"{headline(results)}.", *trust(results)]
     sentences += [describe(factor) for factor in found[:MOST_FACTORS]]
@@ -71,8 +77,8 @@ def _action(factor: Factor) -> str:
     if factor.region:
         return f"changes {factor.region}"
     groups = defaultdict(list)
-    for link in factor.leading:
-        groups[link.direction].append(shortened(link.feature, _NAME_LENGTH))
+    for response in factor.leading:
+        groups[response.direction].append(shortened(response.feature, _NAME_LENGTH))
     bent = groups.pop("no single direction", None)
     unsettled = groups.pop("seeds disagree", None)
     parts = []

@@ -61,7 +61,7 @@ def _figure(frames: list[pd.DataFrame], term: str) -> Picture:
         for label, (column, colour, dashes) in lines.items()
         if (curves := _curves(frames, column))
     ]
-    _cut_off_the_start(axes)
+    _clip_early_epochs(axes)
     if len(endings) > 1:
         canvas.add_legend(axes)
     if below:
@@ -93,7 +93,7 @@ def _draw(axes: Axes, curves: list[pd.Series], label: str, colour: str, dashes: 
     return f"{label} {number(float(np.mean([curve.iloc[-1] for curve in curves])))}"
 
 
-def _cut_off_the_start(axes: Axes) -> None:
+def _clip_early_epochs(axes: Axes) -> None:
     """Let a huge first loss run off the top, where it would flatten the rest of the curve."""
     curves = [np.asarray(line.get_ydata(), dtype=float) for line in axes.lines]
     later = np.concatenate([curve[len(curve) // 20 :] for curve in curves])

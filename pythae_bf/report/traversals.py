@@ -64,7 +64,11 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
 
 def _panel_count(factor: Factor) -> int:
     """An even number, to fill the figure, and enough to show each curve that the findings name."""
-    curved = [i for i, link in enumerate(factor.leading) if link.direction == "no single direction"]
+    curved = [
+        i
+        for i, response in enumerate(factor.leading)
+        if response.direction == "no single direction"
+    ]
     count = max(min(len(factor.leading), _PANELS), max(curved, default=0) + 1)
     return count + count % 2
 

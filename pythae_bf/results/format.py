@@ -37,7 +37,7 @@ Array = Annotated[
 """An array in memory and nested lists in JSON, where NaN is null."""
 
 Verdict = Literal["solid", "weak", "noise", "inactive", "not tested"]
-"""`noise`: no better than the shuffled reference. `inactive`: the model does not use it."""
+"""`noise`: no better than the permutation null. `inactive`: the model does not use it."""
 
 
 def latent_names(count: int) -> list[str]:
@@ -104,7 +104,7 @@ class LatentSummary(Record):
     explained: Spread
     """Share of the held-out variance that is lost when this latent is averaged out."""
     noise_level: float | None = None
-    """The share that `explained` must pass to count as a factor. None without a noise reference."""
+    """The share that `explained` must pass to count as a factor. None without `noise_reference`."""
     found_in: int
     """In how many seeds it is informative and matched to the reference seed's."""
     stability: float | None
@@ -132,7 +132,7 @@ class SeedSummary(Record):
 
 
 class NoiseReference(Record):
-    """What the same training finds when each column is shuffled on its own."""
+    """The permutation null: what the same training finds on independently shuffled columns."""
 
     runs: int
     kl: Array | None
@@ -169,7 +169,7 @@ class EvaluatorResult(Record):
     lssi_interval: tuple[float, float] | None = None
     """The central 95% of LSSI when seeds are resampled, widened to hold it. Not sampling error."""
     lssi_reference: float | None = None
-    """LSSI of the shuffled reference."""
+    """LSSI under the permutation null."""
     lssi_by_seed: list[float] = []
     agreement: Array | None = None
     """Per latent, the correlation of this matrix's row with that of the `aligned_on` matrix."""

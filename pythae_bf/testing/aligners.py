@@ -1,14 +1,12 @@
-"""The checks of an aligner."""
+"""The checks of an aligner. Each public function is one, and they run in this order."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Latents
-from pythae_bf.testing.trial import ComponentTrial, options_round_trip, require
+from pythae_bf.testing.trial import ComponentTrial, require
 
 _LATENTS, _BLOCK, _ROWS = 5, 4, 200
 _ORDER = [2, 0, 4, 1, 3]
@@ -93,14 +91,3 @@ def _require_undone(pairs: list[tuple[int, int]], how: str) -> None:
         f"For a {how} copy of the reference it gave {pairs}, and should give {expected}: pairs of "
         "(row of the reference, row of the other).",
     )
-
-
-CHECKS: list[Callable[[Any], None]] = [
-    options_round_trip,
-    gives_valid_pairs,
-    latent_order,
-    ignores_signs,
-    takes_a_constant_latent,
-    same_input_same_result,
-    leaves_inputs_unchanged,
-]

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 from unittest import SkipTest
 
@@ -12,7 +13,7 @@ from pythae_bf.api import Aligner, Evaluator, ModelSpec
 from pythae_bf.errors import PluginError
 from pythae_bf.testing import aligners, evaluators, models
 from pythae_bf.testing.model_trial import ModelTrial
-from pythae_bf.testing.trial import ComponentTrial
+from pythae_bf.testing.trial import ComponentTrial, options_round_trip
 
 CHECKED_KINDS: tuple[registry.Kind, ...] = ("model", "evaluator", "aligner")
 
@@ -23,6 +24,11 @@ class Check:
 
     Calling it raises `AssertionError` if the plugin fails, and `unittest.SkipTest`, which pytest
     reports as a skip, if the check does not apply.
+
+    Parameters
+    ----------
+    subject : str
+        The plugin's name.
     """
 
     subject: str
@@ -31,6 +37,7 @@ class Check:
 
     @property
     def name(self) -> str:
+        """The name of the check, such as `resumes`."""
         return self._function.__name__
 
     @property
@@ -59,8 +66,12 @@ class Check:
 def checks(*plugins: Any, options: Mapping[str, Any] | None = None) -> list[Check]:
     """The checks of each plugin. Nothing is trained until one is called.
 
-    A plugin is a registered name, a `ModelSpec`, or a subclass of `Evaluator` or `Aligner`; the
-    last three need not be registered. `options` are its options, as in a config.
+    Parameters
+    ----------
+    *plugins : str, ModelSpec or type
+        Registered names, or specs and subclasses of `Evaluator` or `Aligner`, registered or not.
+    options : mapping, default=None
+        The plugins' options, as in a config.
     """
     found: list[Check] = []
     for plugin in plugins:
@@ -75,12 +86,18 @@ def checks(*plugins: Any, options: Mapping[str, Any] | None = None) -> list[Chec
 
 def _prepare(item: Any, options: dict[str, Any]) -> tuple[list[Callable[[Any], None]], Any]:
     if isinstance(item, ModelSpec):
-        return models.CHECKS, ModelTrial(item, options)
+        return _defined_in(models), ModelTrial(item, options)
     if isinstance(item, type) and issubclass(item, Evaluator):
-        return evaluators.CHECKS, evaluators.EvaluatorTrial(item, options)
+        trial = evaluators.EvaluatorTrial(item, options)
+        return [options_round_trip, *_defined_in(evaluators)], trial
     if isinstance(item, type) and issubclass(item, Aligner):
-        return aligners.CHECKS, ComponentTrial(item, options)
+        return [options_round_trip, *_defined_in(aligners)], ComponentTrial(item, options)
     raise PluginError(
         f"Cannot check {item!r}. Pass a registered name, ModelSpec(Model, Config), or a subclass "
         "of Evaluator or Aligner."
     )
+
+
+def _defined_in(module: ModuleType) -> list[Callable[[Any], None]]:
+    public = [value for name, value in vars(module).items() if not name.startswith("_")]
+    return [f for f in public if inspect.isfunction(f) and f.__module__ == module.__name__]

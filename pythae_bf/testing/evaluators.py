@@ -1,6 +1,5 @@
-"""The checks of an evaluator."""
+"""The checks of an evaluator. Each public function is one, and they run in this order."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.api import AlignedSeeds, Evaluation, Evaluator, FloatArray, Need, Seed, Skipped
 from pythae_bf.evaluation.measure import attempt
 from pythae_bf.testing.toy import FACTORS, FEATURES, LATENTS, Setting, ToyModel, toy_rows
-from pythae_bf.testing.trial import ComponentTrial, options_round_trip, require
+from pythae_bf.testing.trial import ComponentTrial, require
 
 _SHUFFLE = Alignment(np.array([3, 0, 2, 1]), np.array([1, -1, 1, -1]))
 # Shuffled latents meet other random draws, so results may differ by this share of their size.
@@ -200,16 +199,3 @@ def _close(expected: FloatArray, found: FloatArray | None, least: float = 0.0) -
     size = np.abs(expected).max() if expected.ndim == 2 else np.abs(expected)
     gaps = np.nan_to_num(np.abs(found - expected) - _SAMPLING_ERROR * size)
     return bool((gaps <= least).all())
-
-
-CHECKS: list[Callable[[Any], None]] = [
-    options_round_trip,
-    gives_a_valid_result,
-    same_seed_same_result,
-    leaves_inputs_unchanged,
-    latent_order,
-    declares_its_needs,
-    takes_constants,
-    takes_conditions,
-    takes_images,
-]

@@ -1,8 +1,8 @@
-"""The checks of a model."""
+"""The checks of a model. Each public function is one, and they run in this order."""
 
 import copy
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 from unittest import SkipTest
@@ -22,7 +22,7 @@ from pythae_bf.trainers.options import check_model_options
 
 _KEEP_STATE = "Keep what changes during training in a parameter or a buffer (register_buffer)."
 # A hinge or a clamp can be flat at one set of weights, so a term gets several to show a gradient.
-_JOLTS = (0.0, 0.03, 0.1)
+_PERTURBATIONS = (0.0, 0.03, 0.1)
 
 
 def options_round_trip(trial: ModelTrial) -> None:
@@ -86,13 +86,15 @@ def terms_have_gradients(trial: ModelTrial) -> None:
     """Each weighted term of its loss sends a finite gradient, not all 0, to some parameter."""
     model = _base_vae(trial)
     flat: set[str] | None = None
-    for size in _JOLTS:
-        jolted = copy.deepcopy(model)
-        for parameter in jolted.parameters():
+    for size in _PERTURBATIONS:
+        perturbed = copy.deepcopy(model)
+        for parameter in perturbed.parameters():
             parameter.data += size * torch.randn_like(parameter)
-        terms = trial.forward(jolted, trial.rows, training=True).terms
+        terms = trial.forward(perturbed, trial.rows, training=True).terms
         weighted = {name: term.value for name, term in terms.items() if term.weight != 0}
-        slopes = {name: _gradient(value, jolted.parameters()) for name, value in weighted.items()}
+        slopes = {
+            name: _gradient(value, perturbed.parameters()) for name, value in weighted.items()
+        }
         if flat is None:
             flat = set(slopes)
             for name, slope in slopes.items():
@@ -186,18 +188,3 @@ def _changed(before: dict[str, Any], after: dict[str, Any]) -> str:
     """The name of the first tensor that differs between two states, or an empty string."""
     tensors = {name: value for name, value in before.items() if isinstance(value, Tensor)}
     return next((name for name, value in tensors.items() if not value.equal(after[name])), "")
-
-
-CHECKS: list[Callable[[Any], None]] = [
-    options_round_trip,
-    trains,
-    same_seed_same_result,
-    resumes,
-    trains_in_a_stack,
-    saves_and_loads,
-    terms_have_gradients,
-    ignores_missing_cells,
-    takes_a_batch_of_one,
-    evaluation_leaves_it_unchanged,
-    can_be_evaluated,
-]

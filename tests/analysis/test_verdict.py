@@ -19,11 +19,11 @@ def verdict(explained, shuffled=0.0, stability=0.99, used=None):
         matched=informative,
         kl=np.full_like(column, 3.0),
         explained=column,
-        copied=np.full_like(column, 0.1),
+        single_column_share=np.full_like(column, 0.1),
         matrices=np.ones((len(column), 1, 10)),
         loadings=np.ones((len(column), 1, 10)),
         stability=np.array([stability]),
-        noise=None if shuffled is None else NoiseReference(runs=2, kl=None, explained=reference),
+        null=None if shuffled is None else NoiseReference(runs=2, kl=None, explained=reference),
     )
     return verdicts(evidence)[0]
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pythae_bf.api import Condition, Rows, Skipped, UserError
 from pythae_bf_plugins.fvh_lt import FvhLt
-from pythae_bf_plugins.fvh_lt.rules import gauss
+from pythae_bf_plugins.fvh_lt.quadrature import gauss
 from tests.plugins.toys import Toy, codes_of, relu_decoder, seed_of
 
 RANGES = ["fixed", "mean", "posterior_sd"]

@@ -1,4 +1,4 @@
-"""Anderson acceleration of a fixed-point iteration."""
+"""Anderson acceleration of a fixed-point iteration (Walker and Ni, 2011), with a safeguard."""
 
 import numpy as np
 

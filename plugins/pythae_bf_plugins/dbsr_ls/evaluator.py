@@ -23,6 +23,9 @@ class DbsrLs(Evaluator):
     With M the centred posterior means and X the standardised features, it minimises
     |M - X (D + B)'|^2 / 2n + lambda_d sum|D| + lambda_b sum_j max_k |B_kj|. The matrix is |D|.
     The score `r2` is the share of the variance of M that the regression explains.
+
+    D and B are (latents, features). This is Algorithm 2 of Lang, Rahman and Liu (arXiv:2603.11242),
+    after the dirty model of Jalali et al. (2010).
     """
 
     name = "dbsr_ls"

@@ -1,4 +1,4 @@
-"""The dirty-model penalty, as a norm of the summed coefficients C = D + B.
+"""The dirty-model penalty (Jalali et al., 2010), as a norm of the summed coefficients C = D + B.
 
 For one feature, the cheapest split of its coefficients costs `lambda_d` times the sum of their
 `lambda_b / lambda_d` largest magnitudes, a fraction counting in part. So the solver needs only C,
@@ -36,22 +36,22 @@ class Penalty:
         specific, shared = map(np.abs, self.split(coefficients))
         return float(self.lambda_d * specific.sum() + self.lambda_b * shared.max(axis=1).sum())
 
-    def pressure(self, covariances: FloatArray) -> FloatArray:
+    def dual_norm(self, covariances: FloatArray) -> FloatArray:
         """Each feature's dual norm. Above 1, its covariance with the residual pays for it."""
         size = np.abs(covariances)
         return np.maximum(size.max(axis=1) / self.lambda_d, size.sum(axis=1) / self.lambda_b)
 
-    def shrink(self, values: FloatArray, step: float) -> FloatArray:
-        """The C that minimises |C - values|^2 / 2 + step x penalty."""
+    def prox(self, values: FloatArray, step: float) -> FloatArray:
+        """The proximal operator: the C that minimises |C - values|^2 / 2 + step x penalty."""
         size = np.abs(values)
         level = self._shared_level(size, step)[:, None]
         return np.copysign(np.minimum(size, np.maximum(level, size - step * self.lambda_d)), values)
 
     def _shared_level(self, size: FloatArray, step: float) -> FloatArray:
-        """The magnitude at which `shrink` ties each feature's middling coefficients together.
+        """The magnitude at which `prox` ties each feature's middling coefficients together.
 
-        Shrinking is an isotonic regression of the sorted magnitudes less their prices, and this is
-        its min-max formula at the first position that is not wholly specific.
+        The proximal step is an isotonic regression of the sorted magnitudes less their weights, and
+        this is its min-max formula at the first position that is not wholly specific.
         """
         count, n_latents = self._n_specific, size.shape[1]
         if count >= n_latents:

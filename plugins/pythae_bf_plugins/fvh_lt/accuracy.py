@@ -1,16 +1,16 @@
 """Choosing, for each traversal, the fewest nodes that meet a tolerance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pythae_bf.api import FloatArray, IntArray
-from pythae_bf_plugins.fvh_lt.rules import Rule, gauss, grid
+from pythae_bf_plugins.fvh_lt.quadrature import Rule, gauss, grid
 from pythae_bf_plugins.fvh_lt.traversal import Sweep, Traverser
 
 # Node counts to try, under the count of the finer rule that they are checked against.
-_LADDER = {32: (4, 6, 8, 10, 12), 64: (16, 20, 24), 128: (32, 48), 512: (64, 96, 128, 192)}
+_NODE_COUNTS = {32: (4, 6, 8, 10, 12), 64: (16, 20, 24), 128: (32, 48), 512: (64, 96, 128, 192)}
 # The error is an estimate, so it has to come in under the tolerance with room to spare.
 _MARGIN = 0.8
 _WATCHED_FEATURES = 128
@@ -19,29 +19,21 @@ _SAMPLE_ROWS_NARROW = 128
 _SAMPLE_ROWS_WIDE = 32
 
 
-@dataclass(frozen=True)
-class Choice:
-    """A rule, and its estimated error as a share of the matrix's largest entry."""
-
-    rule: Rule
-    error: float
-
-
 def choose_rules(
     traverser: Traverser, sweeps: Sequence[Sweep], steps: int, tolerance: float
-) -> list[Choice]:
+) -> list[Rule]:
     """A rule for each sweep, tried on the first few rows. Sweeps share one largest entry."""
-    trials = [_Trial.of(traverser, sweep, steps) for sweep in sweeps]
-    references = [trial.variances(min(_LADDER)) for trial in trials]
+    pilots = [_Pilot.of(traverser, sweep, steps) for sweep in sweeps]
+    references = [pilot.variances(min(_NODE_COUNTS)) for pilot in pilots]
     peak = max(float(reference.mean(axis=0).max()) for reference in references) or 1.0
     return [
-        trial.climb(reference, peak, tolerance)
-        for trial, reference in zip(trials, references, strict=True)
+        pilot.refine(reference, peak, tolerance)
+        for pilot, reference in zip(pilots, references, strict=True)
     ]
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Pilot:
     """One sweep on a sample of rows. `unseen` is the share of all rows that the sample lacks."""
 
     sample: Traverser
@@ -51,26 +43,26 @@ class _Trial:
     features: IntArray
 
     @classmethod
-    def of(cls, traverser: Traverser, sweep: Sweep, steps: int) -> "_Trial":
+    def of(cls, traverser: Traverser, sweep: Sweep, steps: int) -> "_Pilot":
         if traverser.n_features <= _WATCHED_FEATURES:
             sample, features = traverser.first(_SAMPLE_ROWS_NARROW), np.arange(traverser.n_features)
         else:
             # The features that move most also err most.
-            glance = traverser.first(4).variance(sweep, gauss(4, steps))
+            rough = traverser.first(4).variance(sweep, gauss(4, steps))
             sample = traverser.first(_SAMPLE_ROWS_WIDE)
-            features = np.argsort(glance)[-_WATCHED_FEATURES:]
+            features = np.argsort(rough)[-_WATCHED_FEATURES:]
         return cls(sample, 1 - len(sample.starts) / len(traverser.starts), sweep, steps, features)
 
     def variances(self, count: int) -> FloatArray:
         return self.sample.variance_by_row(self.sweep, gauss(count, self.steps), self.features)
 
-    def climb(self, reference: FloatArray, peak: float, tolerance: float) -> Choice:
-        """The first rule on the ladder that is good enough, or else the grid."""
+    def refine(self, reference: FloatArray, peak: float, tolerance: float) -> Rule:
+        """The rule with the fewest nodes that is good enough, or else the grid."""
         roughness = 0.0
-        for finer, counts in _LADDER.items():
+        for finer, counts in _NODE_COUNTS.items():
             if counts[0] >= self.steps:
                 break
-            if finer > min(_LADDER):
+            if finer > min(_NODE_COUNTS):
                 reference = self.variances(finer)
             for count in counts:
                 gap = self._largest_mean(self.variances(count) - reference) / peak
@@ -78,10 +70,10 @@ class _Trial:
                 roughness = max(roughness / 2, gap * count**2)
                 error = gap + (roughness / finer**2 if finer < self.steps else 0)
                 if error <= _MARGIN * tolerance:
-                    return Choice(gauss(count, self.steps), error)
-        return Choice(grid(self.steps), 0.0)
+                    return replace(gauss(count, self.steps), error=error)
+        return grid(self.steps)
 
     def _largest_mean(self, errors: FloatArray) -> float:
         """Over features, the largest mean error of the sample plus its standard error."""
-        doubt = errors.std(axis=0) * np.sqrt(self.unseen / len(errors))
-        return float((np.abs(errors.mean(axis=0)) + doubt).max())
+        sampling = errors.std(axis=0) * np.sqrt(self.unseen / len(errors))
+        return float((np.abs(errors.mean(axis=0)) + sampling).max())

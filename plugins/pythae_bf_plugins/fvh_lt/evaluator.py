@@ -16,8 +16,8 @@ from pythae_bf.api import (
     Skipped,
     UserError,
 )
-from pythae_bf_plugins.fvh_lt.accuracy import Choice, choose_rules
-from pythae_bf_plugins.fvh_lt.rules import grid
+from pythae_bf_plugins.fvh_lt.accuracy import choose_rules
+from pythae_bf_plugins.fvh_lt.quadrature import Rule, grid
 from pythae_bf_plugins.fvh_lt.traversal import Levels, Sweep, Traverser
 from pythae_bf_plugins.sampling import row_count
 
@@ -27,6 +27,9 @@ class FvhLt(Evaluator):
 
     Entry (k, j) is the sample variance of feature j over `steps` evenly spaced values of latent k,
     with the other latents held at one draw from a row's posterior, averaged over rows.
+
+    The matrix is (latents, features). This is Algorithm 1 of Lang, Rahman and Liu
+    (arXiv:2603.11242), with Gaussian quadrature in place of decoding every point.
     """
 
     name = "fvh_lt"
@@ -57,7 +60,7 @@ class FvhLt(Evaluator):
             rows.is_image,
             seed.model.linear_head(),
         )
-        matrix, choices = self._measure(traverser, sweeps)
+        matrix, rules = self._measure(traverser, sweeps)
         return Evaluation(
             matrix=matrix,
             condition_rows={
@@ -66,9 +69,9 @@ class FvhLt(Evaluator):
             },
             details={
                 "rows": count,
-                "mean_nodes": float(np.mean([len(choice.rule) for choice in choices])),
+                "mean_nodes": float(np.mean([len(rule) for rule in rules])),
                 "tolerance": 0.0 if self.exact else self._tolerance(rows.is_image),
-                "error": max(choice.error for choice in choices),
+                "error": max(rule.error for rule in rules),
             },
         )
 
@@ -89,23 +92,21 @@ class FvhLt(Evaluator):
         centres, widths = (np.broadcast_to(a, shape).T for a in (centre, self.half_width * unit))
         return [Sweep(k, centres[k], widths[k]) for k in range(shape[1])]
 
-    def _measure(
-        self, traverser: Traverser, sweeps: list[Sweep]
-    ) -> tuple[FloatArray, list[Choice]]:
+    def _measure(self, traverser: Traverser, sweeps: list[Sweep]) -> tuple[FloatArray, list[Rule]]:
         if self.exact:
-            choices = [Choice(grid(self.steps), 0.0)] * len(sweeps)
+            rules = [grid(self.steps)] * len(sweeps)
         else:
             tolerance = self._tolerance(traverser.is_image)
-            choices = choose_rules(traverser, sweeps, self.steps, tolerance)
+            rules = choose_rules(traverser, sweeps, self.steps, tolerance)
         matrix = np.array(
-            [traverser.variance(s, choice.rule) for s, choice in zip(sweeps, choices, strict=True)]
+            [traverser.variance(s, rule) for s, rule in zip(sweeps, rules, strict=True)]
         )
         if not np.isfinite(matrix).all():
             raise UserError(
                 "FVH-LT: the decoder's output is not finite along the traversal. Check that "
                 f"training converged, or lower half_width from {self.half_width:g}."
             )
-        return matrix, choices
+        return matrix, rules
 
     def _condition_row(self, traverser: Traverser, rows: Rows, condition: Condition) -> FloatArray:
         """The variances as a condition runs over its observed range, or through its levels."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pythae_bf.api import FloatArray, IntArray, LatentModel, LinearHead
-from pythae_bf_plugins.fvh_lt.rules import Rule
+from pythae_bf_plugins.fvh_lt.quadrature import Rule
 
 if TYPE_CHECKING:
     from torch import Tensor

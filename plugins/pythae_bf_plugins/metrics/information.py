@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from pythae_bf.api import Evaluation, Evaluator, FloatArray, IntArray, Seed
-from pythae_bf_plugins.metrics.truth import Truth, top_two_gap
+from pythae_bf_plugins.metrics.truth import GroundTruth, top_two_gap
 from pythae_bf_plugins.tables import latent_table
 
 
@@ -26,7 +26,7 @@ class _Binned(Evaluator):
     bins: int = Field(20, ge=2, le=100_000)
     """How many bins of equal width each latent, and each continuous factor, is cut into."""
 
-    def _information(self, truth: Truth, seed: Seed) -> _Information:
+    def _information(self, truth: GroundTruth, seed: Seed) -> _Information:
         latents = [self._binned(column) for column in truth.means(seed.codes).T]
         factors = [
             np.unique(column, return_inverse=True)[1] if discrete else self._binned(column)
@@ -49,7 +49,11 @@ def _entropy(labels: IntArray) -> float:
 
 
 class Mig(_Binned):
-    """How much more the best latent says about each true factor than the next best, from 0 to 1."""
+    """How much more the best latent says about each true factor than the next best, from 0 to 1.
+
+    The mean over factors y of (I(y; z) - I(y; z')) / H(y), for the best latent z and the next z'
+    (Chen et al., 2018). The table `mutual_information` is (latents, factors), in nats.
+    """
 
     name = "mig"
     title = "Mutual information gap (MIG)"
@@ -58,7 +62,7 @@ class Mig(_Binned):
     """Divide by the factor's entropy, or by its summed mutual information (the GCVAE paper)."""
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        truth = Truth.of(seed.rows)
+        truth = GroundTruth.of(seed.rows)
         found = self._information(truth, seed)
         scale = found.entropy if self.normalize == "entropy" else found.mutual.sum(axis=0)
         gaps = top_two_gap(found.mutual) / np.where(scale > 0, scale, 1)
@@ -70,13 +74,17 @@ class Mig(_Binned):
 
 
 class Modularity(_Binned):
-    """How far each latent carries information on one true factor only, from 0 to 1."""
+    """How far each latent carries information on one true factor only, from 0 to 1.
+
+    The mean over latents of 1 - (sum of the other I^2) / (largest I^2 (factors - 1)), where I is
+    the mutual information with a factor (Ridgeway and Mozer, 2018).
+    """
 
     name = "modularity"
     title = "Modularity"
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        truth = Truth.of(seed.rows, fewest=2)
+        truth = GroundTruth.of(seed.rows, fewest=2)
         squared = self._information(truth, seed).mutual ** 2
         best = squared.max(axis=1)
         used = best > 0
@@ -88,14 +96,15 @@ class Modularity(_Binned):
 class Jemmig(_Binned):
     """Whether one latent holds all of each true factor and nothing else, from 0 to 1 (best).
 
-    This is 1 minus the normalised joint entropy minus mutual information gap.
+    The mean over factors y of 1 - (H(y, z) - I(y; z) + I(y; z')) / (H(y) + ln bins), for the best
+    latent z and the next z': 1 minus the normalised JEMMIG of Do and Tran (arXiv:1908.09961).
     """
 
     name = "jemmig"
     title = "1 − JEMMIG"
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        truth = Truth.of(seed.rows)
+        truth = GroundTruth.of(seed.rows)
         found = self._information(truth, seed)
         joint = found.joint[found.mutual.argmax(axis=0), np.arange(len(truth.names))]
         jemmig = (joint - top_two_gap(found.mutual)) / (found.entropy + np.log(self.bins))

@@ -16,7 +16,7 @@ from pythae_bf.api import (
     Seed,
     Skipped,
 )
-from pythae_bf_plugins.metrics.truth import Truth
+from pythae_bf_plugins.metrics.truth import GroundTruth
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class _Intervention(Evaluator):
             raise Skipped("it needs a dataset that can make observations with a factor held fixed.")
         if seed.rows.conditions is not None:
             raise Skipped("the new observations that it makes would have no conditions.")
-        truth = Truth.of(seed.rows, fewest=2)
+        truth = GroundTruth.of(seed.rows, fewest=2)
         if self.train_batches < len(truth.names):
             raise Skipped(f"train_batches must be at least the {len(truth.names)} true factors.")
         fixed = np.resize(truth.columns, self.train_batches + self.test_batches)
@@ -65,7 +65,10 @@ class _Intervention(Evaluator):
 
 
 class Higgins(_Intervention):
-    """How often the latents that differ least within pairs reveal the factor that they share."""
+    """How often the latents that differ least within pairs reveal the factor that they share.
+
+    The accuracy of a logistic regression on mean absolute differences (Higgins et al., 2017).
+    """
 
     name = "higgins"
     title = "Higgins (β-VAE) score"
@@ -84,7 +87,10 @@ class Higgins(_Intervention):
 
 
 class KimMnih(_Intervention):
-    """How often the latent that varies least in a batch reveals the factor that was held fixed."""
+    """How often the latent that varies least in a batch reveals the factor that was held fixed.
+
+    The accuracy of a majority vote by the latent of least normalised variance (Kim and Mnih, 2018).
+    """
 
     name = "kim_mnih"
     title = "Kim and Mnih (FactorVAE) score"
@@ -104,6 +110,6 @@ class KimMnih(_Intervention):
             return int((source.encode(factors).std(axis=0)[active] / spread[active]).argmin())
 
         votes, n = np.array([vote(factor) for factor in fixed]), self.train_batches
-        tally = np.zeros((active.sum(), fixed.max() + 1))
-        np.add.at(tally, (votes[:n], fixed[:n]), 1)
-        return tally.argmax(axis=1)[votes[n:]]
+        counts = np.zeros((active.sum(), fixed.max() + 1))
+        np.add.at(counts, (votes[:n], fixed[:n]), 1)
+        return counts.argmax(axis=1)[votes[n:]]

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from pythae_bf.api import Evaluation, Evaluator, FloatArray, Seed, Skipped, row_correlations
-from pythae_bf_plugins.metrics.truth import Truth, top_two_gap
+from pythae_bf_plugins.metrics.truth import GroundTruth, top_two_gap
 from pythae_bf_plugins.tables import latent_table
 
 
@@ -37,7 +37,7 @@ class _Predictive(Evaluator):
     max_rows: int = Field(2000, ge=8)
     """How many rows to use at most. Three quarters of them fit, and the rest test."""
 
-    def _tasks(self, truth: Truth, seed: Seed) -> list[_Task]:
+    def _tasks(self, truth: GroundTruth, seed: Seed) -> list[_Task]:
         codes = truth.means(seed.codes)
         return [
             _Task(codes, y, discrete, len(y) * 3 // 4)
@@ -50,13 +50,15 @@ class Sap(_Predictive):
 
     A continuous factor is scored by squared correlation, and a discrete one by the test accuracy
     of a linear classifier. `sap_continuous` scores every factor by squared correlation.
+
+    From Kumar, Sattigeri and Balakrishnan (2017).
     """
 
     name = "sap"
     title = "Separated attribute predictability (SAP)"
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        truth = Truth.of(seed.rows, max_rows=self.max_rows)
+        truth = GroundTruth.of(seed.rows, max_rows=self.max_rows)
         tasks = self._tasks(truth, seed)
         own = [_accuracies(task) if task.discrete else _r_squared(task) for task in tasks]
         scores = {self.name: own, "sap_continuous": [_r_squared(task) for task in tasks]}
@@ -87,6 +89,9 @@ class Dci(_Predictive):
 
     `dci_completeness` is whether each factor rests on one latent only, and `dci_informativeness`
     is how well all latents together predict the factors.
+
+    The first two are 1 minus the entropy of a row, or a column, of the table `importance`, which is
+    (latents, factors). From Eastwood and Williams (2018).
     """
 
     name = "dci"
@@ -95,7 +100,7 @@ class Dci(_Predictive):
     def evaluate(self, seed: Seed) -> Evaluation:
         from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-        truth = Truth.of(seed.rows, fewest=2, max_rows=self.max_rows)
+        truth = GroundTruth.of(seed.rows, fewest=2, max_rows=self.max_rows)
         importance = np.zeros((seed.codes.mean.shape[1], len(truth.names)))
         if len(importance) < 2:
             raise Skipped("it needs 2 or more latents.")

@@ -17,7 +17,7 @@ from pythae_bf.api import (
     lssi,
     row_correlations,
 )
-from pythae_bf_plugins.metrics.truth import Truth
+from pythae_bf_plugins.metrics.truth import GroundTruth
 from pythae_bf_plugins.tables import latent_table
 
 
@@ -28,7 +28,7 @@ def _ranks(values: FloatArray) -> FloatArray:
     return rankdata(values.T, axis=1)
 
 
-def _strengths(first: FloatArray, second: FloatArray) -> FloatArray:
+def _abs_correlations(first: FloatArray, second: FloatArray) -> FloatArray:
     """Absolute correlations of two sets of ranks; 0 for a constant."""
     return np.abs(np.nan_to_num(row_correlations(first, second)))
 
@@ -42,15 +42,19 @@ def _matched_latents(merit: FloatArray) -> tuple[IntArray, IntArray]:
 
 
 class Mcc(Evaluator):
-    """Mean rank correlation of each true factor with the latent matched to it, from 0 to 1."""
+    """Mean rank correlation of each true factor with the latent matched to it, from 0 to 1.
+
+    The matching is one to one, and maximises the sum of the table `correlation`: absolute Spearman
+    correlations, (latents, factors). After Hyvärinen and Morioka (2016).
+    """
 
     name = "mcc"
     title = "Mean correlation coefficient (MCC)"
     needs = ("factors",)
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        truth = Truth.of(seed.rows)
-        strengths = _strengths(_ranks(truth.means(seed.codes)), _ranks(truth.values))
+        truth = GroundTruth.of(seed.rows)
+        strengths = _abs_correlations(_ranks(truth.means(seed.codes)), _ranks(truth.values))
         # A factor that is left without a latent counts as 0.
         score = strengths[_matched_latents(strengths)].sum() / len(truth.names)
         return Evaluation(
@@ -64,6 +68,8 @@ class Lssi0(Evaluator):
     """How far the latents matched to true factors control separate features, from 0 to 1.
 
     `lssi_0` is for the first association matrix, and `lssi_0_<label>` for each one.
+
+    From Lang, Rahman and Liu (arXiv:2603.11242).
     """
 
     name = "lssi_0"
@@ -73,9 +79,11 @@ class Lssi0(Evaluator):
     def evaluate_seeds(self, seeds: AlignedSeeds) -> Evaluation:
         if not seeds.matrices:
             raise Skipped("it needs an association matrix. Add the evaluator fvh_lt or dbsr_ls.")
-        truth = Truth.of(seeds.rows, fewest=2)
+        truth = GroundTruth.of(seeds.rows, fewest=2)
         factors = _ranks(truth.values)
-        merit = np.mean([_strengths(_ranks(truth.means(c)), factors) for c in seeds.codes], axis=0)
+        merit = np.mean(
+            [_abs_correlations(_ranks(truth.means(c)), factors) for c in seeds.codes], axis=0
+        )
         # An unused latent's tiny mean can track a factor well, so informative latents go first.
         merit[list(seeds.informative)] += 2
         latents, matched = _matched_latents(merit)
@@ -100,7 +108,11 @@ def _lssi_0(matrix: FloatArray, latents: IntArray, n_factors: int) -> float:
 
 
 class Udr(Evaluator):
-    """How far different seeds find the same latents, from 0 to 1. It needs no true factors."""
+    """How far different seeds find the same latents, from 0 to 1. It needs no true factors.
+
+    For two seeds, the mean of largest^2 / sum over the rows and the columns of their latents'
+    absolute Spearman correlations. A seed scores its median over the others (Duan et al., 2020).
+    """
 
     name = "udr"
     title = "Unsupervised disentanglement ranking (UDR)"
@@ -115,7 +127,7 @@ class Udr(Evaluator):
         ranks = [_ranks(self._used(codes)) for codes in seeds.codes]
         pairs = np.full((len(ranks), len(ranks)), np.nan)
         for i, j in combinations(range(len(ranks)), 2):
-            pairs[i, j] = pairs[j, i] = _one_to_one(ranks[i], ranks[j])
+            pairs[i, j] = pairs[j, i] = _relative_strength(ranks[i], ranks[j])
         by_seed = np.nanmedian(pairs, axis=1)
         return Evaluation(
             scores={self.name: float(by_seed.mean())}, details={"by_seed": by_seed.tolist()}
@@ -127,10 +139,10 @@ class Udr(Evaluator):
         return codes.mean[:, codes.kl.mean(axis=0) > self.min_kl]
 
 
-def _one_to_one(first: FloatArray, second: FloatArray) -> float:
+def _relative_strength(first: FloatArray, second: FloatArray) -> float:
     """Mean of largest^2 / sum over the rows of the correlation matrix, and over its columns."""
     if not (len(first) and len(second)):
         return 0.0
-    strengths = _strengths(first, second)
+    strengths = _abs_correlations(first, second)
     sides = [(strengths.max(axis), strengths.sum(axis)) for axis in (0, 1)]
     return float(np.mean([np.mean(top**2 / np.where(top > 0, total, 1)) for top, total in sides]))

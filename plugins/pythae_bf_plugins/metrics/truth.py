@@ -10,7 +10,7 @@ _FEWEST_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     """The factors that vary, on the rows where all of them are known.
 
     `values` is (rows, factors). `rows` and `columns` are their positions among those given.
@@ -23,7 +23,7 @@ class Truth:
     columns: IntArray
 
     @classmethod
-    def of(cls, rows: Rows, *, fewest: int = 1, max_rows: int | None = None) -> "Truth":
+    def of(cls, rows: Rows, *, fewest: int = 1, max_rows: int | None = None) -> "GroundTruth":
         """Raises `Skipped` unless at least `fewest` factors vary."""
         factors = rows.factors
         if factors is None:

@@ -1,4 +1,4 @@
-"""Where along a traversal to decode, and how much each point counts."""
+"""Quadrature rules: where along a traversal to decode, and how much each point counts."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ class Rule:
     nodes: FloatArray
     weights: FloatArray
     steps: int
+    error: float = 0.0
+    """An estimate of its error, as a share of the matrix's largest entry."""
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -28,7 +30,7 @@ def gauss(count: int, steps: int) -> Rule:
     """The `count` nodes whose mean equals the grid's for any polynomial of degree below 2 `count`.
 
     They are the roots of a discrete Chebyshev polynomial, found as the eigenvalues of the matrix
-    of its three-term recurrence. With `count >= steps`, this is the grid itself.
+    of its three-term recurrence (Golub and Welsch, 1969). With `count >= steps`, this is the grid.
     """
     if count >= steps:
         return grid(steps)

@@ -25,7 +25,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Heat:
+class Heatmap:
     """A coloured table. `note` says what was left out of it, and a `blank` one is all zeros."""
 
     columns: list[str]
@@ -34,7 +34,7 @@ class Heat:
     blank: bool
 
 
-def heat(
+def heatmap(
     values: FloatArray,
     rows: Sequence[str],
     columns: Sequence[str],
@@ -42,7 +42,7 @@ def heat(
     signed: bool = False,
     peak: float | None = None,
     note: str = "",
-) -> Heat:
+) -> Heatmap:
     """Colour `values`, (rows, columns), from 0 to `peak`, which defaults to the largest."""
     finite = np.where(np.isfinite(values), values, 0)
     peak = peak or float(np.abs(finite).max(initial=0)) or 1.0
@@ -59,10 +59,10 @@ def heat(
         return Cell(text, colour, bool(dark[i, j]), abs(level[i, j]) < 0.05)
 
     body = [(name, [cell(i, j) for j in range(len(columns))]) for i, name in enumerate(rows)]
-    return Heat(list(columns), body, note, blank=bool((values == 0).all()))
+    return Heatmap(list(columns), body, note, blank=bool((values == 0).all()))
 
 
-def table_heat(table: Table) -> Heat:
+def table_heatmap(table: Table) -> Heatmap:
     """An evaluator's own table. Of a large one, the rows and columns with the largest entries."""
     values = table.values.reshape(len(table.rows), len(table.columns))
     rows, columns = table.rows, table.columns
@@ -78,7 +78,7 @@ def table_heat(table: Table) -> Heat:
             f"Showing {len(down)} of {counted(len(rows), 'row')} and {len(across)} of "
             f"{counted(len(columns), 'column')}, by their largest entries. All are in results.json."
         )
-    return heat(
+    return heatmap(
         values[np.ix_(down, across)],
         [rows[i] for i in down],
         [columns[j] for j in across],
