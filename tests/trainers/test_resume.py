@@ -108,6 +108,17 @@ def test_a_full_disk_at_any_write_loses_nothing(writes, tmp_path, monkeypatch):
     assert same_result(tmp_path / "whole", tmp_path / "cut")
 
 
+def test_the_state_file_keeps_the_keys_of_format_1(tmp_path, monkeypatch, ctrl_c):
+    at_batch(monkeypatch, 2, ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        trained(CASES["BfVAE"], tmp_path)
+    state = torch.load(tmp_path / "training_state.pt")
+    keys = "format_version settings weights parts history position tally rng"
+    assert set(state) == set(keys.split())
+    assert set(state["tally"]) == {"sums", "rows"}
+    assert set(state["parts"]) == {"optimizer", "discriminator_optimizer", "scheduler"}
+
+
 def test_a_finished_seed_is_not_trained_again(tmp_path, monkeypatch):
     trained(CASES["GCVAE"], tmp_path)
     calls = at_batch(monkeypatch, 0, None)
