@@ -52,5 +52,5 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     except ImportError as error:
         raise UserError(
             f"{purpose} needs {module}, which comes with the extra pythae-bf[{extra}]. "
-            f"From a checkout of pythae-bf, run: pip install '.[{extra}]'"
+            f'From a checkout of pythae-bf, run: python -m pip install ".[{extra}]"'
         ) from error

@@ -2,6 +2,7 @@
 
 import difflib
 import shlex
+import sys
 from collections.abc import Callable, Iterable, Sequence
 
 _MOST_NAMED = 8
@@ -33,7 +34,10 @@ def first_few(items: Sequence[object], most: int, spell: Callable[[object], str]
 
 def flag(name: str, value: object) -> str:
     """A flag with its value, ready to paste into a shell."""
-    return f"--{name} {shlex.quote(str(value))}"
+    text = str(value)
+    if sys.platform == "win32" and shlex.quote(text) != text:  # cmd knows no single quotes
+        return '--{} "{}"'.format(name, text.replace('"', '""'))
+    return f"--{name} {shlex.quote(text)}"
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

@@ -64,7 +64,8 @@ def main(args: list[str] | None = None) -> None:
         warnings.simplefilter("default", StudyWarning)
         warnings.showwarning = show
         try:
-            app(args, prog_name="pythae-bf")
+            # Or on Windows, a pattern of columns would turn into the files that it matches.
+            app(args, prog_name="pythae-bf", windows_expand_args=False)
         except UserError as error:
             _fail(str(error))
         except OSError as error:
