@@ -134,13 +134,13 @@ class CheckpointMixin(BaseTrainer):
 
     def save_checkpoint(self, model: Any, dir_path: str, epoch: int) -> None:
         folder = Path(dir_path, f"checkpoint_epoch_{epoch}")
-        self._save_state(folder / STATE_FILE)
+        self._save_training_state(folder / STATE_FILE)
         self._save_model_and_history(folder)
 
     def _save_latest(self) -> None:
         self._require_finite_weights()
         if self.is_main_process:
-            self._save_state(self._latest / STATE_FILE)
+            self._save_training_state(self._latest / STATE_FILE)
             self._save_model_and_history(self._latest)
 
     def _save_model_and_history(self, folder: Path) -> None:
@@ -185,11 +185,11 @@ class CheckpointMixin(BaseTrainer):
             folder.mkdir(parents=True)
         self.training_dir = str(folder)
 
-    def _save_state(self, path: Path) -> None:
+    def _save_training_state(self, path: Path) -> None:
         """Write the state of a trainer that stands between two steps."""
         state = {
             "format_version": FORMAT_VERSION,
-            "settings": self._settings(),
+            "settings": self._resume_settings(),
             "weights": storage.weights_of(self.model),
             "parts": {name: part.state_dict() for name, part in self._stateful().items()},
             "history": self.history,
@@ -199,11 +199,11 @@ class CheckpointMixin(BaseTrainer):
         }
         storage.write_tensors(path, state)
 
-    def _restore_state(self, path: Path) -> None:
-        """The inverse of `_save_state`, for a trainer with the same settings."""
+    def _restore_training_state(self, path: Path) -> None:
+        """The inverse of `_save_training_state`, for a trainer with the same settings."""
         state = storage.read_tensors(path)
         require_version(path, state, FORMAT_VERSION, CheckpointError)
-        before, now = state["settings"], self._settings()
+        before, now = state["settings"], self._resume_settings()
         changes = [
             f"{key} was {before[key]} and is now {now[key]}"
             for key in now
@@ -231,7 +231,7 @@ class CheckpointMixin(BaseTrainer):
     def _stateful(self) -> dict[str, Any]:
         return parts_of(self, Optimizer) | parts_of(self, LRScheduler)
 
-    def _settings(self) -> dict[str, str]:
+    def _resume_settings(self) -> dict[str, str]:
         training = self.training_config.to_dict()
         settings = {
             **{f"model.{key}": value for key, value in self.model_config.to_dict().items()},

@@ -48,13 +48,13 @@ class Loop(CheckpointMixin):
         self._begin()
         if log_output_dir is not None and self.is_main_process:
             self._get_file_logger(log_output_dir).info(f"Training params: {config.to_dict()}")
-        with self._timer.catching_interrupt(), self._metric_reader.attached():
+        with self._checkpoint_timer.catching_interrupt(), self._metric_reader.attached():
             while self._unfinished():
                 epoch = self._open_epoch()
                 with self._naming_divergence():
                     logs = self._close_epoch(self._train_epoch(epoch))
                 # After the first epoch too, so that a run that diverges early leaves something.
-                if epoch < config.num_epochs and (epoch == 1 or self._timer.due()):
+                if epoch < config.num_epochs and (epoch == 1 or self._checkpoint_timer.due()):
                     self._checkpoint()
                 self._log(logs)
             self.finish()
@@ -75,7 +75,7 @@ class Loop(CheckpointMixin):
 
     def _begin(self) -> None:
         self.history, self.epoch_means = [], RunningMeans()
-        self._timer, self._metric_reader = CheckpointTimer(), MetricReader(self.model)
+        self._checkpoint_timer, self._metric_reader = CheckpointTimer(), MetricReader(self.model)
         self._start()
         self.callback_handler.on_train_begin(self.training_config, model_config=self.model_config)
 
@@ -90,7 +90,7 @@ class Loop(CheckpointMixin):
         self.prepare_training()
         self.train_loader.position = 0
         if state is not None and resuming:
-            self._restore_state(state)
+            self._restore_training_state(state)
         self.train_loader.between = self._between_steps
 
     def _initialize(self) -> None:
@@ -229,17 +229,17 @@ class Loop(CheckpointMixin):
         self.callback_handler.on_epoch_end(config)
 
     def _between_steps(self) -> None:
-        if not self._timer.due():
+        if not self._checkpoint_timer.due():
             return
         # A model with an `update` gathers state during an epoch that its weights do not hold.
         gathers = type(self.model).update is not BaseAE.update
         if not (gathers or self.distributed):
             self._checkpoint()
-        elif self._timer.interrupted:
+        elif self._checkpoint_timer.interrupted:
             raise KeyboardInterrupt
 
     def _checkpoint(self) -> None:
-        with self._timer.saving():
+        with self._checkpoint_timer.saving():
             self._save_latest()
 
     def _run_model_sanity_check(self, model: Any, loader: Any) -> None:

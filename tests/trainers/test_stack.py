@@ -174,7 +174,7 @@ def test_ctrl_c_saves_every_seed_and_no_step_is_repeated(step, tmp_path, monkeyp
 
 @pytest.mark.parametrize("saves", [1, 4, 8, 14, 25, 26])
 def test_a_full_disk_between_two_seeds_saves_changes_no_bit(saves, tmp_path, monkeypatch):
-    # Odd sizes and silu, at which a seed's rounding depends on its lane and the stack's width.
+    # Odd sizes and silu, at which a seed's rounding depends on its slot and the stack's width.
     plan = recipe("BetaVAE", network=MLPNetwork(hidden=(33, 17), activation="silu", dropout=0.1))
     together(plan, tmp_path / "whole")
     save, allowed = ensemble.EnsembleMember.save, iter(range(saves))
