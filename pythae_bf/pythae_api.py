@@ -12,6 +12,7 @@ import torch
 from pythae import models, pipelines
 from pythae.data.preprocessors import DataProcessor
 from pythae.models.auto_model import AutoConfig
+from pythae.models.base.base_utils import CPU_Unpickler
 from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from pythae_bf import registry
@@ -99,6 +100,7 @@ def register_with_pythae() -> None:
     """
     models.AutoModel.load_from_folder = staticmethod(_load_as_pythae)
     AutoConfig.from_json_file = staticmethod(_config_as_pythae)
+    CPU_Unpickler.find_class = storage.NetworkUnpickler.find_class
     pipelines.TrainingPipeline.__init__ = TrainingPipeline.__init__
     pipelines.TrainingPipeline.__call__ = TrainingPipeline.__call__
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from pythae.models.base.base_utils import CPU_Unpickler
 from torch import nn
 
 from pythae_bf.checkpoints.inert import class_of, members, read_inert
@@ -19,6 +18,7 @@ from pythae_bf.checkpoints.sameness import (
     layer_differences,
 )
 from pythae_bf.errors import CheckpointError, warn
+from pythae_bf.models.storage import unpickle_network
 
 _THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _STOCK_MODULES = [
@@ -63,8 +63,7 @@ def stored_network(folder: Path, role: str, config: Any, trust_pickle: bool) -> 
             f"came from, pass --trust-pickle (in Python, trust_pickle=True). Or {supply}."
         )
     try:
-        with file.open("rb") as stream:
-            return CPU_Unpickler(stream).load()
+        return unpickle_network(file)
     except Exception as error:
         raise CheckpointError(
             f"{file} failed to load: {error!r:.300}. Install what it needs, or in Python {supply}."

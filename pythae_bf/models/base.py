@@ -160,6 +160,16 @@ class BaseVAE(VAE):
         return super().load_from_folder(os.fspath(folder)).eval()
 
     @classmethod
+    def _load_custom_encoder_from_folder(cls, dir_path: str) -> Any:
+        cls._check_python_version_from_folder(dir_path)
+        return storage.unpickle_network(Path(dir_path, "encoder.pkl"))
+
+    @classmethod
+    def _load_custom_decoder_from_folder(cls, dir_path: str) -> Any:
+        cls._check_python_version_from_folder(dir_path)
+        return storage.unpickle_network(Path(dir_path, "decoder.pkl"))
+
+    @classmethod
     def _load_model_config_from_folder(cls, dir_path: str | os.PathLike[str]) -> BaseVAEConfig:
         return storage.read_config(Path(dir_path), storage.config_class(cls, Path(dir_path)))
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -182,6 +183,23 @@ def read_tensors(
             f"{path} is missing, cut short or damaged, or holds more than a dictionary of tensors "
             f"({type(error).__name__}). {cure}"
         ) from None
+
+
+class NetworkUnpickler(pickle.Unpickler):
+    """Loads a pickled network onto the CPU, running its code. Pythae's own fails on torch 2.16."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("torch.storage", "_load_from_bytes"):
+            # Pickled tensors are in a format that `weights_only` refuses. It would guard nothing
+            # here, inside a pickle that is already running.
+            return lambda raw: torch.load(io.BytesIO(raw), map_location="cpu", weights_only=False)
+        return pickle.Unpickler.find_class(self, module, name)  # no super(): Pythae may borrow this
+
+
+def unpickle_network(file: Path) -> Any:
+    """Run a trusted pickle of Pythae's."""
+    with file.open("rb") as stream:
+        return NetworkUnpickler(stream).load()
 
 
 def _source(kind: registry.Kind, name: str, cls: type) -> dict[str, Any]:

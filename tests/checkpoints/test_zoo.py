@@ -16,6 +16,8 @@ from tests.checkpoints.stock import assert_matches_own_pass, rows
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_all_of_the_zoo_decodes_as_pythae_does(shared, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ.copy())  # the script sets a variable
+    # Pythae's loader, the reference here, needs this on the newest torch.
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(shared / "tools")
     maker = import_module("make_pythae_zoo")

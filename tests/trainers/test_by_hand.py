@@ -9,6 +9,7 @@ from pythae import models as stock
 from pythae import pipelines, samplers, trainers
 from pythae.data.datasets import BaseDataset
 from pythae.models.auto_model import AutoConfig
+from pythae.models.base.base_utils import CPU_Unpickler
 from pythae.models.nn.default_architectures import Decoder_AE_MLP, Encoder_VAE_MLP
 from pythae.trainers import training_callbacks
 
@@ -37,6 +38,7 @@ def pythae_restored(monkeypatch):
     for owner, name in [
         (stock.AutoModel, "load_from_folder"),
         (AutoConfig, "from_json_file"),
+        (CPU_Unpickler, "find_class"),
         (pipelines.TrainingPipeline, "__init__"),
         (pipelines.TrainingPipeline, "__call__"),
     ]:
@@ -180,7 +182,9 @@ def test_trackers_receive_every_term(module, callback, logs, joint, config, monk
 
 @pytest.mark.parametrize("name", ["BfVAE", "GCVAE", "ControlVAE", "DIPVAE"])
 @pytest.mark.parametrize("sampler", ["Normal", "GaussianMixture", "MAF", "TwoStageVAE"])
-def test_pythaes_samplers_draw_from_our_models(name, sampler, config):
+def test_pythaes_samplers_draw_from_our_models(name, sampler, config, pythae_restored):
+    if sampler == "TwoStageVAE" and torch.__version__ >= "2.15":
+        bf.register_with_pythae()  # it reloads a pickled network of its own
     drawer = getattr(samplers, f"{sampler}Sampler")(tiny(name))
     trains = sampler in ("MAF", "TwoStageVAE")
     drawer.fit(DATA.clamp(0, 1), **({"training_config": config(num_epochs=1)} if trains else {}))
