@@ -23,8 +23,9 @@ from reproduce import PUBLISHED, compared_studies
 from training import StockDecoder, StockEncoder
 
 import pythae_bf as bf
-from pythae_bf.config.layers import gather
-from pythae_bf.config.resolution import plan_request
+from pythae_bf.config.layers import load_layers
+from pythae_bf.config.resolution import read_data, resolve
+from pythae_bf.data import prepare
 
 VARIANTS = {
     "blocks of 6, 4, 3 and 2": ((6, 4, 3, 2), np.random.Generator.standard_normal),
@@ -32,16 +33,16 @@ VARIANTS = {
 }
 
 
-def stock_seed(plan, seed):
+def stock_seed(resolved, data, seed):
     """Reconstruction l2 of the test rows, and the summed KL."""
-    train, test = (torch.from_numpy(plan.prepared.part(part).flat()) for part in ("train", "test"))
-    options, network = plan.recipe.model, plan.recipe.network
+    train, test = (torch.from_numpy(data.part(part).flat()) for part in ("train", "test"))
+    options, network = resolved.settings.model, resolved.network
     sizes = network.hidden, network.dropout, train.shape[1], options["latent_dim"]
     torch.manual_seed(seed)
     config = BetaVAEConfig(latent_dim=options["latent_dim"], beta=options.get("beta", 1))
     model = BetaVAE(config, StockEncoder(*sizes), StockDecoder(*sizes))
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        settings = BaseTrainerConfig(output_dir=folder, seed=seed, **plan.recipe.training)
+        settings = BaseTrainerConfig(output_dir=folder, seed=seed, **resolved.settings.training)
         TrainingPipeline(model, settings)(train)
     with torch.no_grad():
         mean, log_var = model.eval().encoder(train).values()
@@ -53,11 +54,13 @@ def stock_seed(plan, seed):
 def stock(arguments):
     logging.disable(logging.INFO)
     torch.set_num_threads(1)
-    plan = plan_request(gather(arguments.run / "config.yaml"))
+    config = load_layers(arguments.run / "config.yaml")
+    data = prepare(read_data(config), config.data)
+    resolved = resolve(config, data)
     ours = bf.load(arguments.run).results.seeds
     sides = {
         "ours": [(seed.reconstruction_l2, seed.kl.sum()) for seed in ours],
-        "stock": [stock_seed(plan, seed) for seed in range(arguments.seeds)],
+        "stock": [stock_seed(resolved, data, seed) for seed in range(arguments.seeds)],
     }
     for side, seeds in sides.items():
         (error, kl), (error_sd, kl_sd) = np.mean(seeds, axis=0), np.std(seeds, axis=0, ddof=1)

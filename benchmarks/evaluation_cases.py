@@ -18,8 +18,8 @@ from pythae_bf import registry
 from pythae_bf.adapters import adapt
 from pythae_bf.api import FloatArray, Rows, Seed
 from pythae_bf.checkpoints import load_checkpoint
-from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.options import check_model_options, check_training_options
+from pythae_bf.config.model_options import check_model_options, check_training_options
+from pythae_bf.trainers.fit import Fit, fit
 from pythae_bf.trainers.recipe import Recipe
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ def _trained(
     """A β-VAE of `x`. `schedule` is its epochs, batch size and learning rate."""
     rows, spec = Rows.from_array(x), registry.lookup("model", "BetaVAE").item
     keys = ("num_epochs", "per_device_train_batch_size", "learning_rate")
-    recipe = Recipe(
+    recipe = Recipe.of(
         spec,
         check_model_options(spec, {"latent_dim": latent_dim, "beta": beta}),
         registry.lookup("network", network.pop("name")).item(**network),
@@ -107,5 +107,5 @@ def _trained(
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = (models or Path(scratch)) / name
-        fit(recipe, rows, None, seed=0, folder=folder)
+        fit(recipe, Fit(rows, None, 0, folder))
         return Seed.of(adapt(load_checkpoint(folder), rows.shape), rows)

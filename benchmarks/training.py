@@ -104,12 +104,12 @@ def our_seeds(network, epochs, seeds, root):
     """Train one seed, or several as a stack, and return their last test losses."""
     model = {"latent_dim": LATENTS, "beta": BETA}
     training = {"num_epochs": epochs, **TRAINING}
-    recipe = Recipe(ModelSpec(BetaVAE, BetaVAEConfig), model, network, training)
+    recipe = Recipe.of(ModelSpec(BetaVAE, BetaVAEConfig), model, network, training)
     fits = [Fit(*map(Rows.from_array, table()), seed, root / str(seed)) for seed in seeds]
     if len(fits) > 1:
         fit_stack(recipe, fits)
     else:
-        fit(recipe, **vars(fits[0]))
+        fit(recipe, fits[0])
     return [pd.read_csv(one.folder / "history.csv")["test_loss"].iloc[-1] for one in fits]
 
 

@@ -13,7 +13,27 @@ class UserError(ValueError):
 
 
 class ConfigError(UserError):
-    """An unknown option or a bad value."""
+    """An unknown option or a bad value.
+
+    Parameters
+    ----------
+    problem : str, default=""
+        The cause and the cure.
+    path : str, default=""
+        The option's dotted key, such as ``model.beta``. The message starts with it.
+
+    Attributes
+    ----------
+    problem, path : str
+        As given.
+    file : str or None
+        The YAML file that was being read or checked, if any.
+    """
+
+    def __init__(self, problem: object = "", *, path: str = "") -> None:
+        super().__init__(f"{path}: {problem}" if path else problem)
+        self.problem, self.path = str(problem), path
+        self.file: str | None = None
 
 
 class DataError(UserError):

@@ -134,7 +134,8 @@ def _config_name(file: Path) -> object:
 def _trainer_for(model: Any, given: BaseTrainerConfig) -> tuple[type[Any], Any]:
     """The model's trainer, and a copy of `given` in the form that this trainer reads."""
     if not isinstance(given, BaseTrainerConfig):
-        raise ConfigError(f"training_config: expected a BaseTrainerConfig, found {given!r:.200}.")
+        problem = f"expected a BaseTrainerConfig, found {given!r:.200}."
+        raise ConfigError(problem, path="training_config")
     specs = {entry.item.model: entry.item for entry in registry.entries("model").values()}
     spec = next((specs[cls] for cls in type(model).__mro__ if cls in specs), None)
     spec = replace(spec or ModelSpec(type(model), type(model.model_config)), model=type(model))

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pythae_bf.config.layers import config_values, merge, ready_made
-from pythae_bf.config.resolution import make_plan
+from pythae_bf.config.layers import config_values, ready_made
+from pythae_bf.config.merging import merge
+from pythae_bf.config.resolution import resolve
 from pythae_bf.config.schema import parse_config
 from pythae_bf.data import prepare, read
 from pythae_bf.execution.folder import differences
 from pythae_bf.trainers.checkpointing import is_finished
-from pythae_bf.trainers.fit import fit
+from pythae_bf.trainers.fit import Fit, fit
 
 PAPERS = [name for name in ready_made() if not name.startswith("results/")]
 ROWS = 40
@@ -57,8 +58,8 @@ def test_each_model_of_a_config_trains(name, tmp_path):
     prepared = prepare(read(stand_in(data), data.model_copy(update={"limit": limit})), data)
     for label, own in (values["compare"] or {"only": {}}).items():
         short = merge(merge(values, own), {"training": {"num_epochs": 1}})
-        plan = make_plan(parse_config(short), prepared)
-        fit(plan.recipe, prepared.part("train"), None, seed=0, folder=tmp_path / label)
+        config = resolve(parse_config(short), prepared)
+        fit(config, Fit(prepared.part("train"), None, 0, tmp_path / label))
         assert is_finished(tmp_path / label)
         assert np.isfinite(pd.read_csv(tmp_path / label / "history.csv")["loss"]).all()
 
@@ -74,5 +75,5 @@ def test_each_model_of_a_results_config_is_valid_and_has_the_small_discriminator
 @pytest.mark.parametrize("name", ["fa15", "wine", "fifa", "wine_cvae"])
 def test_the_full_experiments_keep_every_other_setting_of_the_paper(name):
     paper, ours = (config_values(f"{home}/{name}") for home in ("bfvae", "results"))
-    changed = {line.split(":")[0] for line in differences(paper, ours)}
+    changed = set(differences(paper, ours))
     assert changed <= {"model.discriminator_hidden", "compare.default"}

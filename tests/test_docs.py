@@ -12,10 +12,10 @@ from sklearn.datasets import load_wine
 
 from pythae_bf import report
 from pythae_bf.cli import main
-from pythae_bf.config.layers import gather
+from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.schema import parse_config
 from pythae_bf.config.search_space import parse_tune
-from pythae_bf.execution import training, workers
+from pythae_bf.execution import resources, training
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,11 +34,12 @@ def newcomer(tmp_path, monkeypatch, fresh_registry):
     load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
     fit = training.fit
 
-    def briefly(recipe, *arguments, **options):
-        fit(replace(recipe, training={**recipe.training, "num_epochs": 1}), *arguments, **options)
+    def briefly(config, *arguments):
+        one_epoch = replace(config.trainer_config, num_epochs=1)
+        fit(replace(config, trainer_config=one_epoch), *arguments)
 
     monkeypatch.setattr(training, "fit", briefly)
-    monkeypatch.setattr(workers, "cpu_count", lambda: 1)
+    monkeypatch.setattr(resources, "cpu_count", lambda: 1)
     monkeypatch.setattr(report, "render", lambda bundle: report.Report("<html></html>", {}))
 
 
@@ -73,6 +74,6 @@ def test_a_page_runs_from_top_to_bottom(page, newcomer):
                 run_command(command)
         else:
             Path("block.yaml").write_text(code, encoding="utf-8")
-            values = gather("block.yaml").values
+            values, _ = merge_layers("block.yaml")
             parse_config(values)
             parse_tune(values)

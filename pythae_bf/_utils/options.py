@@ -46,25 +46,31 @@ def parse_options(
     if values is None:
         values = {}
     if not isinstance(values, Mapping):
-        raise ConfigError(f"{path}: expected options as 'name: value' pairs, found {values!r}.")
+        raise ConfigError(f"expected options as 'name: value' pairs, found {values!r}.", path=path)
     fields = option_fields(cls, hidden)
     for key, value in values.items():
         where = join_path(path, key)
         if key not in fields:
-            raise ConfigError(f"{where}: {owner} has no such option. {suggest(str(key), fields)}")
+            raise ConfigError(
+                f"{owner} has no such option. {suggest(str(key), fields)}", path=where
+            )
         # Pydantic would take `true` for 1, and Pythae's configs take NaN.
         if isinstance(value, bool) and not _admits_bool(fields[key].annotation):
-            raise ConfigError(f"{where}: this option is not a switch, found {str(value).lower()}.")
+            raise ConfigError(
+                f"this option is not a switch, found {str(value).lower()}.", path=where
+            )
     try:
         parsed = cls(**values)
     except ValidationError as error:
-        raise ConfigError(_explain(error, path, values)) from None
+        raise _explained(error, path, values) from None
     except (AssertionError, AttributeError, TypeError, ValueError) as error:
-        raise ConfigError(f"{path}: {owner} refuses these options. {error}") from None
+        raise ConfigError(f"{owner} refuses these options. {error}", path=path) from None
     for key in values:
         value = getattr(parsed, key, None)
         if isinstance(value, float) and not math.isfinite(value):
-            raise ConfigError(f"{join_path(path, key)}: expected a finite number, found {value}.")
+            raise ConfigError(
+                f"expected a finite number, found {value}.", path=join_path(path, key)
+            )
     return parsed
 
 
@@ -79,26 +85,26 @@ def _admits_bool(annotation: object) -> bool:
     return any(_admits_bool(part) for part in get_args(annotation))
 
 
-def _explain(error: ValidationError, path: str, values: Mapping[str, Any]) -> str:
+def _explained(error: ValidationError, path: str, values: Mapping[str, Any]) -> ConfigError:
     """Word the first fault. A union reports one fault per member, so those are joined."""
     faults = error.errors()
     first = faults[0]
     key = first["loc"][:1]
     where = join_path(path, *key) or "config"
     if first["type"] == "missing":
-        return f"{join_path(path, *first['loc'])}: this option is required."
+        return ConfigError("this option is required.", path=join_path(path, *first["loc"]))
     if first["type"] == "extra_forbidden":
-        return f"{join_path(path, *first['loc'])}: no such option."
+        return ConfigError("no such option.", path=join_path(path, *first["loc"]))
     if first["type"] in ("value_error", "assertion_error"):
-        return f"{where}: {first['msg'].split(', ', 1)[-1].rstrip('.')}."
+        return ConfigError(f"{first['msg'].split(', ', 1)[-1].rstrip('.')}.", path=where)
     wanted = dict.fromkeys(
         fault["msg"].replace("Input should be", "").split(", unable")[0].strip()
         for fault in faults
         if fault["loc"][:1] == key
     )
     found = values.get(str(key[0])) if key else first["input"]
-    message = f"{where}: expected {' or '.join(wanted)}, found {found!r:.200}."
+    message = f"expected {' or '.join(wanted)}, found {found!r:.200}."
     if first["type"] == "literal_error" and isinstance(found, str):
         choices = first["ctx"]["expected"].split("'")[1::2]
         message = f"{message} {did_you_mean(found, choices)}".rstrip()
-    return message
+    return ConfigError(message, path=where)

@@ -1,8 +1,11 @@
 """The `pythae-bf` command: thin commands over the Python API."""
 
 import errno
+import io
+import logging
 import sys
 import warnings
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -52,6 +55,10 @@ def _root(
 
 def main(args: list[str] | None = None) -> None:
     """Run a command and exit: with status 2 and no traceback for a user's mistake."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows cannot encode every name
+            stream.reconfigure(errors="backslashreplace")
+    log, handler = logging.getLogger("pythae_bf"), logging.StreamHandler()
     show_other = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
@@ -60,8 +67,11 @@ def main(args: list[str] | None = None) -> None:
         else:
             show_other(message, category, *rest, **more)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("default", StudyWarning)
+    with warnings.catch_warnings(action="default", category=StudyWarning), ExitStack() as undo:
+        undo.callback(log.setLevel, log.level)
+        undo.callback(log.removeHandler, handler)
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
         warnings.showwarning = show
         try:
             # Or on Windows, a pattern of columns would turn into the files that it matches.

@@ -1,7 +1,6 @@
 """`pythae-bf inspect`."""
 
 import json
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -31,21 +30,17 @@ def inspect(
 ) -> None:
     """Show how the data will be read, without training anything."""
     from pythae_bf._utils.options import parse_options
-    from pythae_bf.config.layers import gather
+    from pythae_bf.config.layers import merge_layers
     from pythae_bf.data import DataOptions, read
     from pythae_bf.data.overview import overview, overview_text
 
     load_plugins(plugins)
-    request = gather(
-        source, config=config, sections={"data": data_flags}, overrides=overrides or ()
-    )
-    with request.located():
-        options = parse_options(DataOptions, request.values.get("data"), "data", "the data section")
+    values, origin = merge_layers(source, config, {"data": data_flags}, overrides or ())
+    with origin.located():
+        options = parse_options(DataOptions, values.get("data"), "data", "the data section")
         if options.source is None:
-            raise ConfigError("data.source: this option is required.")
+            raise ConfigError("this option is required.", path="data.source")
         dataset = read(options.source, options)
-    text = json.dumps(overview(dataset), indent=2) if as_json else overview_text(dataset)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(json.dumps(overview(dataset), indent=2) if as_json else overview_text(dataset))
     for message in filter(None, [*dataset.warnings, dataset.lack()]):
         warn(message)

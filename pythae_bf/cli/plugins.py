@@ -79,8 +79,8 @@ def _details(entry: "Entry") -> str:
 
 def _model_options(spec: Any) -> list[str]:
     from pythae_bf._utils.options import option_fields
+    from pythae_bf.config.model_options import hidden_model_options
     from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
-    from pythae_bf.trainers.options import hidden_model_options
     from pythae_bf.trainers.pythae_compat import trainer_of
 
     model = option_fields(spec.config, hidden_model_options(spec.config))

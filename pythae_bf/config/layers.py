@@ -1,81 +1,62 @@
-"""Gathering a config from a file, a data source, arguments and overrides."""
+"""Making one config of a file, a data source, arguments and overrides."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from pythae_bf.config.yaml_io import apply_overrides, is_yaml, read_yaml, with_value
+from pythae_bf.config.merging import merge, spelled_out
+from pythae_bf.config.schema import Origin, StudyConfig, parse_config
+from pythae_bf.config.yaml_io import is_yaml, read_override, read_yaml
 from pythae_bf.data import DataOptions
 from pythae_bf.errors import ConfigError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_NAMED_SECTIONS = ("model", "network", "aligner")
 _MAX_EXTENDS = 10
 
 
-@dataclass(frozen=True)
-class Request:
-    """A config as the user gave it.
-
-    `data` is the data itself where that is an object in memory, and `file` is the YAML file.
-    """
-
-    values: dict[str, Any]
-    data: Any = None
-    file: str | None = None
-
-    @contextmanager
-    def located(self) -> Iterator[None]:
-        """Put the file's name before any `ConfigError` from the block."""
-        try:
-            yield
-        except ConfigError as error:
-            if self.file is None or str(error).startswith(self.file):
-                raise
-            raise ConfigError(f"{self.file}, {error}") from None
-
-
-def gather(
+def load_layers(
     source: Any,
-    *,
     config: Any = None,
     sections: Mapping[str, Any] | None = None,
     overrides: Iterable[str] = (),
-) -> Request:
+) -> StudyConfig:
+    """The checked config that `merge_layers` gives. No data is read."""
+    return parse_config(*merge_layers(source, config, sections, overrides))
+
+
+def merge_layers(
+    source: Any,
+    config: Any = None,
+    sections: Mapping[str, Any] | None = None,
+    overrides: Iterable[str] = (),
+) -> tuple[dict[str, Any], Origin]:
     """Lay, each over the one before: `config`, `source`, `sections`, `overrides`.
 
     `source` is data or a config. A config is a mapping, a `StudyConfig`, a YAML file or the name
-    of a ready-made one.
+    of a ready-made one. The values are unchecked, for jobs that lay variants over them.
     """
-    layers = [] if config is None else [config]
-    layers.append(source if _is_config(source) else {"data": {"source": source}})
-    given_sections = {key: value for key, value in (sections or {}).items() if value is not None}
-    exclude = given_sections.pop("exclude", None)
-    layers.append(given_sections)
-    if exclude is not None:
-        layers.append({"data": {"exclude": exclude}})
+    given = {key: value for key, value in (sections or {}).items() if value is not None}
+    exclude = {"data": {"exclude": given.pop("exclude")}} if "exclude" in given else {}
+    layers = [config, source if _is_config(source) else {"data": {"source": source}}]
     values: dict[str, Any] = {}
-    file = None
-    for layer in layers:
-        if isinstance(layer, str | os.PathLike):
-            file = str(layer)
-        values = _keeping_exclusions(values, merge(values, config_values(layer)))
-    overrides = list(overrides)
-    if values.get("evaluators") is None and any(o.startswith("evaluators.") for o in overrides):
+    for layer in [*layers, given, exclude]:
+        # Excluding one more column must not turn the config's excluded outcome into a feature.
+        values = merge(values, {} if layer is None else config_values(layer), ["data.exclude"])
+    changes = [read_override(text) for text in overrides]
+    if values.get("evaluators") is None and any(k[1:] and k[0] == "evaluators" for k, _ in changes):
         values["default_evaluators"] = True  # setting one option is no reason to drop the others
-    values = spelled_out(apply_overrides(values, overrides))
+    for key, value in changes:
+        values = merge(values, {key: value})
 
-    values = _with_paths(values, Path())
-    given = values["data"].get("source") if isinstance(values.get("data"), dict) else None
-    if given is None or isinstance(given, str):
-        return Request(values, None, file)
-    return Request({**values, "data": {**values["data"], "source": None}}, given, file)
+    values = _with_paths(spelled_out(values), Path())
+    file = next((str(one) for one in layers[::-1] if isinstance(one, str | os.PathLike)), None)
+    data = values["data"].get("source") if isinstance(values.get("data"), dict) else None
+    if isinstance(data, str | None):
+        return values, Origin(file)
+    return merge(values, {("data", "source"): None}), Origin(file, data)
 
 
 def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
@@ -91,51 +72,17 @@ def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
     values = _with_paths(spelled_out(values), folder)
     extends = values.pop("extends", None)
     parents = [extends] if isinstance(extends, str) else [] if extends is None else extends
-    if not isinstance(parents, list) or not all(isinstance(name, str) for name in parents):
-        raise ConfigError(
-            f"{config}, extends: expected the path of a config or a list of them, "
-            f"found {extends!r}."
-        )
-    if parents and depth >= _MAX_EXTENDS:
-        raise ConfigError(f"{config}, extends: these configs extend each other without end.")
+    with Origin(str(config) if isinstance(config, str | os.PathLike) else None).located():
+        if not isinstance(parents, list) or not all(isinstance(name, str) for name in parents):
+            problem = f"expected the path of a config or a list of them, found {extends!r}."
+            raise ConfigError(problem, path="extends")
+        if parents and depth >= _MAX_EXTENDS:
+            raise ConfigError("these configs extend each other without end.", path="extends")
     layers = [config_values(n if n in ready_made() else folder / n, depth + 1) for n in parents]
-    return reduce(_extended, [*layers, values])
-
-
-def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay one config over another, section by section.
-
-    A section that names another model, network or aligner starts afresh, but for `latent_dim`.
-    `evaluators` lists all that are wanted, so it drops those that it does not name.
-    """
-    merged = dict(base)
-    for key, new in spelled_out(over).items():
-        old = base.get(key)
-        if isinstance(old, Mapping) and isinstance(new, Mapping):
-            renamed = "name" in old and "name" in new and old["name"] != new["name"]
-            if key in _NAMED_SECTIONS and renamed:
-                old = {name: value for name, value in old.items() if name == "latent_dim"}
-            elif key == "evaluators":
-                old = {label: old.get(label) for label in new}
-            new = _merge_deep(old, new)
-        merged[key] = new
+    merged: dict[str, Any] = {}
+    for layer in [*layers, values]:
+        merged = merge(merged, layer, ["evaluators"])
     return merged
-
-
-def spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Expand the short forms: `model: VAE`, `data: table.csv`, `evaluators: [fvh_lt, mig]`."""
-    full = dict(values)
-    for key in _NAMED_SECTIONS:
-        if isinstance(full.get(key), str):
-            full[key] = {"name": full[key]}
-    if isinstance(full.get("data"), str | os.PathLike):
-        full["data"] = {"source": full["data"]}
-    evaluators = full.get("evaluators")
-    if isinstance(evaluators, str):
-        evaluators = [evaluators]
-    if isinstance(evaluators, list | tuple) and all(isinstance(name, str) for name in evaluators):
-        full["evaluators"] = {name: {} for name in evaluators}
-    return full
 
 
 def ready_made() -> dict[str, Path]:
@@ -144,26 +91,6 @@ def ready_made() -> dict[str, Path]:
     root = installed if installed.is_dir() else _PACKAGE.parent / "configs"
     files = sorted(root.glob("*/[!_]*.yaml"))
     return {path.relative_to(root).with_suffix("").as_posix(): path for path in files}
-
-
-def _extended(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """As `merge`, but the evaluators of both are kept."""
-    if isinstance(base.get("evaluators"), dict) and isinstance(over.get("evaluators"), dict):
-        kept: dict[str, Any] = {label: {} for label in base["evaluators"]}
-        over = {**over, "evaluators": kept | over["evaluators"]}
-    return merge(base, over)
-
-
-def _keeping_exclusions(before: Mapping[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-    """Excluding one more column must not turn the config's excluded outcome into a feature."""
-    old, new = (
-        v["data"].get("exclude") if isinstance(v.get("data"), dict) else None
-        for v in (before, after)
-    )
-    if not old or not new or old == new:
-        return after
-    old, new = ([*names] if isinstance(names, list | tuple) else [names] for names in (old, new))
-    return with_value(after, "data.exclude", old + [name for name in new if name not in old])
 
 
 def _is_config(source: Any) -> bool:
@@ -185,13 +112,4 @@ def _with_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     if isinstance(data.get("options"), dict):
         paths["options"] = data["options"]
     located = DataOptions.model_construct(**paths).relative_to(folder)
-    return {**values, "data": {**data, **{key: getattr(located, key) for key in paths}}}
-
-
-def _merge_deep(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, new in over.items():
-        old = base.get(key)
-        both = isinstance(old, Mapping) and isinstance(new, Mapping)
-        merged[key] = _merge_deep(base[key], new) if both else new
-    return merged
+    return merge(values, {("data", key): getattr(located, key) for key in paths})

@@ -1,130 +1,150 @@
-"""From a request to a plan: the data is read, and every default that depends on it is filled in."""
+"""Resolving a config for its data: every default is filled in, and every part is built."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pythae_bf import registry
 from pythae_bf._utils.options import option_fields
-from pythae_bf.api import Component, DataShape, Defaults, ModelSpec, Rows
-from pythae_bf.config.layers import Request, merge
+from pythae_bf.api import Aligner, Component, DataShape, Defaults, Evaluator, ModelSpec, Rows
+from pythae_bf.config.merging import merge
+from pythae_bf.config.model_options import check_model_options, check_training_options
 from pythae_bf.config.schema import (
+    TRAINING_SECTIONS,
     ReferenceOptions,
     StudyConfig,
     make_network,
     model_spec,
-    parse_config,
     without_name,
 )
-from pythae_bf.data import Dataset, Prepared, prepare, read
+from pythae_bf.data import Dataset, Prepared, read
 from pythae_bf.errors import ConfigError, warn
 from pythae_bf.models.assembly import default_network
 from pythae_bf.models.defaults import stock_defaults
-from pythae_bf.trainers.options import check_model_options, check_training_options
 from pythae_bf.trainers.recipe import Recipe
+
+ONLY_FOR_TRAINING = (*TRAINING_SECTIONS, "seeds", "reference", "resample")
 
 _ALWAYS = ("fvh_lt", "dbsr_ls")
 _WITH_FACTORS = ("mig", "modularity", "jemmig", "sap", "mcc", "lssi_0")
 _WITHOUT_FACTORS = ("udr",)
-_REFERENCE_RUNS = 2
+_NULL_RUNS = 2
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All that training needs. `config` has every value spelled out."""
+class EvaluationConfig:
+    """All that evaluation needs. `settings` spells out every value, and is what gets stored."""
 
-    config: StudyConfig
-    prepared: Prepared
-    recipe: Recipe
+    settings: StudyConfig
+    evaluators: dict[str, Evaluator]
+    aligner: Aligner
 
-    @property
-    def reference_runs(self) -> int:
-        return self.config.reference.runs or 0
-
-    @cached_property
-    def fingerprint(self) -> dict[str, Any]:
-        return self.prepared.dataset.fingerprint()
+    def stored(self) -> dict[str, Any]:
+        """The content of config.yaml."""
+        return self.settings.model_dump(mode="json", exclude=set(ONLY_FOR_TRAINING))
 
 
-def plan_request(request: Request) -> Plan:
-    """Check the config, and only then read the data."""
-    with request.located():
-        config = parse_config(request.values)
-        return make_plan(config, prepare(read_data(request, config), config.data))
+@dataclass(frozen=True)
+class ResolvedConfig(Recipe, EvaluationConfig):
+    """All that training and evaluation need, built and checked. This is what workers receive."""
+
+    def stored(self) -> dict[str, Any]:
+        return self.settings.model_dump(mode="json")
 
 
-def read_data(request: Request, config: StudyConfig) -> Dataset:
-    source = config.data.source if request.data is None else request.data
-    if source is None:
-        raise ConfigError(
-            "data.source: this option is required. If the data came from Python, pass it again: "
-            "pythae_bf.run(data, config=...)."
-        )
-    dataset = read(source, config.data)
+def read_data(config: StudyConfig) -> Dataset:
+    """The data that a config names, or was loaded with."""
+    source = config.data.source if config.origin.data is None else config.origin.data
+    with config.origin.located():
+        if source is None:
+            raise ConfigError(
+                "this option is required. If the data came from Python, pass it again: "
+                "pythae_bf.run(data, config=...).",
+                path="data.source",
+            )
+        dataset = read(source, config.data)
     for message in dataset.warnings:
         warn(message)
     return dataset
 
 
-def make_plan(config: StudyConfig, prepared: Prepared) -> Plan:
-    """Fill in the defaults that suit the data, and check that the model can take it."""
-    train = prepared.part("train")
-    spec = _choose_model(config, prepared)
-    defaults = _defaults(spec, prepared)
-    suggested = {"network": {"name": default_network(train.shape).name, **defaults.network}}
+def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
+    """Fill in the defaults that suit the data's schema and size, and try the model on a batch."""
+    train = data.part("train")
+    with config.origin.located():
+        spec = _choose_model(config, data)
+        sections = _over_defaults(config, _defaults(spec, data), train.shape)
+        model = check_model_options(spec, without_name(sections["model"]))
+        network = make_network(sections["network"])
+        training = check_training_options(spec, sections["training"])
+        recipe = Recipe.of(spec, model, network, training)
+        recipe.check(train)
+        runs = config.reference.runs
+        if runs and train.is_image:
+            problem = "the shuffled reference is for tables. Set it to 0."
+            raise ConfigError(problem, path="reference.runs")
+    if runs is None:
+        runs = 0 if train.is_image else _NULL_RUNS
+    filled = {
+        "model": {"name": spec.name, **model},
+        "network": _section(network),
+        "training": training,
+        "reference": ReferenceOptions(runs=runs),
+    }
+    evaluation = resolve_evaluation(config.model_copy(update=filled), train)
+    recipe = replace(recipe, model_config=recipe.model_config_for(train))
+    return ResolvedConfig(**vars(evaluation), **vars(recipe))
+
+
+def resolve_evaluation(config: StudyConfig, rows: Rows) -> EvaluationConfig:
+    """Build the evaluators, with the default ones for `rows`, and the aligner."""
+    listed = config.evaluators
+    only_switched_off = listed and all(options is False for options in listed.values())
+    if listed is None or config.default_evaluators or only_switched_off:
+        names = (*_ALWAYS, *(_WITH_FACTORS if rows.factors else _WITHOUT_FACTORS))
+        defaults: dict[str, Any] = {n: {} for n in names if n in registry.entries("evaluator")}
+        both = merge({"evaluators": defaults}, {"evaluators": listed or {}}, ["evaluators"])
+        config = config.model_copy(update=both)
+    evaluators, aligner = config.make_evaluators(), config.make_aligner()
+    filled: dict[str, Any] = {
+        "evaluators": {label: _section(made) for label, made in evaluators.items()},
+        "default_evaluators": False,
+        "aligner": _section(aligner),
+    }
+    # Made anew, to leave behind the data that came with the config.
+    settings = StudyConfig.model_construct(**dict(config) | filled)
+    return EvaluationConfig(settings, evaluators, aligner)
+
+
+def _section(component: Component) -> dict[str, Any]:
+    return {"name": component.name, **component.model_dump(mode="json")}
+
+
+def _over_defaults(
+    config: StudyConfig, defaults: Defaults, shape: tuple[int, ...]
+) -> dict[str, Any]:
     training = dict(defaults.training)
     for kind in ("optimizer", "scheduler"):
         # Parameters that were meant for another class would be refused.
         if config.training.get(f"{kind}_cls", chosen := training.get(f"{kind}_cls")) != chosen:
             training.pop(f"{kind}_params", None)
-    recipe = Recipe(
-        spec,
-        check_model_options(spec, {**defaults.model, **without_name(config.model)}),
-        make_network(merge(suggested, {"network": config.network})["network"]),
-        check_training_options(spec, {**training, **config.training}),
-    )
-    recipe.check(train)
-
-    runs = config.reference.runs
-    if runs and train.is_image:
-        raise ConfigError("reference.runs: the shuffled reference is for tables. Set it to 0.")
-    if runs is None:
-        runs = 0 if train.is_image else _REFERENCE_RUNS
-    filled = {
-        "model": {"name": spec.name, **recipe.model},
-        "network": section_of(recipe.network),
-        "training": recipe.training,
-        "reference": ReferenceOptions(runs=runs),
+    network = {"name": default_network(shape).name, **defaults.network}
+    # An option such as optimizer_params replaces its default as a whole.
+    given = {
+        (part, k): v for part in ("model", "training") for k, v in getattr(config, part).items()
     }
-    return Plan(with_evaluators(config, train).model_copy(update=filled), prepared, recipe)
+    suggested = {"model": defaults.model, "network": network, "training": training}
+    return merge(suggested, {"network": config.network, **given})
 
 
-def with_evaluators(config: StudyConfig, rows: Rows) -> StudyConfig:
-    """The config with its evaluators and its aligner spelled out."""
-    only_switched_off = config.evaluators and not config.make_evaluators()
-    if config.evaluators is None or config.default_evaluators or only_switched_off:
-        names = (*_ALWAYS, *(_WITH_FACTORS if rows.factors else _WITHOUT_FACTORS))
-        defaults: dict[str, Any] = {n: {} for n in names if n in registry.entries("evaluator")}
-        listed = {"evaluators": defaults | (config.evaluators or {}), "default_evaluators": False}
-        config = config.model_copy(update=listed)
-    evaluators = {label: section_of(made) for label, made in config.make_evaluators().items()}
-    aligner = section_of(config.make_aligner())
-    return config.model_copy(update={"evaluators": evaluators, "aligner": aligner})
-
-
-def section_of(component: Component) -> dict[str, Any]:
-    return {"name": component.name, **component.model_dump(mode="json")}
-
-
-def _choose_model(config: StudyConfig, prepared: Prepared) -> ModelSpec:
+def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     """The model that is named, or else the default one that can take the data and the options."""
-    if prepared.rows.conditions is not None:
-        return model_spec({"name": "BfCVAE", **config.model}, prepared.schema.kind)
-    spec = model_spec(config.model, prepared.schema.kind)
+    if data.rows.conditions is not None:
+        return model_spec({"name": "BfCVAE", **config.model}, data.schema.kind)
+    spec = model_spec(config.model, data.schema.kind)
     general = model_spec(config.model, "image")
     if spec is general:
         return spec
-    suggested = _defaults(spec, prepared).network
+    suggested = _defaults(spec, data).network
     network = registry.lookup("network", suggested.get("name", "mlp"))
     foreign = [f"model.{key}" for key in config.model if key not in option_fields(spec.config)] + [
         f"network.{key}"
@@ -140,6 +160,6 @@ def _choose_model(config: StudyConfig, prepared: Prepared) -> ModelSpec:
     return general
 
 
-def _defaults(spec: ModelSpec, prepared: Prepared) -> Defaults:
-    shape = DataShape(int((prepared.split == "train").sum()), prepared.rows.shape)
+def _defaults(spec: ModelSpec, data: Prepared) -> Defaults:
+    shape = DataShape(int((data.split == "train").sum()), data.rows.shape)
     return (spec.defaults or stock_defaults)(shape)

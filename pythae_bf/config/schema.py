@@ -1,11 +1,13 @@
 """The config of a study, checked in full before any data is read."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from pythae_bf import registry
 from pythae_bf._utils.options import Options, join_path, parse_options
@@ -20,6 +22,25 @@ MAX_SEEDS = 10_000
 DEFAULT_MODELS = {"table": "AdditiveVAE", "image": "BfVAE"}
 
 _LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,60}")
+TRAINING_SECTIONS = ("model", "network", "training")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What came with a config's values: their YAML `file`, and `data` that is in memory."""
+
+    file: str | None = field(default=None, compare=False)
+    data: Any = field(default=None, compare=False)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Put the file's name on any `ConfigError` from the block."""
+        try:
+            yield
+        except ConfigError as error:
+            if self.file is not None and error.file is None:
+                error.file, error.args = self.file, (f"{self.file}, {error}",)
+            raise
 
 
 class ReferenceOptions(Options):
@@ -30,7 +51,17 @@ class ReferenceOptions(Options):
 
 
 class StudyConfig(Options):
-    """A study's settings. The sections are those of the YAML file."""
+    """A study's settings, which `run` and the other jobs take as a config.
+
+    The keyword arguments are the sections of the YAML file. Each is described under its field,
+    and in docs/reference.md. Only those that are given are laid over another config.
+
+    Examples
+    --------
+    >>> config = StudyConfig(model={"name": "BetaVAE", "beta": 0.5}, seeds=10)
+    >>> config.seeds[:3]
+    [0, 1, 2]
+    """
 
     format_version: int = FORMAT_VERSION
     """The version of this format. Only stored configs need to give it."""
@@ -56,6 +87,12 @@ class StudyConfig(Options):
     """The noise reference that verdicts rest on."""
     resample: Literal["none", "rows", "groups"] = "none"
     """Train each seed on its own bootstrap sample of the training rows, or of their groups."""
+    _origin: Origin = PrivateAttr(Origin())
+
+    @property
+    def origin(self) -> Origin:
+        """The YAML file and the data in memory that this config was loaded with, if any."""
+        return self._origin
 
     @field_validator("format_version")
     @classmethod
@@ -93,6 +130,7 @@ class StudyConfig(Options):
         return {label: {} if options is None else options for label, options in section.items()}
 
     def make_evaluators(self) -> dict[str, Evaluator]:
+        """The listed evaluators that are not switched off, by label."""
         return {
             label: _component("evaluator", {"name": label, **options}, f"evaluators.{label}")
             for label, options in (self.evaluators or {}).items()
@@ -100,6 +138,7 @@ class StudyConfig(Options):
         }
 
     def make_aligner(self) -> Aligner:
+        """The aligner of the `aligner` section."""
         return _component("aligner", {"name": "gas", **self.aligner}, "aligner")
 
 
@@ -110,23 +149,27 @@ _SECTIONS: dict[str, type[Options]] = {
 }
 
 
-def parse_config(values: Mapping[str, Any], *, trains: bool = True) -> StudyConfig:
+def parse_config(values: Mapping[str, Any], origin: Origin | None = None) -> StudyConfig:
     """Check a config, with the options of every plugin that it names.
 
     `compare` and `tune` are left for the commands of those names.
     """
+    origin = origin or Origin()
     own = {key: value for key, value in values.items() if key not in ("compare", "tune")}
-    for key, cls in _SECTIONS.items():
-        if key in own:
-            own[key] = parse_options(cls, own[key], key, f"the {key} section")
-    config = parse_options(StudyConfig, own, "", "a config")
-    check_labels(config.evaluators or {}, "evaluators", RESERVED_LABELS)
-    config.make_evaluators()
-    config.make_aligner()
-    if config.resample == "groups" and config.data.group is None:
-        raise ConfigError("resample: to resample groups, name their column in data.group.")
-    if trains:
-        _check_training(config)
+    with origin.located():
+        for key, cls in _SECTIONS.items():
+            if key in own:
+                own[key] = parse_options(cls, own[key], key, f"the {key} section")
+        config = parse_options(StudyConfig, own, "", "a config")
+        check_labels(config.evaluators or {}, "evaluators", RESERVED_LABELS)
+        config.make_evaluators()
+        config.make_aligner()
+        if config.resample == "groups" and config.data.group is None:
+            problem = "to resample groups, name their column in data.group."
+            raise ConfigError(problem, path="resample")
+        if config.model or config.network or config.training:
+            _check_training(config)
+    config._origin = origin
     return config
 
 
@@ -136,11 +179,12 @@ def check_labels(labels: Iterable[str], path: str, reserved: Iterable[str] = ())
     for label in labels:
         if not _LABEL.fullmatch(str(label)):
             raise ConfigError(
-                f"{join_path(path, label)}: a label names a file, so it takes only letters, "
-                "digits, '-' and '_', and starts with a letter or a digit."
+                "a label names a file, so it takes only letters, digits, '-' and '_', and starts "
+                "with a letter or a digit.",
+                path=join_path(path, label),
             )
         if str(label).lower() in taken:
-            raise ConfigError(f"{join_path(path, label)}: this label is taken. Choose another.")
+            raise ConfigError("this label is taken. Choose another.", path=join_path(path, label))
         taken.add(str(label).lower())
 
 
@@ -164,7 +208,8 @@ def _component(kind: registry.Kind, section: Mapping[str, Any], path: str) -> An
 
 def _check_training(config: StudyConfig) -> None:
     """Where a name is left to the data, the options must suit one of the candidates."""
-    from pythae_bf.trainers.options import check_model_options, check_training_options
+    # This imports torch, which reading data and results does not need.
+    from pythae_bf.config.model_options import check_model_options, check_training_options
 
     def check_model(kind: str) -> None:
         spec = model_spec(config.model, kind)

@@ -6,12 +6,11 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from pythae_bf._utils.options import Options, option_fields, parse_options
-from pythae_bf.config.resolution import Plan
-from pythae_bf.config.schema import parse_config
-from pythae_bf.config.yaml_io import with_value
+from pythae_bf.config.merging import dotted, merge
+from pythae_bf.config.resolution import ResolvedConfig
+from pythae_bf.config.schema import TRAINING_SECTIONS, parse_config
 from pythae_bf.errors import ConfigError
 
-_TUNABLE = ("model.", "network.", "training.")
 _DEFAULT_SPAN = 10
 
 
@@ -72,19 +71,19 @@ def parse_tune(values: Mapping[str, Any]) -> TuneOptions:
     for key, dimension in options.dimensions().items():
         for value in dimension if isinstance(dimension, list) else (dimension.low, dimension.high):
             try:
-                parse_config(with_value(values, key, value))
+                parse_config(merge(values, dotted({key: value})))
             except ConfigError as error:
-                raise ConfigError(f"tune.space: {error}") from None
+                raise ConfigError(error, path="tune.space") from None
     return options
 
 
-def with_space(options: TuneOptions, plan: Plan) -> TuneOptions:
+def with_space(options: TuneOptions, resolved: ResolvedConfig) -> TuneOptions:
     """The options with a space that suits the model, if the user gave none.
 
     That is a tenth to ten times each of its positive, unbounded real options, or else of the
     learning rate. A range over a real option is real, however its ends were written.
     """
-    config = plan.config.model_dump(mode="json")
+    config = resolved.stored()
     if options.space:
         space = {
             key: {**given, "low": float(given["low"]), "high": float(given["high"])}
@@ -93,10 +92,10 @@ def with_space(options: TuneOptions, plan: Plan) -> TuneOptions:
             for key, given in options.space.items()
         }
         return options.model_copy(update={"space": space})
-    fields = option_fields(plan.recipe.spec.config)
+    fields = option_fields(resolved.spec.config)
     keys = [
         f"model.{name}"
-        for name, value in plan.recipe.model.items()
+        for name, value in resolved.settings.model.items()
         if isinstance(value, float)
         and value > 0
         and not any(hasattr(rule, "le") or hasattr(rule, "lt") for rule in fields[name].metadata)
@@ -130,13 +129,17 @@ def _flattened(space: Any, prefix: str = "") -> Any:
 
 def _dimension(key: str, given: Any) -> Range | list[Any]:
     path = f"tune.space.{key}"
-    if not key.startswith(_TUNABLE) or key.endswith(".name"):
+    section, *inner = key.split(".")
+    if section not in TRAINING_SECTIONS or inner[-1:] in ([], ["name"]):
         raise ConfigError(
-            f"{path}: only options of the model, the network and the training can be tuned, as in "
-            "model.beta. To choose between models, use compare."
+            "only options of the model, the network and the training can be tuned, as in "
+            "model.beta. To choose between models, use compare.",
+            path=path,
         )
     if isinstance(given, list) and given:
         return given
     if not isinstance(given, Mapping):
-        raise ConfigError(f"{path}: expected a list of choices, or low and high, found {given!r}.")
+        raise ConfigError(
+            f"expected a list of choices, or low and high, found {given!r}.", path=path
+        )
     return parse_options(Range, given, path, "a range")

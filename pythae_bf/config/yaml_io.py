@@ -1,8 +1,7 @@
 """Reading and writing YAML safely, and `--set` overrides."""
 
-import copy
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,18 +51,15 @@ def is_yaml(source: object) -> bool:
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file."""
     try:
-        with path.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read this config. {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise ConfigError(f"{path}: a config may take {MAX_BYTES >> 20} MB at most. Is it data?")
-    values = _parse(decode(content), str(path))
-    if not isinstance(values, dict):
-        found = "nothing" if values is None else f"{values!r:.60}"
-        raise ConfigError(
-            f"{path}: expected sections such as 'data: {{source: table.csv}}', found {found}."
-        )
+        values = _parse(decode(_content(path)), str(path))
+        if not isinstance(values, dict):
+            found = "nothing" if values is None else f"{values!r:.60}"
+            raise ConfigError(
+                f"{path}: expected sections such as 'data: {{source: table.csv}}', found {found}."
+            )
+    except ConfigError as error:
+        error.file = str(path)
+        raise
     return values
 
 
@@ -71,28 +67,24 @@ def dump_yaml(values: Mapping[str, Any]) -> str:
     return yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
-def apply_overrides(values: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    """A copy of `values` with each `dotted.key=value` set. The value is read as YAML."""
-    result = dict(values)
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        if not equals or not all(key.strip().split(".")):
-            raise ConfigError(f"--set {override}: expected dotted.key=value, as in model.beta=0.5.")
-        result = with_value(result, key.strip(), _parse(text, f"--set {key}"))
-    return result
+def read_override(override: str) -> tuple[tuple[str, ...], Any]:
+    """The key's parts and the value of `dotted.key=value`. The value is read as YAML."""
+    key, equals, text = override.partition("=")
+    parts = tuple(key.strip().split("."))
+    if not equals or not all(parts):
+        raise ConfigError(f"--set {override}: expected dotted.key=value, as in model.beta=0.5.")
+    return parts, _parse(text, f"--set {key}")
 
 
-def with_value(values: Mapping[str, Any], dotted_key: str, value: Any) -> dict[str, Any]:
-    """A copy of `values` with one value set, and any missing sections made."""
-    result = section = dict(values)
-    *parents, last = dotted_key.split(".")
-    for parent in parents:
-        inner = section.get(parent)
-        if inner is not None and not isinstance(inner, dict):
-            raise ConfigError(f"{dotted_key}: {parent} holds {inner!r}, which has no options.")
-        section[parent] = section = copy.copy(inner or {})
-    section[last] = value
-    return result
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read this config. {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{path}: a config may take {MAX_BYTES >> 20} MB at most. Is it data?")
+    return content
 
 
 def _parse(text: str, where: str) -> Any:
@@ -106,9 +98,9 @@ def _parse(text: str, where: str) -> Any:
         return loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
         raise ConfigError(_explain(error, text, where)) from None
+    except ConfigError:
+        raise
     except (yaml.YAMLError, ValueError) as error:
-        if isinstance(error, ConfigError):
-            raise
         raise ConfigError(f"{where}: this is not valid YAML: {error}") from None
 
 

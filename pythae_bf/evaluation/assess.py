@@ -17,11 +17,11 @@ from pythae_bf.analysis.diagnostics import diagnose
 from pythae_bf.analysis.factors import find_factors
 from pythae_bf.analysis.views import compute_views
 from pythae_bf.api import Codes, FloatArray, IntArray, Rows
-from pythae_bf.config.schema import StudyConfig
+from pythae_bf.config.resolution import EvaluationConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.errors import warn
-from pythae_bf.evaluation.measure import Subject, Survey, evaluate_aligned, survey
-from pythae_bf.evaluation.outcomes import Context, merge_outcomes
+from pythae_bf.evaluation.measure import SeedMeasurements, TrainedSeed, evaluate_aligned, measure
+from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.results.bundle import Bundle
@@ -31,72 +31,62 @@ _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "sciki
 
 
 @dataclass(frozen=True)
-class Material:
-    """What there is to assess. `shuffled` are the models of the noise reference."""
+class EvaluationInputs:
+    """What there is to assess. `nulls` are the models of the permutation null."""
 
-    config: StudyConfig
+    config: EvaluationConfig
     prepared: Prepared
-    subjects: Sequence[Subject]
-    shuffled: Sequence[Subject]
+    seeds: Sequence[TrainedSeed]
+    nulls: Sequence[TrainedSeed]
     histories: Mapping[str, pd.DataFrame]
     model_name: str
     trained_here: bool
     masks_missing: bool
 
 
-def assess(material: Material, workers: Workers) -> Bundle:
-    """Survey each model, align the seeds, run the evaluators on the aligned models, and sum up."""
-    config, prepared, subjects = material.config, material.prepared, material.subjects
-    evaluators, count = config.make_evaluators(), len(subjects)
-    everyone = [*subjects, *material.shuffled]
-    surveys = workers.map(
-        [Task(f"the survey of {s.name}", partial(survey, s, evaluators, count)) for s in everyone],
-        "Measuring",
-    )
-    seeds = surveys[:count]
+def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
+    """Measure each model, align the seeds, run the evaluators on the aligned models, and sum up."""
+    config, prepared, evaluators = inputs.config, inputs.prepared, inputs.config.evaluators
+    models, count = [*inputs.seeds, *inputs.nulls], len(inputs.seeds)
+    tasks: list[Task[Any]] = [
+        Task(f"the measuring of {m.name}", partial(measure, m, evaluators, count)) for m in models
+    ]
+    measured = workers.map(tasks, "Measuring")
+    seeds = measured[:count]
     aligned_on, matrices = _aligning_matrices(seeds)
     factors = find_factors(
         [seed.profile for seed in seeds],
         matrices,
         [seed.codes.mean for seed in seeds],
-        [shuffled.profile for shuffled in surveys[count:]],
-        config.informative,
-        config.make_aligner(),
+        [null.profile for null in measured[count:]],
+        config.settings.informative,
+        config.aligner,
         _input_columns(prepared.schema),
     )
 
-    reference, alignments = factors.consensus.reference, factors.consensus.alignments
+    chosen, alignments = factors.consensus.reference, factors.consensus.alignments
     codes = [alignment.codes(seed.codes) for alignment, seed in zip(alignments, seeds, strict=True)]
-    as_they_are = [Alignment.identity(len(factors.verdicts))] * len(material.shuffled)
-    portray = partial(
-        _portray,
-        subjects[reference],
-        alignments[reference],
-        codes[reference],
-        prepared.rows,
-        prepared.schema,
-        factors.responses,
-    )
-    tasks: list[Task[Any]] = [
-        Task(
-            f"the evaluation of {s.name}", partial(evaluate_aligned, s, seen, a, evaluators, count)
-        )
-        for s, seen, a in zip(everyone, surveys, [*alignments, *as_they_are], strict=True)
+    as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
+    encode = partial(_encode_and_traverse, models[chosen], alignments[chosen], codes[chosen])
+    tasks = [Task("encoding", partial(encode, prepared.rows, prepared.schema, factors.responses))]
+    tasks += [
+        Task(f"the evaluation of {m.name}", partial(evaluate_aligned, m, own, a, evaluators, count))
+        for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True)
     ]
-    (all_codes, views), *outcomes = workers.map([Task("encoding", portray), *tasks], "Evaluating")
-    context = Context(
-        subjects[0].rows, codes, factors.informative, factors.k_max, reference, aligned_on
+    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
+    study = AlignedStudy(
+        models[0].rows, codes, factors.informative, factors.k_max, chosen, aligned_on
     )
-    merged = merge_outcomes(evaluators, outcomes[:count], outcomes[count:], context)
+    merged = merge_outcomes(evaluators, outcomes[:count], outcomes[count:], study)
 
     names = latent_names(len(factors.verdicts))
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
     results = Results(
         features=list(prepared.schema.features),
-        **factors.result_fields([s.name for s in subjects], all_codes.mean, all_codes.sd),
+        **factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd),
         aligned_on=aligned_on if aligned_on in merged.results else None,
-        resampled=None if config.resample == "none" else config.resample,
+        resampled=None if config.settings.resample == "none" else config.settings.resample,
         evaluators=merged.results,
         skipped=merged.skipped,
         failed=merged.failed,
@@ -105,26 +95,26 @@ def assess(material: Material, workers: Workers) -> Bundle:
             prepared.dataset.annotations,
             prepared.dataset.groups,
         ),
-        data=_data_summary(material),
+        data=_data_summary(inputs),
         model=ModelSummary(
-            name=material.model_name,
+            name=inputs.model_name,
             adapter=", ".join(adapters),
             notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
-            trained_here=material.trained_here,
+            trained_here=inputs.trained_here,
         ),
-        settings=config.model_dump(mode="json"),
+        settings=config.stored(),
         versions=versions(),
         plugins=_origins(config, adapters),
     )
-    news = [*diagnose(results, material.histories), *merged.warnings]
+    news = [*diagnose(results, inputs.histories), *merged.warnings]
     for message in news:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
     return Bundle(
         results.model_copy(update={"warnings": warnings}),
-        scores.assign(split=prepared.split if _is_split(material) else "all"),
+        scores.assign(split=prepared.split if _is_split(inputs) else "all"),
         views,
-        dict(material.histories),
+        dict(inputs.histories),
         merged.seed_matrices,
         merged.figures,
     )
@@ -134,7 +124,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
 
 
-def _aligning_matrices(seeds: Sequence[Survey]) -> tuple[str | None, list[Any]]:
+def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, list[Any]]:
     """Where no one evaluator gave every seed a matrix, the decoder's responses stand in."""
     label = seeds[0].aligned_on
     if label is None or any(seed.aligned_on != label for seed in seeds):
@@ -147,8 +137,8 @@ def _input_columns(schema: Schema) -> IntArray:
     return np.unique(sources, return_inverse=True)[1]
 
 
-def _portray(
-    subject: Subject,
+def _encode_and_traverse(
+    trained: TrainedSeed,
     alignment: Alignment,
     codes: Codes,
     all_rows: Rows,
@@ -156,24 +146,24 @@ def _portray(
     responses: FloatArray,
 ) -> tuple[Codes, dict[str, Any]]:
     """The reference seed's codes of every row, and the views that the report draws."""
-    model = AlignedModel(subject.open(), alignment)
-    views = compute_views(model, subject.rows, codes, schema, responses, np.random.default_rng(0))
+    model = AlignedModel(trained.open(), alignment)
+    views = compute_views(model, trained.rows, codes, schema, responses, np.random.default_rng(0))
     return model.codes(all_rows), dict(views)
 
 
-def _is_split(material: Material) -> bool:
+def _is_split(inputs: EvaluationInputs) -> bool:
     """Of a model trained elsewhere, nobody knows which rows it saw."""
-    return material.trained_here or bool((material.prepared.split != "train").any())
+    return inputs.trained_here or bool((inputs.prepared.split != "train").any())
 
 
-def _data_summary(material: Material) -> DataSummary:
-    facts = material.prepared.describe()
-    if not _is_split(material):
+def _data_summary(inputs: EvaluationInputs) -> DataSummary:
+    facts = inputs.prepared.describe()
+    if not _is_split(inputs):
         facts["split"] = {"all": facts["n_rows"]}
     if facts["missing"]:
         use = (
             "as the encoder's input only: they were left out of the reconstruction term"
-            if material.masks_missing
+            if inputs.masks_missing
             else "for the model, which cannot tell them from measured values"
         )
         facts["steps"].append(
@@ -183,14 +173,14 @@ def _data_summary(material: Material) -> DataSummary:
     return DataSummary(**facts)
 
 
-def _origins(config: StudyConfig, adapters: Sequence[str]) -> dict[str, str]:
+def _origins(config: EvaluationConfig, adapters: Sequence[str]) -> dict[str, str]:
     used: dict[registry.Kind, Sequence[Any]] = {
-        "model": [config.model.get("name")],
-        "network": [config.network.get("name")],
-        "dataset": [config.data.source],
+        "model": [config.settings.model.get("name")],
+        "network": [config.settings.network.get("name")],
+        "dataset": [config.settings.data.source],
         "adapter": adapters,
-        "evaluator": [evaluator.name for evaluator in config.make_evaluators().values()],
-        "aligner": [config.aligner["name"]],
+        "evaluator": [evaluator.name for evaluator in config.evaluators.values()],
+        "aligner": [config.aligner.name],
     }
     return {
         f"{kind}:{name}": str(registry.entries(kind)[name].origin)

@@ -22,7 +22,7 @@ _FIGURE_DPI = 130
 
 
 @dataclass(frozen=True)
-class Subject:
+class TrainedSeed:
     """A trained model, which `load` returns, and the rows to measure it on."""
 
     name: str
@@ -46,7 +46,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Survey:
+class SeedMeasurements:
     """One model, with its latents in their own order.
 
     `aligned_on` is the label of the first evaluator that gave a matrix, if any did.
@@ -60,13 +60,15 @@ class Survey:
     notes: tuple[str, ...]
 
 
-def survey(subject: Subject, evaluators: Mapping[str, Evaluator], n_seeds: int) -> Survey:
+def measure(
+    trained: TrainedSeed, evaluators: Mapping[str, Evaluator], n_seeds: int
+) -> SeedMeasurements:
     """Measure what aligning needs."""
-    model = subject.open()
-    codes = model.codes(subject.rows)
+    model = trained.open()
+    codes = model.codes(trained.rows)
     if not np.isfinite(codes.mean).all():
         raise CheckpointError(
-            f"The model {subject.name} gives NaN or infinite latents for this data. Check that the "
+            f"The model {trained.name} gives NaN or infinite latents for this data. Check that the "
             "data is scaled as it was for training."
         )
     outcomes: dict[str, Outcome] = {}
@@ -74,35 +76,38 @@ def survey(subject: Subject, evaluators: Mapping[str, Evaluator], n_seeds: int) 
     for label, evaluator in evaluators.items():
         # Other labels of the aligning evaluator run now too, and so share its random draws.
         if aligned_on is None or evaluator.name == evaluators[aligned_on].name:
-            outcomes[label] = _evaluate(evaluator, model, subject.rows, codes, n_seeds)
+            outcomes[label] = _evaluate(evaluator, model, trained.rows, codes, n_seeds)
             if aligned_on is None and outcomes[label].evaluation.matrix is not None:
                 aligned_on = label
-    figures = profile(model, subject.rows, codes, subject.held_out)
-    return Survey(codes, figures, outcomes, aligned_on, getattr(model, "name", ""), model.notes)
+    found, adapter = (
+        profile(model, trained.rows, codes, trained.held_out),
+        getattr(model, "name", ""),
+    )
+    return SeedMeasurements(codes, found, outcomes, aligned_on, adapter, model.notes)
 
 
 def evaluate_aligned(
-    subject: Subject,
-    surveyed: Survey,
+    trained: TrainedSeed,
+    measured: SeedMeasurements,
     alignment: Alignment,
     evaluators: Mapping[str, Evaluator],
     n_seeds: int,
 ) -> dict[str, Outcome]:
     """Every evaluator's outcome, with the latents in the run's order.
 
-    A bare matrix from the survey is renumbered. Anything else may speak of latents in ways that
+    A bare matrix from `measure` is renumbered. Anything else may speak of latents in ways that
     only the evaluator knows, so the evaluator is shown the aligned model.
     """
-    model = AlignedModel(subject.open(), alignment)
-    codes = alignment.codes(surveyed.codes)
+    model = AlignedModel(trained.open(), alignment)
+    codes = alignment.codes(measured.codes)
     outcomes = {}
     for label, evaluator in evaluators.items():
-        earlier = surveyed.outcomes.get(label, Outcome())
+        earlier = measured.outcomes.get(label, Outcome())
         found = earlier.evaluation
         if found.matrix is not None and not (found.scores or found.tables or earlier.figures):
             outcomes[label] = Outcome(replace(found, matrix=found.matrix[alignment.order]))
         else:
-            outcomes[label] = _evaluate(evaluator, model, subject.rows, codes, n_seeds)
+            outcomes[label] = _evaluate(evaluator, model, trained.rows, codes, n_seeds)
     return outcomes
 
 

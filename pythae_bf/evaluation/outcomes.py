@@ -21,19 +21,19 @@ Outcomes = Mapping[str, Outcome]
 
 
 @dataclass(frozen=True)
-class Context:
+class AlignedStudy:
     """What is known of the study when its evaluators' outcomes are merged."""
 
     rows: Rows
     codes: Sequence[Codes]
     informative: Sequence[int]
     k_max: int
-    reference: int
+    reference_seed: int
     aligned_on: str | None
 
 
 @dataclass
-class Merged:
+class EvaluatorResults:
     results: dict[str, EvaluatorResult] = field(default_factory=dict)
     seed_matrices: dict[str, FloatArray] = field(default_factory=dict)
     figures: dict[str, bytes] = field(default_factory=dict)
@@ -54,26 +54,26 @@ class Merged:
 def merge_outcomes(
     evaluators: Mapping[str, Evaluator],
     by_seed: Sequence[Outcomes],
-    by_shuffle: Sequence[Outcomes],
-    context: Context,
-) -> Merged:
+    by_null: Sequence[Outcomes],
+    study: AlignedStudy,
+) -> EvaluatorResults:
     """Average over seeds, and let each evaluator see all seeds together."""
-    merged = Merged()
+    merged = EvaluatorResults()
     labels = [label for label in evaluators if merged.accepts(label, [s[label] for s in by_seed])]
     for label in labels:
         if len(matrices := _matrices(by_seed, label)) == len(by_seed):
             merged.seed_matrices[label] = np.array(matrices)
     means = {label: stack.mean(axis=0) for label, stack in merged.seed_matrices.items()}
-    shape = (context.codes[0].mean.shape[1], len(context.rows.features))
+    shape = (study.codes[0].mean.shape[1], len(study.rows.features))
 
     for label in labels:
         evaluator = evaluators[label]
         seeds = AlignedSeeds(
-            context.rows,
-            context.codes,
+            study.rows,
+            study.codes,
             means,
-            context.informative,
-            context.reference,
+            study.informative,
+            study.reference_seed,
             np.random.default_rng(0),
         )
         joint = attempt(partial(evaluator.evaluate_seeds, seeds), shape)
@@ -81,17 +81,17 @@ def merge_outcomes(
             merged.seed_matrices.pop(label, None)
             continue
         own = [seed[label] for seed in by_seed]
-        fields = _averages(own, context.reference, joint)
+        fields = _averages(own, study.reference_seed, joint)
         stack = merged.seed_matrices.get(label)
         if joint.evaluation.matrix is not None:
             stack = joint.evaluation.matrix[None]
         if stack is not None:
-            shuffled = _matrices(by_shuffle, label)
-            fields |= separation_summary(stack, context.informative, context.k_max, shuffled)
-            if context.aligned_on in means and label != context.aligned_on:
-                fields["agreement"] = agreement(fields["matrix"], means[context.aligned_on])
+            null = _matrices(by_null, label)
+            fields |= separation_summary(stack, study.informative, study.k_max, null)
+            if study.aligned_on in means and label != study.aligned_on:
+                fields["agreement"] = agreement(fields["matrix"], means[study.aligned_on])
 
-        figures = {**own[context.reference].figures, **joint.figures}
+        figures = {**own[study.reference_seed].figures, **joint.figures}
         paths = [f"figures/{label}.{stem}.png" for stem in file_stems(figures)]
         merged.figures |= dict(zip(paths, figures.values(), strict=True))
         said = (message for outcome in (*own, joint) for message in outcome.evaluation.warnings)
@@ -112,7 +112,7 @@ def _matrices(models: Sequence[Outcomes], label: str) -> list[FloatArray]:
     return [matrix for matrix in found if matrix is not None]
 
 
-def _averages(own: Sequence[Outcome], reference: int, joint: Outcome) -> dict[str, Any]:
+def _averages(own: Sequence[Outcome], reference_seed: int, joint: Outcome) -> dict[str, Any]:
     """The fields of an `EvaluatorResult` that are plain means over seeds."""
     found, together = [outcome.evaluation for outcome in own], joint.evaluation
     by_seed = {
@@ -123,11 +123,11 @@ def _averages(own: Sequence[Outcome], reference: int, joint: Outcome) -> dict[st
     spreads = {name: Spread.of(values) if values else None for name, values in known.items()}
     tables = {
         title: _mean_table(table, [one.tables.get(title) for one in found])
-        for title, table in found[reference].tables.items()
+        for title, table in found[reference_seed].tables.items()
     } | {title: _mean_table(table, [table]) for title, table in together.tables.items()}
     rows = {
         name: np.mean([one.condition_rows.get(name, row) for one in found], axis=0)
-        for name, row in found[reference].condition_rows.items()
+        for name, row in found[reference_seed].condition_rows.items()
     }
     return {
         "scores": {name: value and value.mean for name, value in spreads.items()}
@@ -136,7 +136,7 @@ def _averages(own: Sequence[Outcome], reference: int, joint: Outcome) -> dict[st
         "scores_by_seed": by_seed,
         "tables": tables,
         "condition_rows": {**rows, **together.condition_rows},
-        "details": {**found[reference].details, **together.details},
+        "details": {**found[reference_seed].details, **together.details},
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from filelock import FileLock, Timeout
 
@@ -16,9 +16,6 @@ from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.yaml_io import dump_yaml, read_yaml
 from pythae_bf.errors import FolderError
 
-if TYPE_CHECKING:
-    from pythae_bf.report import Report
-
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 CONFIG = "config.yaml"
@@ -27,6 +24,7 @@ WORK = ".work"
 """Locks and progress. Nothing in it outlasts a job."""
 
 Job = Literal["run", "evaluate", "compare", "tune"]
+Folder: TypeAlias = str | os.PathLike[str] | None
 
 # What a file manager leaves in a folder that looks empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", WORK, f".{MANIFEST}{PARTIAL_SUFFIX}"}
@@ -37,23 +35,19 @@ def seed_folder(run: Path, seed: int | str) -> Path:
     return run / "seeds" / str(seed)
 
 
-def reference_folder(run: Path, number: int) -> Path:
+def null_folder(run: Path, number: int) -> Path:
     return run / "reference" / str(number)
 
 
-def as_folder(out: str | os.PathLike[str] | None) -> Path | None:
-    return None if out is None else Path(out).expanduser()
-
-
-def write_report(report: "Report", folder: Path) -> None:
-    for name, png in report.figures.items():
+def write_report(folder: Path, html: str, figures: Mapping[str, bytes]) -> None:
+    for name, png in figures.items():
         write_atomic(folder / "figures" / name, png)
-    write_atomic(folder / REPORT, report.html)
+    write_atomic(folder / REPORT, html)
 
 
-def check_writable(folder: Path | None, job: Job) -> None:
+def check_writable(out: Folder, job: Job) -> None:
     """Refuse a folder that holds anything but an earlier `job`. Nothing is written."""
-    if folder is None or not folder.exists():
+    if out is None or not (folder := Path(out).expanduser()).exists():
         return
     if not folder.is_dir():
         raise FolderError(f"{folder} is a file. Give --out a folder that is new or empty.")
@@ -71,12 +65,13 @@ def check_writable(folder: Path | None, job: Job) -> None:
 
 
 @contextmanager
-def claim(folder: Path | None, job: Job) -> Iterator[Path]:
-    """Hold `folder` against other processes. For None, lend one that is removed afterwards."""
-    if folder is None:
+def claim(out: Folder, job: Job) -> Iterator[Path]:
+    """Hold the folder against other processes. For None, lend one that is removed afterwards."""
+    if out is None:
         with TemporaryDirectory(prefix="pythae-bf-") as scratch:
             yield Path(scratch)
         return
+    folder = Path(out).expanduser()
     check_writable(folder, job)
     (folder / WORK).mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / WORK / "folder.lock")
@@ -104,11 +99,8 @@ def record(
     inputs = json.loads(json.dumps(inputs))
     if (folder / MANIFEST).is_file() and (folder / CONFIG).is_file():
         _refuse(folder, "another config", _config_changes(read_yaml(folder / CONFIG), config))
-        _refuse(
-            folder,
-            "other data or checkpoints",
-            differences(read_manifest(folder)["inputs"], inputs),
-        )
+        changed = differences(read_manifest(folder)["inputs"], inputs)
+        _refuse(folder, "other data or checkpoints", changed)
     manifest = {"format_version": FORMAT_VERSION, "job": job, "inputs": inputs, **notes}
     write_atomic(folder / MANIFEST, json.dumps(manifest, indent=1))
     write_atomic(folder / CONFIG, dump_yaml(config))
@@ -125,15 +117,17 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def differences(old: Any, new: Any, path: str = "") -> list[str]:
-    """A line for each value that differs between two nested mappings."""
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
-        keys = dict.fromkeys([*old, *new])
-        return [d for k in keys for d in differences(old.get(k), new.get(k), join_path(path, k))]
-    return [] if old == new else [f"{path}: was {old!r:.100}, is now {new!r:.100}"]
+def differences(old: Any, new: Any, path: str = "") -> dict[str, str]:
+    """By dotted path, a line for each value that differs between two nested mappings."""
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return {} if old == new else {path: f"{path}: was {old!r:.100}, is now {new!r:.100}"}
+    inner = (
+        differences(old.get(key), new.get(key), join_path(path, key)) for key in {**old, **new}
+    )
+    return {where: line for found in inner for where, line in found.items()}
 
 
-def _config_changes(stored: dict[str, Any], config: Mapping[str, Any]) -> list[str]:
+def _config_changes(stored: dict[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
     """The data may have moved, and seeds and trials may be added."""
     new = json.loads(json.dumps(config))
     new["data"]["source"] = stored.get("data", {}).get("source")
@@ -147,14 +141,14 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any]) -> list[s
     return changes or differences(before, after, "evaluators")
 
 
-def _refuse(folder: Path, what: str, changes: list[str]) -> None:
+def _refuse(folder: Path, what: str, changes: Mapping[str, str]) -> None:
     if not changes:
         return
-    lines = changes[:_MOST_DIFFERENCES]
+    lines = list(changes.values())[:_MOST_DIFFERENCES]
     if len(changes) > len(lines):
         lines.append(f"and {len(changes) - len(lines)} more")
     cure = "Choose another --out, or undo the change."
-    if all(line.startswith(("evaluators", "aligner", "informative")) for line in changes):
+    if {path.split(".")[0] for path in changes} <= {"evaluators", "aligner", "informative"}:
         cure += " To evaluate the same models anew, give this folder to 'pythae-bf evaluate'."
     listed = "".join(f"\n  {line}" for line in lines)
     raise FolderError(f"{folder} was made with {what}, so it is left as it is:{listed}\n{cure}")

@@ -5,26 +5,27 @@ import math
 import numpy as np
 from joblib import cpu_count
 
-from pythae_bf.config.resolution import Plan
+from pythae_bf.api import Rows
+from pythae_bf.config.resolution import ResolvedConfig
 from pythae_bf.errors import warn
-from pythae_bf.execution.workers import Resources
+from pythae_bf.execution.resources import Resources
 
 _FEWEST, _MOST = 4, 10
 _MOST_PARAMETERS = 500_000
 """Above this the arithmetic outweighs the overhead that a stack saves."""
 
 
-def form_stacks(plan: Plan, resources: Resources) -> list[list[int]]:
-    """Positions among the plan's seeds, in stacks of nearly equal size.
+def form_stacks(config: ResolvedConfig, train: Rows, resources: Resources) -> list[list[int]]:
+    """Positions among the config's seeds, in stacks of nearly equal size.
 
     A stack rounds differently from a lone seed, so the number of workers has no say in this.
     """
-    seeds = len(plan.config.seeds)
+    seeds = len(config.settings.seeds)
     # Resampled groups give each seed its own number of rows.
-    if not plan.recipe.stackable or plan.config.resample == "groups":
+    if not config.stackable or config.settings.resample == "groups":
         if (resources.stack or 1) > 1:
             warn(
-                f"stack: {plan.recipe.spec.name} on the network {plan.recipe.network.name!r} "
+                f"stack: {config.spec.name} on the network {config.network.name!r} "
                 "cannot be stacked as it is set up, so its seeds are trained one by one."
             )
         count = seeds
@@ -33,14 +34,14 @@ def form_stacks(plan: Plan, resources: Resources) -> list[list[int]]:
     else:
         cores = cpu_count()
         count = cores * math.ceil(seeds / (cores * _MOST))
-        if seeds // count < _FEWEST or not _pays(plan, resources):
+        if seeds // count < _FEWEST or not _pays(config, train, resources):
             count = seeds
     return [part.tolist() for part in np.array_split(np.arange(seeds), count)]
 
 
-def _pays(plan: Plan, resources: Resources) -> bool:
+def _pays(config: ResolvedConfig, train: Rows, resources: Resources) -> bool:
     # A cluster has cores of its own, and resampled seeds would each bring a copy of the data.
-    if resources.scheduler is not None or plan.config.resample != "none":
+    if resources.scheduler is not None or config.settings.resample != "none":
         return False
-    model = plan.recipe.build(plan.prepared.part("train"), seed=0)
+    model = config.build(train, seed=0)
     return sum(parameter.numel() for parameter in model.parameters()) <= _MOST_PARAMETERS

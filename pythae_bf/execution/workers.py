@@ -1,25 +1,19 @@
 """Running independent tasks in this process, in local workers, or on a Dask cluster."""
 
-from __future__ import annotations
-
+import logging
 import os
-import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from types import TracebackType
-from typing import Any, TypeVar
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from typing import Any, Self, TypeVar
 
 import cloudpickle
-from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
-from pydantic import Field
 
-from pythae_bf._utils.options import Options, parse_options
-from pythae_bf.errors import ConfigError, TrainingError, UserError, import_extra, warn
+from pythae_bf.errors import TrainingError, UserError, import_extra, warn
 from pythae_bf.execution.progress import progress_bar
+from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.tasks import Task, follow_parent, perform, perform_packed
-from pythae_bf.trainers.device import resolve_device
 
 T = TypeVar("T")
 
@@ -31,63 +25,63 @@ _SAVING_SECONDS = 5
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
-class Resources(Options):
-    """Where the work runs. It is no part of a config, since it does not define the study."""
+class _Processes(Executor):
+    """A loky pool for each worker, because a shared pool kills all when one of them dies."""
 
-    jobs: int | None = Field(None, ge=-1)
-    """Worker processes. None or -1: one for each core that this process may use."""
-    threads: int = Field(1, ge=1)
-    """Threads in each worker. More can change the last digits of results; `jobs` cannot."""
-    stack: int | None = Field(None, ge=1)
-    """The most seeds to train as one batched network. By default, this follows from the cores."""
-    device: str = "auto"
-    scheduler: str | None = None
-    """The address of a Dask scheduler, in place of local workers."""
+    def __init__(self, threads: int) -> None:
+        self._env = {**_ALLOCATOR, **os.environ, "OMP_NUM_THREADS": str(threads)}
+        self._latest: dict[ProcessPoolExecutor, Future[Any]] = {}
 
+    def submit(self, call: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        idle = next((pool for pool, future in self._latest.items() if future.done()), None)
+        pool = idle or ProcessPoolExecutor(
+            1, initializer=follow_parent, initargs=(os.getpid(),), env=self._env
+        )
+        try:
+            self._latest[pool] = pool.submit(call, *arguments, **keywords)
+        except BrokenExecutor:  # its worker has died
+            del self._latest[pool]
+            pool.shutdown(wait=False)
+            return self.submit(call, *arguments, **keywords)
+        return self._latest[pool]
 
-def take_resources(options: dict[str, Any]) -> Resources:
-    """Remove the keys of `Resources` from keyword arguments, and check them."""
-    given = {key: options.pop(key) for key in Resources.model_fields if key in options}
-    known = {key: value for key, value in given.items() if value is not None}
-    resources = parse_options(Resources, known, "", "a job")
-    if resources.jobs == 0:
-        raise ConfigError("jobs: expected 1 or more, or -1 for all cores, found 0.")
-    if resources.scheduler is None:  # a cluster's workers may have what this machine lacks
-        resolve_device(resources.device)
-    return resources
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for pool in self._latest:
+            pool.shutdown(wait, kill_workers=cancel_futures)
 
 
 class Workers:
-    """A pool that lasts for one job. Use it as a context manager."""
+    """A pool that lasts for one job. Use it as a context manager.
 
-    def __init__(self, resources: Resources) -> None:
+    Before its first task it logs where the work runs, unless it is `nested` in another's task.
+    """
+
+    def __init__(self, resources: Resources, nested: bool = False) -> None:
         self.resources = resources
         self.incidents: list[str] = []
         """Workers that died, in sentences."""
-        self._size = cpu_count() if resources.jobs in (None, -1) else int(resources.jobs or 1)
-        # A pool of one for each worker, because a shared pool kills all when one of them dies.
-        self._pools: dict[int, ProcessPoolExecutor] = {}
+        self._announced = nested
+        self._executor: Executor = _Processes(resources.threads)
+        self._death: type[Exception] = BrokenExecutor
         self._client: Any = None
 
-    def __enter__(self) -> Workers:
-        if self.resources.scheduler is not None:
+    def __enter__(self) -> Self:
+        if (address := self.resources.scheduler) is not None:
             distributed = import_extra("distributed", "cluster", "--scheduler")
             try:
                 self._client = distributed.Client(
-                    self.resources.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
+                    address, timeout=_CONNECT_SECONDS, set_as_default=False
                 )
             except (OSError, ValueError) as error:
-                raise UserError(
-                    f"No Dask scheduler answers at {self.resources.scheduler}: {error}"
-                ) from None
+                raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
+            self._executor = self._client.get_executor(pure=False)
+            self._death = distributed.KilledWorker
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        for pool in self._pools.values():
-            pool.shutdown(wait=True, kill_workers=error is not None)
-        if self._client is not None:
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        if self._client is None:
+            self._executor.shutdown(cancel_futures=kind is not None)
+        else:
             self._client.close()
 
     def map(
@@ -97,12 +91,13 @@ class Workers:
 
         The progress bar counts finished tasks, unless `shares` can tell how far each has come.
         """
+        if tasks and not self._announced:
+            self._announced = True
+            logging.getLogger(__name__).info("%s", self.resources)
         outcomes: dict[int, tuple[T, list[str]]] = {}
         with progress_bar(title, shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks)):
-            if self._client is not None:
-                self._on_cluster(tasks, outcomes)
-            elif self._size > 1 and len(tasks) > 1:
-                self._in_processes(tasks, outcomes)
+            if self._client is not None or min(self.resources.workers, len(tasks)) > 1:
+                self._hand_out(tasks, outcomes)
             else:
                 for index, task in enumerate(tasks):
                     outcomes[index] = perform(task.call, self.resources.threads)
@@ -111,71 +106,39 @@ class Workers:
             warn(message)
         return [result for result, _ in ordered]
 
-    def _in_processes(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any]) -> None:
-        waiting, idle = deque(range(len(tasks))), list(range(self._size))
-        running: dict[Future[Any], tuple[int, int]] = {}
-        deaths = [0] * len(tasks)
+    def _hand_out(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any]) -> None:
+        local, known = self._client is None, self._cluster_workers()
+        if not local and not known:
+            warn(f"The scheduler at {self.resources.scheduler} has no workers yet. Waiting.")
+        room = self.resources.workers if local else len(tasks)
+        waiting, deaths = deque(range(len(tasks))), Counter[int]()
+        running: dict[Future[bytes], int] = {}
         while waiting or running:
-            while waiting and idle:
-                slot, index = idle.pop(0), waiting.popleft()
-                running[self._submit(slot, tasks[index])] = slot, index
+            while waiting and len(running) < room:
+                index = waiting.popleft()
+                packed = tasks[index].packed(self.resources.threads)
+                running[self._executor.submit(perform_packed, *packed)] = index
             try:
-                done = wait(running, return_when=FIRST_COMPLETED).done
+                done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             except KeyboardInterrupt:
-                # The workers got it too, and are writing checkpoints. A second one acts at once.
-                wait(running, timeout=_SAVING_SECONDS)
+                # Local workers got it too, and are writing checkpoints. A second one acts at once.
+                wait(running, _SAVING_SECONDS if local else 0)
                 raise
             for future in done:
-                slot, index = running.pop(future)
-                idle.append(slot)
+                index = running.pop(future)
                 try:
                     outcomes[index] = cloudpickle.loads(future.result())
-                except BrokenExecutor:
-                    self._pools.pop(slot).shutdown(wait=False)
-                    deaths[index] += 1
+                except self._death:
+                    # A scheduler tells of a death only once its own tries are used up.
+                    deaths[index] += 1 if local else _TRIES
                     self._report_death(tasks[index].name, deaths[index])
                     waiting.appendleft(index)
-
-    def _submit(self, slot: int, task: Task[T]) -> Future[Any]:
-        if slot in self._pools:
-            try:
-                return self._pools[slot].submit(
-                    perform_packed, *task.packed(self.resources.threads)
-                )
-            except BrokenExecutor:  # it died while idle, which cost nothing
-                self._pools.pop(slot).shutdown(wait=False)
-        self._pools[slot] = ProcessPoolExecutor(
-            max_workers=1,
-            initializer=follow_parent,
-            initargs=(os.getpid(),),
-            env={**_ALLOCATOR, **os.environ, "OMP_NUM_THREADS": str(self.resources.threads)},
-        )
-        return self._submit(slot, task)
-
-    def _on_cluster(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any]) -> None:
-        from distributed import KilledWorker
-
-        known = set(self._client.nthreads())
-        if not known:
-            warn(f"The scheduler at {self.resources.scheduler} has no workers yet. Waiting.")
-        # The scheduler itself gives the task of a dead worker to another.
-        futures = [
-            self._client.submit(perform_packed, *t.packed(self.resources.threads), pure=False)
-            for t in tasks
-        ]
-        while len(outcomes) < len(tasks):
-            time.sleep(_POLL_SECONDS)
-            for index, future in enumerate(futures):
-                if index not in outcomes and future.done():
-                    try:
-                        outcomes[index] = cloudpickle.loads(future.result())
-                    except KilledWorker:
-                        self._report_death(tasks[index].name, _TRIES)
-                    future.release()
-            present = set(self._client.nthreads())
-            for address in sorted(known - present):
+            before, known = known, self._cluster_workers()
+            for address in sorted(before - known):
                 self._report(f"The worker at {address} died or left; others took over its work.")
-            known = present
+
+    def _cluster_workers(self) -> set[str]:
+        return set() if self._client is None else set(self._client.nthreads())
 
     def _report_death(self, name: str, count: int) -> None:
         if count >= _TRIES:

@@ -1,8 +1,6 @@
 """Several models on one split and the same seeds, side by side."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,39 +10,48 @@ import pandas as pd
 from pythae_bf._utils.files import write_csv
 from pythae_bf._utils.messages import suggest
 from pythae_bf.analysis.differences import measures, paired_differences
-from pythae_bf.config.layers import config_values, gather, merge
-from pythae_bf.config.resolution import Plan, make_plan, read_data
-from pythae_bf.config.schema import StudyConfig, check_labels, parse_config
+from pythae_bf.config.layers import config_values, merge_layers
+from pythae_bf.config.merging import merge
+from pythae_bf.config.resolution import ResolvedConfig, read_data, resolve
+from pythae_bf.config.schema import (
+    TRAINING_SECTIONS,
+    Origin,
+    StudyConfig,
+    check_labels,
+    parse_config,
+)
 from pythae_bf.config.yaml_io import is_yaml
-from pythae_bf.data import prepare
+from pythae_bf.data import Prepared, prepare
 from pythae_bf.errors import ConfigError, TrainingError, warn
 from pythae_bf.evaluation.assess import versions
-from pythae_bf.execution.folder import (
-    REPORT,
-    as_folder,
-    check_writable,
-    claim,
-    record,
-    write_report,
-)
-from pythae_bf.execution.training import train_plans
-from pythae_bf.execution.workers import Workers, take_resources
-from pythae_bf.jobs.run import finish_run, record_plan
+from pythae_bf.execution.folder import REPORT, Folder, check_writable, claim, record, write_report
+from pythae_bf.execution.training import Run
+from pythae_bf.execution.workers import Workers
+from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.many import run_many
 from pythae_bf.results.comparison import COMPARISON, ComparedModel, Comparison
 from pythae_bf.results.store import write_record
 from pythae_bf.study.study import Study
 
-# All else is shared, or the models would not be judged alike.
-_OWN_SECTIONS = ("model", "network", "training")
-
 
 @dataclass(frozen=True)
 class Compared:
-    """What `compare` returns: `table` has a row per model, and `studies` each model's `Study`."""
+    """What `compare` returns.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each model, with each measure and its standard deviation over seeds.
+    differences : DataFrame
+        Each model less the first, seed by seed: the ``mean`` and its 95% t interval.
+    studies : dict of str to Study
+        Each model's study, by label.
+    results : Comparison
+        The content of comparison.json.
+    """
 
     table: pd.DataFrame
     differences: pd.DataFrame
-    """Each model less the first, seed by seed."""
     studies: dict[str, Study]
     results: Comparison
 
@@ -52,66 +59,99 @@ class Compared:
 def compare(
     source: Any,
     models: Sequence[str] | Mapping[str, Any] | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder = None,
     *,
-    config: Any = None,
+    config: Config = None,
     overrides: Iterable[str] = (),
+    data: Named = None,
+    exclude: Names = None,
+    model: Named = None,
+    network: Named = None,
+    training: Section = None,
+    seeds: Seeds = None,
+    evaluators: Names | Section = None,
+    default_evaluators: bool | None = None,
+    aligner: Named = None,
+    informative: Section = None,
+    reference: Section = None,
+    resample: str | None = None,
+    jobs: int | None = None,
+    threads: int | None = None,
+    stack: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Compared:
-    """Run one study for each model, and set them side by side.
+    """Run one study for each model, on one split and the same seeds, and set them side by side.
 
-    `models` lists model names or YAML files, or maps labels to `model`, `network` and `training`
-    sections. By default it is the config's `compare` section. The other arguments are those of
-    `run`. Each model's run folder is `out/<label>`.
+    Parameters
+    ----------
+    source : path, str, DataFrame, array, AnnData, mapping or StudyConfig
+        The data, the name of a dataset, or a config that names its data.
+    models : list of str or mapping, default=None
+        Model names or YAML files, or by label the ``model``, ``network`` and ``training``
+        sections to lay over the shared ones. By default, the config's ``compare`` section.
+    out : path, default=None
+        The folder to write, with a run folder for each label. With None, nothing is left on disk.
+    config, overrides, data, exclude, model, network, training, seeds : optional
+        As in `run`, with its defaults.
+    evaluators, default_evaluators, aligner, informative, reference, resample : optional
+        As in `run`, with its defaults.
+    jobs, threads, stack, device, scheduler, **options : optional
+        As in `run`, with its defaults.
+
+    Returns
+    -------
+    Compared
+        A model that diverges is left out, with a warning.
     """
-    resources = take_resources(options)
-    request = gather(source, config=config, sections=options, overrides=overrides)
-    with request.located():
-        variants = _variants(models or request.values.get("compare"))
-        configs = {label: _config(request.values, label, own) for label, own in variants.items()}
-        check_writable(as_folder(out), "compare")
-        shared = next(iter(configs.values()))
-        prepared = prepare(read_data(request, shared), shared.data)
-        plans: dict[str, Plan] = {}
-        size: dict[str, Any] = {}
-        for label, own in configs.items():
-            plans[label] = make_plan(own.model_copy(update={"model": size | own.model}), prepared)
-            # LSSI compares only at equal sizes, so a size that is left open follows the first.
-            size = size or {"latent_dim": plans[label].config.model["latent_dim"]}
+    sections, resources = sort_arguments(locals())
+    values, origin = merge_layers(source, config, sections, overrides)
+    with origin.located():
+        variants = _variants(models or values.get("compare"))
+    configs = {label: _config(values, origin, label, own) for label, own in variants.items()}
+    check_writable(out, "compare")
+    shared = next(iter(configs.values()))
+    prepared = prepare(read_data(shared), shared.data)
+    resolved: dict[str, ResolvedConfig] = {}
+    size: dict[str, Any] = {}
+    for label, own in configs.items():
+        resolved[label] = resolve(
+            own.model_copy(update=merge(size, {"model": own.model})), prepared
+        )
+        # LSSI compares only at equal sizes, so a size that is left open follows the first.
+        size = size or {"model": {"latent_dim": resolved[label].model_config.latent_dim}}
 
-    with ExitStack() as stack:
-        workers = stack.enter_context(Workers(resources))
-        folder = stack.enter_context(claim(as_folder(out), "compare"))
-        _record(plans, folder)
-        runs = {label: stack.enter_context(claim(folder / label, "run")) for label in plans}
-        for label, plan in plans.items():
-            record_plan(plan, runs[label])
-        errors = train_plans([(plans[label], run) for label, run in runs.items()], workers)
-        failed = {label: errors[run] for label, run in runs.items() if run in errors}
-        if len(failed) == len(plans):
+    with Workers(resources) as workers, claim(out, "compare") as folder:
+        record(folder, "compare", _stored(resolved), {"data": prepared.dataset.fingerprint()})
+        runs = {
+            label: Run(one, prepared, None if out is None else folder / label)
+            for label, one in resolved.items()
+        }
+        studies, errors = run_many(runs, workers)
+        if unusable := [error for error in errors.values() if not isinstance(error, TrainingError)]:
+            raise unusable[0]
+        failed = {label: str(error) for label, error in errors.items()}
+        if not studies:
             raise TrainingError(f"No model could be trained. {next(iter(failed.values()))}")
         for label, error in failed.items():
             warn(f"{label} could not be trained, and is left out. {error}")
-        studies = {
-            label: finish_run(plans[label], run, workers, keep=out is not None)
-            for label, run in runs.items()
-            if label not in failed
-        }
-        compared = _side_by_side(studies, failed, next(iter(plans.values())))
+        compared = _side_by_side(studies, failed, shared.seeds, prepared)
         if out is not None:
             _publish(compared, folder)
     return compared
 
 
 def _variants(models: Any) -> dict[str, dict[str, Any]]:
-    """Each model's own sections, by label."""
+    """Each model's own sections, by label. All others are shared, so that all are judged alike."""
     if isinstance(models, list | tuple):
         labels = [Path(name).stem if is_yaml(name) else str(name) for name in models]
         check_labels(labels, "compare")
         models = dict(zip(labels, models, strict=True))
     if not isinstance(models, Mapping) or len(models) < 2:
         raise ConfigError(
-            "compare: name two models or more, with --model or in the config's compare section."
+            "name two models or more, with --model or in the config's compare section.",
+            path="compare",
         )
     check_labels(models, "compare", reserved=["figures"])
     return {str(label): _own_sections(label, own) for label, own in models.items()}
@@ -119,38 +159,41 @@ def _variants(models: Any) -> dict[str, dict[str, Any]]:
 
 def _own_sections(label: str, own: Any) -> dict[str, Any]:
     if is_yaml(own):
-        return {key: value for key, value in config_values(own).items() if key in _OWN_SECTIONS}
+        return {key: part for key, part in config_values(own).items() if key in TRAINING_SECTIONS}
     if isinstance(own, str):
         return {"model": {"name": own}}
     if not isinstance(own, Mapping | None):
-        raise ConfigError(f"compare.{label}: expected a model's name or sections, found {own!r}.")
+        problem = f"expected a model's name or sections, found {own!r}."
+        raise ConfigError(problem, path=f"compare.{label}")
     for key in own or ():
-        if key not in _OWN_SECTIONS:
-            raise ConfigError(
-                f"compare.{label}.{key}: a compared model has no such section of its own. "
-                f"{suggest(str(key), _OWN_SECTIONS)}"
-            )
+        if key not in TRAINING_SECTIONS:
+            hint = suggest(str(key), TRAINING_SECTIONS)
+            problem = f"a compared model has no such section of its own. {hint}"
+            raise ConfigError(problem, path=f"compare.{label}.{key}")
     return dict(own or {})
 
 
-def _config(shared: Mapping[str, Any], label: str, own: Mapping[str, Any]) -> StudyConfig:
-    try:
-        return parse_config(merge(shared, own))
-    except ConfigError as error:
-        if str(error).startswith(_OWN_SECTIONS):
-            raise ConfigError(f"compare.{label}.{error}") from None
-        raise
+def _config(
+    shared: Mapping[str, Any], origin: Origin, label: str, own: Mapping[str, Any]
+) -> StudyConfig:
+    with origin.located():
+        try:
+            return parse_config(merge(shared, own), origin)
+        except ConfigError as error:
+            if error.path.split(".")[0] not in TRAINING_SECTIONS:
+                raise
+            raise ConfigError(error.problem, path=f"compare.{label}.{error.path}") from None
 
 
-def _record(plans: Mapping[str, Plan], folder: Path) -> None:
-    configs = {label: plan.config.model_dump(mode="json") for label, plan in plans.items()}
-    shared = {k: v for k, v in next(iter(configs.values())).items() if k not in _OWN_SECTIONS}
-    own = {label: {key: config[key] for key in _OWN_SECTIONS} for label, config in configs.items()}
-    data = next(iter(plans.values())).fingerprint
-    record(folder, "compare", {**shared, "compare": own}, {"data": data})
+def _stored(resolved: Mapping[str, ResolvedConfig]) -> dict[str, Any]:
+    configs = {label: config.stored() for label, config in resolved.items()}
+    own = {label: {key: c.pop(key) for key in TRAINING_SECTIONS} for label, c in configs.items()}
+    return {**next(iter(configs.values())), "compare": own}
 
 
-def _side_by_side(studies: dict[str, Study], failed: dict[str, str], plan: Plan) -> Compared:
+def _side_by_side(
+    studies: dict[str, Study], failed: dict[str, str], seeds: list[int], data: Prepared
+) -> Compared:
     models = [
         ComparedModel(
             label=label,
@@ -169,10 +212,10 @@ def _side_by_side(studies: dict[str, Study], failed: dict[str, str], plan: Plan)
         notes.append("The models differ in latent_dim. Every dead latent raises LSSI.")
         warn(notes[-1])
     notes += [f"{label}: {note}" for label, s in studies.items() for note in s.results.warnings]
-    factors = plan.prepared.rows.factors
+    factors = data.rows.factors
     results = Comparison(
         data=next(iter(studies.values())).results.data,
-        seeds=plan.config.seeds,
+        seeds=seeds,
         true_factors=factors and int((factors.values.std(axis=0) > 0).sum()),
         models=models,
         differences=paired_differences(models),
@@ -200,4 +243,5 @@ def _publish(compared: Compared, folder: Path) -> None:
     write_csv(folder / "comparison.csv", compared.table)
     write_csv(folder / "differences.csv", compared.differences, index=False)
     write_record(folder / COMPARISON, compared.results)
-    write_report(render_comparison(compared.results), folder)
+    report = render_comparison(compared.results)
+    write_report(folder, report.html, report.figures)

@@ -1,142 +1,167 @@
 """The main job: train several seeds, evaluate them, and report."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import count, takewhile
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pythae_bf.config.layers import gather
-from pythae_bf.config.resolution import Plan, plan_request
-from pythae_bf.data.preprocessing.resampling import Splits
-from pythae_bf.errors import TrainingError
-from pythae_bf.evaluation.assess import Material, assess
-from pythae_bf.evaluation.measure import Subject
-from pythae_bf.execution.folder import (
-    as_folder,
-    check_writable,
-    claim,
-    record,
-    reference_folder,
-    seed_folder,
-)
-from pythae_bf.execution.training import train_plans
-from pythae_bf.execution.workers import Workers, take_resources
-from pythae_bf.results.bundle import Bundle
-from pythae_bf.results.store import read_histories
-from pythae_bf.study.loaders import loader_of, loaders
-from pythae_bf.study.study import Study, publish
+from pythae_bf.config.layers import load_layers
+from pythae_bf.config.resolution import read_data, resolve
+from pythae_bf.data import prepare
+from pythae_bf.execution.folder import Folder, check_writable
+from pythae_bf.execution.training import Run
+from pythae_bf.execution.workers import Workers
+from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.many import Stage, run_one
+from pythae_bf.study.study import Study
 from pythae_bf.study.trained import Trained
-from pythae_bf.trainers.checkpointing import is_finished
 
 
 def run(
     source: Any,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder = None,
     *,
-    config: Any = None,
+    config: Config = None,
     overrides: Iterable[str] = (),
+    data: Named = None,
+    exclude: Names = None,
+    model: Named = None,
+    network: Named = None,
+    training: Section = None,
+    seeds: Seeds = None,
+    evaluators: Names | Section = None,
+    default_evaluators: bool | None = None,
+    aligner: Named = None,
+    informative: Section = None,
+    reference: Section = None,
+    resample: str | None = None,
+    jobs: int | None = None,
+    threads: int | None = None,
+    stack: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Study:
     """Train every seed, evaluate, align, and write the run folder with its report.
 
-    `source` is data (a path, a dataset's name, a DataFrame, an array, ...) or a config (a YAML
-    path or a mapping). `config` is a config to use when `source` is data. `options` are sections of
-    the config, such as `seeds=10` or `model={"name": "BetaVAE"}`; `exclude`, short for
-    `data.exclude`; and `jobs`, `threads`, `stack`, `device` and `scheduler`. `overrides` are texts
-    such as `"model.beta=0.5"`.
+    The arguments from `data` to `resample` are laid over the config's sections of those names.
+    One that is None leaves its section as it is; the defaults below hold where neither gives one.
 
-    Run again on the same `out`, it resumes. Without `out`, nothing is left on disk.
+    Parameters
+    ----------
+    source : path, str, DataFrame, array, AnnData, mapping or StudyConfig
+        The data, the name of a dataset, or a config that names its data.
+    out : path, default=None
+        The run folder. Given again, the run resumes. With None, nothing is left on disk.
+    config : path, str, mapping or StudyConfig, default=None
+        A config to start from: a YAML file, the name of a ready-made one, or its values.
+    overrides : iterable of str, default=()
+        Texts such as ``"model.beta=0.5"``, which are applied last.
+    data : mapping, default=None
+        How to read, split and scale the data: the fields of `pythae_bf.data.DataOptions`.
+    exclude : str or list of str, default=None
+        Columns that are no features, beside those that the config excludes.
+    model : str or mapping, default=None
+        A model's name, or ``name`` and its options. By default AdditiveVAE for a table, BfCVAE
+        with conditions, and BfVAE for images.
+    network : str or mapping, default=None
+        A network's name, or ``name`` and its options. By default, the model's choice.
+    training : mapping, default=None
+        Pythae's trainer options, such as ``num_epochs``. By default, they suit the data's size.
+    seeds : int or list of int, default=5
+        How many seeds to train, or which.
+    evaluators : str, list of str or mapping, default=None
+        Names, or options by label. By default fvh_lt, dbsr_ls and the metrics that apply.
+    default_evaluators : bool, default=False
+        Whether the default evaluators run beside those listed.
+    aligner : str or mapping, default="gas"
+        An aligner's name, or ``name`` and its options.
+    informative : mapping, default=None
+        ``rule`` ("threshold"), ``min_kl`` (0.1) and ``min_explained`` (0.01).
+    reference : mapping, default=None
+        ``runs``: how many models to train on the permutation null. 2, or 0 for images.
+    resample : {"none", "rows", "groups"}, default="none"
+        Whether each seed trains on its own bootstrap sample.
+    jobs : int, default=None
+        Worker processes. None or -1 is one for each core, or just one on a GPU.
+    threads : int, default=1
+        Threads in each worker.
+    stack : int, default=None
+        The most seeds to train as one batched network. By default, it follows from the cores.
+    device : {"auto", "cpu", "cuda", "mps"}, default="auto"
+        Where to compute. "auto" is the CPU.
+    scheduler : str, default=None
+        The address of a Dask scheduler, in place of local workers.
+    **options
+        The other keys of a config, such as ``extends``.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    UserError
+        For a mistake in the arguments or the data, or a seed that diverges.
+
+    Examples
+    --------
+    >>> study = run("wine.csv", exclude="quality", seeds=10)  # doctest: +SKIP
+    >>> print(study.summary())  # doctest: +SKIP
     """
-    with _trained(source, out, config, overrides, options) as (plan, folder, workers):
-        return finish_run(plan, folder, workers, keep=out is not None)
+    return _run(locals(), "reported")
 
 
 def train(
     source: Any,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder = None,
     *,
-    config: Any = None,
+    config: Config = None,
     overrides: Iterable[str] = (),
+    data: Named = None,
+    exclude: Names = None,
+    model: Named = None,
+    network: Named = None,
+    training: Section = None,
+    seeds: Seeds = None,
+    evaluators: Names | Section = None,
+    default_evaluators: bool | None = None,
+    aligner: Named = None,
+    informative: Section = None,
+    reference: Section = None,
+    resample: str | None = None,
+    jobs: int | None = None,
+    threads: int | None = None,
+    stack: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Trained:
-    """Training alone, with the arguments of `run`, which can later evaluate the same folder."""
-    with _trained(source, out, config, overrides, options, references=False) as (plan, folder, _):
-        return Trained(
-            None if out is None else folder,
-            plan.config.model_dump(mode="json"),
-            plan.prepared.schema,
-            _models(plan, folder, in_memory=out is None),
-            read_histories(_seed_folders(plan, folder)),
-        )
+    """Train every seed, and evaluate nothing. `run` can later evaluate the same folder.
+
+    Parameters
+    ----------
+    source : path, str, DataFrame, array, AnnData, mapping or StudyConfig
+        The data, the name of a dataset, or a config that names its data.
+    out : path, default=None
+        The run folder. Given again, training resumes. With None, nothing is left on disk.
+    config, overrides, data, exclude, model, network, training, seeds : optional
+        As in `run`, with its defaults.
+    evaluators, default_evaluators, aligner, informative, reference, resample : optional
+        As in `run`, with its defaults.
+    jobs, threads, stack, device, scheduler, **options : optional
+        As in `run`, with its defaults.
+
+    Returns
+    -------
+    Trained
+    """
+    return _run(locals(), "trained")
 
 
-def record_plan(plan: Plan, folder: Path) -> None:
-    """Make `folder` this plan's, or refuse with the difference."""
-    record(folder, "run", plan.config.model_dump(mode="json"), {"data": plan.fingerprint})
-
-
-def finish_run(plan: Plan, folder: Path, workers: Workers, keep: bool) -> Study:
-    """Assess the trained seeds. Unless the folder is to be kept, the study holds all in memory."""
-    bundle = assess_run(plan, folder, workers)
-    if keep:
-        publish(bundle, folder)
-    models = _models(plan, folder, in_memory=not keep)
-    return Study(folder if keep else None, plan.prepared.schema, models, bundle)
-
-
-def assess_run(plan: Plan, folder: Path, workers: Workers) -> Bundle:
-    """Assess the seeds that have been trained in `folder`."""
-    parts, device = Splits.of(plan.prepared), workers.resources.device
-    rows = parts.for_evaluation()
-    seeds = _seed_folders(plan, folder)
-    material = Material(
-        plan.config,
-        plan.prepared,
-        subjects=[Subject(name, load, *rows, device) for name, load in loaders(seeds).items()],
-        shuffled=shuffled_subjects(folder, parts, device),
-        histories=read_histories(seeds),
-        model_name=plan.recipe.spec.name,
-        trained_here=True,
-        masks_missing=plan.recipe.masks_missing,
-    )
-    return assess(material, workers)
-
-
-def shuffled_subjects(folder: Path, parts: Splits, device: str) -> list[Subject]:
-    """A run folder's finished reference models, each with the shuffled rows that it trained on."""
-    numbers = takewhile(lambda n: is_finished(reference_folder(folder, n)), count())
-    return [
-        Subject(f"reference {n}", load, *parts.permutation_null(n).for_evaluation(), device)
-        for n, load in loaders({n: reference_folder(folder, n) for n in numbers}).items()
-    ]
-
-
-@contextmanager
-def _trained(
-    source: Any,
-    out: str | os.PathLike[str] | None,
-    config: Any,
-    overrides: Iterable[str],
-    options: dict[str, Any],
-    references: bool = True,
-) -> Iterator[tuple[Plan, Path, Workers]]:
-    resources = take_resources(options)
-    request = gather(source, config=config, sections=options, overrides=overrides)
-    check_writable(as_folder(out), "run")
-    plan = plan_request(request)
-    with Workers(resources) as workers, claim(as_folder(out), "run") as folder:
-        record_plan(plan, folder)
-        if failed := train_plans([(plan, folder)], workers, references):
-            raise TrainingError(failed[folder])
-        yield plan, folder, workers
-
-
-def _seed_folders(plan: Plan, folder: Path) -> dict[str, Path]:
-    return {str(seed): seed_folder(folder, seed) for seed in plan.config.seeds}
-
-
-def _models(plan: Plan, folder: Path, in_memory: bool) -> dict[str, Callable[[], Any]]:
-    models = loaders(_seed_folders(plan, folder))
-    return {name: loader_of(load()) for name, load in models.items()} if in_memory else models
+def _run(given: Mapping[str, Any], until: Stage) -> Any:
+    sections, resources = sort_arguments(given)
+    config = load_layers(given["source"], given["config"], sections, given["overrides"])
+    check_writable(given["out"], "run")
+    data = prepare(read_data(config), config.data)
+    resolved = resolve(config, data)
+    with Workers(resources) as workers:
+        return run_one(Run(resolved, data, given["out"]), workers, until)

@@ -1,9 +1,7 @@
 """Searching a model's options with Optuna, on criteria that need no labels."""
 
-import os
 import shutil
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,42 +10,40 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.files import write_atomic, write_csv
-from pythae_bf.config.layers import gather
-from pythae_bf.config.resolution import Plan, make_plan, read_data
+from pythae_bf.config.layers import merge_layers
+from pythae_bf.config.merging import dotted, merge
+from pythae_bf.config.resolution import read_data, resolve
 from pythae_bf.config.schema import parse_config
-from pythae_bf.config.search_space import (
-    TuneOptions,
-    Weights,
-    parse_tune,
-    with_space,
-)
-from pythae_bf.config.yaml_io import dump_yaml, with_value
+from pythae_bf.config.search_space import TuneOptions, Weights, parse_tune, with_space
+from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.data import Prepared, prepare
-from pythae_bf.errors import (
-    CheckpointError,
-    ConfigError,
-    StudyWarning,
-    TrainingError,
-    UserError,
-    import_extra,
-)
-from pythae_bf.execution.folder import as_folder, check_writable, claim, record
-from pythae_bf.execution.training import train_plans
-from pythae_bf.execution.workers import Workers, take_resources
+from pythae_bf.errors import ConfigError, TrainingError, UserError, import_extra
+from pythae_bf.execution.folder import Folder, check_writable, claim, record
+from pythae_bf.execution.training import Run
+from pythae_bf.execution.workers import Workers
+from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.many import run_many
 from pythae_bf.jobs.proposals import ROUND, propose
-from pythae_bf.jobs.run import assess_run, record_plan
 from pythae_bf.results.format import Results
 from pythae_bf.results.store import read_record, write_record
 from pythae_bf.results.trials import TRIALS, Trial, Trials
-
-BEST = "best.yaml"
 
 _VALIDATION_FRACTION = 0.15
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """What `tune` returns: the chosen `config`, ready for `run`, and a row for each trial."""
+    """What `tune` returns.
+
+    Attributes
+    ----------
+    config : dict
+        The config with the best trial's values, ready for `run`.
+    best : Trial
+        That trial: its ``number``, ``values``, ``score`` and criteria.
+    trials : DataFrame
+        A row for each trial, as in trials.csv.
+    """
 
     config: dict[str, Any]
     best: Trial
@@ -56,106 +52,122 @@ class Tuned:
 
 def tune(
     source: Any,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder = None,
     *,
     trials: int | None = None,
-    config: Any = None,
+    tune: Section = None,
+    config: Config = None,
     overrides: Iterable[str] = (),
+    data: Named = None,
+    exclude: Names = None,
+    model: Named = None,
+    network: Named = None,
+    training: Section = None,
+    seeds: Seeds = None,
+    evaluators: Names | Section = None,
+    default_evaluators: bool | None = None,
+    aligner: Named = None,
+    informative: Section = None,
+    reference: Section = None,
+    resample: str | None = None,
+    jobs: int | None = None,
+    threads: int | None = None,
+    stack: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Tuned:
-    """Search the config's `tune.space`, and write the best setting to `out/best.yaml`.
+    """Search a model's options with the TPE sampler (Bergstra et al. 2011), without labels.
 
     A trial is scored on separation, stability over seeds, and reconstruction of validation rows.
-    It never sees the test rows. The other arguments are those of `run`. Run again on the same
-    `out`, it resumes, and `trials` may be raised.
-    """
-    resources = take_resources(options)
-    optuna = import_extra("optuna", "tune", "Tuning")
-    request = gather(source, config=config, sections=options, overrides=overrides)
-    values = request.values if trials is None else with_value(request.values, "tune.trials", trials)
-    with request.located():
-        given, settings = parse_config(values), parse_tune(values)
-        check_writable(as_folder(out), "tune")
-        share = given.data.validation_fraction or _VALIDATION_FRACTION
-        split = given.data.model_copy(update={"validation_fraction": share})
-        base = make_plan(given, prepare(read_data(request, given), split))
-        settings = with_space(settings, base)
-    resolved = base.config.model_dump(mode="json")
+    It never sees the test rows.
 
-    with Workers(resources) as workers, claim(as_folder(out), "tune") as folder:
-        stored = {**resolved, "tune": settings.model_dump(mode="json")}
-        record(folder, "tune", stored, {"data": base.fingerprint})
+    Parameters
+    ----------
+    source : path, str, DataFrame, array, AnnData, mapping or StudyConfig
+        The data, the name of a dataset, or a config that names its data.
+    out : path, default=None
+        The folder for best.yaml and trials.csv. Given again, the search resumes, and `trials`
+        may be raised. With None, nothing is left on disk.
+    trials : int, default=20
+        How many settings to try, unless the config says.
+    tune : mapping, default=None
+        The config's section of that name: ``space``, ``weights``, ``seeds`` and ``trials``.
+    config, overrides, data, exclude, model, network, training, seeds : optional
+        As in `run`, with its defaults.
+    evaluators, default_evaluators, aligner, informative, reference, resample : optional
+        As in `run`, with its defaults.
+    jobs, threads, stack, device, scheduler, **options : optional
+        As in `run`, with its defaults.
+
+    Returns
+    -------
+    Tuned
+    """
+    sections, resources = sort_arguments(locals())
+    optuna = import_extra("optuna", "tune", "Tuning")
+    values, origin = merge_layers(source, config, {**sections, "tune": tune}, overrides)
+    values = merge(values, {} if trials is None else {("tune", "trials"): trials})
+    with origin.located():
+        given, search = parse_config(values, origin), parse_tune(values)
+    check_writable(out, "tune")
+    share = given.data.validation_fraction or _VALIDATION_FRACTION
+    prepared = prepare(
+        read_data(given), given.data.model_copy(update={"validation_fraction": share})
+    )
+    resolved = resolve(given, prepared)
+    base, search = resolved.stored(), with_space(search, resolved)
+    seen = replace(prepared, split=np.where(prepared.split == "test", "unused", prepared.split))
+
+    with Workers(resources) as workers, claim(out, "tune") as folder:
+        stored = {**base, "tune": search.model_dump(mode="json")}
+        record(folder, "tune", stored, {"data": prepared.dataset.fingerprint()})
         done = read_record(folder / TRIALS, Trials).trials if (folder / TRIALS).is_file() else []
-        search = _Search(resolved, _without_test_rows(base.prepared), settings, folder / "trials")
-        while len(done) < settings.trials:
+        while len(done) < search.trials:
             start = len(done) - len(done) % ROUND
-            proposed = propose(optuna, settings.dimensions(), done[:start], resolved)
-            done += search.run(proposed[len(done) - start : settings.trials - start], workers)
+            proposed = propose(optuna, search.dimensions(), done[:start], base)
+            untried = proposed[len(done) - start : search.trials - start]
+            done += _try(untried, base, search, seen, folder / "trials", workers)
             write_record(folder / TRIALS, Trials(trials=done))
-            shutil.rmtree(search.folder, ignore_errors=True)
-        tuned = _choose(done, resolved)
+            shutil.rmtree(folder / "trials", ignore_errors=True)
+        tuned = _choose(done, base)
         write_csv(folder / "trials.csv", tuned.trials)
-        write_atomic(folder / BEST, dump_yaml(tuned.config))
+        write_atomic(folder / "best.yaml", dump_yaml(tuned.config))
     return tuned
 
 
-@dataclass(frozen=True)
-class _Search:
-    config: dict[str, Any]
-    prepared: Prepared
-    settings: TuneOptions
-    folder: Path
-
-    def run(self, trials: Sequence[Trial], workers: Workers) -> list[Trial]:
-        """Train all of a round at once, and score each trial."""
-        plans: dict[Path, Plan] = {}
-        errors: dict[Path, str] = {}
-        runs = [self.folder / str(trial.number) for trial in trials]
-        for trial, run in zip(trials, runs, strict=True):
-            try:
-                plans[run] = self._plan(trial)
-            except UserError as error:
-                errors[run] = str(error)
-            else:
-                record_plan(plans[run], run)
-        errors |= train_plans([(plan, run) for run, plan in plans.items()], workers)
-        return [
-            trial.model_copy(
-                update={"error": errors[run]}
-                if run in errors
-                else self._score(plans[run], run, workers)
-            )
-            for trial, run in zip(trials, runs, strict=True)
-        ]
-
-    def _score(self, plan: Plan, run: Path, workers: Workers) -> dict[str, Any]:
-        """A setting that is poor, or breaks its evaluation, does not end the search."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", StudyWarning)
-            try:
-                results = assess_run(plan, run, workers).results
-            except CheckpointError as error:
-                return {"error": str(error)}
-        if results.failed:
-            return {"error": next(iter(results.failed.values()))}
-        return criteria(results, self.settings.weights)
-
-    def _plan(self, trial: Trial) -> Plan:
-        values = _with_values(self.config, trial.values) | {
-            "seeds": self.settings.seeds,
-            "reference": {"runs": 0},
-            "evaluators": dict(list(self.config["evaluators"].items())[:1]),
-        }
-        return make_plan(parse_config(values), self.prepared)
+def _try(
+    trials: Sequence[Trial],
+    base: dict[str, Any],
+    search: TuneOptions,
+    data: Prepared,
+    folder: Path,
+    workers: Workers,
+) -> list[Trial]:
+    """Score a round of trials. One that is refused, diverges or breaks does not end the search."""
+    first = dict(list(base["evaluators"].items())[:1])
+    brief = {"seeds": search.seeds, "reference": {"runs": 0}, "evaluators": first}
+    runs, found = {}, {}
+    for trial in trials:
+        try:
+            config = resolve(parse_config(merge(base, dotted(trial.values | brief))), data)
+            runs[trial.number] = Run(config, data, folder / str(trial.number))
+        except UserError as error:
+            found[trial.number] = {"error": str(error)}
+    studies, failed = run_many(runs, workers, "scored")
+    found |= {number: {"error": str(error)} for number, error in failed.items()}
+    found |= {number: criteria(study.results, search.weights) for number, study in studies.items()}
+    return [trial.model_copy(update=found[trial.number]) for trial in trials]
 
 
 def criteria(results: Results, weights: Weights) -> dict[str, Any]:
     """A study's three criteria and their weighted geometric mean, as fields of a `Trial`."""
+    if results.failed:
+        return {"error": next(iter(results.failed.values()))}
     if results.aligned_on is None:
         why = next(iter(results.skipped.values()), "")
-        raise ConfigError(
-            f"evaluators: to tune, the first must give a matrix, as fvh_lt does. {why}"
-        )
+        problem = f"to tune, the first must give a matrix, as fvh_lt does. {why}"
+        raise ConfigError(problem, path="evaluators")
     stabilities = [results.latents[k].stability or 0.0 for k in results.informative]
     found = {
         "separation": results.evaluators[results.aligned_on].lssi_info or 0.0,
@@ -167,20 +179,10 @@ def criteria(results: Results, weights: Weights) -> dict[str, Any]:
     return {**found, "score": score, "informative": len(results.informative)}
 
 
-def _without_test_rows(prepared: Prepared) -> Prepared:
-    return replace(prepared, split=np.where(prepared.split == "test", "unused", prepared.split))
-
-
-def _with_values(config: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    for key, value in values.items():
-        config = with_value(config, key, value)
-    return config
-
-
 def _choose(trials: Sequence[Trial], config: dict[str, Any]) -> Tuned:
     scored = [trial for trial in trials if trial.score is not None]
     if not scored:
         raise TrainingError(f"No trial could be scored. The first: {trials[0].error}")
     best = max(scored, key=lambda trial: (trial.score, trial.reconstruction))
     rows = [trial.values | trial.model_dump(exclude={"values"}) for trial in trials]
-    return Tuned(_with_values(config, best.values), best, pd.DataFrame(rows).set_index("number"))
+    return Tuned(merge(config, dotted(best.values)), best, pd.DataFrame(rows).set_index("number"))

@@ -38,8 +38,9 @@ class AdditiveNetwork(Network):
     ) -> "AdditiveDecoder":
         if condition_dim:
             raise ConfigError(
-                "network.name: 'additive' takes no conditions. Use the network 'mlp', or leave "
-                "data.conditions out."
+                "'additive' takes no conditions. Use the network 'mlp', or leave "
+                "data.conditions out.",
+                path="network.name",
             )
         return AdditiveDecoder(self, shape, latent_dim)
 

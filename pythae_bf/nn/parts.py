@@ -93,8 +93,9 @@ def image_shape(network: Network, shape: tuple[int, ...]) -> tuple[int, int, int
     """(channels, height, width), or an error where a network for images meets other data."""
     if len(shape) != 3:
         raise ConfigError(
-            f"network.name: {network.name!r} is for images, and the data has rows of shape "
-            f"{tuple(shape)}. Use the network 'mlp'."
+            f"{network.name!r} is for images, and the data has rows of shape "
+            f"{tuple(shape)}. Use the network 'mlp'.",
+            path="network.name",
         )
     return shape[0], shape[1], shape[2]
 

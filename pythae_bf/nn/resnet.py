@@ -32,13 +32,15 @@ class ResNetNetwork(Network):
         pair = _PAIRS.get(image_shape(self, shape))
         if pair is None:
             raise ConfigError(
-                f"network.name: Pythae's ResNets take images of shape "
+                "Pythae's ResNets take images of shape "
                 f"{' or '.join(map(str, _PAIRS))}, and these are {tuple(shape)}. "
-                "Resize the images, or use the network 'conv', which takes any size."
+                "Resize the images, or use the network 'conv', which takes any size.",
+                path="network.name",
             )
         if condition_dim:
             raise ConfigError(
-                "network.name: Pythae's ResNets take no conditions. Use the network 'conv'."
+                "Pythae's ResNets take no conditions. Use the network 'conv'.",
+                path="network.name",
             )
         module = pair[half](BaseAEConfig(input_dim=shape, latent_dim=latent_dim))
         module.network = self

@@ -21,7 +21,8 @@ from pythae_bf.config.schema import check_labels
 from pythae_bf.errors import ConfigError, FolderError, TrainingError, warn
 from pythae_bf.execution.folder import differences
 from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Workers, take_resources
+from pythae_bf.execution.workers import Workers
+from pythae_bf.jobs.arguments import sort_arguments
 from pythae_bf.recovery.families import FAMILIES, draw, family
 from pythae_bf.recovery.methods import DEFAULT_METHODS, Method, method
 from pythae_bf.recovery.summary import markdown, summarise
@@ -59,7 +60,7 @@ def run_benchmark(
     overrides = tuple(overrides)
     chosen = [method(name, overrides, seeds) for name in dict.fromkeys(methods)]
     check_labels([one.label for one in chosen], "method")
-    resources = take_resources({"jobs": jobs})
+    _, resources = sort_arguments({"jobs": jobs})
 
     with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
         folder = Path(scratch if out is None else out).expanduser().resolve()
@@ -132,8 +133,8 @@ def _claim(folder: Path, methods: Sequence[Method]) -> None:
         ran = any(path.parent.glob("*-*.json")) and path.is_file()
         if ran and (changes := differences(_read(path).get("settings"), one.settings)):
             raise FolderError(
-                f"{folder} holds results of {one.label} with other settings: {'; '.join(changes)}. "
-                f"Choose another --out, or delete {path.parent}."
+                f"{folder} holds results of {one.label} with other settings: "
+                f"{'; '.join(changes.values())}. Choose another --out, or delete {path.parent}."
             )
         write_atomic(path, json.dumps({"format_version": FORMAT_VERSION, "settings": one.settings}))
 

@@ -16,11 +16,16 @@ from sklearn.preprocessing import scale
 from pythae_bf import registry
 from pythae_bf._utils.messages import suggest
 from pythae_bf.api import FloatArray
-from pythae_bf.config.layers import gather, ready_made
-from pythae_bf.config.schema import parse_config
+from pythae_bf.config.layers import merge_layers, ready_made
+from pythae_bf.config.resolution import resolve
+from pythae_bf.config.schema import StudyConfig, parse_config
 from pythae_bf.config.yaml_io import is_yaml
+from pythae_bf.data import prepare, read
 from pythae_bf.errors import ConfigError, StudyWarning
-from pythae_bf.jobs.run import run
+from pythae_bf.execution.resources import Resources
+from pythae_bf.execution.training import Run
+from pythae_bf.execution.workers import Workers
+from pythae_bf.jobs.many import run_one
 from pythae_bf.recovery.families import Draw
 
 _SHUFFLES = 20
@@ -82,13 +87,12 @@ def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -
     else:
         hint = suggest(name, [*BUILT_IN, *registry.entries("model")])
         raise ConfigError(f"{name!r} is no built-in method, model or YAML file. {hint}")
-    request = gather(config, sections={"seeds": seeds}, overrides=overrides)
+    values, origin = merge_layers(config, None, {"seeds": seeds}, overrides)
     # Seeds are aligned on the first evaluator, and no other changes the factors.
-    settings = {"evaluators": {"fvh_lt": {}}, **request.values}
+    settings = {"evaluators": {"fvh_lt": {}}, **values}
     settings.pop("data", None)
-    with request.located():
-        parse_config(settings)
-    return Method(label, json.loads(json.dumps(settings)), partial(_study_scores, settings))
+    scores = partial(_study_scores, parse_config(settings, origin))
+    return Method(label, json.loads(json.dumps(settings)), scores)
 
 
 def parallel_analysis(x: FloatArray) -> int:
@@ -114,13 +118,13 @@ def _linear_scores(make: Callable[[int], Any], told: bool, drawn: Draw) -> Float
     count = drawn.factors.shape[1] if told else parallel_analysis(x)
     if count == 0:
         return x[:, :0]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return make(count).fit_transform(x)
 
 
-def _study_scores(settings: dict[str, Any], drawn: Draw) -> FloatArray:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", StudyWarning)
-        study = run(drawn.table, config=settings, jobs=1)
+def _study_scores(config: StudyConfig, drawn: Draw) -> FloatArray:
+    """A whole study in this worker, so that its CPU time can be told."""
+    with warnings.catch_warnings(action="ignore", category=StudyWarning):
+        data = prepare(read(drawn.table, config.data), config.data)
+        study = run_one(Run(resolve(config, data), data), Workers(Resources(jobs=1), nested=True))
     return study.latents.iloc[:, study.informative].to_numpy(dtype=float)

@@ -23,8 +23,8 @@ def lookup(kind: Kind, name: object, path: str = "") -> Entry:
     """
     known = entries(kind)
     if not isinstance(name, str) or name not in known:
-        where = f"{path}: there" if path else "There"
-        raise ConfigError(f"{where} is no {kind} called {name!r}. {suggest(str(name), known)}")
+        absent = f"is no {kind} called {name!r}. {suggest(str(name), known)}"
+        raise ConfigError(f"there {absent}" if path else f"There {absent}", path=path)
     return known[name]
 
 

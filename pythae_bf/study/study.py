@@ -100,7 +100,8 @@ def publish(bundle: Bundle, folder: Path) -> None:
 
     (folder / REPORT).unlink(missing_ok=True)
     write_bundle(bundle, folder)
-    write_report(render(bundle), folder)
+    report = render(bundle)
+    write_report(folder, report.html, report.figures)
 
 
 def load(

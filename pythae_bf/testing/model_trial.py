@@ -19,13 +19,13 @@ from pythae_bf._utils.options import option_fields
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Condition, DataShape, Defaults, ModelSpec, Rows
 from pythae_bf.checkpoints import load_checkpoint
+from pythae_bf.config.model_options import check_model_options, check_training_options
 from pythae_bf.config.schema import make_network
 from pythae_bf.errors import UserError
 from pythae_bf.models import BaseVAE, Progress
 from pythae_bf.models.assembly import default_network
 from pythae_bf.trainers.dataloader import RowsDataset
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
-from pythae_bf.trainers.options import check_model_options, check_training_options
 from pythae_bf.trainers.recipe import Recipe
 
 _ROWS, _BATCH, _EPOCHS = 64, 32, 2
@@ -99,7 +99,7 @@ class ModelTrial:
             folder = Path(name)
             for on_epoch in [stop, None] if interrupt else [None]:
                 with suppress(_Interrupted):
-                    fit(recipe, self.rows, None, seed=0, folder=folder, on_epoch=on_epoch)
+                    fit(recipe, Fit(self.rows, None, 0, folder, on_epoch=on_epoch))
             return Training(recipe.built[-1], load_checkpoint(folder))
 
     def losses(self, stacked: bool) -> list[float]:
@@ -108,7 +108,7 @@ class ModelTrial:
         with tempfile.TemporaryDirectory() as name:
             fits = [Fit(rows, None, seed, Path(name, str(seed))) for seed in (0, 1)]
             if not stacked:
-                fit(recipe, **vars(fits[1]))
+                fit(recipe, fits[1])
             elif failure := fit_stack(recipe, fits)[1]:
                 raise failure
             return list(pd.read_csv(fits[1].folder / "history.csv")["loss"])
@@ -131,7 +131,7 @@ class ModelTrial:
             network["output"] = "sigmoid"
         brief = {"num_epochs": _EPOCHS, "per_device_train_batch_size": _BATCH}
         training = check_training_options(spec, {**defaults.training, **brief})
-        recipe = Recipe(spec, options, make_network(network), training)
+        recipe = Recipe.of(spec, options, make_network(network), training)
         recipe.check(rows)
         return recipe, rows
 

@@ -14,11 +14,11 @@ from torch import Tensor
 
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
+from pythae_bf.config.model_options import check_model_options
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models import BaseVAE
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
-from pythae_bf.trainers.options import check_model_options
 
 _KEEP_STATE = "Keep what changes during training in a parameter or a buffer (register_buffer)."
 # A hinge or a clamp can be flat at one set of weights, so a term gets several to show a gradient.

@@ -1,5 +1,6 @@
 """Training the seeds of a study into their folders."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from pythae_bf.trainers.ensemble.training import EnsembleMember, train_ensemble
 from pythae_bf.trainers.pythae_compat import (
     add_model_settings,
     quiet_pythae,
-    spread_options,
     trainer_of,
     with_our_loop,
 )
@@ -41,14 +41,11 @@ class Fit:
     on_epoch: Callable[[int, int], None] | None = None
 
 
-def fit(
-    recipe: Recipe, train: Rows, test: Rows | None, *, device: str = "cpu", **rest: Any
-) -> None:
+def fit(recipe: Recipe, one: Fit, device: str = "cpu") -> None:
     """Train silently, going on from whatever the folder holds, and leave a checkpoint there.
 
-    The arguments are the fields of `Fit`. The global random generators are left as they were.
+    The global random generators are left as they were.
     """
-    one = Fit(train, test, **rest)
     if is_finished(one.folder):
         return
     with private_rng(derive(one.seed)), quiet_pythae():
@@ -81,14 +78,13 @@ def fit_stack(
 
 def _trainer(recipe: Recipe, one: Fit, device: str, epochs: "_Epochs", *mixins: type) -> Any:
     device = resolve_device(device)
-    trainer_class, config_class = trainer_of(recipe.spec)
     model = recipe.build(one.train, one.seed)
-    config = config_class(**spread_options(config_class, recipe.training))
+    config = copy.deepcopy(recipe.trainer_config)
     # Seeds are independent, whatever a launcher has put in the environment.
     config.world_size = config.rank = config.local_rank = -1
     config.seed, config.no_cuda, config.output_dir = one.seed % 2**32, device != "cuda", "."
     add_model_settings(model, config)
-    looped = with_our_loop(trainer_class)
+    looped = with_our_loop(trainer_of(recipe.spec)[0])
     trainer = (type(looped.__name__, (*mixins, looped), {}) if mixins else looped)(
         model=model,
         train_dataset=RowsDataset(one.train),

@@ -1,11 +1,13 @@
 """Everything that says what to train, apart from the data and the seed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from pythae.models import MSSSIM_VAE, VAE, BetaVAE
+from pythae.models import MSSSIM_VAE, VAE, BaseAEConfig, BetaVAE
+from pythae.trainers import BaseTrainerConfig
 
 from pythae_bf._utils.options import option_fields
 from pythae_bf._utils.rng import derive, private_rng
@@ -15,7 +17,7 @@ from pythae_bf.models import BaseVAE, Progress, assembly
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.trainers.dataloader import RowsDataset
-from pythae_bf.trainers.pythae_compat import quiet_pythae
+from pythae_bf.trainers.pythae_compat import quiet_pythae, spread_options, trainer_of
 from pythae_bf.trainers.trainer import require_batch
 
 _TRIAL_ROWS = 8
@@ -24,12 +26,22 @@ _SAMPLE_ROWS = 256
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model, its network, and the checked `model` and `training` options."""
+    """A model with its config, its network and its trainer's config."""
 
     spec: ModelSpec
-    model: dict[str, Any]
+    model_config: BaseAEConfig
     network: Network
-    training: dict[str, Any]
+    trainer_config: BaseTrainerConfig
+
+    @staticmethod
+    def of(
+        spec: ModelSpec, model: Mapping[str, Any], network: Network, training: Mapping[str, Any]
+    ) -> "Recipe":
+        """Build both configs from checked `model` and `training` sections."""
+        config_class = trainer_of(spec)[1]
+        with private_rng(0):  # Pythae's config tries its optimizer out on a random layer
+            trainer_config = config_class(**spread_options(config_class, training))
+        return Recipe(spec, spec.config(**model), network, trainer_config)
 
     @property
     def masks_missing(self) -> bool:
@@ -41,27 +53,38 @@ class Recipe:
         """Whether several seeds can be trained as one network."""
         model = self.spec.model
         # Torch's cross-entropy raises on NaN, so one seed that diverged would stop them all.
-        stock = model in (VAE, BetaVAE) and self.model.get("reconstruction_loss") != "bce"
+        stock = model in (VAE, BetaVAE) and self.model_config.reconstruction_loss != "bce"
         return (
             (stock or vars(model).get("stackable", False))
             and type(self.network) is MLPNetwork
             and self.spec.trainer is None
             and self.spec.trainer_config is None
-            and not self.training.get("amp")
+            and not self.trainer_config.amp
         )
+
+    def model_config_for(self, rows: Rows) -> BaseAEConfig:
+        """A copy of the model's config, with the sizes of `rows`."""
+        self._check_conditions(rows)
+        # Not `dataclasses.replace`: some of Pythae's defaults would fail their own validation.
+        values = {
+            name: getattr(self.model_config, name)
+            for name, field in option_fields(self.spec.config).items()
+            if getattr(self.model_config, name) is not field.default
+        }
+        if rows.conditions is not None:
+            values["condition_dim"] = rows.conditions.shape[1]
+        return self.spec.config(**values | {"input_dim": rows.shape})
 
     def build(self, rows: Rows, seed: int) -> Any:
         """An untrained model for `rows`, whose weights follow from `seed`."""
-        values = {**self.model, "input_dim": rows.shape}
-        self._check_conditions(rows)
-        if rows.conditions is not None:
-            values["condition_dim"] = rows.conditions.shape[1]
         with private_rng(derive(seed)), quiet_pythae():
             try:
-                config = self.spec.config(**values)
-                model = assembly.assemble(self.spec.model, config, self.network)
+                model = assembly.assemble(
+                    self.spec.model, self.model_config_for(rows), self.network
+                )
             except AssertionError as error:
-                raise ConfigError(f"model: {self.spec.name} refuses its options. {error}") from None
+                problem = f"{self.spec.name} refuses its options. {error}"
+                raise ConfigError(problem, path="model") from None
         if rows.is_image:
             start_at_mean(model.decoder, _sample(rows).data.mean(dim=0))
         return model
@@ -77,7 +100,7 @@ class Recipe:
                 "Choose another model, such as BetaVAE."
             )
         model = self.build(train, seed=0)
-        size = self.training.get("per_device_train_batch_size", len(train))
+        size = self.trainer_config.per_device_train_batch_size
         if isinstance(model, BaseVAE):
             require_batch(model, size, len(train))
         trial = max(_TRIAL_ROWS, getattr(model, "min_batch_size", 1))
@@ -99,13 +122,15 @@ class Recipe:
         field = option_fields(self.spec.config).get("condition_dim")
         if rows.conditions is not None and field is None:
             raise ConfigError(
-                f"data.conditions: {self.spec.name} takes no conditions. Use the model BfCVAE, "
-                "or leave data.conditions out."
+                f"{self.spec.name} takes no conditions. Use the model BfCVAE, "
+                "or leave data.conditions out.",
+                path="data.conditions",
             )
         if rows.conditions is None and field is not None and field.default != 0:
             raise ConfigError(
-                f"model.name: {self.spec.name} needs conditions. Name their columns in "
-                "data.conditions, or use a model without conditions, such as BfVAE."
+                f"{self.spec.name} needs conditions. Name their columns in "
+                "data.conditions, or use a model without conditions, such as BfVAE.",
+                path="model.name",
             )
 
     @torch.no_grad()
@@ -126,8 +151,9 @@ class Recipe:
             )
         if bce and not squashed:
             raise ConfigError(
-                "model.reconstruction_loss: 'bce' needs a decoder whose output lies from 0 to 1. "
-                "Set network.output to sigmoid."
+                "'bce' needs a decoder whose output lies from 0 to 1. "
+                "Set network.output to sigmoid.",
+                path="model.reconstruction_loss",
             )
         if squashed and outside:
             raise DataError(

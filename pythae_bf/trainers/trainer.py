@@ -19,7 +19,7 @@ from pythae_bf.models import BaseVAE, PIDController, Progress, TCDiscriminator
 from pythae_bf.trainers import distributed
 from pythae_bf.trainers.checkpointing import is_finished, parts_of
 from pythae_bf.trainers.dataloader import Batches, rows_of
-from pythae_bf.trainers.device import resolve_device
+from pythae_bf.trainers.device import resolve_device, suggest_gpu
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
 
@@ -67,6 +67,8 @@ class Trainer(Loop):
         world_size, no_cuda = config.world_size, config.no_cuda
         if device is None:
             device = "cuda" if torch.cuda.is_available() and not no_cuda else "cpu"
+        elif device == "auto":
+            suggest_gpu(lambda: model)
         device = resolve_device(device)
         self._ranks = max(world_size, 1)
         self._least = max(model.min_batch_size, 2)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import adjusted_rand_score
-from tests.additive.test_start import blocks
 from torch import distributions
 
 import pythae_bf as bf
@@ -13,15 +12,16 @@ from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
 from pythae_bf.api import DataShape, Rows
+from pythae_bf.config.model_options import check_training_options
 from pythae_bf.errors import ConfigError, StudyWarning
 from pythae_bf.models import AdditiveVAE, AdditiveVAEConfig
 from pythae_bf.models.additive_vae.config import additive_defaults
 from pythae_bf.nn import AdditiveNetwork, MLPNetwork
 from pythae_bf.nn.additive import Basis
 from pythae_bf.recovery.benchmark import matched_correlation
-from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.options import check_training_options
+from pythae_bf.trainers.fit import Fit, fit
 from pythae_bf.trainers.recipe import Recipe
+from tests.additive.test_initialization import blocks
 
 QUICK = {"jobs": 1, "seeds": 2, "reference": {"runs": 1}, "evaluators": ["fvh_lt"]}
 
@@ -99,15 +99,15 @@ def test_a_saved_model_loads_with_its_number_of_factors(table, tmp_path):
 def test_an_interrupted_training_resumes_to_the_same_weights(table, tmp_path):
     spec, rows = registry.lookup("model", "AdditiveVAE").item, Rows.from_array(table)
     training = check_training_options(spec, {"num_epochs": 2, "learning_rate": 0.02})
-    recipe = Recipe(spec, {"latent_dim": 5}, AdditiveNetwork(), training)
+    recipe = Recipe.of(spec, {"latent_dim": 5}, AdditiveNetwork(), training)
 
     def stop(epoch, epochs):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(recipe, rows, None, seed=0, folder=tmp_path / "stopped", on_epoch=stop)
+        fit(recipe, Fit(rows, None, 0, tmp_path / "stopped", on_epoch=stop))
     for name in ("stopped", "whole"):
-        fit(recipe, rows, None, seed=0, folder=tmp_path / name)
+        fit(recipe, Fit(rows, None, 0, tmp_path / name))
     resumed, whole = (AdditiveVAE.load_from_folder(tmp_path / n) for n in ("stopped", "whole"))
     assert torch.equal(resumed.decoder.weight, whole.decoder.weight)
 

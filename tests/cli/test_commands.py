@@ -39,7 +39,9 @@ def test_run_then_encode_then_evaluate(command):
     )
     assert status == 0
     assert printed.splitlines()[-1] == f"Report: {Path('run/report.html')}"
-    assert all(line.startswith("warning: ") for line in errors.splitlines())
+    chosen, *others = errors.splitlines()
+    assert chosen == "Running on cpu: 1 worker, 1 thread per worker."
+    assert all(line.startswith("warning: ") for line in others)
     results = json.loads(Path("run/results.json").read_text())
     assert results["features"] == ["a1", "a2", "a3", "b1", "b2", "b3"]
     assert (results["settings"]["model"]["beta"], results["settings"]["seeds"]) == (0.1, [0])
@@ -109,10 +111,10 @@ def test_a_mistake_exits_with_2_and_names_its_cause(command, line, cause):
 def test_a_full_disk_is_explained_and_the_same_command_finishes(command, monkeypatch):
     fit = training.fit
 
-    def until_full(*arguments, seed, **options):
-        if seed == 1:
+    def until_full(config, one, device):
+        if one.seed == 1:
             raise OSError(errno.ENOSPC, "No space left on device")
-        fit(*arguments, seed=seed, **options)
+        fit(config, one, device)
 
     monkeypatch.setattr(training, "fit", until_full)
     status, _, errors = command("run tiny.yaml --jobs 1 --out run")

@@ -14,7 +14,7 @@ from pythae_bf import registry
 from pythae_bf.api import Evaluation, Evaluator
 from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
 from pythae_bf.errors import CheckpointError, PluginError, StudyWarning
-from pythae_bf.execution.workers import Workers
+from pythae_bf.execution.workers import Workers, _Processes
 from tests.registry import sources
 
 pytestmark = [
@@ -47,12 +47,11 @@ def bring_in(install, plugin_file):
 @pytest.fixture
 def lasting_workers(monkeypatch):
     """Let the studies of one test share their two workers, which take seconds to start."""
-    pools, enter = {}, Workers.__enter__
-    monkeypatch.setattr(Workers, "__enter__", lambda w: setattr(w, "_pools", pools) or enter(w))
+    pool = _Processes(threads=1)
+    monkeypatch.setattr(Workers, "__enter__", lambda w: setattr(w, "_executor", pool) or w)
     monkeypatch.setattr(Workers, "__exit__", lambda *_: None)
     yield
-    for pool in pools.values():
-        pool.shutdown(kill_workers=True)
+    pool.shutdown(cancel_futures=True)
 
 
 @pytest.mark.usefixtures("lasting_workers")

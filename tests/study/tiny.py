@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 
 import pythae_bf as bf
-from pythae_bf.config.layers import merge
+from pythae_bf.config.layers import load_layers
+from pythae_bf.config.merging import merge
+from pythae_bf.config.resolution import read_data, resolve
+from pythae_bf.data import prepare
+from pythae_bf.execution.training import Run
 
 TINY = {
     "model": {"name": "BfVAE", "latent_dim": 3, "beta": 0.3, "discriminator_hidden": [8]},
@@ -30,6 +34,13 @@ def tiny(**sections):
 
 def run_tiny(data=None, out=None, *, job=bf.run, jobs=1, **sections):
     return job(two_factors() if data is None else data, out=out, config=tiny(**sections), jobs=jobs)
+
+
+def tiny_run(out=None, **sections):
+    """A tiny study, resolved and ready for `run_many`."""
+    config = load_layers(two_factors(), tiny(**sections))
+    data = prepare(read_data(config), config.data)
+    return Run(resolve(config, data), data, out)
 
 
 def snapshot(folder):

@@ -5,10 +5,10 @@ import pandas as pd
 
 from pythae_bf import registry
 from pythae_bf.api import ModelSpec, Rows
+from pythae_bf.config.model_options import check_model_options, check_training_options
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import MLPNetwork
-from pythae_bf.trainers.fit import fit
-from pythae_bf.trainers.options import check_model_options, check_training_options
+from pythae_bf.trainers.fit import Fit, fit
 from pythae_bf.trainers.recipe import Recipe
 from tests.models.support import FEATURES, LATENTS, same_weights
 
@@ -29,7 +29,7 @@ def rows_for(name):
 def recipe(model, options=None, network=SMALL, **training):
     spec = model if isinstance(model, ModelSpec) else registry.lookup("model", model).item
     training = {"num_epochs": 3, "per_device_train_batch_size": 16, **training}
-    return Recipe(
+    return Recipe.of(
         spec,
         check_model_options(spec, {"latent_dim": LATENTS, **(options or {})}),
         network,
@@ -39,7 +39,7 @@ def recipe(model, options=None, network=SMALL, **training):
 
 def trained(plan, folder, rows=None, test=None, seed=0, **keywords):
     """The history of a training that ran in `folder`."""
-    fit(plan, rows or rows_for(plan.spec.name), test, seed=seed, folder=folder, **keywords)
+    fit(plan, Fit(rows or rows_for(plan.spec.name), test, seed, folder, **keywords))
     return pd.read_csv(folder / "history.csv")
 
 

@@ -10,7 +10,6 @@ from pythae_bf.errors import ConfigError, DataError, TrainingError
 from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
 from pythae_bf.trainers.checkpointing import is_finished
-from pythae_bf.trainers.device import resolve_device
 from tests.models.support import OURS, same_weights
 from tests.trainers.support import recipe, rows_for, same_result, table, trained
 
@@ -180,18 +179,7 @@ def test_a_recipe_survives_pickling():
 @pytest.mark.parametrize("name", ["BfVAE", "BfCVAE", "GCVAE", "ControlVAE", "DIPVAE", "VAEGAN"])
 def test_defaults_are_valid_and_bound_the_steps_of_our_models(name, data):
     defaults = recipe(name).spec.defaults(data)
-    training = recipe(name, defaults.model, **defaults.training).training
-    steps = (
-        training.get("max_steps_per_epoch") or data.rows / training["per_device_train_batch_size"]
-    )
-    assert name == "VAEGAN" or steps * training["num_epochs"] <= 8000
-
-
-def test_devices_are_checked(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert [resolve_device(name) for name in ("auto", "cpu", "mps")] == ["mps", "cpu", "mps"]
-    with pytest.raises(ConfigError, match="not available"):
-        resolve_device("cuda")
-    with pytest.raises(ConfigError, match="Did you mean 'cuda'"):
-        resolve_device("cude")
+    config = recipe(name, defaults.model, **defaults.training).trainer_config
+    most = getattr(config, "max_steps_per_epoch", None)
+    steps = most or data.rows / config.per_device_train_batch_size
+    assert name == "VAEGAN" or steps * config.num_epochs <= 8000

@@ -14,7 +14,7 @@ from pythae_bf.execution.tasks import Task
 from pythae_bf.models import BaseVAE, BaseVAEConfig
 from pythae_bf.models.storage import load_model
 from pythae_bf.trainers import Trainer
-from pythae_bf.trainers.fit import fit
+from pythae_bf.trainers.fit import Fit, fit
 from tests.trainers.support import recipe, same_result, table, trained
 
 PLUGIN = """
@@ -78,9 +78,7 @@ def test_models_from_a_notebook_and_a_file_train_alike_in_another_process(tmp_pa
     fresh_registry.load_plugin(tmp_path / "mine.py")
     plans = {name: recipe(name, {"tc_target": 0.2}) for name in ("FromCell", "FromFile")}
     work = [
-        Task(
-            name, partial(fit, plan, table(), None, seed=0, folder=tmp_path / name / "there")
-        ).packed(1)
+        Task(name, partial(fit, plan, Fit(table(), None, 0, tmp_path / name / "there"))).packed(1)
         for name, plan in plans.items()
     ]
     subprocess.run([sys.executable, "-c", WORKER], input=pickle.dumps(work), check=True)

@@ -63,7 +63,7 @@ import os, pickle, signal, sys
 from pathlib import Path
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.trainers import checkpointing
-from pythae_bf.trainers.fit import fit
+from pythae_bf.trainers.fit import Fit, fit
 
 checkpointing._SECONDS = checkpointing._WORK_PER_SAVE = 0
 sync, writes = os.fsync, []
@@ -76,7 +76,8 @@ def die_while_writing(descriptor):
     sync(descriptor)
 
 os.fsync = die_while_writing
-fit(*pickle.load(sys.stdin.buffer), seed=0, folder=Path(sys.argv[1]))
+recipe, train, test = pickle.load(sys.stdin.buffer)
+fit(recipe, Fit(train, test, 0, Path(sys.argv[1])))
 """
     plan, test = CASES["BfVAE"], table(seed=1)
     work = pickle.dumps((plan, table(), test))

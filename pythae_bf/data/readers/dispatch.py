@@ -34,7 +34,9 @@ def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Table:
     if isinstance(source, str) and is_named(source):
         return _open_named(source, options, geometry)
     if options.options:
-        raise ConfigError("data.options: only a named dataset has options, and this is none.")
+        raise ConfigError(
+            "only a named dataset has options, and this is none.", path="data.options"
+        )
     return _open(source, options, geometry)
 
 

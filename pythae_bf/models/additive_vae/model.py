@@ -70,8 +70,9 @@ class AdditiveVAE(BfVAE):
         super().__init__(model_config, encoder, decoder)
         if not (isinstance(encoder, InvertingEncoder) and isinstance(decoder, AdditiveDecoder)):
             raise ConfigError(
-                "network.name: AdditiveVAE works only on the network 'additive'. Leave the network "
-                "out, or choose another model, such as BfVAE."
+                "AdditiveVAE works only on the network 'additive'. Leave the network "
+                "out, or choose another model, such as BfVAE.",
+                path="network.name",
             )
         encoder.generator = decoder
         # The plain evidence bound is flat in an exact posterior, so needs no gradient through it.

@@ -2,8 +2,8 @@ import pytest
 
 import pythae_bf as bf
 from pythae_bf.api import Rows
-from pythae_bf.config.layers import config_values, gather
-from pythae_bf.config.resolution import with_evaluators
+from pythae_bf.config.layers import config_values, load_layers, merge_layers
+from pythae_bf.config.resolution import resolve_evaluation
 from pythae_bf.config.schema import parse_config
 from pythae_bf.errors import ConfigError
 
@@ -53,7 +53,7 @@ def test_paths_are_relative_to_the_file_that_gives_them(tmp_path):
     (tmp_path / "base").mkdir()
     (tmp_path / "base/base.yaml").write_text("data: {source: table.csv, test_fraction: 0.1}")
     (tmp_path / "study.yaml").write_text("extends: base/base.yaml\ndata: {exclude: [y]}")
-    assert gather(tmp_path / "study.yaml").values["data"] == {
+    assert merge_layers(tmp_path / "study.yaml")[0]["data"] == {
         "source": str(tmp_path / "base/table.csv"),
         "test_fraction": 0.1,
         "exclude": ["y"],
@@ -78,19 +78,19 @@ def test_extends_takes_only_paths(extends):
 def test_configs_that_extend_each_other_are_refused(tmp_path):
     (tmp_path / "a.yaml").write_text("extends: a.yaml")
     with pytest.raises(ConfigError, match="without end"):
-        gather(tmp_path / "a.yaml")
+        merge_layers(tmp_path / "a.yaml")
 
 
 def test_overrides_beat_arguments_which_beat_the_config():
     config = {"model": {"name": "BfVAE", "beta": 1, "gamma": 1, "C": 1}}
     sections = {"model": {"gamma": 2, "C": 2}}
-    values = gather("x.csv", config=config, sections=sections, overrides=["model.C=3"]).values
+    values = merge_layers("x.csv", config=config, sections=sections, overrides=["model.C=3"])[0]
     assert values["model"] == {"name": "BfVAE", "beta": 1, "gamma": 2, "C": 3}
 
 
 def test_naming_another_model_keeps_only_the_number_of_latents():
     config = {"model": {"name": "BfVAE", "gamma": 1, "latent_dim": 6}}
-    values = gather(config, sections={"model": "VAE"}).values
+    values = merge_layers(config, sections={"model": "VAE"})[0]
     assert values["model"] == {"name": "VAE", "latent_dim": 6}
 
 
@@ -112,11 +112,11 @@ def test_seeds_are_a_count_or_a_list(seeds, expected):
 def test_listing_evaluators_replaces_the_defaults_and_setting_one_does_not(
     config, overrides, expected
 ):
-    parsed = parse_config(gather(config, overrides=overrides).values)
-    assert list(with_evaluators(parsed, Rows.from_array([[0, 1]])).evaluators) == expected
+    parsed = load_layers(config, overrides=overrides)
+    assert list(resolve_evaluation(parsed, Rows.from_array([[0, 1]])).evaluators) == expected
 
 
 def test_excluding_another_column_keeps_those_of_the_config():
     config = {"data": {"source": "x.csv", "exclude": "outcome"}}
-    values = gather(config, sections={"data": {"exclude": ["pH"]}}).values
+    values = merge_layers(config, sections={"data": {"exclude": ["pH"]}})[0]
     assert values["data"]["exclude"] == ["outcome", "pH"]

@@ -75,7 +75,9 @@ def _require_positive(options: Mapping[str, Any], path: str) -> None:
     for name, value in options.items():
         number = isinstance(value, int | float) and not isinstance(value, bool)
         if number and str(name).endswith(_POSITIVE) and not 0 < value < math.inf:
-            raise ConfigError(f"{path}.{name}: expected a finite number above 0, found {value}.")
+            raise ConfigError(
+                f"expected a finite number above 0, found {value}.", path=f"{path}.{name}"
+            )
 
 
 def _require_known_classes(values: Mapping[str, Any]) -> None:
@@ -92,10 +94,10 @@ def _require_known_classes(values: Mapping[str, Any]) -> None:
         ]
         for key, value in values.items():
             if str(key).endswith(f"{kind}_cls") and value is not None and value not in known:
-                raise ConfigError(
-                    f"training.{key}: there is no usable {kind} called {value!r}. "
-                    + suggest(str(value), known)
+                problem = (
+                    f"there is no usable {kind} called {value!r}. {suggest(str(value), known)}"
                 )
+                raise ConfigError(problem, path=f"training.{key}")
 
 
 def _numbers(value: Any) -> Any:

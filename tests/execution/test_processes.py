@@ -15,8 +15,9 @@ import pythae_bf as bf
 from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.errors import StudyWarning, TrainingError, UserError
 from pythae_bf.execution import workers
+from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Resources, Workers
+from pythae_bf.execution.workers import Workers
 from tests.study.tiny import snapshot, tiny, two_factors
 
 pytestmark = [

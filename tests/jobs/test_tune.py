@@ -23,7 +23,7 @@ def test_a_search_resumes_to_the_trials_of_one_that_never_stopped(tmp_path, monk
     whole = tune(trials=5)
     tune(out=tmp_path, trials=3)
     fits, fit = [], training.fit
-    monkeypatch.setattr(training, "fit", lambda *a, **k: (fits.append(k), fit(*a, **k)))
+    monkeypatch.setattr(training, "fit", lambda *a: (fits.append(a), fit(*a)))
     pd.testing.assert_frame_equal(tune(out=tmp_path, trials=5).trials, whole.trials)
     assert len(fits) == 2 * 2
     assert whole.trials["model.beta"].nunique() == 5

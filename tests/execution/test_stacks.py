@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 
 import pythae_bf as bf
-from pythae_bf.config.layers import gather
-from pythae_bf.config.resolution import plan_request
 from pythae_bf.errors import ConfigError, StudyWarning
 from pythae_bf.execution import stacks, training
-from pythae_bf.execution.workers import Resources
-from tests.study.tiny import snapshot, tiny, two_factors
+from pythae_bf.execution.resources import Resources
+from tests.study.tiny import snapshot, tiny, tiny_run, two_factors
 
 
 def sizes(monkeypatch, cores, resources=None, **sections):
     monkeypatch.setattr(stacks, "cpu_count", lambda: cores)
-    plan = plan_request(gather(two_factors(), config=tiny(**sections)))
-    formed = stacks.form_stacks(plan, Resources(**resources or {}))
-    assert [seed for stack in formed for seed in stack] == list(range(len(plan.config.seeds)))
+    run = tiny_run(**sections)
+    formed = stacks.form_stacks(run.config, run.data.part("train"), Resources(**resources or {}))
+    assert [seed for stack in formed for seed in stack] == list(
+        range(len(run.config.settings.seeds))
+    )
     return [len(stack) for stack in formed]
 
 

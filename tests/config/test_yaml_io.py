@@ -3,7 +3,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pythae_bf.config.yaml_io import apply_overrides, dump_yaml, read_yaml
+from pythae_bf.config.layers import merge_layers
+from pythae_bf.config.yaml_io import dump_yaml, read_yaml
 from pythae_bf.errors import ConfigError
 
 
@@ -76,7 +77,9 @@ def test_what_is_written_reads_back_here_and_in_plain_pyyaml(read, values):
 
 def test_overrides_set_nested_values_and_leave_the_original():
     base = {"model": {"beta": 1, "gamma": 2}}
-    changed = apply_overrides(base, ["model.beta=1e-2", "network.hidden=[4, 2]", "a.b=x=y"])
+    changed, _ = merge_layers(
+        base, overrides=["model.beta=1e-2", "network.hidden=[4, 2]", "a.b=x=y"]
+    )
     assert changed["model"] == {"beta": 0.01, "gamma": 2}
     assert changed["network"] == {"hidden": [4, 2]}
     assert changed["a"] == {"b": "x=y"}
@@ -86,4 +89,4 @@ def test_overrides_set_nested_values_and_leave_the_original():
 @pytest.mark.parametrize("override", ["model.beta", "=1", "model..beta=1", "seeds.count=2"])
 def test_a_malformed_override_is_refused(override):
     with pytest.raises(ConfigError):
-        apply_overrides({"seeds": 3}, [override])
+        merge_layers({"seeds": 3}, overrides=[override])

@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from pythae_bf import registry
+from pythae_bf.config.model_options import check_model_options, check_training_options
 from pythae_bf.errors import ConfigError
-from pythae_bf.trainers.options import check_model_options, check_training_options
 
 
 def spec(name):

@@ -45,7 +45,7 @@ def test_added_seeds_are_the_only_ones_trained(tmp_path, monkeypatch):
     assert run_tiny(out=tmp_path, job=bf.train).encode(two_factors(2)).shape == (2, 3)
     assert list(bf.load(tmp_path).histories) == ["0", "1"]
     trained, fit = [], training.fit
-    monkeypatch.setattr(training, "fit", lambda *a, **k: (trained.append(k["seed"]), fit(*a, **k)))
+    monkeypatch.setattr(training, "fit", lambda *a: (trained.append(a[1].seed), fit(*a)))
     resumed = run_tiny(out=tmp_path, seeds=3)
     assert trained == [2]
     assert resumed.results.model_dump_json() == whole.results.model_dump_json()

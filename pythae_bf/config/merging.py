@@ -1,0 +1,65 @@
+"""The rule by which one config is laid over another."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pythae_bf._utils.options import join_path
+from pythae_bf.errors import ConfigError
+
+_NAMED_SECTIONS = ("model", "network", "aligner")
+
+
+def merge(
+    base: Mapping[str, Any], over: Mapping[Any, Any], adding: Collection[str] = (), at: str = ""
+) -> dict[str, Any]:
+    """Lay `over` on `base`: mappings merge key by key, and any other value replaces the old one.
+
+    - A section that names another model, network or aligner starts afresh, but for `latent_dim`.
+    - `evaluators` and `data.exclude` list all that is wanted, unless `adding` names them.
+    - A key that is a tuple, such as `("model", "beta")`, sets that one value and nothing else.
+
+    `at` is the path of both mappings in the whole config.
+    """
+    merged = dict(base)
+    for given, new in (over if at else spelled_out(over)).items():
+        key, *inner = given if isinstance(given, tuple) else [given]
+        old, path = merged.get(key), join_path(at, key)
+        if inner:
+            if not isinstance(old, Mapping | None):
+                problem = f"{key} holds {old!r}, which has no options."
+                raise ConfigError(problem, path=join_path(path, *inner))
+            new = merge(old or {}, {tuple(inner): new}, adding, path)
+        elif isinstance(old, Mapping) and isinstance(new, Mapping) and given == key:
+            names = [section["name"] for section in (old, new) if "name" in section]
+            if path in _NAMED_SECTIONS and names[:1] != names[-1:]:
+                old = {name: value for name, value in old.items() if name == "latent_dim"}
+            elif path == "evaluators" and path not in adding:
+                old = {label: old.get(label) for label in new}
+            new = merge(old, new, adding, path)
+        elif path == "data.exclude" and path in adding and old and new and old != new:
+            old, new = ([*one] if isinstance(one, list | tuple) else [one] for one in (old, new))
+            new = old + [name for name in new if name not in old]
+        merged[key] = new
+    return merged
+
+
+def dotted(values: Mapping[str, Any]) -> dict[tuple[str, ...], Any]:
+    """The layer that sets each value of a mapping like `{"model.beta": 0.5}`."""
+    return {tuple(key.split(".")): value for key, value in values.items()}
+
+
+def spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Expand the short forms: `model: VAE`, `data: table.csv`, `evaluators: [fvh_lt, mig]`."""
+    full = dict(values)
+    for key in _NAMED_SECTIONS:
+        if isinstance(full.get(key), str):
+            full[key] = {"name": full[key]}
+    if isinstance(full.get("data"), str | os.PathLike):
+        full["data"] = {"source": full["data"]}
+    evaluators = full.get("evaluators")
+    if isinstance(evaluators, str):
+        evaluators = [evaluators]
+    if isinstance(evaluators, list | tuple) and all(isinstance(name, str) for name in evaluators):
+        full["evaluators"] = {name: {} for name in evaluators}
+    return full

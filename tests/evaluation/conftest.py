@@ -1,0 +1,1 @@
+from tests.study.conftest import blank_report, quiet_findings  # noqa: F401
