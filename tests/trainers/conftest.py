@@ -1,6 +1,15 @@
+import math
 import signal
 
 import pytest
+
+from pythae_bf.trainers import checkpointing
+
+
+@pytest.fixture(autouse=True)
+def no_checkpoints_by_the_clock(monkeypatch):
+    """Which checkpoint is the latest must not depend on how busy the machine is."""
+    monkeypatch.setattr(checkpointing, "_SECONDS", math.inf)
 
 
 @pytest.fixture

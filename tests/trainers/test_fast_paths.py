@@ -18,7 +18,12 @@ from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
     [
         ("Adam", {}),
         ("Adam", {"weight_decay": 0.1, "betas": [0.5, 0.9], "eps": 1e-3}),
-        ("Adam", {"weight_decay": 0.1, "decoupled_weight_decay": True, "maximize": True}),
+        ("Adam", {"weight_decay": 0.1, "maximize": True}),
+        pytest.param(
+            "Adam",
+            {"weight_decay": 0.1, "decoupled_weight_decay": True, "maximize": True},
+            marks=pytest.mark.skipif(torch.__version__ < "2.7", reason="torch has no such option"),
+        ),
         ("Adam", {"amsgrad": True}),
         ("AdamW", {"weight_decay": 0.1}),
         ("SGD", {"momentum": 0.9}),
