@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
-from pythae_bf.api import Adapter, Aligner, Evaluator, ModelSpec, NamedDataset, Network
+from pythae_bf.api import Adapter, Aligner, Evaluator, Likelihood, ModelSpec, NamedDataset, Network
 from pythae_bf.api.hooks import API_VERSION as API_VERSION
 from pythae_bf.api.hooks import PROJECT
 from pythae_bf.api.hooks import hookimpl as hookimpl
@@ -21,6 +21,12 @@ def register_models() -> Iterable[ModelSpec]:
 @hookspec
 def register_networks() -> Iterable[type[Network]]:
     """Encoder and decoder pairs, for `network.name`."""
+    raise NotImplementedError
+
+
+@hookspec
+def register_likelihoods() -> Iterable[type[Likelihood]]:
+    """Likelihoods, for `model.likelihood`."""
     raise NotImplementedError
 
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from pythae_bf.adapters.stock import Gaussian
+from pythae_bf.adapters.base_vae import Contract
 from pythae_bf.api import LinearHead
 from pythae_bf.models import AdditiveVAE
+from pythae_bf.models.overrides import overrides
 
 
-class Additive(Gaussian):
+class Additive(Contract):
     """A normal posterior under a prior whose latents are standard normal, and may correlate."""
 
     name = "additive"
@@ -24,8 +25,9 @@ class Additive(Gaussian):
         )
 
     def linear_head(self) -> LinearHead | None:
-        decoder = self.model.decoder
-        if not decoder.used:
+        model, decoder = self.model, self.model.decoder
+        changed = any(overrides(model, name) for name in ("decode", "decoder_output"))
+        if changed or type(model).likelihood is not AdditiveVAE.likelihood or not decoder.used:
             return None
         weight = decoder.weight.detach().flatten(0, 1) * decoder.scale
         bias = decoder.centre + decoder.bias.detach() * decoder.scale

@@ -14,6 +14,8 @@ from pythae_bf.adapters.linear_head import find_linear_head
 from pythae_bf.api import Adapter, LinearHead, Posterior
 from pythae_bf.errors import CheckpointError
 
+DRAWS = "The networks draw random numbers even in evaluation mode; the seed is fixed."
+
 
 class EncoderDecoder(Adapter):
     """Calls a model's encoder and decoder directly, since Pythae's `embed` and `forward` sample.
@@ -45,9 +47,7 @@ class EncoderDecoder(Adapter):
             self.decode(self.encode(x, conditions).mean, conditions)
         if not torch.equal(state, torch.get_rng_state()):
             self._draws = True
-            self.note(
-                "The networks draw random numbers even in evaluation mode; the seed is fixed."
-            )
+            self.note(DRAWS)
 
     def set_up(self) -> None:
         """Settle what depends on the model. `probed` is the encoder's output for a few rows."""

@@ -12,20 +12,20 @@ from pythae.data.datasets import DatasetOutput
 from pythae.models.vq_vae.vq_vae_utils import Quantizer, QuantizerEMA
 from torch import Tensor, nn
 
-from pythae_bf._utils.rng import private_rng
-from pythae_bf.adapters.adapting import probe_rows
+from pythae_bf.adapters.adapting import probe_conditions, probe_rows
 from pythae_bf.adapters.encoder_decoder import EncoderDecoder
 from pythae_bf.api import Codes, Posterior, Rows
 from pythae_bf.errors import CheckpointError, warn
+from pythae_bf.models.noiseless import without_noise
 
-_FROM_CODES = "Informative latents and ranges come from the codes and the decoder's response."
+FROM_CODES = "Informative latents and ranges come from the codes and the decoder's response."
 # Pythae keeps float32 points this far inside the rim of the ball.
 _BALL_MARGIN = 4e-3
 # The quantiser makes a one-hot row over the whole codebook for each code that it is given.
 _QUANTISED_ROWS = 1024
 
 
-def _normal(mean: Tensor, log_variance: Tensor) -> Posterior:
+def normal_posterior(mean: Tensor, log_variance: Tensor) -> Posterior:
     """N(mean, exp(log_variance)), with each latent's KL from N(0, 1)."""
     log_variance = log_variance.expand_as(mean)
     kl = 0.5 * (mean**2 + torch.expm1(log_variance) - log_variance)
@@ -33,9 +33,8 @@ def _normal(mean: Tensor, log_variance: Tensor) -> Posterior:
 
 
 def _is_known(model: Any) -> bool:
-    """Whether the class is Pythae's or has our forward pass, so we know what its codes mean."""
-    cls = type(model)
-    return cls.__module__.startswith("pythae.") or cls.forward.__module__.startswith("pythae_bf.")
+    """Whether the class is Pythae's, so that we know what its codes mean."""
+    return type(model).__module__.startswith("pythae.")
 
 
 class Gaussian(EncoderDecoder):
@@ -49,7 +48,7 @@ class Gaussian(EncoderDecoder):
         return isinstance(model, stock.VAE) and _is_known(model)
 
     def posterior(self, encoded: Mapping[str, Tensor]) -> Posterior:
-        return _normal(encoded["embedding"], encoded["log_covariance"])
+        return normal_posterior(encoded["embedding"], encoded["log_covariance"])
 
 
 class OtherPrior(EncoderDecoder):
@@ -69,10 +68,10 @@ class OtherPrior(EncoderDecoder):
             if isinstance(self.model, stock.VAMP)
             else "A discriminator shaped the codes, and no KL was trained for."
         )
-        self.note(f"{why} {_FROM_CODES}")
+        self.note(f"{why} {FROM_CODES}")
 
     def posterior(self, encoded: Mapping[str, Tensor]) -> Posterior:
-        normal = _normal(encoded["embedding"], encoded["log_covariance"])
+        normal = normal_posterior(encoded["embedding"], encoded["log_covariance"])
         return Posterior(normal.mean, normal.sd)
 
 
@@ -82,7 +81,7 @@ class Deterministic(EncoderDecoder):
     name = "deterministic"
     priority = -15
     standard_prior = False
-    notes = (f"The encoder is deterministic, so latents have no variance or KL. {_FROM_CODES}",)
+    notes = (f"The encoder is deterministic, so latents have no variance or KL. {FROM_CODES}",)
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -151,7 +150,7 @@ class Hamiltonian(Gaussian):
             return super().posterior(encoded)
         # Whatever its name, HVAE takes this output for the standard deviation before a softplus.
         sd = nn.functional.softplus(encoded["log_covariance"])
-        return _normal(encoded["embedding"], 2 * sd.log())
+        return normal_posterior(encoded["embedding"], 2 * sd.log())
 
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         decoded = super().decode(z, conditions)
@@ -174,7 +173,7 @@ class Sphere(_Curved):
     name = "sphere"
     notes = (
         "The latents are the coordinates of a direction, and each point is scaled onto the unit "
-        f"sphere before decoding, so moving one latent shrinks the others. {_FROM_CODES}",
+        f"sphere before decoding, so moving one latent shrinks the others. {FROM_CODES}",
     )
 
     @classmethod
@@ -193,7 +192,7 @@ class Ball(_Curved):
     name = "ball"
     notes = (
         "The latents are coordinates in the Poincaré ball. Traversals follow straight lines, not "
-        f"geodesics, and a point outside the ball is moved to its rim. {_FROM_CODES}",
+        f"geodesics, and a point outside the ball is moved to its rim. {FROM_CODES}",
     )
 
     @classmethod
@@ -213,7 +212,7 @@ class Quantised(EncoderDecoder):
     standard_prior = False
     notes = (
         "The latents are the encoder's output before quantising. Each point is rounded to the "
-        f"codebook on the way to the decoder, which therefore responds in steps. {_FROM_CODES}",
+        f"codebook on the way to the decoder, which therefore responds in steps. {FROM_CODES}",
     )
 
     @classmethod
@@ -259,45 +258,44 @@ class Generic(EncoderDecoder):
         reading = (
             "is read as a normal posterior under a standard normal prior."
             if self.standard_prior
-            else f"gives no variance per latent, and is read as deterministic. {_FROM_CODES}"
+            else f"gives no variance per latent, and is read as deterministic. {FROM_CODES}"
         )
         self.note(f"No adapter knows {type(self.model).__name__}. Its encoder {reading}")
-        if self.has_decoder and self._transforms_codes():
-            doubt = (
-                f"{type(self.model).__name__} changes its codes on the way to the decoder, and "
-                "this evaluation does not, so decoded results may be wrong. Register an Adapter "
-                "for it."
-            )
-            self.note(doubt)
-            warn(doubt)
+        if self.has_decoder:
+            warn_of_own_forward(self, self.probed["embedding"].flatten(1))
 
     def posterior(self, encoded: Mapping[str, Tensor]) -> Posterior:
         if self.standard_prior:
-            return _normal(encoded["embedding"], encoded["log_covariance"])
+            return normal_posterior(encoded["embedding"], encoded["log_covariance"])
         return Posterior(encoded["embedding"])
 
-    def _transforms_codes(self) -> bool:
-        """Whether the model's own forward pass, without noise, decodes anything but its codes."""
-        given: list[Tensor] = []
 
-        def silence(encoder: nn.Module, inputs: Any, encoded: Any) -> None:
-            if self.standard_prior:
-                encoded["log_covariance"] = torch.full_like(encoded["log_covariance"], -60)
+def warn_of_own_forward(adapter: EncoderDecoder, codes: Tensor) -> None:
+    """Warn if the model's forward pass decodes anything but `codes`, those of the probe rows."""
+    if _transforms_codes(adapter, codes):
+        doubt = (
+            f"{type(adapter.model).__name__} changes its codes on the way to the decoder, and this "
+            "evaluation does not, so decoded results may be wrong. Register an Adapter for it."
+        )
+        adapter.note(doubt)
+        warn(doubt)
 
-        with (
-            private_rng(0),
-            self.model.encoder.register_forward_hook(silence),
-            self.model.decoder.register_forward_pre_hook(
-                lambda _, inputs: given.extend(inputs[:1])
-            ),
-            suppress(Exception),  # a forward pass may need more than rows, and then shows nothing
-        ):
-            self.model(DatasetOutput(data=probe_rows(self)))
-        if not given:
-            return False
-        if given[0].numel() % self.latent_dim:
-            return True
-        # Rows may be shuffled or repeated, so each is compared with its nearest code.
-        codes = self.probed["embedding"].flatten(1)
-        gaps = (given[0].reshape(-1, 1, self.latent_dim) - codes).abs().amax(dim=2).amin(dim=1)
-        return bool(gaps.max() > 1e-4 * (1 + codes.abs().max()))
+
+def _transforms_codes(adapter: EncoderDecoder, codes: Tensor) -> bool:
+    model, given = adapter.model, list[Tensor]()
+    x, conditions = probe_rows(adapter), probe_conditions(adapter, len(codes))
+    with (
+        without_noise(),
+        model.decoder.register_forward_pre_hook(lambda _, inputs: given.extend(inputs[:1])),
+        suppress(Exception),  # a forward pass may need more than rows, and then shows nothing
+    ):
+        adapter.decode(codes, conditions)
+        model(DatasetOutput(data=x, conditions=conditions))
+    if len(given) < 2:
+        return False
+    ours, theirs = given[0].flatten(1), given[1]
+    if theirs.numel() % ours.shape[1]:
+        return True
+    # Rows may be shuffled or repeated, so each is compared with its nearest code.
+    gaps = (theirs.reshape(-1, 1, ours.shape[1]) - ours).abs().amax(dim=2).amin(dim=1)
+    return bool(gaps.max() > 1e-4 * (1 + ours.abs().max()))

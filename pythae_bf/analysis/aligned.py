@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pythae_bf.api import Codes, IntArray, LatentModel, LinearHead, Posterior
+from pythae_bf.api import Codes, FloatArray, IntArray, LatentModel, LinearHead, Posterior, Rows
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -52,6 +52,7 @@ class AlignedModel(LatentModel):
         self.device = model.device
         self.has_decoder = model.has_decoder
         self.standard_prior = model.standard_prior
+        self.own_prior = model.own_prior
         self.notes = model.notes
         self._model = model
         self._alignment = alignment
@@ -64,6 +65,20 @@ class AlignedModel(LatentModel):
 
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         return self._model.decode(self._own(z), conditions)
+
+    def codes(self, rows: Rows) -> Codes:
+        return self._alignment.codes(self._model.codes(rows))
+
+    def sample_prior(
+        self, count: int, rng: np.random.Generator, conditions: Tensor | None = None
+    ) -> FloatArray:
+        z = self._model.sample_prior(count, rng, conditions)
+        return self._alignment.columns(z) * self._alignment.signs if self.own_prior else z
+
+    def simulate(
+        self, z: Tensor, rng: np.random.Generator, conditions: Tensor | None = None
+    ) -> Tensor:
+        return self._model.simulate(self._own(z), rng, conditions)
 
     def linear_head(self) -> LinearHead | None:
         head = self._model.linear_head()

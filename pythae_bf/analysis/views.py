@@ -82,7 +82,11 @@ def compute_views(
         steps, count = _STRIP_STEPS, _STRIP_ROWS
         examples = rows.take(sample[:_EXAMPLES])
         scaler = _ImageScaler(schema, examples)
-        prior = codes.origin + codes.unit * rng.standard_normal((len(examples), model.latent_dim))
+        if model.own_prior:
+            prior = model.sample_prior(len(examples), rng, model.conditions(examples))
+        else:
+            size = len(examples), model.latent_dim
+            prior = codes.origin + codes.unit * rng.standard_normal(size)
         views["originals"] = scaler.show(examples.flat())
         for key, z in {"reconstructions": codes.mean[sample[:_EXAMPLES]], "samples": prior}.items():
             views[key] = scaler.show(decode_rows(model, z, examples.conditions))

@@ -5,11 +5,13 @@ Importing this module does not import torch.
 
 from pythae_bf.api.alignment import Aligner, Latents, row_correlations
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
+from pythae_bf.api.columns import Columns
 from pythae_bf.api.component import Component
 from pythae_bf.api.datasets import NamedDataset, Observations
 from pythae_bf.api.evaluation import AlignedSeeds, Evaluation, Evaluator, Need, Seed, Skipped
 from pythae_bf.api.hooks import API_VERSION, hookimpl
 from pythae_bf.api.latent import Adapter, Codes, LatentModel, LinearHead, Posterior
+from pythae_bf.api.likelihoods import Likelihood
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore
@@ -22,6 +24,7 @@ __all__ = [
     "Aligner",
     "BoolArray",
     "Codes",
+    "Columns",
     "Component",
     "Condition",
     "DataShape",
@@ -34,6 +37,7 @@ __all__ = [
     "IntArray",
     "LatentModel",
     "Latents",
+    "Likelihood",
     "LinearHead",
     "Lssi",
     "ModelSpec",

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from pythae_bf.api.arrays import FloatArray
+from pythae_bf.api.imputation import impute
 from pythae_bf.api.rows import Rows
+from pythae_bf.errors import UserError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -84,6 +86,8 @@ class LatentModel(ABC):
     has_decoder: bool = True
     standard_prior: bool = True
     """Whether the codes are meant to follow a standard normal distribution."""
+    own_prior: bool = False
+    """Whether `sample_prior` draws from another distribution than N(0, I)."""
     notes: tuple[str, ...] = ()
     """What this view approximates, in sentences for the report."""
 
@@ -101,7 +105,7 @@ class LatentModel(ABC):
 
     @abstractmethod
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
-        """The decoder's output for `z`, flattened to (rows, features).
+        """The expected row for `z`, in the model's units, flattened to (rows, features).
 
         Parameters
         ----------
@@ -110,6 +114,43 @@ class LatentModel(ABC):
         conditions : Tensor of shape (rows, condition_dim), default=None
             For a conditional model.
         """
+
+    def sample_prior(
+        self, count: int, rng: np.random.Generator, conditions: Tensor | None = None
+    ) -> FloatArray:
+        """Draws from the prior, (count, latent_dim).
+
+        Parameters
+        ----------
+        count : int
+            How many.
+        rng : np.random.Generator
+            The only source of chance.
+        conditions : Tensor of shape (count, condition_dim), default=None
+            For a conditional model.
+        """
+        if not self.standard_prior:
+            raise UserError(
+                "This model's latents do not follow a standard normal prior. Draw from it with "
+                "one of Pythae's samplers, on model()."
+            )
+        return rng.standard_normal((count, self.latent_dim))
+
+    def simulate(
+        self, z: Tensor, rng: np.random.Generator, conditions: Tensor | None = None
+    ) -> Tensor:
+        """As `decode`, but one draw from the likelihood in place of its mean.
+
+        Parameters
+        ----------
+        z : Tensor of shape (rows, latent_dim)
+            Points of the latent space.
+        rng : np.random.Generator
+            The only source of chance.
+        conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
+        """
+        raise UserError("Only a BaseVAE has a likelihood to draw from. Leave noise out.")
 
     def linear_head(self) -> LinearHead | None:
         """The decoder's split, where it ends in a linear layer."""
@@ -138,17 +179,14 @@ class LatentModel(ABC):
         return None if rows.conditions is None else self.tensor(rows.conditions)
 
     def codes(self, rows: Rows) -> Codes:
-        """Encode any number of rows, a chunk at a time.
+        """Encode any number of rows, a chunk at a time, each from its observed cells alone.
 
         Parameters
         ----------
         rows : Rows
             The rows, which may be read lazily.
         """
-        posteriors = [
-            self.encode(self.tensor(c.flat()).reshape(-1, *self.input_shape), self.conditions(c))
-            for c in rows.chunks()
-        ]
+        posteriors = [self._encode_chunk(chunk) for chunk in rows.chunks()]
 
         def joined(part: str) -> Any:
             pieces = [getattr(posterior, part) for posterior in posteriors]
@@ -162,6 +200,25 @@ class LatentModel(ABC):
         else:
             origin, unit = mean.mean(axis=0), mean.std(axis=0)
         return Codes(mean, joined("sd"), joined("kl"), origin, unit)
+
+    def _encode_chunk(self, rows: Rows) -> Posterior:
+        x, conditions = self.tensor(rows.flat()), self.conditions(rows)
+        if rows.observed is None:
+            return self._encode_whole(x, None, conditions)
+        observed = self.tensor(rows.observed).reshape_as(x).bool()
+
+        def reconstruct(filled: Tensor, index: Tensor) -> Tensor:
+            own = None if conditions is None else conditions[index]
+            return self.decode(self._encode_whole(filled, observed[index], own).mean, own)
+
+        filled = impute(x, observed, reconstruct) if self.has_decoder else x
+        return self._encode_whole(filled, observed, conditions)
+
+    def _encode_whole(
+        self, x: Tensor, observed: Tensor | None, conditions: Tensor | None
+    ) -> Posterior:
+        """`encode` for flat rows whose gaps are filled, which an encoder may be told of."""
+        return self.encode(x.reshape(-1, *self.input_shape), conditions)
 
 
 class Adapter(LatentModel):

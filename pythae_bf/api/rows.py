@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
+from pythae_bf.api.columns import Columns
 
 _CHUNK_CELLS = 2**21
 _CHUNK_ROWS = 4096
@@ -113,6 +114,15 @@ class Rows:
         Which columns of `conditions` hold which condition.
     factors : Factors, default=None
         The true factors, where they are known.
+    columns : Columns, default=None
+        The features' types and scaling. With None they are continuous, in the file's units.
+    groups : ndarray of shape (rows,), default=None
+        A code for each row's value of `data.group`.
+    labels : ndarray of shape (rows, labels), default=None
+        The columns of `data.labels`: classes counted from 0, or standardised numbers, with NaN
+        where a row has none.
+    label_layout : tuple[Condition, ...], default=()
+        The name of each column of `labels`, and its levels if it is a class.
     """
 
     x: RowStore
@@ -121,6 +131,10 @@ class Rows:
     conditions: FloatArray | None = None
     condition_layout: tuple[Condition, ...] = ()
     factors: Factors | None = None
+    columns: Columns | None = None
+    groups: IntArray | None = None
+    labels: FloatArray | None = None
+    label_layout: tuple[Condition, ...] = ()
 
     @classmethod
     def from_array(cls, x: Any, **parts: Any) -> Rows:
@@ -171,6 +185,8 @@ class Rows:
             x=_Subset(self.x, np.asarray(index)) if lazy else self.x[index],
             observed=None if self.observed is None else self.observed[index],
             conditions=None if self.conditions is None else self.conditions[index],
+            groups=None if self.groups is None else self.groups[index],
+            labels=None if self.labels is None else self.labels[index],
             factors=self.factors and replace(self.factors, values=self.factors.values[index]),
         )
 

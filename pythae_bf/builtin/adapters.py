@@ -6,10 +6,11 @@ from pythae_bf.api import Adapter, hookimpl
 @hookimpl
 def register_adapters() -> list[type[Adapter]]:
     # Imported here because every entry point is loaded at once, and this brings in torch.
-    from pythae_bf.adapters import additive, stock
+    from pythae_bf.adapters import additive, base_vae, stock
 
     return [
         stock.Gaussian,
+        base_vae.Contract,
         additive.Additive,
         stock.OtherPrior,
         stock.Deterministic,

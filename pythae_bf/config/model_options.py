@@ -12,11 +12,12 @@ from pythae_bf._utils.options import option_fields, parse_options
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import ModelSpec
 from pythae_bf.errors import ConfigError
-from pythae_bf.models.config import require_dataclass
+from pythae_bf.models.config import require_dataclass, takes_likelihoods
+from pythae_bf.models.observation import parse_likelihoods
 from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
 from pythae_bf.trainers.pythae_compat import part_options, spread_options, trainer_of
 
-_SET_BY_DATA = ("input_dim", "condition_dim", "discriminator_input_dim")
+_SET_BY_DATA = ("input_dim", "condition_dim", "discriminator_input_dim", "training_data")
 _POSITIVE = ("latent_dim", "num_epochs", "_batch_size", "learning_rate")
 # LBFGS needs a closure, and the others sparse gradients or matrices only.
 _UNUSABLE = ("Optimizer", "LBFGS", "SparseAdam", "Muon", "LRScheduler")
@@ -32,7 +33,9 @@ def check_model_options(spec: ModelSpec, values: Mapping[str, Any]) -> dict[str,
     """All of the model's options as plain values, with defaults filled in, or `ConfigError`."""
     require_dataclass(spec.config)
     hidden = hidden_model_options(spec.config)
-    config = parse_options(spec.config, values, "model", spec.name, hidden)
+    config: Any = parse_options(spec.config, values, "model", spec.name, hidden)
+    if takes_likelihoods(spec.config):
+        parse_likelihoods(config.likelihood)
     return _plain(config, hidden, "model")
 
 

@@ -1,5 +1,6 @@
 """Resolving a config for its data: every default is filled in, and every part is built."""
 
+import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,8 +19,11 @@ from pythae_bf.config.schema import (
 )
 from pythae_bf.data import Dataset, Prepared, read
 from pythae_bf.errors import ConfigError, warn
+from pythae_bf.models import BaseVAE
 from pythae_bf.models.assembly import default_network
+from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
+from pythae_bf.models.overrides import namesakes
 from pythae_bf.trainers.recipe import Recipe
 
 ONLY_FOR_TRAINING = (*TRAINING_SECTIONS, "seeds", "reference", "resample")
@@ -77,7 +81,9 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         network = make_network(sections["network"])
         training = check_training_options(spec, sections["training"])
         recipe = Recipe.of(spec, model, network, training)
+        recipe = replace(recipe, model_config=recipe.model_config_for(train))
         recipe.check(train)
+        _warn_of_what_is_unused(spec, train)
         runs = config.reference.runs
         if runs and train.is_image:
             problem = "the shuffled reference is for tables. Set it to 0."
@@ -91,7 +97,6 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         "reference": ReferenceOptions(runs=runs),
     }
     evaluation = resolve_evaluation(config.model_copy(update=filled), train)
-    recipe = replace(recipe, model_config=recipe.model_config_for(train))
     return ResolvedConfig(**vars(evaluation), **vars(recipe))
 
 
@@ -146,7 +151,10 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
         return spec
     suggested = _defaults(spec, data).network
     network = registry.lookup("network", suggested.get("name", "mlp"))
-    foreign = [f"model.{key}" for key in config.model if key not in option_fields(spec.config)] + [
+    known = {*option_fields(spec.config)} - (
+        {"likelihood"} if config.model.get("likelihood") else set()
+    )
+    foreign = [f"model.{key}" for key in config.model if key not in known] + [
         f"network.{key}"
         for key, value in config.network.items()
         if (value != network.name if key == "name" else key not in option_fields(network.item))
@@ -158,6 +166,21 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
         "trained. Set model.name to say which you mean."
     )
     return general
+
+
+def _warn_of_what_is_unused(spec: ModelSpec, train: Rows) -> None:
+    typed = train.columns is not None and {*train.columns.types} != {"continuous"}
+    if typed and not takes_likelihoods(spec.config):
+        warn(
+            f"{spec.name} has one likelihood for all columns, so it treats those of data.types as "
+            "continuous. BfVAE, GCVAE and DIPVAE give each type its own."
+        )
+    for name in namesakes(spec.model) if issubclass(spec.model, BaseVAE) else ():
+        arguments = ", ".join(inspect.signature(getattr(BaseVAE, name)).parameters)
+        warn(
+            f"{spec.name}.{name} takes other arguments than BaseVAE.{name}({arguments}), so it is "
+            "left as a helper of its own, which neither training nor evaluation calls."
+        )
 
 
 def _defaults(spec: ModelSpec, data: Prepared) -> Defaults:

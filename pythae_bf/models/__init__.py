@@ -2,6 +2,7 @@
 
 from pythae_bf.models.additive_vae import AdditiveVAE, AdditiveVAEConfig
 from pythae_bf.models.base import BaseVAE
+from pythae_bf.models.batch import Batch
 from pythae_bf.models.bf_cvae import BfCVAE, BfCVAEConfig
 from pythae_bf.models.bf_vae import BfVAE, BfVAEConfig
 from pythae_bf.models.config import BaseVAEConfig
@@ -9,8 +10,11 @@ from pythae_bf.models.control_vae import ControlVAE, ControlVAEConfig
 from pythae_bf.models.controller import PIDController
 from pythae_bf.models.dip_vae import DIPVAE, DIPVAEConfig
 from pythae_bf.models.discriminator import TCDiscriminator
+from pythae_bf.models.distributions import DiagonalNormal, Discrete, PointMass
 from pythae_bf.models.gcvae import GCVAE, GCVAEConfig
+from pythae_bf.models.samplers import BatchSampler, FactorPairs, Groups, Labelled
 from pythae_bf.models.step import Progress, Step, Term
+from pythae_bf.models.training_data import TrainingData
 
 __all__ = [
     "DIPVAE",
@@ -19,6 +23,8 @@ __all__ = [
     "AdditiveVAEConfig",
     "BaseVAE",
     "BaseVAEConfig",
+    "Batch",
+    "BatchSampler",
     "BfCVAE",
     "BfCVAEConfig",
     "BfVAE",
@@ -26,10 +32,17 @@ __all__ = [
     "ControlVAE",
     "ControlVAEConfig",
     "DIPVAEConfig",
+    "DiagonalNormal",
+    "Discrete",
+    "FactorPairs",
     "GCVAEConfig",
+    "Groups",
+    "Labelled",
     "PIDController",
+    "PointMass",
     "Progress",
     "Step",
     "TCDiscriminator",
     "Term",
+    "TrainingData",
 ]

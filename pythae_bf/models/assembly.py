@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pythae_bf.api import Network
 from pythae_bf.errors import PluginError
+from pythae_bf.models.observation import observation_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
 
 
@@ -19,11 +20,25 @@ def default_network(shape: tuple[int, ...], reconstruction_loss: str = "mse") ->
     return MLPNetwork(output="sigmoid" if reconstruction_loss == "bce" else "auto")
 
 
+def new_networks(
+    network: Network, config: Any, encoder: Any = None, decoder: Any = None
+) -> tuple[Any, Any]:
+    """The halves that are not given, with a decoder that has the outputs of the likelihoods."""
+    shape = outputs = tuple(config.input_dim)
+    if observation := observation_model(config):
+        outputs = observation.output_shape
+        if not observation.gaussian and getattr(network, "output", None) == "auto":
+            network = network.model_copy(update={"output": "linear"})
+    sizes = config.latent_dim, getattr(config, "condition_dim", 0)
+    return (
+        network.encoder(shape, *sizes) if encoder is None else encoder,
+        network.decoder(outputs, *sizes) if decoder is None else decoder,
+    )
+
+
 def assemble(model_class: type[BaseAE], config: Any, network: Network) -> Any:
     """A new model on new networks, each of which remembers `network` so that it can be saved."""
-    sizes = tuple(config.input_dim), config.latent_dim, getattr(config, "condition_dim", 0)
-    encoder: Any = network.encoder(*sizes)
-    decoder: Any = network.decoder(*sizes)
+    encoder, decoder = new_networks(network, config)
     if not (isinstance(encoder, BaseEncoder) and isinstance(decoder, BaseDecoder)):
         raise PluginError(
             f"The network {network.name!r} must build subclasses of BaseEncoder and BaseDecoder, "

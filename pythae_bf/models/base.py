@@ -9,26 +9,47 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from pythae.models import VAE
 from pythae.models.base.base_utils import ModelOutput
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
+from torch.distributions import Distribution
 
 from pythae_bf.api import Rows
-from pythae_bf.errors import ConfigError, DataError, PluginError, TrainingError
-from pythae_bf.models import storage
-from pythae_bf.models.assembly import default_network
+from pythae_bf.errors import ConfigError, PluginError, TrainingError
+from pythae_bf.models import contract, storage
+from pythae_bf.models.assembly import default_network, new_networks
+from pythae_bf.models.batch import Batch, Units
 from pythae_bf.models.config import BaseVAEConfig
-from pythae_bf.models.step import Progress, Step, Term
+from pythae_bf.models.distributions import (
+    DiagonalNormal,
+    PointMass,
+    StandardNormal,
+    cellwise,
+    draw,
+    moments,
+)
+from pythae_bf.models.observation import observation_model, scaled
+from pythae_bf.models.overrides import Overridable, call, contract_method, overrides
+from pythae_bf.models.samplers import BatchSampler
+from pythae_bf.models.step import Progress, Step, Term, pythae_likelihood
 
 _RESERVED = frozenset({"epoch", "learning_rate", "loss"})
 
 
-class BaseVAE(VAE):
-    """A Pythae VAE whose subclasses write one method, `loss_terms`.
+class BaseVAE(Overridable):
+    """A Pythae VAE whose subclasses override only what they change.
 
-    Networks that are not given are built for `model_config.input_dim`: an MLP with a linear output
-    for flat rows, and convolutions for images.
+    A step is `posterior`, `sample`, `prior`, the decoder, `likelihood` and `loss_terms`. Training,
+    evaluation, encoding, decoding and generating all go through these methods and `decode`.
+
+    Parameters
+    ----------
+    model_config : BaseVAEConfig
+        The options. It is copied.
+    encoder : BaseEncoder, default=None
+        If None, built for `model_config.input_dim`: an MLP, or convolutions for images.
+    decoder : BaseDecoder, default=None
+        Likewise. For flat rows, its output is linear.
     """
 
     min_batch_size = 1
@@ -37,6 +58,8 @@ class BaseVAE(VAE):
     stackable = False
     """Whether several seeds can be trained as one network, under `torch.func.vmap`. Then the loss
     must keep no state and read no tensor's value in Python. A subclass has to say so anew."""
+    takes_labels = False
+    """Whether the model learns from `batch.labels`. A study then needs `data.labels`."""
 
     def __init__(
         self,
@@ -47,7 +70,6 @@ class BaseVAE(VAE):
         # Pythae writes to the config that it is given, which the caller may use again.
         config = copy.deepcopy(model_config)
         defaults = encoder is None, decoder is None
-        condition_dim = getattr(config, "condition_dim", 0)
         if any(defaults):
             if config.input_dim is None:
                 raise ConfigError(
@@ -55,54 +77,169 @@ class BaseVAE(VAE):
                     "Set input_dim in the config, as in input_dim=(11,), or pass both networks."
                 )
             network = default_network(config.input_dim, config.reconstruction_loss)
-            sizes = config.input_dim, config.latent_dim, condition_dim
-            encoder = network.encoder(*sizes) if encoder is None else encoder
-            decoder = network.decoder(*sizes) if decoder is None else decoder
+            encoder, decoder = new_networks(network, config, encoder, decoder)
         super().__init__(config, encoder=encoder, decoder=decoder)
         config.uses_default_encoder, config.uses_default_decoder = defaults
         self.model_name = type(self).__name__
-        self.condition_dim = condition_dim
+        self.condition_dim = getattr(config, "condition_dim", 0)
+        self._observation_model = observation_model(config)
+        data = getattr(config, "training_data", None)
+        self._file_units = data and Units(data.columns)
+
+    @contract_method
+    def posterior(self, batch: Batch) -> Distribution:
+        """q(z | x), with a batch of (rows, latents). By default the encoder's normal distribution.
+
+        Parameters
+        ----------
+        batch : Batch
+            The rows.
+        """
+        encoded = self.encoder(
+            batch.x, *contract.network_arguments(self, batch.conditions, len(batch.x))
+        )
+        return DiagonalNormal(encoded.embedding, encoded.log_covariance)
+
+    @contract_method
+    def sample(self, q: Distribution) -> Tensor:
+        """The latents that go to the decoder, (rows, latents). By default a reparameterised draw.
+
+        A row's scores are what this gives with its noise taken out, and `generate` calls it on the
+        prior.
+
+        Parameters
+        ----------
+        q : Distribution
+            The posterior.
+        """
+        return draw(q)
+
+    @contract_method
+    def prior(self, batch: Batch) -> Distribution:
+        """p(z), for each row or one for all. By default N(0, I).
+
+        Parameters
+        ----------
+        batch : Batch
+            The rows. When rows are being generated, it holds only their conditions.
+        """
+        return StandardNormal((len(batch.x), self.latent_dim), batch.x.device)
+
+    @contract_method
+    def decoder_output(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
+        """What `likelihood` is given for `z`. By default the output of the decoder network.
+
+        Parameters
+        ----------
+        z : Tensor of shape (rows, latents)
+        conditions : Tensor of shape (rows, condition_dim), default=None
+        """
+        return self.decoder(z, *contract.network_arguments(self, conditions, len(z))).reconstruction
+
+    @contract_method
+    def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
+        """p(x | z). By default as `model.likelihood` and the columns' types say, or as in Pythae.
+
+        A distribution on the whole real line is over `batch.x`, and any other over `batch.target`.
+
+        Parameters
+        ----------
+        output : Tensor of shape (rows, *shape)
+            The decoder's output.
+        batch : Batch
+            The rows. When latents are being decoded, none of its cells is observed.
+        """
+        if self._observation_model is not None:
+            return self._observation_model(output, batch)
+        return pythae_likelihood(output, self.model_config.reconstruction_loss)
+
+    def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
+        """E[x | z] in the model's units, (rows, *shape). An override moves the likelihood with it.
+
+        Parameters
+        ----------
+        z : Tensor of shape (rows, latents)
+        conditions : Tensor of shape (rows, condition_dim), default=None
+        """
+        output = call(self, "decoder_output", z, conditions)
+        if self._observation_model is None and not overrides(self, "likelihood"):
+            return output
+        batch = contract.unseen(self, len(z), conditions, output)
+        px = call(self, "likelihood", contract.shaped(output, batch), batch)
+        return scaled(px.mean, px, self._file_units)
+
+    @contract_method
+    def batch_sampler(self, rows: Rows) -> BatchSampler | None:
+        """What joins each row of a batch, such as `Groups(rows)`. By default nothing does.
+
+        Parameters
+        ----------
+        rows : Rows
+            The training rows, or held-out rows whose loss is to be logged.
+        """
+        return None
 
     def loss_terms(self, step: Step) -> dict[str, Term]:
-        """The named parts of the loss. `reconstruction` and `kl` are logged even if left out."""
+        """The named parts of the loss. `reconstruction` and `kl` are logged even if left out.
+
+        Parameters
+        ----------
+        step : Step
+            The batch, and all that the model has made of it.
+        """
         return {"reconstruction": Term(step.reconstruction_error), "kl": Term(step.kl)}
 
     def initialize(self, rows: Rows) -> None:
-        """Set starting values from the training rows.
+        """Set starting values from the data.
 
         Called once, on the CPU and under the run's seed, before the first step of a fresh training
         and not on resuming. Keep the result in parameters or buffers, so that checkpoints hold it.
+
+        Parameters
+        ----------
+        rows : Rows
+            The training rows.
         """
 
     def should_stop(self, history: Sequence[Mapping[str, float]]) -> bool:
-        """Whether to end training now, given the rows of the history without the test columns."""
+        """Whether to end training now.
+
+        Parameters
+        ----------
+        history : sequence of mappings
+            The rows of the history so far, without the test columns.
+        """
         return False
 
     def forward(self, inputs: Mapping[str, Any], **kwargs: Any) -> ModelOutput:
         """The loss of a batch, with Pythae's usual outputs and the averaged `terms`.
 
-        `inputs` holds `data`, and may hold `observed` and `conditions` (or `labels` for them).
+        Parameters
+        ----------
+        inputs : mapping
+            It holds `data`, and may hold `observed` and `conditions` (or `labels` for them).
+        **kwargs
+            What the trainer passes: `progress`, `dataset_size` and `epoch`.
         """
-        x = inputs["data"]
-        conditions = inputs.get("conditions", inputs.get("labels")) if self.condition_dim else None
-        given = self._given(conditions, len(x))
-        posterior = self.encoder(x, *given)
-        mean, log_var = posterior.embedding, posterior.log_covariance
-        z = torch.addcmul(mean, (0.5 * log_var).exp(), torch.randn_like(mean))
-        reconstruction = self.decoder(z, *given).reconstruction
+        batch = contract.to_batch(self, inputs)
+        q = call(self, "posterior", batch)
+        z = call(self, "sample", q)
+        px = contract.likelihood_at(self, z, batch)
+        reconstruction = scaled(px.mean, px, self._file_units)
         step = Step(
-            x=x,
-            observed=inputs.get("observed"),
-            conditions=given[0] if given else None,
-            mean=mean,
-            log_var=log_var,
+            batch.x,
+            batch.observed,
+            batch.conditions,
+            *moments(q, z),
             z=z,
-            reconstruction=(
-                reconstruction if reconstruction.shape == x.shape else reconstruction.reshape_as(x)
-            ),
+            reconstruction=reconstruction,
             progress=kwargs.get("progress") or self._progress_without_our_trainer(kwargs),
-            dataset_size=kwargs.get("dataset_size", len(x)),
+            dataset_size=kwargs.get("dataset_size", len(batch.x)),
             reconstruction_loss=self.model_config.reconstruction_loss,
+            batch=batch,
+            q=q,
+            prior=call(self, "prior", batch),
+            px=px,
         )
         terms = self._averaged(self.loss_terms(step))
         if not _RESERVED.isdisjoint(terms):
@@ -115,10 +252,13 @@ class BaseVAE(VAE):
             terms["reconstruction"] = Term(step.reconstruction_error.mean(), 0.0)
         if "kl" not in terms:
             terms["kl"] = Term(step.kl.mean(), 0.0)
+        kl = terms["kl"].value
+        if isinstance(cellwise(q), PointMass) and not kl.requires_grad:
+            del terms["kl"]  # A column of zeros would read as a collapse.
         return ModelOutput(
             loss=loss,
             recon_loss=terms["reconstruction"].value,
-            reg_loss=terms["kl"].value,
+            reg_loss=kl,
             recon_x=reconstruction,
             z=z,
             terms=terms,
@@ -127,24 +267,61 @@ class BaseVAE(VAE):
         )
 
     def embed(self, inputs: Tensor, conditions: Tensor | None = None) -> Tensor:
-        """The posterior means, (rows, latents). Unlike Pythae's, this draws nothing."""
-        return self.encoder(inputs, *self._given(conditions, len(inputs))).embedding
+        """The rows' scores, (rows, latents): their posterior means. Nothing is drawn.
 
-    def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
-        """The decoder's output for `z`, (rows, *shape)."""
-        return self.decoder(z, *self._given(conditions, len(z))).reconstruction
+        Parameters
+        ----------
+        inputs : Tensor of shape (rows, *shape)
+        conditions : Tensor of shape (rows, condition_dim), default=None
+        """
+        batch = contract.to_batch(self, {"data": inputs, "conditions": conditions})
+        return contract.scores(self, call(self, "posterior", batch))
 
     def reconstruct(self, inputs: Tensor, conditions: Tensor | None = None) -> Tensor:
-        """The decoded posterior means."""
+        """The decoded scores of rows.
+
+        Parameters
+        ----------
+        inputs : Tensor of shape (rows, *shape)
+        conditions : Tensor of shape (rows, condition_dim), default=None
+        """
         return self.predict(inputs, conditions).recon_x
 
     def predict(self, inputs: Tensor, conditions: Tensor | None = None) -> ModelOutput:
-        """The posterior means as `embedding`, and their decoding as `recon_x`."""
+        """The scores of rows as `embedding`, and their decoding as `recon_x`.
+
+        Parameters
+        ----------
+        inputs : Tensor of shape (rows, *shape)
+        conditions : Tensor of shape (rows, condition_dim), default=None
+        """
         z = self.embed(inputs, conditions)
-        return ModelOutput(recon_x=self.decode(z, conditions), embedding=z)
+        return ModelOutput(recon_x=call(self, "decode", z, conditions), embedding=z)
+
+    def interpolate(
+        self, starting_inputs: Tensor, ending_inputs: Tensor, granularity: int = 10
+    ) -> Tensor:
+        """Decoded straight lines between draws for two sets of rows, (rows, granularity, *shape).
+
+        Parameters
+        ----------
+        starting_inputs, ending_inputs : Tensor of shape (rows, *shape)
+        granularity : int, default=10
+            How many points each line has.
+        """
+        start, end = (self({"data": x}).z[:, None] for x in (starting_inputs, ending_inputs))
+        z = start.lerp(end, torch.linspace(0, 1, granularity, device=start.device)[:, None])
+        decoded = call(self, "decode", z.flatten(0, 1), None)
+        return decoded.reshape(len(z), granularity, *starting_inputs.shape[1:])
 
     def save(self, dir_path: str | os.PathLike[str]) -> None:
-        """Write a Pythae checkpoint. Only networks of your own are pickled, as Pythae does."""
+        """Write a Pythae checkpoint. Only networks of your own are pickled, as Pythae does.
+
+        Parameters
+        ----------
+        dir_path : path
+            The folder.
+        """
         if storage.network_of(self) is not None:
             storage.save_model(self, Path(dir_path))
         else:
@@ -153,7 +330,13 @@ class BaseVAE(VAE):
 
     @classmethod
     def load_from_folder(cls, dir_path: str | os.PathLike[str]) -> Self:
-        """The saved model, in evaluation mode. As in Pythae, pickled networks run their code."""
+        """The saved model, in evaluation mode. As in Pythae, pickled networks run their code.
+
+        Parameters
+        ----------
+        dir_path : path
+            The folder.
+        """
         folder = Path(dir_path)
         if storage.is_ours(folder):
             return storage.load_as(cls, cls._load_model_config_from_folder(folder), folder)
@@ -172,18 +355,6 @@ class BaseVAE(VAE):
     @classmethod
     def _load_model_config_from_folder(cls, dir_path: str | os.PathLike[str]) -> BaseVAEConfig:
         return storage.read_config(Path(dir_path), storage.config_class(cls, Path(dir_path)))
-
-    def _given(self, conditions: Tensor | None, rows: int) -> tuple[Tensor, ...]:
-        """The networks' arguments after the first."""
-        if not self.condition_dim:
-            return ()
-        if conditions is None or conditions.numel() != rows * self.condition_dim:
-            found = "none" if conditions is None else f"shape {tuple(conditions.shape)}"
-            raise DataError(
-                f"{self.model_name} needs conditions of shape ({rows}, {self.condition_dim}), and "
-                f"got {found}. For training, pass them as the labels of a Pythae BaseDataset."
-            )
-        return (conditions.reshape(rows, self.condition_dim).float(),)
 
     def _averaged(self, terms: dict[str, Term]) -> dict[str, Term]:
         try:
@@ -218,7 +389,7 @@ class BaseVAE(VAE):
             return Progress(training=training)
         # Only Pythae's own trainers give an epoch and no progress.
         refusal = _Refusal(self.model_name)
-        if type(self).initialize is not BaseVAE.initialize:
+        if type(self).initialize is not BaseVAE.initialize or overrides(self, "batch_sampler"):
             raise refusal.error()
         return refusal  # type: ignore[return-value]
 

@@ -5,7 +5,10 @@ from pydantic import PositiveInt
 from pydantic.dataclasses import dataclass
 from torch import Tensor
 
+from pythae_bf._utils.rng import private_rng
+from pythae_bf.models import contract
 from pythae_bf.models.bf_vae import BfVAE, BfVAEConfig
+from pythae_bf.models.overrides import call, overrides
 
 
 @dataclass
@@ -45,5 +48,9 @@ class BfCVAE(BfVAE):
         generator : torch.Generator, default=None
             The source of the draws. If None, torch's global one.
         """
-        z = torch.randn(len(conditions), self.latent_dim, generator=generator)
-        return self.decode(z.to(conditions.device), conditions)
+        if not (overrides(self, "prior") or overrides(self, "sample")):
+            z = torch.randn(len(conditions), self.latent_dim, generator=generator)
+        else:
+            with private_rng(int(torch.randint(2**32, (), generator=generator))):
+                z = contract.prior_draws(self, len(conditions), conditions)
+        return call(self, "decode", z.to(conditions.device), conditions)

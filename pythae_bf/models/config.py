@@ -1,6 +1,7 @@
 """The base of our model configs."""
 
 import inspect
+from dataclasses import field
 from typing import Any, Self
 
 from pydantic import ConfigDict, PositiveInt
@@ -8,6 +9,7 @@ from pydantic.dataclasses import dataclass
 from pythae.models import VAEConfig
 
 from pythae_bf.errors import PluginError
+from pythae_bf.models.training_data import TrainingData
 
 
 @dataclass(config=ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True))
@@ -21,6 +23,14 @@ class BaseVAEConfig(VAEConfig):
 
     latent_dim: PositiveInt = 10
     """How many latents the model has."""
+    # Keywords only, so that the options of subclasses keep their positions.
+    likelihood: str | dict[str, Any] | list[str | dict[str, Any]] | None = field(
+        default=None, kw_only=True
+    )
+    """A likelihood's name, or its name and options, or a list of those, each with the `columns`
+    that it is for. By default each column's type decides."""
+    training_data: TrainingData | None = field(default=None, kw_only=True, repr=False)
+    """Facts about the training rows, which a study fills in."""
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         require_dataclass(cls)
@@ -36,6 +46,12 @@ class BaseVAEConfig(VAEConfig):
             Options by name. The key `name` is ignored.
         """
         return cls(**{key: value for key, value in config_dict.items() if key != "name"})
+
+
+def takes_likelihoods(config: type) -> bool:
+    """Whether a config class has our option `likelihood`, and not none or one of its own."""
+    declaring = (cls for cls in config.__mro__ if "likelihood" in inspect.get_annotations(cls))
+    return next(declaring, None) is BaseVAEConfig
 
 
 def require_dataclass(config: type) -> None:

@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.distributions import Distribution
+
+from pythae_bf.models.batch import Batch
+from pythae_bf.models.distributions import (
+    CrossEntropy,
+    UnitNormal,
+    gaussian_kl,
+    kl_per_row,
+)
+from pythae_bf.models.observation import cell_errors
 
 
 class Term(NamedTuple):
@@ -38,7 +46,13 @@ class Progress(NamedTuple):
         return self.step / self.total_steps if self.total_steps else 1.0
 
     def ramp(self, share: float) -> float:
-        """Rises linearly from 0 to 1 over the first `share` of training, and stays there."""
+        """Rises linearly from 0 to 1, and stays there.
+
+        Parameters
+        ----------
+        share : float
+            The share of training that the rise takes.
+        """
         return min(1.0, self.fraction / share) if share > 0 else 1.0
 
 
@@ -57,9 +71,9 @@ class Step:
     log_var: Tensor
     """The posterior log-variance, (rows, latents)."""
     z: Tensor
-    """One reparameterised draw from the posterior, (rows, latents)."""
+    """What `sample` drew from the posterior, (rows, latents)."""
     reconstruction: Tensor
-    """The decoder's output for `z`, shaped like `x`."""
+    """E[x | z] in the model's units, shaped like `x`."""
     progress: Progress
     dataset_size: int
     """How many rows the model is trained on. Outside a trainer, the rows of this batch."""
@@ -68,35 +82,47 @@ class Step:
     """Put a number here to get a column in the history for something that is not a term."""
     side_losses: dict[str, Tensor] = field(default_factory=dict)
     """Losses that train a discriminator and are no part of the model's own loss."""
+    batch: Any = None
+    """The `Batch`."""
+    q: Any = None
+    """The posterior, a torch distribution."""
+    prior: Any = None
+    """The prior, a torch distribution."""
+    px: Any = None
+    """The likelihood p(x | z), a torch distribution."""
 
     @cached_property
     def reconstruction_error(self) -> Tensor:
-        """(rows,): half the squared error, or the cross-entropy, summed over observed cells."""
-        return reconstruction_error(
-            self.reconstruction, self.x, self.reconstruction_loss, self.observed
-        )
+        """(rows,): -log p(x | z), summed over observed cells.
+
+        By default that is half the squared error, or the cross-entropy, as in Pythae.
+        """
+        px = self.px or pythae_likelihood(self.reconstruction, self.reconstruction_loss)
+        return row_errors(px, Batch(self.x, self.observed) if self.batch is None else self.batch)
 
     @cached_property
     def kl(self) -> Tensor:
-        """(rows,): KL(q(z|x) || N(0, I)) in nats, summed over latents."""
-        return gaussian_kl(self.mean, self.log_var)
+        """(rows,): KL(q || prior) in nats, summed over latents."""
+        if self.q is None:
+            return gaussian_kl(self.mean, self.log_var)
+        return kl_per_row(self.q, self.prior)
+
+
+def pythae_likelihood(output: Tensor, kind: str) -> Distribution:
+    """The distribution behind Pythae's `reconstruction_loss`, which is `mse` or `bce`."""
+    return CrossEntropy(output) if kind == "bce" else UnitNormal(output)
+
+
+def row_errors(px: Distribution, batch: Batch) -> Tensor:
+    """The reconstruction term of each row."""
+    cells = cell_errors(px, batch.x, batch.units)
+    if batch.observed is not None:
+        cells = cells.where(batch.observed.bool(), 0)
+    return cells.flatten(1).sum(dim=1)
 
 
 def reconstruction_error(
     reconstruction: Tensor, x: Tensor, kind: str, observed: Tensor | None = None
 ) -> Tensor:
     """Pythae's reconstruction term for each row. `kind` is `mse` or `bce`."""
-    if kind == "bce":
-        # Torch's own refuses NaN, which would hide which term of a diverged model failed.
-        cells = functional.binary_cross_entropy(reconstruction.nan_to_num(), x, reduction="none")
-        cells = cells + 0 * reconstruction.detach()
-    else:
-        cells = 0.5 * functional.mse_loss(reconstruction, x, reduction="none")
-    if observed is not None:
-        cells = cells * observed
-    return cells.flatten(1).sum(dim=1)
-
-
-def gaussian_kl(mean: Tensor, log_var: Tensor) -> Tensor:
-    """KL(N(mean, exp(log_var)) || N(0, I)) for each row."""
-    return 0.5 * torch.addcmul(log_var.expm1() - log_var, mean, mean).sum(dim=-1)
+    return row_errors(pythae_likelihood(reconstruction, kind), Batch(x, observed))

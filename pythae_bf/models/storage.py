@@ -26,7 +26,8 @@ from pythae_bf.models.assembly import assemble
 from pythae_bf.models.config import BaseVAEConfig
 from pythae_bf.registry.origins import Origin
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `likelihood` and `training_data` in the config, which default to None."""
 NETWORK_FILE = "network.json"
 CONFIG_FILE = "model_config.json"
 WEIGHTS_FILE = "model.pt"

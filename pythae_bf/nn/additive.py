@@ -156,7 +156,7 @@ class InvertingEncoder(BaseEncoder):
 
     It starts from the exact posterior means of the straight lines. Then each latent's posterior is
     summed on a small grid around its mean, with the others held at theirs. Unused latents get the
-    prior. Missing cells, which are known by their filling, are left out.
+    prior. Missing cells are left out: those that are not `observed`, or that hold their filling.
     """
 
     def __init__(self, generator: AdditiveDecoder) -> None:
@@ -166,20 +166,22 @@ class InvertingEncoder(BaseEncoder):
         self.learns = True
         """Whether gradients pass through. They must, unless `generator` is the model's decoder."""
 
-    def forward(self, x: Tensor) -> ModelOutput:
+    def forward(self, x: Tensor, observed: Tensor | None = None) -> ModelOutput:
         with torch.set_grad_enabled(torch.is_grad_enabled() and (self.learns or x.requires_grad)):
-            mean, sd = self._posterior(x.flatten(1))
+            mean, sd = self._posterior(x.flatten(1), observed)
         unused = (0, self.generator.latent_dim - self.generator.used)
         return ModelOutput(
             embedding=functional.pad(mean, unused),
             log_covariance=functional.pad(2 * sd.log(), unused),
         )
 
-    def _posterior(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def _posterior(self, x: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor]:
         model = self.generator
         if not model.used:
             return x[:, :0], x[:, :0]
         seen = x != model.filling
+        if observed is not None:
+            seen = seen & observed.flatten(1).bool()
         seen = seen[:1] if seen.all() else seen
         x = model.winsorize(x) - model.bias
         weight, noise, prior = model.weight, model.noise(), model.prior_precision()

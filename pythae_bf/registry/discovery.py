@@ -18,11 +18,12 @@ from pythae_bf.registry.origins import (
     installed_plugins,
 )
 
-Kind = Literal["model", "network", "dataset", "adapter", "evaluator", "aligner"]
+Kind = Literal["model", "network", "likelihood", "dataset", "adapter", "evaluator", "aligner"]
 
 KINDS: dict[Kind, type] = {
     "model": api.ModelSpec,
     "network": api.Network,
+    "likelihood": api.Likelihood,
     "dataset": api.NamedDataset,
     "adapter": api.Adapter,
     "evaluator": api.Evaluator,

@@ -43,7 +43,7 @@ def register(item: Any, config: type | None = None) -> Any:
     if kind is None:
         raise PluginError(
             f"Cannot register {item!r}. Pass a model class and its config class, a ModelSpec, or "
-            "a subclass of Evaluator, Aligner, Network, NamedDataset or Adapter."
+            "a subclass of Evaluator, Aligner, Network, Likelihood, NamedDataset or Adapter."
         )
     others = tuple(old for old in _catalogue.local.items if identity(old) != identity(new))
     _adopt(replace(_catalogue.local, items=(*others, new)), [kind])

@@ -77,15 +77,17 @@ class Trained:
         `latents` is (rows, latents), or a DataFrame with the columns `z1`, `z2`, ... A conditional
         model needs `conditions`: by name, one value each or one for each row.
         """
+        return self._decoded(latents, conditions, self._latent_model.decode)
+
+    def _decoded(self, latents: Any, conditions: Conditions, decode: Callable[..., Any]) -> Any:
         model, schema = self._latent_model, self._schema
         if not model.has_decoder:
             raise UserError("This model has no decoder.")
         z = _points(latents, model.latent_dim)
-        given = schema.encode_conditions({} if conditions is None else conditions, len(z))
         # As `Rows`, the points come in chunks that suit the size of the output.
-        points = Rows(z, schema.features, conditions=given if schema.condition_dim else None)
+        points = Rows(z, schema.features, conditions=self._encoded(conditions, len(z)))
         decoded = [
-            model.decode(model.tensor(chunk.x), model.conditions(chunk)).cpu().numpy()
+            decode(model.tensor(chunk.x), model.conditions(chunk)).cpu().numpy()
             for chunk in points.chunks()
         ]
         values = schema.to_units(np.concatenate(decoded))
@@ -94,18 +96,35 @@ class Trained:
         index = latents.index if isinstance(latents, pd.DataFrame) else None
         return pd.DataFrame(values, index, self.features)
 
-    def generate(self, count: int, conditions: Conditions = None, *, seed: int = 0) -> Any:
-        """Decode `count` draws from the prior. They are the decoder's means, with no noise."""
-        model = self._latent_model
-        if not model.standard_prior:
-            raise UserError(
-                "This model's latents do not follow a standard normal prior. Draw from it with "
-                "one of Pythae's samplers, on model()."
-            )
+    def generate(
+        self, count: int, conditions: Conditions = None, *, seed: int = 0, noise: bool = False
+    ) -> Any:
+        """New rows in the data's units, from draws of the model's own prior.
+
+        Parameters
+        ----------
+        count : int
+            How many rows.
+        conditions : mapping or DataFrame, default=None
+            For a conditional model: by name, one value each or one for each row.
+        seed : int, default=0
+            The seed of the draws.
+        noise : bool, default=False
+            Whether each cell is drawn from its likelihood, so that counts are whole and answers
+            lie on their scale. Without, it is the expected value.
+        """
         if count < 1:
             raise UserError(f"count: expected 1 or more, found {count}.")
-        z = np.random.default_rng(seed).standard_normal((count, model.latent_dim))
-        return self.decode(z, conditions)
+        model, rng = self._latent_model, np.random.default_rng(seed)
+        given = self._encoded(conditions, count)
+        z = model.sample_prior(count, rng, None if given is None else model.tensor(given))
+        if not noise:
+            return self.decode(z, conditions)
+        return self._decoded(z, conditions, lambda z, given: model.simulate(z, rng, given))
+
+    def _encoded(self, conditions: Conditions, count: int) -> Any:
+        given = self._schema.encode_conditions({} if conditions is None else conditions, count)
+        return given if self._schema.condition_dim else None
 
     def _alignment(self) -> Alignment | None:
         return None

@@ -132,6 +132,7 @@ class ModelTrial:
         brief = {"num_epochs": _EPOCHS, "per_device_train_batch_size": _BATCH}
         training = check_training_options(spec, {**defaults.training, **brief})
         recipe = Recipe.of(spec, options, make_network(network), training)
+        recipe = replace(recipe, model_config=recipe.model_config_for(rows))
         recipe.check(rows)
         return recipe, rows
 

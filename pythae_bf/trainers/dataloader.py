@@ -12,6 +12,9 @@ from torch.utils.data import DataLoader, Dataset
 
 from pythae_bf._utils.rng import derive
 from pythae_bf.api import IntArray, Rows
+from pythae_bf.errors import DataError
+from pythae_bf.models import BaseVAE, BatchSampler
+from pythae_bf.models.overrides import call, overrides
 
 
 class RowsDataset(Dataset[DatasetOutput]):
@@ -33,6 +36,9 @@ class RowsDataset(Dataset[DatasetOutput]):
             batch["observed"] = torch.from_numpy(rows.observed[index].reshape(batch.data.shape))
         if rows.conditions is not None:
             batch["conditions"] = _floats(rows.conditions[index])
+        if rows.labels is not None:
+            labels = _floats(rows.labels[index])
+            batch["label_values"], batch["labelled"] = labels.nan_to_num(), ~labels.isnan()
         return batch
 
 
@@ -42,6 +48,7 @@ class Batches:
     With no seed, rows come in order. A last batch of fewer than `least` rows joins the one before.
     A pass takes at most `most` rows: a random sample, or with no seed evenly spaced ones.
     Each of `ranks` processes gets an equal share, for which a few rows may be used twice.
+    With a `sampler`, all these count groups. With `indexed`, a batch holds its rows' positions.
     """
 
     def __init__(
@@ -55,9 +62,12 @@ class Batches:
         rank: int = 0,
         ranks: int = 1,
         workers: int = 0,
+        sampler: BatchSampler | None = None,
+        indexed: bool = False,
     ) -> None:
         self.dataset, self.batch_size = dataset, batch_size
         self.seed, self.rank, self.ranks, self.workers = seed, rank, ranks, workers
+        self.sampler, self.indexed = sampler, indexed
         self.rows = min(len(dataset), most or len(dataset))
         # A lone row is used twice, since some losses compare the rows of a batch.
         self.share = max(math.ceil(self.rows / ranks), 2)
@@ -74,7 +84,11 @@ class Batches:
         return len(self.starts)
 
     def __iter__(self) -> Iterator[Any]:
-        for batch in self._read(self._positions()[self.position :]):
+        positions = self._positions()[self.position :]
+        batches = self._read(positions) if self.sampler is None else map(self._grouped, positions)
+        for index, batch in zip(positions, batches, strict=True):
+            if self.indexed and self.sampler is None:
+                batch["row_index"] = torch.from_numpy(index)
             yield batch
             self.position += 1
             if self.between is not None and self.position < len(self.starts):
@@ -90,6 +104,29 @@ class Batches:
         order = np.resize(order, self.share * self.ranks)[self.rank :: self.ranks].copy()
         return np.split(order, self.starts[1:])
 
+    def _grouped(self, index: IntArray) -> DatasetOutput:
+        """The rows at `index`, each followed by its partners."""
+        sampler = self.sampler
+        assert sampler is not None
+        # Held-out rows get the same partners in every epoch, so that their losses compare.
+        when = () if self.seed is None else (self.seed, self.epoch)
+        rng = np.random.default_rng(derive(*when, self.position, self.rank))
+        partners, own = sampler.partners(index, rng), RowsDataset(sampler.rows)
+        if isinstance(partners, Rows):
+            members = np.column_stack([index, np.full((len(index), sampler.size - 1), -1)])
+            batch = own[index.repeat(sampler.size)]
+            made = RowsDataset(partners)[np.arange(len(partners))]
+            places = torch.from_numpy(members.ravel() < 0)
+            for key, part in batch.items():
+                part[places] = made.get(key, key == "observed")
+        else:
+            members = np.column_stack([index, partners])
+            batch = own[members.ravel()]
+        batch["members"] = torch.from_numpy(members)
+        if self.indexed:
+            batch["row_index"] = batch["members"].flatten()
+        return batch
+
     def _read(self, positions: list[IntArray]) -> Iterator[Any]:
         if type(self.dataset).__getitem__ in (RowsDataset.__getitem__, BaseDataset.__getitem__):
             return (self.dataset[index] for index in positions)
@@ -104,16 +141,29 @@ class Batches:
         return iter(loader)
 
 
+def batches_for(model: Any, dataset: Any, size: int, **options: Any) -> Batches:
+    """`Batches` with what the model asks for. A `seed` marks them as those for training."""
+    if not isinstance(model, BaseVAE):
+        return Batches(dataset, size, **options)
+    training, sampler = options.get("seed") is not None, None
+    if overrides(model, "batch_sampler"):
+        sampler = call(model, "batch_sampler", rows_of(dataset, bool(model.condition_dim)))
+    if training and sampler is not None and (lack := sampler.lack()):
+        raise DataError(f"{model.model_name} needs {lack}.")
+    return Batches(dataset, size, sampler=sampler, indexed=training, **options)
+
+
 def rows_of(dataset: Any, conditional: bool) -> Rows:
     """Any Pythae dataset as `Rows`, read into memory unless it already wraps some."""
     if isinstance(dataset, RowsDataset):
         return dataset.rows
     everything = next(iter(Batches(dataset, len(dataset))))
-    observed = everything.get("observed")
+    observed, groups = everything.get("observed"), everything.get("groups")
     conditions = everything.get("conditions", everything.get("labels")) if conditional else None
     return Rows.from_array(
         everything["data"].cpu(),
         observed=None if observed is None else observed.cpu().numpy(),
+        groups=None if groups is None else groups.cpu().numpy(),
         conditions=None
         if conditions is None
         else conditions.cpu().numpy().reshape(len(dataset), -1),

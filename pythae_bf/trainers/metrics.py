@@ -10,7 +10,8 @@ from pythae.models import HVAE, VAE, Adversarial_AE, BetaTCVAE
 from torch import Tensor
 
 from pythae_bf.models import BaseVAE
-from pythae_bf.models.step import gaussian_kl, reconstruction_error
+from pythae_bf.models.distributions import gaussian_kl
+from pythae_bf.models.step import reconstruction_error
 
 _RENAMED = {"recon_loss": "reconstruction", "reg_loss": "kl"}
 
@@ -62,7 +63,7 @@ class MetricReader:
         values: dict[str, Any] = {"loss": output.loss}
         if isinstance(self.model, BaseVAE):
             terms = output.terms
-            values |= {"reconstruction": None, "kl": None}
+            values |= {name: None for name in ("reconstruction", "kl") if name in terms}
             for name, term in terms.items():
                 values[name] = term.value
             values |= output.side_losses

@@ -1,7 +1,7 @@
 """Everything that says what to train, apart from the data and the seed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from pythae_bf._utils.options import option_fields
 from pythae_bf._utils.rng import derive, private_rng
 from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
-from pythae_bf.models import BaseVAE, Progress, assembly
+from pythae_bf.models import BaseVAE, Progress, TrainingData, assembly, contract
+from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
-from pythae_bf.trainers.dataloader import RowsDataset
+from pythae_bf.trainers.dataloader import RowsDataset, batches_for
 from pythae_bf.trainers.pythae_compat import quiet_pythae, spread_options, trainer_of
 from pythae_bf.trainers.trainer import require_batch
 
@@ -65,6 +66,7 @@ class Recipe:
     def model_config_for(self, rows: Rows) -> BaseAEConfig:
         """A copy of the model's config, with the sizes of `rows`."""
         self._check_conditions(rows)
+        self._check_labels(rows)
         # Not `dataclasses.replace`: some of Pythae's defaults would fail their own validation.
         values = {
             name: getattr(self.model_config, name)
@@ -73,6 +75,10 @@ class Recipe:
         }
         if rows.conditions is not None:
             values["condition_dim"] = rows.conditions.shape[1]
+        if self._needs_training_data(rows):
+            # Measured once, so that resampled and shuffled rows get a model of the same build.
+            measured = values.get("training_data") or TrainingData.of(rows)
+            values["training_data"] = replace(measured, rows=len(rows))
         return self.spec.config(**values | {"input_dim": rows.shape})
 
     def build(self, rows: Rows, seed: int) -> Any:
@@ -104,11 +110,13 @@ class Recipe:
         if isinstance(model, BaseVAE):
             require_batch(model, size, len(train))
         trial = max(_TRIAL_ROWS, getattr(model, "min_batch_size", 1))
-        batch = RowsDataset(train)[np.arange(min(size, trial, len(train)))]
+        batch = next(iter(batches_for(model, RowsDataset(train), min(size, trial), seed=0)))
         with private_rng(0), quiet_pythae():
             try:
                 self._check_range(model, train)
                 model.train()(batch, epoch=1, dataset_size=len(train), **_progress(model))
+                if isinstance(model, BaseVAE):
+                    contract.require_one_mean(model.eval(), contract.to_batch(model, batch))
             except UserError:
                 raise
             except Exception as error:
@@ -117,6 +125,25 @@ class Recipe:
                     f"{tuple(batch.data.shape)}: {type(error).__name__}: {error}. Check the "
                     "model's options and the batch size, or choose another model or network."
                 ) from error
+
+    def _needs_training_data(self, rows: Rows) -> bool:
+        """A plugin may read it anywhere. Our own models need it only for their likelihoods."""
+        config = self.model_config
+        if not self.spec.model.__module__.startswith("pythae_bf."):
+            return "training_data" in option_fields(self.spec.config)
+        typed = rows.columns is not None and {*rows.columns.types} != {"continuous"}
+        return takes_likelihoods(type(config)) and (typed or config.likelihood is not None)
+
+    def _check_labels(self, rows: Rows) -> None:
+        takes = getattr(self.spec.model, "takes_labels", False)
+        if takes != (rows.labels is not None):
+            raise ConfigError(
+                f"{self.spec.name} learns from labels. Name their columns with --label."
+                if takes
+                else f"{self.spec.name} takes no labels. To compare the latents with a column, "
+                "pass it to --annotation.",
+                path="data.labels",
+            )
 
     def _check_conditions(self, rows: Rows) -> None:
         field = option_fields(self.spec.config).get("condition_dim")
@@ -154,6 +181,13 @@ class Recipe:
                 "'bce' needs a decoder whose output lies from 0 to 1. "
                 "Set network.output to sigmoid.",
                 path="model.reconstruction_loss",
+            )
+        blocks = getattr(model, "_observation_model", None)
+        if squashed and blocks is not None and not blocks.gaussian:
+            raise ConfigError(
+                "these likelihoods need a decoder whose output can be any number, and this one "
+                "gives values from 0 to 1. Set it to linear.",
+                path="network.output",
             )
         if squashed and outside:
             raise DataError(

@@ -16,9 +16,11 @@ from torch.optim import Optimizer
 from pythae_bf._utils import rng
 from pythae_bf.errors import ConfigError, FolderError, TrainingError
 from pythae_bf.models import BaseVAE, PIDController, Progress, TCDiscriminator
+from pythae_bf.models.contract import prior_draws
+from pythae_bf.models.overrides import call
 from pythae_bf.trainers import distributed
 from pythae_bf.trainers.checkpointing import is_finished, parts_of
-from pythae_bf.trainers.dataloader import Batches, rows_of
+from pythae_bf.trainers.dataloader import Batches, batches_for, rows_of
 from pythae_bf.trainers.device import resolve_device, suggest_gpu
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
@@ -70,6 +72,7 @@ class Trainer(Loop):
         elif device == "auto":
             suggest_gpu(lambda: model)
         device = resolve_device(device)
+        self._batched_model = model  # Pythae makes its loaders before it keeps the model.
         self._ranks = max(world_size, 1)
         self._least = max(model.min_batch_size, 2)
         require_batch(model, config.per_device_train_batch_size, len(train_dataset) // self._ranks)
@@ -153,7 +156,7 @@ class Trainer(Loop):
         conditions = batch.get("conditions", batch.get("labels"))
         conditions = None if conditions is None else conditions[:10]
         output = model.eval().predict(x, conditions)
-        generated = model.decode(torch.randn_like(output.embedding), conditions)
+        generated = call(model, "decode", prior_draws(model, len(x), conditions), conditions)
         return x, output.recon_x.cpu(), generated.cpu()
 
     def _optimizers_step(self, model_output: Any = None) -> None:
@@ -171,9 +174,8 @@ class Trainer(Loop):
         config = self.training_config
         steps = getattr(config, "max_steps_per_epoch", None)
         most = steps and steps * config.per_device_train_batch_size * self._ranks
-        return Batches(
-            dataset, size, least=self._least, most=most, rank=rank, ranks=self._ranks, **options
-        )
+        options |= {"least": self._least, "most": most, "rank": rank, "ranks": self._ranks}
+        return batches_for(self._batched_model, dataset, size, **options)
 
     def _start(self) -> None:
         super()._start()

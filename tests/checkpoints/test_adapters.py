@@ -65,7 +65,7 @@ def test_a_conditional_model_gets_its_conditions_in_every_part(on_disk, tmp_path
     conditions = 5 * rows(8, (2,))
     z, head = adapter.encode(rows(), conditions).mean, adapter.linear_head()
     expected = model.reconstruct(rows(), conditions).detach()
-    assert (adapter.name, adapter.notes) == ("gaussian", ())
+    assert (adapter.name, adapter.notes) == ("base_vae", ())
     torch.testing.assert_close(adapter.decode(z, conditions), expected)
     torch.testing.assert_close(head.hidden(z, conditions) @ head.weight.T + head.bias, expected)
 

@@ -58,6 +58,8 @@ def _sample(rows: Rows) -> Rows:
 
 
 def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
+    if rows.groups is None:  # A model that learns from pairs then gets any two rows.
+        rows = replace(rows, groups=np.zeros(len(rows), dtype=int))
     # A missing cell travels as NaN, so that it stays missing wherever it lands.
     x = rows.flat()
     if rows.observed is None:

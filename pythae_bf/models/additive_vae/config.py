@@ -1,6 +1,7 @@
 """The options of the additive VAE, and the settings that suit a table's size."""
 
 import math
+from dataclasses import field
 from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
@@ -23,6 +24,8 @@ class AdditiveVAEConfig(BfVAEConfig):
     """The most factors that the model may find. Latents that it does not need stay unused."""
     reconstruction_loss: Literal["mse"] = "mse"
     """Always squared error, in units of each feature's noise."""
+    likelihood: None = field(default=None, kw_only=True)
+    """Always Gaussian, with a variance learned for each feature."""
     gamma: NonNegativeFloat = 0.0
     """Weight on the total correlation. Leave it at 0 if the factors may correlate."""
     factors: PositiveInt | None = None

@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
+from torch.distributions import Distribution, MultivariateNormal
 
 from pythae_bf.api import BoolArray, FloatArray, Rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig
 from pythae_bf.models.additive_vae.initialization import CLIP, first_scores
+from pythae_bf.models.batch import Batch
 from pythae_bf.models.bf_vae import BfVAE
+from pythae_bf.models.distributions import DiagonalNormal
 from pythae_bf.models.step import Step, Term
 from pythae_bf.nn.additive import (
     CURVES,
@@ -31,6 +34,24 @@ _CURVE_EVIDENCE = 25.0
 _LEAST_CURVE = 0.2
 # For each feature, as the penalties that it stands against are summed over features.
 _SCALE_WEIGHT = 0.05
+
+
+class _WinsorizedNormal(DiagonalNormal):
+    """Each feature's normal noise, with an error in which outliers are clipped."""
+
+    def __init__(self, mean: Tensor, decoder: AdditiveDecoder) -> None:
+        self.decoder, self.noise = decoder, decoder.noise()
+        log_var = (self.noise * decoder.scale.square()).log()
+        super().__init__(mean, log_var.view(decoder.shape).expand_as(mean))
+
+    def error(self, value: Tensor) -> Tensor:
+        decoder = self.decoder
+        # The target is what the encoder saw, or the curves would chase what it cannot reach.
+        decoded = (self.loc.flatten(1) - decoder.centre) / decoder.scale
+        error = decoded - decoder.winsorize(value.flatten(1))
+        # Measured from the floor of the noise, so that the term is never negative.
+        cells = 0.5 * (error.square() / self.noise + (self.noise / LEAST_NOISE).log())
+        return cells.view_as(value)
 
 
 class AdditiveVAE(BfVAE):
@@ -103,18 +124,21 @@ class AdditiveVAE(BfVAE):
         # Clipped as it was for the scores, or a long tail would look like a curve.
         self._regress(((x[index] - centre) / scale).clip(-CLIP, CLIP), seen[index], scores)
 
+    def posterior(self, batch: Batch) -> Distribution:
+        encoded = self.encoder(batch.x, batch.observed)
+        return DiagonalNormal(encoded.embedding, encoded.log_covariance)
+
+    def prior(self, batch: Batch) -> Distribution:
+        root = self.decoder.prior_cholesky()
+        root = torch.block_diag(root, torch.eye(self.latent_dim - len(root), device=root.device))
+        return MultivariateNormal(root.new_zeros(len(root)), scale_tril=root, validate_args=False)
+
+    def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
+        return _WinsorizedNormal(output, self.decoder)
+
     def loss_terms(self, step: Step) -> dict[str, Term]:
         config, decoder = self.model_config, self.decoder
         noise = decoder.noise()
-        # The target is what the encoder saw, or the curves would chase what it cannot reach.
-        decoded = (step.reconstruction.flatten(1) - decoder.centre) / decoder.scale
-        error = decoded - decoder.winsorize(step.x.flatten(1))
-        # Measured from the floor of the noise, so that the term is never negative.
-        cells = 0.5 * (error.square() / noise + (noise / LEAST_NOISE).log())
-        if step.observed is not None:
-            cells = cells * step.observed.flatten(1)
-        step.reconstruction_error, step.kl = cells.sum(dim=1), self._kl(step)
-
         power = decoder.weight.square()
         # The constant rounds off the corner of each norm at 0.
         curved = power[:, 1:].sum(dim=1) / noise.detach() + 1e-4
@@ -132,16 +156,6 @@ class AdditiveVAE(BfVAE):
     def should_stop(self, history: Sequence[Mapping[str, float]]) -> bool:
         """Without a factor there is nothing to learn, beyond the means and variances."""
         return self.decoder.used == 0
-
-    def _kl(self, step: Step) -> Tensor:
-        """(rows,): the KL from the correlated prior. Unused latents add nothing."""
-        decoder = self.decoder
-        mean, log_var = step.mean[:, : decoder.used], step.log_var[:, : decoder.used]
-        precision = decoder.prior_precision()
-        spread = ((mean @ precision) * mean + log_var.exp() * precision.diagonal()).sum(dim=1)
-        return (
-            0.5 * (spread - (log_var + 1).sum(dim=1)) + decoder.prior_cholesky().diag().log().sum()
-        )
 
     def _scale_error(self, step: Step, responses: Tensor) -> Tensor:
         """How far the latents' mean squares are from 1, given their squared `responses`.

@@ -1,11 +1,13 @@
 """Several models of one build, run as one batched network through their ordinary `forward`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from pythae.data.datasets import DatasetOutput
 from torch import Tensor, nn
+from torch.distributions import Distribution
 from torch.func import functional_call, vmap
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
@@ -62,7 +64,7 @@ class StackedModels:
 
         def one(tensors: dict[str, Tensor], batch: dict[str, Tensor], slot: Tensor) -> Any:
             inputs = DatasetOutput(batch)
-            with _PerModelMode(self.generators, slot):
+            with _PerModelMode(self.generators, slot), _unvalidated():
                 output = functional_call(self.model, tensors, inputs, keywords, tie_weights=False)
             columns.update(self.metric_reader.columns(inputs, output, with_settings=True))
             measured = {name: value for name, value in columns.items() if torch.is_tensor(value)}
@@ -95,6 +97,17 @@ class StackedModels:
 
     def _stack(self, values: Sequence[Tensor]) -> Tensor:
         return torch.stack([values[position] for position in self.sources])
+
+
+@contextmanager
+def _unvalidated() -> Iterator[None]:
+    """Torch's distributions check their arguments by reading values, which `vmap` forbids."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)
 
 
 class _PerModelMode(TorchFunctionMode):

@@ -1,0 +1,61 @@
+"""What a model knows of its data's columns: their types, their scaling and their values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+ColumnType = Literal["continuous", "binary", "ordinal", "count", "categorical"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Facts about some features, with an entry for each. One entry stands for all pixels.
+
+    A value in the model's units is (v - center) / scale, where v is the value in the file's
+    units, or log(1 + that) if `logged`. The facts from `mean` on are in the file's units. They are
+    measured on the training rows before a model is built, and are empty until then.
+    """
+
+    names: tuple[str, ...]
+    types: tuple[ColumnType, ...]
+    center: tuple[float, ...]
+    scale: tuple[float, ...]
+    logged: tuple[bool, ...]
+    category: tuple[str | None, ...]
+    """For a feature that marks one level of a category, the column that it came from."""
+    mean: tuple[float, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    whole: tuple[bool, ...] = ()
+    """Whether every value is a whole number."""
+    levels: tuple[tuple[float, ...], ...] = ()
+    """The distinct values in rising order. Empty for a count, and where there are over 50."""
+    shares: tuple[tuple[float, ...], ...] = ()
+    """The share of rows at each of `levels`."""
+
+    @classmethod
+    def unscaled(cls, names: Sequence[str]) -> Self:
+        """Continuous features whose units are the model's.
+
+        Parameters
+        ----------
+        names : sequence of str
+            The features.
+        """
+        n = len(names)
+        types: Any = ("continuous",) * n
+        return cls(tuple(names), types, (0.0,) * n, (1.0,) * n, (False,) * n, (None,) * n)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, positions: Sequence[int]) -> Self:
+        """The facts of some of the features.
+
+        Parameters
+        ----------
+        positions : sequence of int
+            Which features, counted from 0.
+        """
+        facts: list[Any] = [getattr(self, field.name) for field in fields(self)]
+        return type(self)(*(fact and tuple(fact[j] for j in positions) for fact in facts))

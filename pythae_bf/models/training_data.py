@@ -1,0 +1,67 @@
+"""What a model is told of its training rows when it is built. Checkpoints store it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pythae_bf.api import Columns, Condition, FloatArray, Rows
+
+_MOST_LEVELS = 50
+_IMAGES = 256
+_DIGITS = 5
+"""Of a value that has been scaled in single precision and back, this many digits are right."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The facts that the size of a model's parts may depend on: `model_config.training_data`."""
+
+    rows: int
+    """How many rows it is trained on, which bounds `batch.index`."""
+    columns: Columns
+    labels: tuple[Condition, ...] = ()
+    """The name of each column of `batch.labels`, and its levels if it is a class."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        """Measure the training rows.
+
+        Parameters
+        ----------
+        rows : Rows
+            For an array that needs no scaling, `Rows.from_array(x)`.
+        """
+        columns = rows.columns or Columns.unscaled(["pixels"] if rows.is_image else rows.features)
+        if rows.is_image:
+            spaced = np.linspace(0, len(rows) - 1, min(len(rows), _IMAGES)).astype(int)
+            x, observed = rows.take(spaced).flat().reshape(-1, 1), None
+        else:
+            x, observed = rows.flat(), rows.observed
+        facts = [
+            _measure(x[:, j] if observed is None else x[observed[:, j], j], columns, j)
+            for j in range(len(columns))
+        ]
+        measured: Any = {key: tuple(own[key] for own in facts) for key in facts[0]}
+        return cls(len(rows), replace(columns, **measured), rows.label_layout)
+
+
+def _measure(x: FloatArray, columns: Columns, j: int) -> dict[str, Any]:
+    distinct, counts = np.unique(x if len(x) else 0.0, return_counts=True)
+    values = distinct.astype(float) * columns.scale[j] + columns.center[j]
+    size = np.abs(values).max() + abs(columns.center[j])
+    error = 2 * np.finfo(np.float32).eps * size
+    if columns.logged[j]:
+        values, error = np.expm1(values), error * np.exp(values)
+    whole = bool((np.abs(values - values.round()) <= error).all())
+    digits = 0 if whole else _DIGITS - int(np.log10(size))
+    values, shares = values.round(digits) + 0.0, counts / counts.sum()
+    few = len(values) <= _MOST_LEVELS and columns.types[j] != "count"
+    return {
+        "mean": float(values @ shares),
+        "low": float(values[0]),
+        "high": float(values[-1]),
+        "whole": whole,
+        "levels": tuple(values.tolist()) if few else (),
+        "shares": tuple(shares.tolist()) if few else (),
+    }
