@@ -12,9 +12,11 @@ demo: $(BIN)/pythae-bf
 
 test: lint unit examples
 
+# PLW1514, text opened without an encoding, is a preview rule and so has a line of its own.
 lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
+	$(BIN)/ruff check --preview --select PLW1514 pythae_bf plugins examples
 	$(BIN)/mypy
 
 unit: .venv/installed
