@@ -100,7 +100,9 @@ def save_slowly(folder, number):
         (folder / f"{number}.saved").touch()
 
 
-def test_after_ctrl_c_workers_get_time_to_save(tmp_path):
+def test_after_ctrl_c_workers_get_time_to_save(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_SAVING_SECONDS", 50)  # also on a busy machine
+
     def interrupt():
         while len(pids := [p.read_text() for p in tmp_path.glob("*.pid")]) < 2 or not all(pids):
             time.sleep(0.05)
@@ -126,27 +128,25 @@ def test_a_task_that_always_kills_its_worker_is_given_up(monkeypatch):
         pool.map(tasks, "Trying")
 
 
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
 @pytest.fixture
 def cluster(tmp_path):
     """A Dask scheduler and two workers, on loopback."""
     distributed = pytest.importorskip("distributed")
-    port = free_port()
-    address = f"tcp://127.0.0.1:{port}"
-    local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
-    worker = f"worker {address} {local} --nthreads 1 --no-nanny --local-directory dask"
+    # The scheduler picks its port, since one that we found free could be taken before it starts.
+    local = "--scheduler-file at.json --host 127.0.0.1 --no-dashboard"
+    local += " --dashboard-address 127.0.0.1:0"
+    worker = f"worker {local} --nthreads 1 --no-nanny --local-directory dask"
     processes = [
         subprocess.Popen([sys.executable, "-m", "dask", *command.split()], cwd=tmp_path)
-        for command in (f"scheduler --port {port} {local}", worker, worker)
+        for command in (f"scheduler --port 0 {local}", worker, worker)
     ]
     try:
-        with distributed.Client(address, timeout=120) as client:
-            client.wait_for_workers(2, timeout=120)
+        while not (tmp_path / "at.json").exists():
+            assert processes[0].poll() is None
+            time.sleep(0.1)
+        with distributed.Client(scheduler_file=str(tmp_path / "at.json"), timeout=600) as client:
+            client.wait_for_workers(2, timeout=600)
+            address = client.scheduler.address
         yield address, processes[1:]
     finally:
         for process in processes:

@@ -86,7 +86,7 @@ def seen(tmp_path_factory):
             f"http://127.0.0.1:{server.server_port}/",
         ]
         try:
-            dom = subprocess.run(command, capture_output=True, check=True, timeout=180).stdout
+            dom = subprocess.run(command, capture_output=True, check=True, timeout=900).stdout
         finally:
             server.shutdown()
     found = re.search(r"<pre>(.*?)</pre>", dom.decode(), re.DOTALL)

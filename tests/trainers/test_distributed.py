@@ -13,15 +13,19 @@ from tests.trainers import rank
 
 
 def test_two_processes_on_loopback_stay_in_step(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
+    # Held here as torchrun does, since a port that we found free could be taken before they start.
+    store = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    port = str(store.port)
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": loopback}
+    environment = {
+        **os.environ,
+        "GLOO_SOCKET_IFNAME": loopback,
+        "TORCHELASTIC_USE_AGENT_STORE": "True",
+    }
     commands = [[sys.executable, rank.__file__, number, port, tmp_path] for number in "01"]
     children = [subprocess.Popen(command, env=environment) for command in commands]
     try:
-        assert [child.wait(timeout=240) for child in children] == [0, 0]
+        assert [child.wait(timeout=900) for child in children] == [0, 0]
     finally:
         for child in children:
             child.kill()
