@@ -132,4 +132,5 @@ def find_ids(table: Table, inferred: dict[str, str]) -> pd.Index | None:
 def column_ids(table: Table, name: str) -> pd.Index:
     """A column's cells as they are spelled."""
     cells = replace(table, missing_codes=()).as_labels(name)
-    return pd.Index(cells.astype(object), name="id" if name == "unnamed_1" else name)
+    ids = pd.Index(cells.astype(object), name="id" if name == "unnamed_1" else name)
+    return ids.infer_objects()  # pandas 3 has a type for text, which a loaded study has too
