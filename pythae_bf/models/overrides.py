@@ -31,9 +31,20 @@ CONTRACT = (
 _GIVE_DISTRIBUTIONS = ("posterior", "prior", "likelihood")
 # Where the contract passes a batch or a distribution, an argument of such a name shows another
 # meaning. These are names of tensors, counts and steps.
+COUNTS = {"n", "k", "num", "count", "size", "shape", "n_samples", "num_samples", "batch_size"}
 _OTHER_ARGUMENTS = {
-    *("x", "y", "z", "inputs", "data", "target", "step", "conditions", "mu", "mean", "device"),
-    *("n", "k", "num", "count", "size", "shape", "n_samples", "num_samples", "batch_size"),
+    *COUNTS,
+    "x",
+    "y",
+    "z",
+    "inputs",
+    "data",
+    "target",
+    "step",
+    "conditions",
+    "mu",
+    "mean",
+    "device",
 }
 
 

@@ -11,7 +11,7 @@ from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Aligner, Evaluator, ModelSpec
 from pythae_bf.errors import PluginError
-from pythae_bf.testing import aligners, evaluators, models
+from pythae_bf.testing import aligners, consistency, evaluators, models
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import ComponentTrial, options_round_trip
 
@@ -86,7 +86,7 @@ def checks(*plugins: Any, options: Mapping[str, Any] | None = None) -> list[Chec
 
 def _prepare(item: Any, options: dict[str, Any]) -> tuple[list[Callable[[Any], None]], Any]:
     if isinstance(item, ModelSpec):
-        return _defined_in(models), ModelTrial(item, options)
+        return [*_defined_in(models), *_defined_in(consistency)], ModelTrial(item, options)
     if isinstance(item, type) and issubclass(item, Evaluator):
         trial = evaluators.EvaluatorTrial(item, options)
         return [options_round_trip, *_defined_in(evaluators)], trial

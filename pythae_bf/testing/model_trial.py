@@ -12,6 +12,7 @@ from unittest import SkipTest
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.special import expit
 
 from pythae_bf import registry
@@ -24,7 +25,7 @@ from pythae_bf.config.schema import make_network
 from pythae_bf.errors import UserError
 from pythae_bf.models import BaseVAE, Progress
 from pythae_bf.models.assembly import default_network
-from pythae_bf.trainers.dataloader import RowsDataset
+from pythae_bf.trainers.dataloader import RowsDataset, batches_for
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 from pythae_bf.trainers.recipe import Recipe
 
@@ -61,12 +62,13 @@ class ModelTrial:
 
     @cached_property
     def setup(self) -> tuple[Recipe, Rows]:
-        """A table for the model, or images if it takes no table."""
+        """A table for the model, or else the first other kind of data that it takes."""
         try:
-            return self._setup(_TABLE)
+            return self._setup("shares")
         except UserError as refusal:
-            with suppress(UserError):
-                return self._setup(_IMAGES)
+            for kind in ("counts", "binary", "images"):
+                with suppress(UserError):
+                    return self._setup(kind)
             raise refusal from refusal.__cause__
 
     @property
@@ -113,17 +115,46 @@ class ModelTrial:
                 raise failure
             return list(pd.read_csv(fits[1].folder / "history.csv")["loss"])
 
+    def base_vae(self) -> Any:
+        """`fresh_copy`, for a check that needs the methods of a `BaseVAE`."""
+        if not issubclass(self.spec.model, BaseVAE):
+            raise SkipTest("only a BaseVAE names its methods and the terms of its loss")
+        return self.fresh_copy()
+
     def forward(self, model: Any, rows: Rows, *, training: bool) -> Any:
         """The model's output at the end of training, always with the same random draws."""
+        return self.run(model, self.batch(model, rows, training=training), training=training)
+
+    def batch(self, model: Any, rows: Rows, *, training: bool, alike: bool = False) -> Any:
+        """All `rows` as the model asks for them. If `alike`, with nothing that encoding lacks."""
+        batch = next(iter(batches_for(model, RowsDataset(rows), len(rows))))
+        members = batch.get("members", torch.arange(len(rows))[:, None])
+        if alike:
+            members = members[:, :1].expand_as(members)
+        if alike or "members" not in batch:
+            batch.update(RowsDataset(rows)[members.flatten().numpy()])
+        if alike and "labelled" in batch:
+            batch["labelled"].fill_(False)
+            batch["label_values"].zero_()
+        if training:
+            batch["row_index"] = members.flatten().fmod(_ROWS)
+        return batch
+
+    def run(self, model: Any, batch: Any, *, training: bool, steady: bool = False) -> Any:
+        """`forward` on a batch. If `steady`, dropout and normalisation act as in evaluation."""
         keywords: dict[str, Any] = {"epoch": _EPOCHS, "dataset_size": _ROWS}
         if isinstance(model, BaseVAE):
             keywords["progress"] = Progress(_EPOCHS, _EPOCHS, training)
+        model.train(training)
+        for part in model.children() if steady else ():
+            part.eval()
         with private_rng(0):
-            return model.train(training)(RowsDataset(rows)[np.arange(len(rows))], **keywords)
+            return model(batch, **keywords)
 
-    def _setup(self, shape: tuple[int, ...]) -> tuple[Recipe, Rows]:
+    def _setup(self, kind: str) -> tuple[Recipe, Rows]:
         spec = self.spec
-        rows = _made_up_rows(shape, "condition_dim" in option_fields(spec.config))
+        rows = _made_up_rows(kind, spec)
+        shape = rows.shape
         defaults = spec.defaults(DataShape(_ROWS, shape)) if spec.defaults else Defaults()
         options = check_model_options(spec, {**defaults.model, **self.options})
         network = {"name": default_network(shape).name, **defaults.network}
@@ -150,13 +181,20 @@ class ModelTrial:
             yield
 
 
-def _made_up_rows(shape: tuple[int, ...], conditional: bool) -> Rows:
-    """Three factors with a block of features each, squeezed into [0, 1] to suit any loss."""
-    rng = np.random.default_rng(0)
+def _made_up_rows(kind: str, spec: ModelSpec) -> Rows:
+    """Three factors with a block of features each. Shares and pixels suit mse and bce alike."""
+    rng, shape = np.random.default_rng(0), _IMAGES if kind == "images" else _TABLE
     features = int(np.prod(shape))
-    x = rng.standard_normal((_ROWS, 3))[:, np.arange(features) * 3 // features]
-    rows = Rows.from_array(expit(x + 0.3 * rng.standard_normal(x.shape)).reshape(-1, *shape))
-    if not conditional:
-        return rows
-    dose = rng.standard_normal((_ROWS, 1)).astype(np.float32)
-    return replace(rows, conditions=dose, condition_layout=(Condition("dose", (0,)),))
+    z = rng.standard_normal((_ROWS, 3))
+    x = expit(
+        z[:, np.arange(features) * 3 // features] + 0.3 * rng.standard_normal((_ROWS, features))
+    )
+    x = {"counts": (6 * x).round(), "binary": x.round()}.get(kind, x)
+    rows = Rows.from_array(x.reshape(-1, *shape), groups=z[:, 0].argsort().argsort() // 4)
+    if "condition_dim" in option_fields(spec.config):
+        dose = rng.standard_normal((_ROWS, 1)).astype(np.float32)
+        rows = replace(rows, conditions=dose, condition_layout=(Condition("dose", (0,)),))
+    if getattr(spec.model, "takes_labels", False):
+        labels = np.where(np.arange(_ROWS)[:, None] % 2, np.nan, z[:, :1] > 0)
+        rows = replace(rows, labels=labels, label_layout=(Condition("case", (0,), ("no", "yes")),))
+    return rows

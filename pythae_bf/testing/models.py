@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
-from unittest import SkipTest
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from pythae_bf.adapters import adapt
 from pythae_bf.config.model_options import check_model_options
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models import BaseVAE
+from pythae_bf.models.overrides import overrides
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
 
@@ -84,7 +84,7 @@ def saves_and_loads(trial: ModelTrial) -> None:
 
 def terms_have_gradients(trial: ModelTrial) -> None:
     """Each weighted term of its loss sends a finite gradient, not all 0, to some parameter."""
-    model = _base_vae(trial)
+    model = trial.base_vae()
     flat: set[str] | None = None
     for size in _PERTURBATIONS:
         perturbed = copy.deepcopy(model)
@@ -111,11 +111,17 @@ def terms_have_gradients(trial: ModelTrial) -> None:
 def ignores_missing_cells(trial: ModelTrial) -> None:
     """Its reconstruction term does not fit the values that fill missing cells."""
     observed = np.random.default_rng(0).random(trial.rows.flat().shape) > 0.2
-    rows = replace(trial.rows, observed=observed)
-    output = trial.forward(_base_vae(trial), rows, training=True)
-    slope = _gradient(output.terms["reconstruction"].value, [output.recon_x])
+    model, rows = trial.base_vae(), replace(trial.rows, observed=observed)
+    batch, decoded = trial.batch(model, rows, training=True), list[Tensor]()
+    with model.decoder.register_forward_hook(lambda *call: decoded.append(call[2].reconstruction)):
+        output = trial.run(model, batch, training=True)
+    term = output.terms["reconstruction"].value
+    slope = _gradient(term, [output.recon_x])
+    # Most likelihoods are not given by their mean, but each cell has its own output.
+    if not len(slope) and not any(overrides(model, name) for name in ("decode", "decoder_output")):
+        slope = _gradient(term, decoded[:1])
     require(
-        not len(slope) or not slope.numpy()[~observed.ravel()].any(),
+        len(slope) != batch["observed"].numel() or not slope[~batch["observed"].flatten()].any(),
         "Missing cells count in the reconstruction term. Use step.reconstruction_error, or "
         "multiply your own errors by step.observed where that is not None.",
     )
@@ -163,12 +169,6 @@ def can_be_evaluated(trial: ModelTrial) -> None:
     codes = adapter.codes(trial.rows)
     for name, part in vars(codes).items():
         require(part is None or np.isfinite(part).all(), f"codes.{name} is not finite.")
-
-
-def _base_vae(trial: ModelTrial) -> BaseVAE:
-    if not issubclass(trial.spec.model, BaseVAE):
-        raise SkipTest("only a BaseVAE names the terms of its loss")
-    return trial.fresh_copy()
 
 
 def _loss(trial: ModelTrial, model: Any, rows: int | None = None) -> float:

@@ -172,12 +172,12 @@ class Older(BaseVAE):
 
     def __init__(self, model_config, encoder=None, decoder=None):
         super().__init__(model_config, encoder, decoder)
-        self.prior = nn.Parameter(torch.ones(LATENTS))
+        self.prior = nn.Parameter(torch.ones(self.latent_dim))
         self.posterior = nn.Identity()
         self.register_buffer("likelihood", torch.tensor(2.0))
 
     def sample(self, n):
-        return self.decode(torch.randn(n, LATENTS))
+        return self.decode(torch.randn(n, self.latent_dim))
 
     def loss_terms(self, step):
         pull = (self.posterior(step.mean) - self.prior).square().sum(dim=1)

@@ -7,12 +7,14 @@ import pytest
 import torch
 from pydantic.dataclasses import dataclass
 from pythae.models import VAE, VAEConfig
+from torch.distributions import Gamma, NegativeBinomial, Normal, Poisson, kl_divergence
 
 from pythae_bf import registry
-from pythae_bf.api import ModelSpec
-from pythae_bf.models import BaseVAE, BaseVAEConfig, PIDController, TCDiscriminator, Term
+from pythae_bf.api import Adapter, ModelSpec, Posterior
+from pythae_bf.models import BaseVAE, BaseVAEConfig, Labelled, PIDController, TCDiscriminator, Term
 from pythae_bf.testing import checks
 from pythae_bf.trainers import Trainer
+from tests.models.test_contract import Older
 
 
 @dataclass
@@ -118,6 +120,103 @@ class WarpsItsCodes(VAE):
         return z + 1, noise
 
 
+class ScalesItsInput(BaseVAE):
+    def forward(self, inputs, **kwargs):
+        return super().forward({**inputs, "data": 2 * inputs["data"]}, **kwargs)
+
+
+class DecodesOtherwiseInTraining(BaseVAE):
+    def decode(self, z, conditions=None):
+        return super().decode(z, conditions) + self.training
+
+
+class DecodesAgainInItsLoss(BaseVAE):
+    def loss_terms(self, step):
+        error = (self.decode(step.z.tanh() + 1) - step.x).square().sum(dim=1)
+        return {"reconstruction": Term(error), "kl": Term(step.kl)}
+
+
+class SquashesItsOutput(VAE):
+    def forward(self, inputs, **kwargs):
+        output = super().forward(inputs, **kwargs)
+        output["recon_x"] = output.recon_x.sigmoid()
+        return output
+
+
+class EmbedsOtherwise(BaseVAE):
+    def embed(self, inputs, conditions=None):
+        return super().embed(inputs, conditions) + 1
+
+
+class LearnsItsPrior(BaseVAE):
+    """Sound: the models below go wrong with it."""
+
+    stackable = True
+
+    def __init__(self, model_config, encoder=None, decoder=None):
+        super().__init__(model_config, encoder, decoder)
+        self.centre = torch.nn.Parameter(torch.zeros(model_config.latent_dim))
+
+    def prior(self, batch):
+        return Normal(self.centre, 1.0)
+
+
+class KeepsItsPriorToItself(LearnsItsPrior):
+    def prior(self, batch):
+        return BaseVAE.prior(self, batch)
+
+    def loss_terms(self, step):
+        kl = kl_divergence(step.q, Normal(self.centre, 1.0)).sum(dim=1)
+        return {**super().loss_terms(step), "kl": Term(kl)}
+
+
+class GeneratesByHand(LearnsItsPrior):
+    def generate(self, count):
+        return self.decode(torch.randn(count, self.latent_dim))
+
+
+class HasAnOldAdapter(LearnsItsPrior):
+    pass
+
+
+class OldAdapter(Adapter):
+    name = "old"
+
+    @classmethod
+    def accepts(cls, model):
+        return isinstance(model, HasAnOldAdapter)
+
+    def encode(self, x, conditions=None):
+        return Posterior(self.model.embed(x))
+
+    def decode(self, z, conditions=None):
+        return self.model.decode(z)
+
+
+class WritesPythaesLoss(BaseVAE):
+    def loss_function(self, recon_x, x, mu, log_var, z):
+        return (recon_x - x).abs().sum()
+
+
+class Misspelt(BaseVAE):
+    def priors(self, batch):
+        return Normal(1.0, 1.0)
+
+
+class TakesOtherArguments(BaseVAE):
+    def posterior(self, x):
+        return Normal(self.encoder(x).embedding, 1.0)
+
+
+class FitsFilledCounts(BaseVAE):
+    def likelihood(self, output, batch):
+        return NegativeBinomial(3.0, logits=output)
+
+    def loss_terms(self, step):
+        error = -step.px.log_prob(step.batch.target).sum(dim=1)
+        return {"reconstruction": Term(error), "kl": Term(step.kl)}
+
+
 BROKEN = [
     ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
     ("trains_in_a_stack", ModelSpec(KeepsAnAttribute, Config), "nothing but parameters"),
@@ -134,6 +233,18 @@ BROKEN = [
     ("takes_a_batch_of_one", ModelSpec(CentresEachBatch, Config), "depend on the other rows"),
     ("evaluation_leaves_it_unchanged", ModelSpec(LearnsFromTestRows, Config), "changed average"),
     ("can_be_evaluated", ModelSpec(WarpsItsCodes, VAEConfig), "changes its codes"),
+    ("ignores_missing_cells", ModelSpec(FitsFilledCounts, Config), "step.observed"),
+    ("evaluates_what_it_trains", ModelSpec(ScalesItsInput, Config), "reconstructs a row otherwise"),
+    ("evaluates_what_it_trains", ModelSpec(DecodesOtherwiseInTraining, Config), "evaluation mode"),
+    ("evaluates_what_it_trains", ModelSpec(DecodesAgainInItsLoss, Config), "other latents"),
+    ("evaluates_what_it_trains", ModelSpec(SquashesItsOutput, VAEConfig), "Register an Adapter"),
+    ("evaluates_what_it_trains", ModelSpec(EmbedsOtherwise, Config), "Its embed"),
+    ("generates_from_its_prior", ModelSpec(KeepsItsPriorToItself, Config), "another prior"),
+    ("generates_from_its_prior", ModelSpec(GeneratesByHand, Config), "Its own generate"),
+    ("generates_from_its_prior", ModelSpec(HasAnOldAdapter, Config), "The adapter 'old'"),
+    ("overrides_are_called", ModelSpec(WritesPythaesLoss, Config), "calls loss_terms"),
+    ("overrides_are_called", ModelSpec(Misspelt, Config), "priors. BaseVAE.forward calls prior"),
+    ("overrides_are_called", ModelSpec(TakesOtherArguments, Config), r"posterior\(self, batch"),
 ]
 
 
@@ -142,7 +253,8 @@ def named(spec):
 
 
 @pytest.mark.parametrize(("name", "spec", "message"), BROKEN, ids=[b[1].name for b in BROKEN])
-def test_a_broken_model_fails_the_check_for_its_fault(name, spec, message):
+def test_a_broken_model_fails_the_check_for_its_fault(name, spec, message, fresh_registry):
+    fresh_registry.register(OldAdapter)
     with pytest.raises(AssertionError, match=f"{spec.name} fails {name}.*{message}"):
         named(spec)[name]()
 
@@ -158,6 +270,46 @@ def test_a_sound_model_passes_unregistered_and_stays_so():
     for check in checks(ModelSpec(Declared, Config)):
         check()
     assert "Declared" not in registry.entries("model")
+
+
+class FreeBits(BaseVAE):
+    def loss_terms(self, step):
+        sampled = (step.q.log_prob(step.z) - step.prior.log_prob(step.z)).sum(dim=1)
+        return {**super().loss_terms(step), "kl": Term(sampled.clamp(min=-5))}
+
+
+class Positive(BaseVAE):
+    def posterior(self, batch):
+        return Gamma(super().posterior(batch).mean.exp() + 1, 1.0)
+
+    def prior(self, batch):
+        return Gamma(2.0, 1.0)
+
+    def likelihood(self, output, batch):
+        return Poisson(output.exp())
+
+
+class LabelledPairs(BaseVAE):
+    stackable = takes_labels = True
+
+    def __init__(self, model_config, encoder=None, decoder=None):
+        super().__init__(model_config, encoder, decoder)
+        self.offsets = torch.nn.Parameter(torch.zeros(model_config.training_data.rows))
+
+    def batch_sampler(self, rows):
+        return Labelled(rows)
+
+    def loss_terms(self, step):
+        batch = step.batch
+        offsets = 0 if batch.index is None else self.offsets[batch.index]
+        miss = (step.z[:, 0] + offsets - batch.labels[:, 0]).square() * batch.labelled[:, 0]
+        return {**super().loss_terms(step), "labels": Term(batch.grouped(miss)[:, 1])}
+
+
+@pytest.mark.parametrize("model", [LearnsItsPrior, FreeBits, Positive, LabelledPairs, Older])
+def test_a_sound_model_passes_whatever_it_overrides(model):
+    for check in checks(ModelSpec(model, Config)):
+        check()
 
 
 def test_a_model_that_does_not_train_skips_the_checks_that_need_it_trained():

@@ -17,7 +17,12 @@ QUICKER = {
     "kim_mnih": {"batch_size": 16, "train_batches": 40, "test_batches": 20},
 }
 ITEMS = [entry.item for kind in CHECKED_KINDS for entry in registry.entries(kind).values()]
-ONLY_FOR_BASE_VAE = {"terms_have_gradients", "ignores_missing_cells"}
+ONLY_FOR_BASE_VAE = {
+    "terms_have_gradients",
+    "ignores_missing_cells",
+    "generates_from_its_prior",
+    "overrides_are_called",
+}
 
 
 def skipped(item, options):
@@ -35,7 +40,10 @@ def skipped(item, options):
 @pytest.mark.parametrize("item", ITEMS, ids=lambda item: item.name)
 def test_a_built_in_passes_every_check_that_can_apply(item):
     stock = isinstance(item, ModelSpec) and not issubclass(item.model, BaseVAE)
-    assert skipped(item, QUICKER.get(item.name)) == (ONLY_FOR_BASE_VAE if stock else set())
+    expected = ONLY_FOR_BASE_VAE if stock else set()
+    if item.name in ("HVAE", "RHVAE", "SVAE", "PoincareVAE"):
+        expected = {*expected, "evaluates_what_it_trains"}
+    assert skipped(item, QUICKER.get(item.name)) == expected
 
 
 @pytest.mark.parametrize(
@@ -43,7 +51,10 @@ def test_a_built_in_passes_every_check_that_can_apply(item):
     [
         ("GCVAE", {"variant": "II"}),
         ("GCVAE", {"variant": "III"}),
-        ("DIPVAE", {"variant": "II"}),
+        ("DIPVAE", {"variant": "II", "likelihood": "ordinal"}),
+        ("BfVAE", {"likelihood": {"name": "negative_binomial", "size_factor": True}}),
+        ("BfCVAE", {"likelihood": "bernoulli"}),
+        ("GCVAE", {"likelihood": {"name": "gaussian", "variance": "learned"}}),
         ("BfVAE", {"gamma": 2, "C": 3, "reconstruction_loss": "bce"}),
     ],
 )
