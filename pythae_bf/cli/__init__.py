@@ -6,26 +6,20 @@ import logging
 import sys
 import warnings
 from contextlib import ExitStack
-from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 from pythae_bf import __version__
+from pythae_bf.cli.data import encode, inspect
+from pythae_bf.cli.extensions import check, plugins
+from pythae_bf.cli.jobs import compare, evaluate, recovery, run, train, tune
 from pythae_bf.errors import StudyWarning, UserError
 
-COMMANDS = (
-    "run",
-    "train",
-    "evaluate",
-    "encode",
-    "inspect",
-    "compare",
-    "tune",
-    "recovery",
-    "plugins",
-    "check",
-)
+COMMANDS = {
+    command.__name__: command
+    for command in (run, train, evaluate, encode, inspect, compare, tune, recovery, plugins, check)
+}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,8 +28,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in COMMANDS:
-    app.command(_name)(getattr(import_module(f"{__name__}.{_name}"), _name))
+for _command in COMMANDS.values():
+    app.command()(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -38,8 +38,8 @@ class Origin:
         try:
             yield
         except ConfigError as error:
-            if self.file is not None and error.file is None:
-                error.file, error.args = self.file, (f"{self.file}, {error}",)
+            if self.file not in (None, error.file):
+                error.file, error.args = error.file or self.file, (f"{self.file}, {error}",)
             raise
 
 
@@ -53,8 +53,20 @@ class ReferenceOptions(Options):
 class StudyConfig(Options):
     """A study's settings, which `run` and the other jobs take as a config.
 
-    The keyword arguments are the sections of the YAML file. Each is described under its field,
-    and in docs/reference.md. Only those that are given are laid over another config.
+    The keyword arguments are the sections of the YAML file, and each is described under its
+    field. Only those that are given are laid over another config.
+
+    Parameters
+    ----------
+    format_version : int, default=1
+    data : DataOptions or mapping, default=DataOptions()
+    model, network, training, aligner : mapping, default={}
+    seeds : int or list of int, default=5
+    evaluators : mapping, default=None
+    default_evaluators : bool, default=False
+    informative : mapping, default={"rule": "threshold", "min_kl": 0.1, "min_explained": 0.01}
+    reference : mapping, default={"runs": None}
+    resample : {"none", "rows", "groups"}, default="none"
 
     Examples
     --------
@@ -84,7 +96,7 @@ class StudyConfig(Options):
     informative: InformativeRule = InformativeRule()
     """Which latents of one seed count as informative."""
     reference: ReferenceOptions = ReferenceOptions()
-    """The noise reference that verdicts rest on."""
+    """The permutation null that verdicts rest on."""
     resample: Literal["none", "rows", "groups"] = "none"
     """Train each seed on its own bootstrap sample of the training rows, or of their groups."""
     _origin: Origin = PrivateAttr(Origin())

@@ -45,11 +45,34 @@ def run_benchmark(
     overrides: Iterable[str] = (),
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Run each method on `draws` tables of each family, and return a row for each result.
+    """Run each method on synthetic tables, and score it against their true factors.
 
-    A method is a built-in one, the name of a registered model, or a YAML config. `seeds` and
-    `overrides` apply to those that are studies. Results already in `out` are not computed again;
-    they are returned too, and so are those of other methods there.
+    Parameters
+    ----------
+    methods : list of str, default=DEFAULT_METHODS
+        Built-in methods, names of registered models, or YAML configs. By default: default,
+        varimax, fastica, their ``_told`` forms, and best_possible.
+    out : path, default=None
+        The folder to write. Results that it holds are not computed again. With None, nothing is
+        left on disk.
+    families : list of str, default=all of FAMILIES
+        The kinds of table to draw.
+    draws : int, default=3
+        Tables of each family.
+    first_draw : int, default=0
+        The number of the first. Tune on other draws than you report.
+    seeds : int, default=None
+        Seeds for each method that is a study. By default, its config's.
+    overrides : iterable of str, default=()
+        Texts such as ``"model.beta=0.5"``, for each method that is a study.
+    jobs : int, default=None
+        Worker processes. None or -1 is one for each core.
+
+    Returns
+    -------
+    DataFrame
+        A row for each result in `out`, as in draws.csv: with the number of factors ``found``, and
+        the ``mcc``, which is the mean absolute Spearman correlation of matched factors.
     """
     if draws < 1 or first_draw < 0:
         raise ConfigError(

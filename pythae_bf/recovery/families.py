@@ -56,17 +56,26 @@ FAMILIES = {
     "gaussian_noise": Family(factors=(0, 0), rows=(200, 5000), noise_columns=(10, 100)),
     "skewed_noise": Family(factors=(0, 0), rows=(200, 5000), noise_columns=(10, 100), skewed=True),
 }
+"""The kinds of table, by name."""
 
 
 @dataclass(frozen=True)
 class Draw:
-    """One table, (rows, features), with NaN in its missing cells."""
+    """One synthetic table, with its truth.
+
+    Attributes
+    ----------
+    table : ndarray of shape (rows, features)
+        With NaN in its missing cells.
+    factors : ndarray of shape (rows, factors)
+        The values that it was made from.
+    best_scores : ndarray of shape (rows, factors)
+        Posterior means under the true model, which no method can expect to beat.
+    """
 
     table: FloatArray
     factors: FloatArray
-    """(rows, factors): the truth."""
     best_scores: FloatArray
-    """(rows, factors): posterior means under the true model, which no method can expect to beat."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +116,19 @@ def family(name: str) -> Family:
 
 
 def draw(name: str, number: int) -> Draw:
-    """Table `number` of a family. The same arguments give the same table."""
+    """Make one table of a family. The same arguments give the same table.
+
+    Parameters
+    ----------
+    name : str
+        A key of `FAMILIES`.
+    number : int
+        Which table, from 0.
+
+    Returns
+    -------
+    Draw
+    """
     kind, rng = family(name), np.random.default_rng([zlib.crc32(name.encode()), number])
     rows = round(np.exp(rng.uniform(*np.log(kind.rows))))
     truth = _draw_truth(kind, rng)

@@ -7,7 +7,19 @@ from pythae_bf.recovery.methods import BUILT_IN, KNOW_THE_COUNT
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """By family and method: `draws`, mean `mcc`, draws with the `exact` count, mean CPU seconds."""
+    """Average a benchmark's results over the draws.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `run_benchmark` returns.
+
+    Returns
+    -------
+    DataFrame
+        By family and method: the number of ``draws``, the mean ``mcc``, how many draws gave the
+        ``exact`` number of factors, and the mean ``cpu_seconds``.
+    """
     marked = results.assign(
         exact=results["found"] == results["factors"], mcc=results["mcc"].astype(float)
     )
@@ -33,10 +45,8 @@ def markdown(summary: pd.DataFrame) -> str:
 
 def _table(cells: pd.Series) -> str:
     families, methods = (cells.index.unique(level) for level in ("family", "method"))
-    lines = [
-        ["family", *methods],
-        *([name, *(cells.get((name, method), "") for method in methods)] for name in families),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+    wide = cells.unstack(fill_value="").loc[families, methods].reset_index()
+    lines = pd.DataFrame([list(wide), *wide.to_numpy()])
+    padded = lines.apply(lambda column: column.str.ljust(column.str.len().max()))
+    head, *body = "| " + padded.agg(" | ".join, axis=1) + " |\n"
+    return "".join([head, f"| {' | '.join('-' * len(cell) for cell in padded.iloc[0])} |\n", *body])

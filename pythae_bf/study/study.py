@@ -41,8 +41,35 @@ class EvaluatorView:
 class Study(Trained):
     """Trained seeds and what was found in them. Latent k is the same latent in every part.
 
-    `results` mirrors `results.json`. `factors` has a row per latent, with its verdict; `loadings`
-    is latents by features, signed; and `latents` has the scores of each input row.
+    `run`, `evaluate` and `load` return one. It has all that `Trained` has, for the reference seed.
+
+    Parameters
+    ----------
+    folder : Path or None
+        The run folder, if the study was kept.
+    schema : Schema
+        The data's columns and scaling.
+    models : mapping of str to callable
+        By seed, a call that returns its Pythae model.
+    bundle : Bundle
+        All that evaluation found.
+
+    Attributes
+    ----------
+    factors : DataFrame
+        A row for each latent: verdict, explained variance, KL and stability.
+    loadings : DataFrame of shape (latents, features)
+        The signed change in each scaled feature per standard deviation of each latent.
+    latents : DataFrame
+        For each input row, its posterior means ``z1``, ``z2``, ... and its ``split``.
+    informative : list of int
+        The informative latents, counted from 0.
+    evaluators : dict of str to EvaluatorView
+        By label: ``matrix``, ``lssi``, ``scores``, ``tables`` and so on.
+    reconstruction_l2 : Spread or None
+        The held-out reconstruction error: its ``mean`` and ``sd`` over seeds.
+    results : Results
+        The content of results.json.
     """
 
     def __init__(
@@ -75,6 +102,7 @@ class Study(Trained):
 
     @property
     def reference_seed(self) -> str:
+        """The seed that the others are aligned to."""
         return self.results.reference_seed
 
     def summary(self) -> str:
@@ -84,7 +112,13 @@ class Study(Trained):
         return "\n".join(findings(self.results))
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report, one HTML file that works offline."""
+        """Write the report, one HTML file that works offline.
+
+        Parameters
+        ----------
+        path : path
+            The file to write or replace.
+        """
         from pythae_bf.report import render
 
         write_atomic(Path(path), render(self.bundle).html)
@@ -113,7 +147,19 @@ def load(
     """Open a run folder: as a `Study`, or as `Trained` if it has not been evaluated.
 
     Results open without the plugins that made them. Models are loaded when first used.
-    `trust_pickle` and `networks` are for the checkpoints of an evaluation, as in `evaluate`.
+
+    Parameters
+    ----------
+    folder : path
+        The `out` of `run`, `train` or `evaluate`, or one model's folder in that of `compare`.
+    trust_pickle : bool, default=False
+        Whether the pickled networks of an evaluation's checkpoints may run.
+    networks : mapping, default=None
+        Classes to use in place of those pickles, under "encoder" and "decoder".
+
+    Returns
+    -------
+    Study or Trained
     """
     run = Path(folder).expanduser().resolve()
     manifest = read_manifest(Path(folder).expanduser())

@@ -1,6 +1,6 @@
 """Using a study's trained models: encoding new rows, and decoding latents to the data's units."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,13 +17,32 @@ from pythae_bf.errors import DataError, UserError, warn
 from pythae_bf.results.format import latent_names
 
 Conditions: TypeAlias = Mapping[str, Any] | pd.DataFrame | None
+_STORED: Any = ...
+"""Stands for an option that is left out, since None is a value."""
 
 
 class Trained:
     """Trained seeds, with the preprocessing of their data. `pythae_bf.train` returns one.
 
-    `config` is the resolved config, and `histories` holds each seed's `history.csv`. `encode`,
-    `decode` and `generate` use the reference seed, which before evaluation is the first.
+    `encode`, `decode` and `generate` use the reference seed, which before evaluation is the first.
+
+    Parameters
+    ----------
+    folder : Path or None
+        The run folder, if the seeds were kept.
+    config : mapping
+        The config with every value filled in, as in config.yaml.
+    schema : Schema
+        The data's columns and scaling.
+    models : mapping of str to callable
+        By seed, a call that returns its Pythae model.
+    histories : mapping of str to DataFrame
+        By seed, a row for each epoch, as in history.csv.
+
+    Attributes
+    ----------
+    folder, config, histories
+        As given.
     """
 
     def __init__(
@@ -45,26 +64,76 @@ class Trained:
 
     @property
     def features(self) -> list[str]:
+        """The names of the model's features, in its order."""
         return list(self._schema.features)
 
     @property
     def reference_seed(self) -> str:
+        """The seed that encodes and decodes."""
         return next(iter(self._models))
 
     def model(self, seed: int | str | None = None) -> Any:
-        """A seed's Pythae model. It takes scaled rows, and has its latents in its own order."""
+        """A seed's Pythae model. It takes scaled rows, and has its latents in its own order.
+
+        Parameters
+        ----------
+        seed : int or str, default=None
+            By default, the reference seed.
+        """
         name = self.reference_seed if seed is None else str(seed)
         if name not in self._models:
             raise UserError(f"There is no finished seed {name}. {suggest(name, self._models)}")
         return self._models[name]()
 
-    def encode(self, data: Any, **data_options: Any) -> pd.DataFrame:
-        """The latent scores (posterior means) of new rows, with the stored preprocessing.
+    def encode(
+        self,
+        data: Any,
+        *,
+        id: str | None = _STORED,
+        na_values: str | float | Sequence[str | float] = _STORED,
+        features_in_rows: bool = _STORED,
+        sheet: str | int | None = _STORED,
+        key: str | None = _STORED,
+        separator: str | None = _STORED,
+        decimal: str | None = _STORED,
+        encoding: str | None = _STORED,
+        header: bool | None = _STORED,
+        **data_options: Any,
+    ) -> pd.DataFrame:
+        """The posterior means of new rows, with the stored preprocessing.
 
-        Columns are matched by name. `data_options` are keys of the config's `data` section.
+        An option that is left out is the study's own where that suits the new file, and is
+        otherwise detected. None always detects it.
+
+        Parameters
+        ----------
+        data : path, DataFrame, array or AnnData
+            The rows. Columns are matched by name.
+        id : str, optional
+            The column that names the rows.
+        na_values : str, number or list of them, optional
+            Further codes for a missing cell.
+        features_in_rows : bool, optional
+            Whether each row is a feature.
+        sheet, key : str, optional
+            The sheet of a workbook; the array, layer or file inside the data file.
+        separator, decimal, encoding : str, optional
+            How a text file is written.
+        header : bool, optional
+            Whether the first row holds names.
+        **data_options
+            The other fields of `pythae_bf.data.DataOptions`, such as ``skip_rows``.
+
+        Returns
+        -------
+        DataFrame of shape (rows, latents)
         """
+        given = {k: v for k, v in locals().items() if k in DataOptions.model_fields}
+        given = {name: value for name, value in given.items() if value is not _STORED}
         stored = DataOptions(**self.config["data"]).for_new_data(data).model_dump()
-        options = parse_options(DataOptions, stored | data_options, "data", "the data section")
+        options = parse_options(
+            DataOptions, stored | given | data_options, "data", "the data section"
+        )
         prepared = prepare_like(data, self._schema, options)
         for message in prepared.dataset.warnings:
             warn(message)
@@ -74,8 +143,12 @@ class Trained:
     def decode(self, latents: Any, conditions: Conditions = None) -> Any:
         """Rows in the data's units: a DataFrame, or an array of images.
 
-        `latents` is (rows, latents), or a DataFrame with the columns `z1`, `z2`, ... A conditional
-        model needs `conditions`: by name, one value each or one for each row.
+        Parameters
+        ----------
+        latents : array of shape (rows, latents), or DataFrame with columns z1, z2, ...
+            The points to decode.
+        conditions : mapping or DataFrame, default=None
+            For a conditional model: by name, one value or one for each row.
         """
         return self._decoded(latents, conditions, self._latent_model.decode)
 

@@ -46,7 +46,7 @@ class Trainer(Loop):
     folder : path-like, default=None
         Where the model goes, and a stopped training goes on from. If None, under `output_dir`.
     device : {'auto', 'cpu', 'cuda', 'mps'}, default=None
-        If None, it is chosen as Pythae does.
+        'auto' is the CPU. If None, it is chosen as Pythae does.
     """
 
     def __init__(

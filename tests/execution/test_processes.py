@@ -10,6 +10,7 @@ import time
 from functools import partial
 
 import pytest
+from filelock import FileLock
 
 import pythae_bf as bf
 from pythae_bf.config.yaml_io import dump_yaml
@@ -170,3 +171,30 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(UserError, match="No Dask scheduler answers"):
             bf.run(two_factors(), config=tiny(), scheduler=address)
+
+
+def test_workers_exit_when_their_parent_is_killed(tmp_path):
+    program = """
+import time
+from filelock import FileLock
+from functools import partial
+from pathlib import Path
+from pythae_bf.execution.workers import Resources, Task, Workers
+
+def hold(name):
+    with FileLock(f"{name}.lock"):
+        Path(f"{name}.held").touch()
+        time.sleep(90)
+
+with Workers(Resources(jobs=2)) as workers:
+    workers.map([Task(name, partial(hold, name)) for name in "ab"], "Holding")
+"""
+    parent = subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path)
+    while len(list(tmp_path.glob("*.held"))) < 2:
+        assert parent.poll() is None
+        time.sleep(0.05)
+    parent.kill()
+    parent.wait()
+    for name in "ab":
+        with FileLock(tmp_path / f"{name}.lock", timeout=30) as lock:
+            assert lock.is_locked

@@ -1,49 +1,28 @@
-"""`pythae-bf check`."""
+"""Running the conformance checks, with a printed line for each."""
 
 import itertools
 import textwrap
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from unittest import SkipTest
 
-import typer
-
-from pythae_bf.cli.job_flags import Plugins, load_plugins
+from pythae_bf import registry
 from pythae_bf.errors import PluginError
+from pythae_bf.testing import Check, checks
+from pythae_bf.testing.collect import CHECKED_KINDS
 
-if TYPE_CHECKING:
-    from pythae_bf.testing import Check
 
-
-def check(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[NAME]...",
-            help="Models, evaluators or aligners. Default: those of the --plugin files, or else "
-            "of every installed plugin, or else the built-in ones.",
-            show_default=False,
-        ),
-    ] = None,
-    files: Plugins = None,
-) -> None:
-    """Run the conformance checks on plugins. The status is 1 if any check fails."""
-    from pythae_bf.testing import checks
-
-    load_plugins(files)
-    found = checks(*(names or _default_items(bool(files))))
+def run_checks(names: list[str] | None, from_files: bool) -> bool:
+    """Whether no check failed."""
+    found = checks(*(names or _default_items(from_files)))
     counts: Counter[str] = Counter()
     for subject, own in itertools.groupby(found, key=lambda one: one.subject):
         print(subject)
         counts.update(_run(one) for one in own)
     print(", ".join(f"{counts[word]} {word}" for word in ("passed", "failed", "skipped")))
-    if counts["failed"]:
-        raise typer.Exit(1)
+    return not counts["failed"]
 
 
 def _default_items(from_files: bool) -> list[object]:
-    from pythae_bf import registry
-    from pythae_bf.testing.collect import CHECKED_KINDS
-
     entries = [entry for kind in CHECKED_KINDS for entry in registry.entries(kind).values()]
     if not from_files:
         others = [entry for entry in entries if entry.origin.name != "pythae-bf"]
@@ -53,10 +32,8 @@ def _default_items(from_files: bool) -> list[object]:
     raise PluginError("The --plugin files register no model, evaluator or aligner to check.")
 
 
-def _run(one: "Check") -> str:
+def _run(one: Check) -> str:
     """Run a check, print its line, and return the outcome."""
-    from unittest import SkipTest
-
     try:
         one()
     except SkipTest as reason:

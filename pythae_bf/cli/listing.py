@@ -1,59 +1,46 @@
-"""`pythae-bf plugins`."""
+"""What is registered, and each item's options, as text."""
 
 import inspect
 import json
 import re
 import textwrap
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
-import typer
+import pandas as pd
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
 
-from pythae_bf.cli.job_flags import Plugins, load_plugins
-
-if TYPE_CHECKING:
-    from pydantic.fields import FieldInfo
-
-    from pythae_bf.registry import Entry
+from pythae_bf import registry
+from pythae_bf._utils.options import option_fields
+from pythae_bf.api.component import summary
+from pythae_bf.config.model_options import hidden_model_options
+from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
+from pythae_bf.trainers.pythae_compat import trainer_of
 
 _WIDTH = 100
 
 
-def plugins(
-    name: Annotated[
-        str | None,
-        typer.Argument(metavar="[NAME]", help="Show this one's options.", show_default=False),
-    ] = None,
-    files: Plugins = None,
-) -> None:
-    """List all that is registered, with its origin, or show one item's options and defaults."""
-    from pythae_bf import registry
-
-    load_plugins(files)
-    if name is not None:
-        print("\n\n".join(_details(entry) for entry in registry.lookup_any(name)))
-        return
-    by_kind = {kind: list(registry.entries(kind).values()) for kind in registry.KINDS}
-    everything = [entry for entries in by_kind.values() for entry in entries]
-    names = max((len(entry.name) for entry in everything), default=0)
-    origins = max((len(str(entry.origin)) for entry in everything), default=0)
-    for kind, entries in by_kind.items():
-        print(f"{kind.capitalize()}s")
-        for entry in entries:
-            start = f"  {entry.name:{names}}  {entry.origin!s:{origins}}  "
-            room = max(_WIDTH + 20 - len(start), 30)
-            print((start + textwrap.shorten(_summary(entry), room, placeholder=" ...")).rstrip())
-        print()
-    print("For the options of one of them: pythae-bf plugins NAME")
+def overview() -> str:
+    """A line for each item, by kind."""
+    entries = [entry for kind in registry.KINDS for entry in registry.entries(kind).values()]
+    table = pd.DataFrame({"name": entry.name, "origin": str(entry.origin)} for entry in entries)
+    table = table.apply(lambda column: column.str.ljust(column.str.len().max()))
+    starts = "  " + table["name"] + "  " + table["origin"] + "  "
+    room = max(_WIDTH + 20 - len(starts[0]), 30)
+    texts = [_without_markup(summary(_class_of(entry))) for entry in entries]
+    lines = (starts + [textwrap.shorten(t, room, placeholder=" ...") for t in texts]).str.rstrip()
+    kinds = lines.groupby([entry.kind for entry in entries], sort=False).agg("\n".join)
+    blocks = [f"{kind.capitalize()}s\n{block}" for kind, block in kinds.items()]
+    return "\n\n".join([*blocks, "For the options of one of them: pythae-bf plugins NAME"])
 
 
-def _class_of(entry: "Entry") -> type:
+def details(name: str) -> str:
+    """The description and the options of each item that has this name."""
+    return "\n\n".join(map(_details, registry.lookup_any(name)))
+
+
+def _class_of(entry: registry.Entry) -> type:
     return entry.item.model if entry.kind == "model" else entry.item
-
-
-def _summary(entry: "Entry") -> str:
-    from pythae_bf.api.component import summary
-
-    return _without_markup(summary(_class_of(entry)))
 
 
 def _without_markup(text: str) -> str:
@@ -61,9 +48,7 @@ def _without_markup(text: str) -> str:
     return re.sub(r":math:`\\(?:mathcal\{)?(\w+)\}?`", r"\1", text)
 
 
-def _details(entry: "Entry") -> str:
-    from pythae_bf._utils.options import option_fields
-
+def _details(entry: registry.Entry) -> str:
     # Pythae's docstrings go on to describe constructor arguments, which a config does not take.
     docstring = inspect.cleandoc(_class_of(entry).__doc__ or "")
     description = re.split(r"Args:|Parameters\n---", docstring)[0].strip()
@@ -78,11 +63,6 @@ def _details(entry: "Entry") -> str:
 
 
 def _model_options(spec: Any) -> list[str]:
-    from pythae_bf._utils.options import option_fields
-    from pythae_bf.config.model_options import hidden_model_options
-    from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
-    from pythae_bf.trainers.pythae_compat import trainer_of
-
     model = option_fields(spec.config, hidden_model_options(spec.config))
     training = option_fields(trainer_of(spec)[1], HIDDEN_TRAINING_OPTIONS)
     adapted = "A run adapts some of these defaults to the data; its config.yaml has those it used."
@@ -93,10 +73,8 @@ def _model_options(spec: Any) -> list[str]:
     ]
 
 
-def _options(title: str, fields: dict[str, "FieldInfo"]) -> str:
+def _options(title: str, fields: dict[str, FieldInfo]) -> str:
     """Each option as a line of YAML, with its choices and its description."""
-    from pydantic_core import to_jsonable_python
-
     lines = [f"{title}:" if fields else "It has no options."]
     for key, field in fields.items():
         if field.is_required():

@@ -1,0 +1,120 @@
+"""The arguments and flags that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pythae_bf as bf
+
+Command = Callable[..., None]
+
+
+def _flag(kind: Any, spelling: str, metavar: str | None, text: str) -> Any:
+    option = typer.Option(spelling, metavar=metavar, help=text, show_default=False)
+    return Annotated[kind | None, option]
+
+
+def _load_plugins(files: list[Path] | None) -> list[Path] | None:
+    for file in files or ():
+        bf.load_plugin(file)
+    return files
+
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA_OR_YAML",
+        help="A data file, a folder of images, a dataset's name, or a config.",
+        show_default=False,
+    ),
+]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+Seeds = Annotated[int | None, typer.Option("--seeds", metavar="N", help="How many seeds to train.")]
+Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model to train.")]
+TrustPickle = Annotated[
+    bool, typer.Option("--trust-pickle", help="Run the code in pickled networks.")
+]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE",
+        help="A Python file with plugin hooks. Repeatable.",
+        callback=_load_plugins,
+    ),
+]
+"""The files are loaded while the command line is read."""
+
+# Each table is keyed by the argument of the Python API, or the field of `DataOptions`.
+CONFIG = {
+    "config": (str, "--config", "YAML", "A config to use with this data."),
+    "overrides": (list[str], "--set", "KEY=VALUE", "As in model.beta=0.5. Repeatable."),
+}
+JOB = {
+    **CONFIG,
+    "evaluators": (list[str], "--evaluator", "NAME", "Not the default. Repeatable."),
+    "aligner": (str, "--aligner", "NAME", "Default: gas."),
+    "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core, or 1 on a GPU."),
+    "threads": (int, "--threads", "N", "Threads in each worker. Default: 1."),
+    "stack": (int, "--stack", "N", "Seeds to train as one batched network."),
+    "device": (str, "--device", "NAME", "auto (the default, which is the CPU), cpu, cuda or mps."),
+    "scheduler": (str, "--scheduler", "ADDRESS", "Run on this Dask cluster."),
+}
+DATA = {
+    "na_values": (list[str], "--na-value", "TEXT", "A code for missing. Repeatable."),
+    "separator": (str, "--separator", "CHAR", "A character, 'tab' or 'space'."),
+    "decimal": (str, "--decimal", "MARK", "The decimal mark: 'point' or 'comma'."),
+    "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1250."),
+    "header": (bool, "--header/--no-header", None, "Whether the first row holds names."),
+    "skip_rows": (int, "--skip-rows", "N", "Lines above the table."),
+    "skip_footer": (int, "--skip-footer", "N", "Rows below the table."),
+    "sheet": (str, "--sheet", "NAME", "The sheet of a workbook."),
+    "key": (str, "--key", "NAME", "The array, layer or file inside the data file."),
+    "features_in_rows": (bool, "--features-in-rows", None, "Each row is a feature."),
+    "exclude": (list[str], "--exclude", "COL", "Not a feature. Repeatable."),
+    "columns": (list[str], "--columns", "COLS", "The only features: a,b or 'gene_*'."),
+    "include": (list[str], "--include", "COL", "A feature, though it would be set aside."),
+    "include_categorical": (bool, "--include-categorical", None, "Model categories too."),
+    "categorical": (list[str], "--categorical", "COL", "Its values are labels."),
+    "id": (str, "--id", "COL", "Names the rows."),
+    "annotations": (list[str], "--annotation", "COL", "Compare the latents with it."),
+    "annotation_file": (str, "--annotation-file", "FILE", "A table of annotations."),
+    "conditions": (list[str], "--condition", "COL", "Given to a conditional model."),
+    "factors": (list[str], "--factor", "COL", "A true factor, for supervised metrics."),
+    "group": (str, "--group", "COL", "Its rows stay together in the split."),
+    "log": (bool, "--log", None, "Take log(1 + x) of every feature."),
+    "top_features": (int, "--top-features", "N", "Keep the N most variable features."),
+    "standardize": (bool, "--standardize/--no-standardize", None, "To mean 0 and sd 1."),
+    "limit": (int, "--limit", "N", "Use a seeded random subset of N rows."),
+    "image_size": (int, "--image-size", "N", "Resize images to N by N."),
+    "crop": (int, "--crop", "N", "First cut N by N from the centre of each image."),
+}
+
+
+def with_flags(**groups: Mapping[str, tuple[Any, ...]]) -> Callable[[Command], Command]:
+    """Add --plugin and tables of flags to a command. The argument of each name gets its values."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = [one for name, one in signature.parameters.items() if name not in groups]
+        keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        parameters.append(keyword("plugins", default=None, annotation=Plugins))
+        for group, flags in groups.items():
+            for name, flag in flags.items():
+                parameters.append(keyword(f"{group}_{name}", default=None, annotation=_flag(*flag)))
+
+        @functools.wraps(command)
+        def grouped(plugins: object, **given: Any) -> None:
+            for group, flags in groups.items():
+                values = {name: given.pop(f"{group}_{name}") for name in flags}
+                given[group] = {k: v for k, v in values.items() if v not in (None, [], ())}
+            command(**given)
+
+        grouped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return grouped
+
+    return decorate

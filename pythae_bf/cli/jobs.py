@@ -1,0 +1,127 @@
+"""`pythae-bf run`, `train`, `evaluate`, `compare`, `tune` and `recovery`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pythae_bf as bf
+from pythae_bf.cli.flags import DATA, JOB, Model, Out, Seeds, Source, TrustPickle, with_flags
+
+Flags = dict[str, Any]
+
+_job = with_flags(job=JOB, data=DATA)
+_CHECKPOINT = "A final_model folder, its parent, a model.pt, or a run folder."
+_MODELS = "A model to compare. Repeatable. Default: the config's compare section."
+_METHOD = (
+    "A registered model, a YAML config, or one of: default, paper_bfvae, stock_beta_vae, varimax, "
+    "varimax_told, fastica, fastica_told, best_possible. Repeatable. Default: all of those but "
+    "paper_bfvae and stock_beta_vae, which are slow."
+)
+_FAMILY = "A family of tables, such as correlated or non_linear. Repeatable. Default: all."
+_BENCHMARK = {
+    "methods": (list[str], "--method", "NAME", _METHOD),
+    "families": (list[str], "--family", "NAME", _FAMILY),
+    "draws": (int, "--draws", "N", "Tables of each family. Default: 3."),
+    "first_draw": (int, "--first-draw", "N", "Tune on other draws than you report. Default: 0."),
+    "overrides": (list[str], "--set", "KEY=VALUE", "For every study. Repeatable."),
+    "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core."),
+}
+
+
+@_job
+def run(
+    source: Source, out: Out, job: Flags, data: Flags, seeds: Seeds = None, model: Model = None
+) -> None:
+    """Train several seeds, evaluate them, and write a report.
+
+    Run again with the same --out, it resumes.
+    """
+    _conclude(bf.run(source, out, seeds=seeds, model=model, data=data, **job).summary(), out)
+
+
+@_job
+def train(
+    source: Source, out: Out, job: Flags, data: Flags, seeds: Seeds = None, model: Model = None
+) -> None:
+    """Train the seeds, and evaluate nothing.
+
+    'run' with the same arguments evaluates them later.
+    """
+    trained = bf.train(source, out, seeds=seeds, model=model, data=data, **job)
+    print(f"Trained seeds {', '.join(trained.histories)} in {out / 'seeds'}")
+
+
+@_job
+def evaluate(
+    checkpoints: Annotated[list[Path], typer.Argument(metavar="CHECKPOINT...", help=_CHECKPOINT)],
+    source: Annotated[str, typer.Option("--data", metavar="DATA", help="The data to evaluate on.")],
+    out: Out,
+    job: Flags,
+    data: Flags,
+    trust_pickle: TrustPickle = False,
+) -> None:
+    """Evaluate existing Pythae checkpoints. Several are aligned as seeds."""
+    study = bf.evaluate(
+        checkpoints, source, out, trust_pickle=trust_pickle, data_options=data, **job
+    )
+    _conclude(study.summary(), out)
+
+
+@_job
+def compare(
+    source: Source,
+    out: Out,
+    job: Flags,
+    data: Flags,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", metavar="NAME_OR_YAML", help=_MODELS)
+    ] = None,
+    seeds: Seeds = None,
+) -> None:
+    """Train several models on one split and the same seeds, and set them side by side."""
+    table = bf.compare(source, models, out, seeds=seeds, data=data, **job).table
+    _conclude(_as_text(table.loc[:, ~table.columns.str.endswith(".sd")].T), out)
+
+
+@_job
+def tune(
+    source: Source,
+    out: Out,
+    job: Flags,
+    data: Flags,
+    model: Model = None,
+    trials: Annotated[
+        int | None, typer.Option("--trials", metavar="N", help="How many settings to try.")
+    ] = None,
+) -> None:
+    """Search a model's options, with no labels, and write the best as a config.
+
+    Run again with the same --out, it resumes.
+    """
+    tuned = bf.tune(source, out, trials=trials, model=model, data=data, **job)
+    ranked = tuned.trials.drop(columns="error").sort_values("score", ascending=False, kind="stable")
+    print(_as_text(ranked.head(5)))
+    print(f"\nTrial {tuned.best.number} is the best of {len(ranked)}.")
+    print(f"Its config, for 'pythae-bf run': {out / 'best.yaml'}")
+
+
+@with_flags(benchmark=_BENCHMARK)
+def recovery(out: Out, benchmark: Flags, seeds: Seeds = None) -> None:
+    """Measure how well methods find the true factors of synthetic tables.
+
+    Run again with the same --out, it resumes, and adds any new methods, families or draws.
+    """
+    from pythae_bf.recovery import run_benchmark
+    from pythae_bf.recovery.summary import markdown, summarise
+
+    print(markdown(summarise(run_benchmark(out=out, seeds=seeds, **benchmark))))
+    print(f"Each draw: {out / 'draws.csv'}")
+
+
+def _as_text(table: Any) -> str:
+    return table.to_string(float_format="{:.3g}".format, na_rep="")
+
+
+def _conclude(findings: str, out: Path) -> None:
+    print(f"{findings}\n\nReport: {out / 'report.html'}")
