@@ -2,7 +2,7 @@
 
     python benchmarks/reading.py [FILE ...]
 
-Measures generated tables of 100,000 and 1,000,000 rows by 100 columns, and each FILE. Every
+Measures generated tables of 300,000 and 1,000,000 rows by 100 columns, and each FILE. Every
 measurement runs in a fresh process, and includes the imports. Needs 1 GB of temporary disk space.
 """
 
@@ -71,7 +71,7 @@ def report(path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="*", type=Path, help="CSV files with commas")
-    parser.add_argument("--rows", nargs="*", type=int, default=[100_000, 1_000_000])
+    parser.add_argument("--rows", nargs="*", type=int, default=[300_000, 1_000_000])
     args = parser.parse_args()
     print("| File | Rows x features | CPU s | Wall s | Peak GB | CPU / pandas | Peak / pandas |")
     print("|---|---|---|---|---|---|---|")

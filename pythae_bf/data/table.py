@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.messages import listed, quoted
-from pythae_bf.api import Factors, FloatArray, IntArray, RowStore
+from pythae_bf.api import BoolArray, Factors, FloatArray, IntArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.stores import subset
-
-_BLOCK_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,8 @@ class Table:
     """False if we made the names up."""
     is_matrix: bool = False
     """True for an array, where every column is a measurement and none an identifier."""
+    owns_numbers: bool = False
+    """True if `numbers` is our own float64 array, which a dataset can take without a copy."""
     metadata: dict[str, pd.Series] = field(default_factory=dict)
     """Columns that came beside the data, such as class labels. Never features."""
     ids: pd.Index | None = None
@@ -132,11 +132,26 @@ class Table:
         )
 
 
-def column_blocks(rows: int, columns: int) -> Iterator[slice]:
+def column_blocks(rows: int, columns: int, cells: int = 2**18) -> Iterator[slice]:
     """Slices of the columns, so narrow that working copies of them cost little memory."""
-    width = max(1, _BLOCK_CELLS // max(rows, 1))
+    width = max(1, cells // max(rows, 1))
     for start in range(0, columns, width):
         yield slice(start, min(start + width, columns))
+
+
+def column_moments(
+    block: FloatArray, total: Callable[..., FloatArray] = np.sum
+) -> tuple[FloatArray, FloatArray, IntArray, BoolArray]:
+    """Mean, variance and count of each column's known cells, and if they vary. Spoils `block`."""
+    varies = np.fmin.reduce(block, axis=0) < np.fmax.reduce(block, axis=0)
+    gaps = np.isnan(block)
+    counts = len(block) - np.count_nonzero(gaps, axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.copyto(block, 0, where=gaps)
+        mean = total(block, axis=0) / counts.clip(1)
+        block -= mean
+        np.copyto(block, 0, where=gaps)
+        return mean, total(np.square(block, out=block), axis=0) / counts.clip(1), counts, varies
 
 
 def label_of(value: Any) -> str:

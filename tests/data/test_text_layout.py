@@ -49,7 +49,7 @@ SAME_TABLE = {
     "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped(CLEAN),
@@ -171,9 +171,9 @@ def test_repeated_and_empty_names_become_unique(read_text):
         ("a,b\n1,5,2,5\n3,5,1,25\n7,1,2,2\n", "line 2: expected 2 cells, found 4"),
         ("", "is empty"),
         (HEADER, "no rows of data"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        pytest.param(SAME_TABLE["gzip"][:-12], "cut short", id="cut gzip"),
         ("<!DOCTYPE html>\n<p>Not found</p>", "HTML"),
-        (bytes(range(256)), "no format that can be read"),
+        pytest.param(bytes(range(256)), "no format that can be read", id="binary"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_cause(read_text, content, message):

@@ -10,7 +10,7 @@ from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.roles import Roles, find_columns
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.table import Table
+from pythae_bf.data.table import Table, column_moments
 from pythae_bf.errors import DataError
 
 _MOSTLY_EMPTY = 0.8
@@ -117,19 +117,17 @@ def _screen(
     variances, rows = {}, len(table)
     for part, block in table.blocks(names):
         refuse_bad_values(table, names[part], block, logged)
-        counts = (~np.isnan(block)).sum(axis=0)
-        block[:, counts == 0] = 0
-        constant = np.fmin.reduce(block, axis=0) == np.fmax.reduce(block, axis=0)
-        np.log1p(block, out=block, where=[name in logged for name in names[part]])
-        with np.errstate(over="ignore", invalid="ignore"):
-            spread = np.nanvar(block, axis=0)
-        for name, count, same, variance in zip(names[part], counts, constant, spread, strict=True):
+        if logged:
+            np.log1p(block, out=block, where=[name in logged for name in names[part]])
+        for name, _, variance, count, varies in zip(
+            names[part], *column_moments(block), strict=True
+        ):
             sparse = count < min(_ENOUGH_VALUES, (1 - _MOSTLY_EMPTY) * len(table))
             if count == 0:
                 dropped[name] = types.EMPTY
             elif sparse and name not in forced and not keep_constant:
                 dropped[name] = f"mostly empty: {counted(int(count), 'value')} in {rows:,} rows"
-            elif same and name not in forced and not keep_constant and len(table) > 1:
+            elif not varies and name not in forced and not keep_constant and len(table) > 1:
                 dropped[name] = types.CONSTANT
             else:
                 variances[name] = float(variance)
@@ -162,11 +160,13 @@ def feature_values(
     """(rows, features) in the file's units. `columns` gives the file's own spellings."""
     columns = columns or {}
     limits.check_size(table.source, len(table), len(features.names))
-    dtype = np.float32 if table.numbers.dtype == np.float32 else np.float64
-    values = np.empty((len(table), len(features.names)), dtype=dtype, order="F")
     positions = [j for j, name in enumerate(features.names) if name not in features.indicators]
     names = [columns.get(features.names[j], features.names[j]) for j in positions]
     logged = {columns.get(name, name) for name in features.logged}
+    unchanged = names == [*table.numeric] and not (features.indicators or table.missing_codes)
+    shared = unchanged and table.owns_numbers and table.numbers.flags.f_contiguous
+    dtype = np.float32 if table.numbers.dtype == np.float32 else np.float64
+    values = table.numbers if shared else np.empty((len(table), len(features.names)), dtype, "F")
     for part, block in table.blocks(names):
         refuse_bad_values(table, names[part], block, logged)
         values[:, positions[part]] = block

@@ -16,13 +16,14 @@ from pythae_bf.data.options import DataOptions
 from pythae_bf.data.preprocessing.split import PARTS, split_rows
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Schema
 from pythae_bf.data.stores import spread_rows
-from pythae_bf.data.table import column_blocks
+from pythae_bf.data.table import column_blocks, column_moments
 from pythae_bf.errors import DataError
 
 _FEWEST_TRAINING_ROWS = 2
 _LEAST_BOUND = 20
 _OTHER_SCALE = 20
-_CHUNK_CELLS = 2**21
+_CHUNK_CELLS = 2**16
+_SUMMED_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -126,15 +127,12 @@ def _fit_table(
     values = np.asarray(dataset.values)
     logged = np.isin(dataset.features, dataset.logged)
     mean, sd = np.zeros((2, values.shape[1]))
-    for part in column_blocks(*values.shape):
-        block = values[:, part][train].astype(np.float64)
+    for part in column_blocks(len(values), len(mean), _SUMMED_CELLS):
+        block = values[:, part].T.compress(train, axis=1).T.astype(np.float64, copy=False)
         np.log1p(block, out=block, where=logged[part])
-        block[:, np.isnan(block).all(axis=0)] = 0
-        varies = np.nanmax(block, axis=0) > np.nanmin(block, axis=0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean[part] = np.nanmean(block, axis=0)
-            # Rounding gives a constant column a tiny deviation, which must not be divided by.
-            sd[part] = np.where(varies, np.nanstd(block, axis=0), 0)
+        mean[part], variance, _, varies = column_moments(block, _sum_in_order)
+        # Rounding gives a constant column a tiny deviation, which must not be divided by.
+        sd[part] = np.where(varies, np.sqrt(variance), 0)
     _refuse_overflow(dataset, np.isfinite(mean + sd))
     bound = None
     if standardize is False:
@@ -148,6 +146,11 @@ def _fit_table(
     arrays = {"center": center, "scale": scale, "fill": (mean - center) / scale}
     lists = {name: array.tolist() for name, array in arrays.items()}
     return {"columns": dataset.features, "bound": bound, **lists}, step
+
+
+def _sum_in_order(block: FloatArray, axis: int) -> FloatArray:
+    """Seeds that a stored run adds must share its scaling to the last bit, so this is fixed."""
+    return block.sum(axis) if block.shape[1] == 1 else block.cumsum(axis)[-1] + 0.0
 
 
 def _fit_images(

@@ -19,7 +19,7 @@ from pythae_bf.data.factors import stored_factors
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.arrays import read_array, read_matrix
 from pythae_bf.data.readers.single_cell import read_h5ad
-from pythae_bf.data.readers.streams import damaged
+from pythae_bf.data.readers.streams import reading
 from pythae_bf.data.stores import MappedArray
 from pythae_bf.data.table import Table, metadata_columns, unique_names
 from pythae_bf.errors import DataError, import_extra
@@ -40,33 +40,25 @@ class _Entry:
 
 
 def read_npy(path: Path, options: DataOptions) -> Table:
-    try:
+    with reading(path, ValueError, EOFError):
         with path.open("rb") as stream:
             shape, _, dtype = _npy_header(stream)
         if dtype.hasobject:
             raise _pickled(path.name)
         array = MappedArray(path.resolve()) if len(shape) > 1 and all(shape) else np.load(path)
         return read_array(array, path.name, options)
-    except DataError:
-        raise
-    except (ValueError, EOFError) as error:
-        raise damaged(path.name, error) from None
 
 
 def read_npz(path: Path, options: DataOptions) -> Table:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if name.endswith(".npy")]
-            if {"format.npy", "shape.npy", "data.npy"} <= set(members):
-                from scipy.sparse import load_npz
+    errors = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+    with reading(path, *errors), zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if name.endswith(".npy")]
+        if {"format.npy", "shape.npy", "data.npy"} <= set(members):
+            from scipy.sparse import load_npz
 
-                return read_matrix(load_npz(path), path.name, options)
-            entries = {name.removesuffix(".npy"): _npz_entry(archive, name) for name in members}
-            return _read_entries(entries, path, options)
-    except DataError:
-        raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise damaged(path.name, error) from None
+            return read_matrix(load_npz(path), path.name, options)
+        entries = {name.removesuffix(".npy"): _npz_entry(archive, name) for name in members}
+        return _read_entries(entries, path, options)
 
 
 def read_hdf5(path: Path, options: DataOptions) -> Table:
@@ -77,15 +69,10 @@ def read_hdf5(path: Path, options: DataOptions) -> Table:
         if isinstance(item, h5py.Dataset) and item.shape:
             entries[name] = _hdf5_entry(item, h5py)
 
-    try:
-        with h5py.File(path, "r") as file:
-            if "obs" not in file or "var" not in file:
-                file.visititems(visit)
-                return _read_entries(entries, path, options)
-    except OSError as error:
-        if error.errno is not None:  # the system's fault, such as a full disk, and not the file's
-            raise
-        raise damaged(path.name, error) from None
+    with reading(path, OSError), h5py.File(path, "r") as file:
+        if "obs" not in file or "var" not in file:
+            file.visititems(visit)
+            return _read_entries(entries, path, options)
     return read_h5ad(path, options)
 
 

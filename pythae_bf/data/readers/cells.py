@@ -57,7 +57,7 @@ def clean(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).replace("\ufeff", "").replace("\u200b", "")
     cell = " ".join(cell.split())
-    return cell.removesuffix(_TYPED) if _TYPED_NUMBER.fullmatch(cell) else cell
+    return cell[:-2] if cell[-2:] == _TYPED and _TYPED_NUMBER.fullmatch(cell) else cell
 
 
 def cell_text(value: Any) -> str:
@@ -69,7 +69,8 @@ def cell_text(value: Any) -> str:
         return text + _TYPED if "." in text and "e" not in text else text
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    return "" if value is None else str(value).replace("\0", "")
+    text = "" if value is None else str(value).replace("\0", "")
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def read_number(cell: str, point: str) -> Number | None:

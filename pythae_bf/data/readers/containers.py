@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from pythae_bf.data.readers.streams import damaged, open_bytes
+from pythae_bf.data.readers.streams import first_bytes, open_bytes, reading
 from pythae_bf.errors import DataError
 
 MAX_ARCHIVE_BYTES = 2**31
@@ -41,7 +41,7 @@ def archive_files(path: Path) -> dict[str, Callable[[], bytes]]:
     """A reader for each file in a zip or tar archive. Nothing is written to disk."""
     files: dict[str, Callable[[], bytes]] = {}
     total = 0
-    try:
+    with reading(path, tarfile.TarError, zipfile.BadZipFile, zlib.error, RuntimeError):
         for name, size, read in _members(path):
             total += size
             if total > MAX_ARCHIVE_BYTES:
@@ -51,15 +51,11 @@ def archive_files(path: Path) -> dict[str, Callable[[], bytes]]:
                 )
             if not is_hidden(name):
                 files[PurePosixPath(name).as_posix()] = partial(bytes, read())
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise damaged(path.name, error) from None
     return files
 
 
 def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
-    with open_bytes(path) as stream:
-        is_zip = stream.read(2) == b"PK"
-    if is_zip:
+    if first_bytes(path).startswith(b"PK"):
         with zipfile.ZipFile(path) as zipped:
             for info in zipped.infolist():
                 if not info.is_dir():

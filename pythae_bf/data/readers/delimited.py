@@ -4,16 +4,20 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
+from pythae_bf._utils.text import WESTERN, detect_encoding
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import MISSING_NUMBERS, any_number
 from pythae_bf.data.readers.grid import read_grid
 from pythae_bf.data.readers.layout import COMMENT_MARKS
+from pythae_bf.data.readers.parser import Parser
 from pythae_bf.data.readers.streams import open_bytes
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
@@ -21,12 +25,23 @@ from pythae_bf.errors import DataError
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _SNIFFED_LINES = 150
 _SNIFFED_CHARACTERS = 2**21
-_BLOCK_BYTES = 2**22
+_BLOCK_SIZE = 2**18
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _OTHER_TEXT = re.compile(r'\s*(<!doctype|<html|<\?xml|<table|\[\s*[\[{]|\{\s*"|[\[{]\s*$)', re.I)
 # What a spreadsheet saves when it has opened each whole line as one cell.
 _WHOLLY_QUOTED = re.compile(r'"(?=.*[,;\t])((?:[^"]|"")++)"\s*')
-_WINDOWS = "cp1252"
+_CONTROL = re.compile(r"[\x01-\x08\x0b\x0e-\x19\x1c-\x1e]")
+
+
+def text_encoding(start: bytes) -> str | None:
+    """The Unicode encoding to try on a file that starts so, or None if it is not text."""
+    while any(0xD8 <= byte <= 0xDB for byte in start[-2:]):  # half a character of UTF-16
+        start = start[:-4]
+    # UTF-8 may have been cut within a character too, so only the whole file can rule it out.
+    encoding = detect_encoding(start).replace(WESTERN, "utf_8")
+    text = start.decode(encoding, "replace")
+    is_binary = len(_CONTROL.findall(text)) > len(text) / 50 or text.count("\0") > len(text) / 5
+    return None if is_binary else encoding.replace("_", "-")
 
 
 def read_delimited(path: Path, encoding: str, options: DataOptions) -> Table:
@@ -40,7 +55,7 @@ def read_delimited(path: Path, encoding: str, options: DataOptions) -> Table:
                 "Name its encoding with --encoding."
             ) from None
     # Five bytes mean nothing in this encoding, and must not make two names equal.
-    table = _read(path, _WINDOWS, "backslashreplace", options)
+    table = _read(path, WESTERN, "backslashreplace", options)
     table.warnings.append(
         f"{path.name} is not UTF-8, so it was read as Windows-1252. If names or labels look "
         "wrong, pass --encoding, such as cp1250, cp1251, shift_jis or gbk."
@@ -50,7 +65,7 @@ def read_delimited(path: Path, encoding: str, options: DataOptions) -> Table:
 
 def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table:
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors) as text:
-        lines = _lines(text, path.name)
+        lines: Iterator[str] = chain.from_iterable(_lines(text, path.name))
         head = [*islice(lines, options.skip_rows or 0), *_first_lines(lines)]
         if head and _OTHER_TEXT.match(head[0]):
             raise DataError(
@@ -58,7 +73,7 @@ def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table
             )
         separator = options.separator
         if head and (declared := _DECLARED.fullmatch(head[0])):
-            separator, head[0] = separator or declared[1], "\n"
+            separator, head[0] = separator or declared[1], ""
         lines, sample = chain(head, lines), head[options.skip_rows or 0 :]
         if len(sample) > 1 and all(map(_WHOLLY_QUOTED.fullmatch, sample)):
             lines, sample = map(_unquoted, lines), [*map(_unquoted, sample)]
@@ -66,8 +81,8 @@ def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table
         _check_size(path, separator)
         previous = csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
         try:
-            rows = _rows(lines, separator, path.name)
-            table = read_grid(rows, path.name, "line", options, separator)
+            parser = Parser(lines, separator, path.name)
+            table = read_grid(parser.records(), path.name, options, parser)
         finally:
             csv.field_size_limit(previous)
     if separator != "," and len(table.names) > 1:
@@ -78,24 +93,29 @@ def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table
 def _check_size(path: Path, separator: str) -> None:
     """Count lines and cells in the raw bytes, which is many times quicker than reading them."""
     # Spaces may pad a column, so they say nothing of its cells.
-    mark = separator.encode() if separator != " " else b"\n"
+    mark = ord(separator if separator != " " and separator.isascii() else "\n")
     lines = marks = 0
     with open_bytes(path) as stream:
-        while block := stream.read(_BLOCK_BYTES):
-            lines += block.count(b"\n") or block.count(b"\r")
-            marks += block.count(mark)
+        while block := stream.read(_BLOCK_SIZE):
+            codes = np.frombuffer(block, np.uint8)
+            lines += int(np.count_nonzero(codes == ord("\n" if b"\n" in block else "\r")))
+            marks += int(np.count_nonzero(codes == mark))
             limits.check_size(path.name, max(0, lines - 1), marks // (lines + 1))
 
 
-def _lines(text: IO[str], source: str) -> Iterator[str]:
-    while line := text.readline(limits.MAX_LINE_CHARACTERS):
-        if len(line) == limits.MAX_LINE_CHARACTERS:
+def _lines(text: IO[str], source: str) -> Iterator[list[str]]:
+    """The lines without their ends, some thousands at a time."""
+    while block := text.read(_BLOCK_SIZE) + text.readline(limits.MAX_LINE_CHARACTERS):
+        # Files that were joined keep each one's byte-order mark, and DOS ends a file with ^Z.
+        if "\0" in block or "\ufeff" in block:
+            block = block.replace("\0", "").replace("\ufeff", "")
+        lines = block.rstrip("\x1a").split("\n")
+        if max(map(len, lines)) >= limits.MAX_LINE_CHARACTERS:
             raise DataError(
                 f"{source} has a line of more than {limits.MAX_LINE_CHARACTERS:,} characters, "
                 "which is the limit. Check that it is a table."
             )
-        # Files that were joined keep each one's byte-order mark, and DOS ends a file with ^Z.
-        yield line.replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
+        yield lines if lines[-1] else lines[:-1]
 
 
 def _first_lines(lines: Iterator[str]) -> Iterator[str]:
@@ -111,39 +131,7 @@ def _first_lines(lines: Iterator[str]) -> Iterator[str]:
 
 def _unquoted(line: str) -> str:
     found = _WHOLLY_QUOTED.fullmatch(line)
-    return found[1].replace('""', '"') + "\n" if found else line
-
-
-def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the number of the line on which it starts."""
-    spanned: list[str] = []
-
-    def watched() -> Iterator[str]:
-        for line in lines:
-            spanned.append(line)
-            yield line.replace("\t", " ").strip() + "\n" if separator == " " else line
-
-    start = 1
-    try:
-        for cells in csv.reader(watched(), delimiter=separator, skipinitialspace=True):
-            if len(spanned) > 1 and _swallows_rows(spanned, cells, separator):
-                raise csv.Error
-            yield start, cells
-            start += len(spanned)
-            spanned.clear()
-    except csv.Error:
-        raise DataError(
-            f'{source}, line {start}: a quote (") opens a cell and is not closed in that row. '
-            "Close or remove it."
-        ) from None
-
-
-def _swallows_rows(spanned: list[str], cells: list[str], separator: str) -> bool:
-    """Whether a cell runs over several lines by a stray quote, and not by design."""
-    if "".join(spanned).count('"') % 2 and cells[-1].endswith("\n"):
-        return True
-    each_a_row = all(line.count(separator) >= len(cells) - 1 for line in spanned)
-    return each_a_row and len(cells) > 2 and separator != " "
+    return found[1].replace('""', '"') if found else line
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -152,7 +140,7 @@ def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines if not line.startswith(COMMENT_MARKS)][-60:] or lines
 
     def merit(separator: str) -> float:
-        cut = [line.strip() if separator == " " else line for line in lines]
+        cut = [line.strip() if separator == " " else f"{line}\n" for line in lines]
         try:
             rows = list(csv.reader(cut, delimiter=separator, skipinitialspace=True))
         except csv.Error:

@@ -18,7 +18,7 @@ from pythae_bf.data.cache import file_key
 from pythae_bf.data.geometry import Geometry
 from pythae_bf.data.options import DataOptions, is_named
 from pythae_bf.data.readers import array_files, arrays, containers, frames, idx, streams
-from pythae_bf.data.readers.delimited import read_delimited
+from pythae_bf.data.readers.delimited import read_delimited, text_encoding
 from pythae_bf.data.readers.pictures import is_picture, read_pictures
 from pythae_bf.data.readers.single_cell import read_anndata
 from pythae_bf.data.readers.workbook import read_workbook
@@ -116,7 +116,7 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
         return read_pictures({path.name: path.read_bytes}, path.name, geometry, file_key(path))
     if start.startswith((b"PAR1\x15", b"ARROW1\0")):
         return frames.read_arrow(path, start.startswith(b"PAR1"), options)
-    encoding = streams.unicode_encoding(start)
+    encoding = text_encoding(start)
     if encoding is None or start.startswith((b"%PDF", b"%%MatrixMarket")):
         raise DataError(f"{path.name} is in no format that can be read. Save it as {_FORMATS}.")
     return read_delimited(path, encoding, options)
@@ -157,11 +157,8 @@ def _noting_others(table: Table, names: Collection[str]) -> Table:
 
 
 def _open_zip(path: Path, options: DataOptions, geometry: Geometry) -> Table:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    except zipfile.BadZipFile as error:
-        raise streams.damaged(path.name, error) from None
+    with streams.reading(path, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
     if "content.xml" in names or any(name.startswith("xl/") for name in names):
         return read_workbook(path, options)
     if names and all(name.endswith(".npy") for name in names):

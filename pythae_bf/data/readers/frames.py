@@ -5,27 +5,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import LARGEST_EXACT, cell_text, clean
-from pythae_bf.data.readers.streams import damaged
-from pythae_bf.data.readers.text_columns import joined, read_columns
+from pythae_bf.data.readers.streams import reading
+from pythae_bf.data.readers.text_columns import as_text, read_columns
 from pythae_bf.data.table import Locations, Table, label_of, made_up_names, to_labels, unique_names
-from pythae_bf.errors import DataError, import_extra
+from pythae_bf.errors import DataError
 
 
 def read_arrow(path: Path, parquet: bool, options: DataOptions) -> Table:
     """Read a Feather file, or a Parquet file or folder."""
-    pyarrow = import_extra("pyarrow", "formats", "Reading Parquet and Feather")
     from pyarrow import dataset
 
-    try:
+    with reading(path, pa.ArrowException, OSError):
         stored = dataset.dataset(path, format="parquet" if parquet else "ipc", partitioning="hive")
         limits.check_size(path.name, stored.count_rows(), len(stored.schema))
         frame = stored.to_table().to_pandas(self_destruct=True)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise damaged(path.name, error) from None
     table = read_frame(frame, path.name, options)
     if frame.index.equals(pd.RangeIndex(len(frame))):
         table.ids = None  # pandas made it up
@@ -46,9 +44,9 @@ def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Table:
     # Others are categories as they stand, and text may turn out to be numbers.
     text = [j for j, dtype in enumerate(dtypes) if _is_text(dtype)]
 
-    contents = [bytearray(joined(_cells(frame.iloc[:, j]))) for j in text]
+    contents = [[as_text(_cells(frame.iloc[:, j]))] for j in text]
     table = read_columns([names[j] for j in text], contents, len(frame), Locations(source), options)
-    table.names, table.named = names, named
+    table.names, table.named, table.owns_numbers = names, named, False
     table.warnings += warnings
     typed = frame if len(numeric) == len(names) else frame.iloc[:, numeric]
     numbers = typed.to_numpy(np.float64, na_value=np.nan)

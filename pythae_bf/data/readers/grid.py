@@ -5,14 +5,17 @@ from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import Missing, clean
 from pythae_bf.data.readers.layout import (
+    Block,
     Body,
     Heading,
     Record,
@@ -21,40 +24,42 @@ from pythae_bf.data.readers.layout import (
     is_summary,
     is_total,
 )
-from pythae_bf.data.readers.text_columns import joined, read_columns
+from pythae_bf.data.readers.parser import Parser
+from pythae_bf.data.readers.text_columns import as_text, read_columns
 from pythae_bf.data.table import Locations, Table, made_up_names, unique_names
 from pythae_bf.errors import DataError
 
 _HEAD_ROWS = 150
 _TAIL_ROWS = 30
 _BUFFERED_CELLS = 2**21
-_CHUNK_CELLS = 2**14
+_CHUNK_CELLS = 2**17
 
 
 def read_grid(
-    rows: Iterable[tuple[int, list[str]]],
-    source: str,
-    unit: str,
-    options: DataOptions,
-    separator: str | None = None,
+    rows: Iterable[Record], source: str, options: DataOptions, parser: Parser | None = None
 ) -> Table:
-    """Read numbered rows of cells. `unit` is what messages call a row: `line` or `row`."""
+    """Read the rows of a sheet, or those of a text file's `parser`."""
+    unit, separator = ("row", None) if parser is None else ("line", parser.separator)
     where = f"{source}, {unit}"
-    records = _records(dropwhile(lambda row: row[0] <= (options.skip_rows or 0), rows))
-    head = _read_head(records, source)
+    rest = _not_empty(dropwhile(lambda row: row.line <= (options.skip_rows or 0), rows))
+    head = _read_head(rest, source)
     body = Body.of(head, Missing(options.na_values))
     heading = find_heading(head, body, options.header, options.skip_rows is not None, where)
     names = _names(heading, body, separator)
+    held = options.skip_footer or min(_TAIL_ROWS, 4 + _BUFFERED_CELLS // body.width)
+    if parser is not None:
+        header = heading.header.cells if heading.header else []
+        rest = _not_empty(parser.blocks([*header, *names[len(header) :]][: len(names)], held))
     footer: list[Record] = []
-    data = _without_footer(chain(head[heading.size :], records), body, options.skip_footer, footer)
-    contents, lines, skipped = _gather(data, names, heading.header, where, source)
+    data = _without_footer(chain(head[heading.size :], rest), body, held, options, footer)
+    columns, lines, skipped = _gather(data, names, heading.header, where, source)
     if not lines:
         raise DataError(f"{source} has no rows of data below its first {unit}s.")
 
     warnings: list[str] = []
     names = unique_names(names, source, warnings) if heading.header else made_up_names(len(names))
     locations = Locations(source, unit, np.array(lines))
-    table = read_columns(names, contents, len(lines), locations, options, separator)
+    table = read_columns(names, columns, len(lines), locations, options, separator)
     table.named = heading.header is not None
     table.warnings += warnings
     if not table.named and options.header is None:
@@ -86,14 +91,13 @@ def read_grid(
     return table
 
 
-def _records(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Record]:
+def _not_empty(rows: Iterable[Any]) -> Iterator[Any]:
     after_gap = False
-    for line, cells in rows:
-        if any(map(str.strip, cells)):
-            yield Record(line, cells, after_gap)
-            after_gap = False
-        else:
-            after_gap = True
+    for row in rows:
+        is_filled = isinstance(row, Block) or any(map(str.strip, row.cells))
+        if is_filled:
+            yield row._replace(after_gap=True) if after_gap and isinstance(row, Record) else row
+        after_gap = not is_filled
 
 
 def _read_head(records: Iterator[Record], source: str) -> list[Record]:
@@ -137,53 +141,68 @@ def _start_with_row_names(rows: list[Record], separator: str | None) -> bool:
 
 
 def _without_footer(
-    records: Iterable[Record], body: Body, count: int | None, footer: list[Record]
-) -> Iterator[Record]:
-    """The rows of the table. Those below it end up in `footer`."""
-    tail: deque[Record] = deque()
-    held = min(_TAIL_ROWS, 4 + _BUFFERED_CELLS // body.width) if count is None else count
-    for record in records:
-        tail.append(record)
+    rows: Iterable[Record | Block],
+    body: Body,
+    held: int,
+    options: DataOptions,
+    footer: list[Record],
+) -> Iterator[Record | Block]:
+    """The rows of the table. Those below it, of the last `held`, end up in `footer`."""
+    tail: deque[Any] = deque()
+    for row in rows:
+        tail.append(row)  # a block is followed by `held` single rows, which push it out
         if len(tail) > held:
             yield tail.popleft()
-    while tail and (count is not None or is_note(tail[-1], body) or is_summary(tail[-1], body)):
-        footer.insert(0, tail.pop())
-    yield from tail
+    if options.skip_footer is None:
+        while tail and (is_note(tail[-1], body) or is_summary(tail[-1], body)):
+            footer.insert(0, tail.pop())
+    if options.skip_footer:
+        footer += tail
+    else:
+        yield from tail
 
 
 def _gather(
-    records: Iterable[Record], names: list[str], header: Record | None, where: str, source: str
-) -> tuple[list[bytearray], "array[int]", list[Record]]:
-    """The text of each column, the line of each row, and the comments and repeated headers."""
+    rows: Iterable[Record | Block], names: list[str], header: Record | None, where: str, source: str
+) -> tuple[Iterator[tuple[pa.Array, ...]], "array[int]", list[Record]]:
+    """The pieces of each column, the line of each row, and the comments and repeated headers."""
     width = len(names)
     needed = max((j + 1 for j, name in enumerate(names) if name), default=width)
-    contents = [bytearray() for _ in names]
+    parts: list[Iterator[pa.Array]] = []
     lines, skipped = array("q"), []
-    chunk: list[str] = []
+    pending: list[str] = []
 
     def flush() -> None:
         limits.check_size(source, len(lines), width)
-        for j, content in enumerate(contents):
-            content += joined(chunk[j::width])
-        chunk.clear()
+        count = len(pending) // width
+        by_column = as_text(pending).take(np.arange(len(pending)).reshape(count, width).T.ravel())
+        parts.append(by_column.slice(j * count, count) for j in range(width))
+        pending.clear()
 
-    for record in records:
-        cells = record.cells
-        is_comment = len(cells) < needed and record.is_comment
+    for row in rows:
+        if isinstance(row, Block):
+            lines.frombytes(
+                np.arange(row.line, row.line + len(row.columns[0]), dtype="q").tobytes()
+            )
+            flush()
+            # Popped, so that a column's text is freed once it has been read.
+            parts.append(map(deque.popleft, [deque(row.columns)] * width))
+            continue
+        cells = row.cells
+        is_comment = len(cells) < needed and row.is_comment
         if is_comment or (header and cells == header.cells and not cells[-1].strip().isdigit()):
-            skipped.append(record)
+            skipped.append(row)
             continue
         if len(cells) != width:
             if len(cells) < needed or any(map(str.strip, cells[width:])):
-                raise _ragged(record, width, where)
+                raise _ragged(row, width, where)
             cells = (cells + [""] * width)[:width]
-        chunk += cells
-        lines.append(record.line)
-        if len(chunk) >= max(_CHUNK_CELLS, min(32 * width, _BUFFERED_CELLS)):
+        pending += cells
+        lines.append(row.line)
+        if len(pending) >= max(_CHUNK_CELLS, min(32 * width, _BUFFERED_CELLS)):
             flush()
-    if chunk:
-        flush()
-    return contents, lines, skipped
+    flush()
+    return zip(*parts, strict=True), lines, skipped
 
 
 def _ragged(record: Record, width: int, where: str) -> DataError:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from pythae_bf._utils.messages import quoted
 from pythae_bf.data.readers.cells import Missing, any_number, clean
@@ -33,7 +34,7 @@ _REMARK = re.compile(r"[#*©†`]|(source|quelle|note|generated|exported)s?\b|.*
 
 
 class Record(NamedTuple):
-    """A row that is not empty. `after_gap` says that an empty one came before it."""
+    """A row and the line on which it starts. `after_gap` says that an empty one came before it."""
 
     line: int
     cells: list[str]
@@ -48,6 +49,13 @@ class Record(NamedTuple):
 
     def excerpt(self) -> str:
         return quoted(" ".join(clean(cell) for cell in self.filled()[:20]))
+
+
+class Block(NamedTuple):
+    """Full rows of data, one to a line from `line` on. Their cells are text, or null if empty."""
+
+    line: int
+    columns: list[pa.Array]
 
 
 @dataclass(frozen=True)

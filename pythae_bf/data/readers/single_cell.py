@@ -9,27 +9,27 @@ import pandas as pd
 from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.arrays import read_matrix
-from pythae_bf.data.readers.streams import damaged
+from pythae_bf.data.readers.streams import reading
 from pythae_bf.data.table import Table, metadata_columns, unique_names
 from pythae_bf.errors import DataError, import_extra
 
 
 def read_h5ad(path: Path, options: DataOptions) -> Table:
     anndata = import_extra("anndata", "formats", "Reading h5ad files")
-    with warnings.catch_warnings():
-        # They are about the old layout and repeated names, and we deal with both.
-        warnings.simplefilter("ignore")
-        try:
-            data = anndata.read_h5ad(path)
-        except (OSError, KeyError, TypeError, ValueError) as error:
-            raise damaged(path.name, error) from None
+    # The warnings are about the old layout and repeated names, and we deal with both.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        reading(path, OSError, KeyError, TypeError, ValueError),
+    ):
+        data = anndata.read_h5ad(path)
     return read_anndata(data, path.name, options)
 
 
 def read_anndata(data: Any, source: str, options: DataOptions) -> Table:
     """Read `X`, or the layer, `obsm` entry or `raw` that `key` names. `obs` become annotations."""
     holders = {"X": data} | ({} if data.raw is None else {"raw": data.raw})
-    keys = [*holders, *data.layers, *data.obsm]
+    # From anndata 0.13 on, X is also the layer None.
+    keys = [*holders, *filter(None, data.layers), *data.obsm]
     key = options.key or "X"
     if key not in keys:
         raise DataError(f"{source} has no matrix {key!r}. {suggest(key, keys)}")

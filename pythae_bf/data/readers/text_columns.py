@@ -1,19 +1,22 @@
 """Turning whole columns of text into numbers or labels.
 
-A column is held as its cells joined by `JOINER`, which costs about a byte for each character and
-lets one search settle a question about all of them.
+A column is held in Arrow arrays. To settle a question about all its cells with one search, they
+are joined by `JOINER`.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from pythae_bf._utils.messages import counted, flag, listed, quoted
-from pythae_bf.api import FloatArray
+from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import (
     LARGEST_EXACT,
@@ -27,6 +30,8 @@ from pythae_bf.data.table import Locations, Table
 
 JOINER = "\0"
 
+_MANY_ROWS = 10_000
+_HEAD_CELLS = 2000
 _SAMPLED_CELLS = 400
 _FEW_LEVELS = 12
 _PLAIN_SAMPLE = re.compile(r"[-+\d.,eE\0]*")
@@ -53,57 +58,82 @@ _REPEATED = {point: re.compile(rf"[{point}]\d{{2,3}}[{point}]\d{{3}}") for point
 _OTHER = {".": ",", ",": "."}
 
 
-@dataclass
 class _Column:
-    name: str
-    content: bytes | bytearray
-    point: str | None = None
-    """The decimal mark that the column itself proves."""
+    """The cells of a column. `mark in column` says whether any has that character."""
 
+    def __init__(self, name: str, pieces: Sequence[pa.Array]) -> None:
+        self.name = name
+        try:
+            self.cells = pa.concat_arrays(pieces)
+        except (pa.ArrowInvalid, pa.ArrowCapacityError):  # more than 2 GB of text
+            self.cells = pa.concat_arrays([piece.cast(pa.large_string()) for piece in pieces])
+        self._characters = self.cells.buffers()[2].to_pybytes()
+        self.head = _joined(self.cells[:_HEAD_CELLS])
+
+    def __contains__(self, mark: str) -> bool:
+        return mark.encode() in self._characters
+
+    @cached_property
     def text(self) -> str:
-        """Every cell with the joiner before it."""
-        return self.content.decode(errors="surrogatepass")
+        return self.head if len(self.cells) <= _HEAD_CELLS else _joined(self.cells)
+
+    def factorize(self) -> tuple[IntArray, list[str]]:
+        coded = self.cells.fill_null("").dictionary_encode()
+        return coded.indices.to_numpy(), coded.dictionary.to_pylist()
 
 
-def joined(cells: Iterable[str]) -> bytes:
-    """Cells as a piece of a column. Pieces can be concatenated."""
-    return (JOINER + JOINER.join(cells)).encode(errors="surrogatepass")
+def _joined(cells: pa.Array) -> str:
+    """Every cell with the joiner before it."""
+    return JOINER + JOINER.join(
+        (cells.fill_null("") if cells.null_count else cells).to_numpy(False).tolist()
+    )
+
+
+def as_text(cells: Sequence[str]) -> pa.Array:
+    """Cells as a piece of a column, in which an empty one is null."""
+    text = pa.array(cells, pa.string())
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def read_columns(
     names: Sequence[str],
-    contents: list[bytearray],
+    columns: Iterable[Sequence[pa.Array]],
     rows: int,
     locations: Locations,
     options: DataOptions,
     separator: str | None = None,
 ) -> Table:
-    """Decide what each column holds, and convert it. Empties `contents`, to free their memory."""
+    """Decide what each column holds, and convert it. Each comes in pieces."""
     missing = Missing(options.na_values)
-    table = Table(locations, np.empty((rows, 0)), list(names), missing_codes=missing.codes)
-    numeric = []
-    for name, content in zip(names, contents, strict=True):
-        column = _Column(name, content)
-        text = column.text()
-        if _holds_numbers(text, missing):
-            column.point = _proven_point(text)
-            numeric.append(column)
+    # Memory that is never written to costs nothing.
+    numbers = np.empty((rows, len(names)), order="F")
+    table = Table(locations, numbers, list(names), missing_codes=missing.codes, owns_numbers=True)
+    points: dict[str, str | None] = {}
+    unsettled, unit_of = [], {}
+    for name, pieces in zip(names, columns, strict=True):
+        column = _Column(name, pieces)
+        if rows > _MANY_ROWS and len(points) % 8 == 7:  # or Arrow would keep the freed memory
+            pa.default_memory_pool().release_unused()
+        if not _holds_numbers(column, missing):
+            table.labels[name] = _labels(column, missing)
+            continue
+        table.numeric[name], points[name] = len(table.numeric), _proven_point(column)
+        point = options.decimal or points[name]
+        if point is None and ("." in column or "," in column):
+            unsettled.append(column)
         else:
-            table.labels[name] = _labels(text.split(JOINER)[1:], missing)
-    contents.clear()
+            unit_of[name] = _convert(table, column, point or ".", missing)
 
-    proven = sorted({column.point for column in numeric if column.point})
+    proven = sorted({point for point in points.values() if point})
     agreed = options.decimal or (proven[0] if len(proven) == 1 else None)
-    table.numbers = np.empty((rows, len(numeric)), order="F")
+    for column in unsettled:
+        point = agreed or _guess_point(table, column.name, column.text, separator)
+        unit_of[column.name] = _convert(table, column, point, missing)
+    pa.default_memory_pool().release_unused()
+    table.numbers = numbers[:, : len(table.numeric)]
     units: dict[str, list[str]] = {}
-    for position, column in enumerate(numeric):
-        text, column.content = column.text(), b""
-        table.numeric[column.name] = position
-        point = options.decimal or column.point or agreed
-        point = point or _guess_point(table, column.name, text, separator)
-        table.numbers[:, position], unit = _convert(table, column.name, text, point, missing)
-        if unit:
-            units.setdefault(unit, []).append(column.name)
+    for name in filter(unit_of.get, table.numeric):
+        units.setdefault(unit_of[name], []).append(name)
     for unit, having in units.items():
         table.steps.append(
             f"The unit {quoted(unit)} was taken off the numbers in {listed(having)}."
@@ -111,7 +141,7 @@ def read_columns(
     if agreed == ",":
         table.steps.append("The comma was read as the decimal mark.")
     elif len(proven) > 1 and options.decimal is None:
-        commas = [column.name for column in numeric if column.point == ","]
+        commas = [name for name, point in points.items() if point == ","]
         table.warnings.append(
             f"{locations.source} has decimal points, but {listed(commas)} were read with decimal "
             "commas. If such a column holds lists or labels, pass it to --categorical."
@@ -119,17 +149,17 @@ def read_columns(
     return table
 
 
-def _holds_numbers(text: str, missing: Missing) -> bool:
-    if _PLAIN_SAMPLE.fullmatch(text, 0, 2000):
+def _holds_numbers(column: _Column, missing: Missing) -> bool:
+    if _PLAIN_SAMPLE.fullmatch(column.head, 0, 2000):
         # Dates such as 2024-01-31 and 31.01.2024 have the same characters.
-        first = [cell for cell in text[:200].split(JOINER)[:-1] if cell][:4]
+        first = [cell for cell in column.head[:200].split(JOINER)[:-1] if cell][:4]
         if len(first) == 4 and all(map(any_number, first)):
             return True
-    cells = [cell for cell in text.split(JOINER) if cell not in missing.exact]
+    cells = [cell for cell in column.text.split(JOINER) if cell not in missing.exact]
     sample = Counter(cells[:: max(1, len(cells) // _SAMPLED_CELLS)])
     sample = Counter({cell: n for cell, n in sample.items() if not missing.as_number(cell)})
     if not sample:  # nothing but gaps, which are levels if there are several spellings
-        return len(_labels(text.split(JOINER), missing).categories) < 2
+        return len(_labels(column, missing).categories) < 2
     numbers = {cell: number for cell in sample if (number := any_number(cell))}
     units = {number.unit for number in numbers.values()}
     are_levels = len(sample) <= min(_FEW_LEVELS, sample.total() / 2)
@@ -141,14 +171,17 @@ def _holds_numbers(text: str, missing: Missing) -> bool:
     return len(sample) - len(numbers) <= 2 and len(numbers) >= 8
 
 
-def _proven_point(text: str) -> str | None:
-    present = [mark for mark in ".," if mark in text]
-    proven = [mark for mark in present if _PROOFS[mark].search(text)]
+def _proven_point(column: _Column) -> str | None:
+    """The decimal mark that the column itself proves."""
+    present = [mark for mark in ".," if mark in column]
+    proven = [
+        m for m in present if _PROOFS[m].search(column.head) or _PROOFS[m].search(column.text)
+    ]
     if len(proven) == 2:  # the rarer spelling will be reported as stray
-        return max(proven, key=lambda mark: len(_PROOFS[mark].findall(text)))
+        return max(proven, key=lambda mark: len(_PROOFS[mark].findall(column.text)))
     if proven:
         return proven[0]
-    return next((_OTHER[mark] for mark in present if _REPEATED[mark].search(text)), None)
+    return next((_OTHER[mark] for mark in present if _REPEATED[mark].search(column.text)), None)
 
 
 def _guess_point(table: Table, name: str, text: str, separator: str | None) -> str:
@@ -176,42 +209,44 @@ def _guess_point(table: Table, name: str, text: str, separator: str | None) -> s
     return "."
 
 
-def _convert(
-    table: Table, name: str, text: str, point: str, missing: Missing
-) -> tuple[FloatArray, str]:
-    """The numbers of a column, and their unit. Notes any fault, and keeps a code's spelling."""
-    values, unit = _convert_plain(text, point, missing), ""
+def _convert(table: Table, column: _Column, point: str, missing: Missing) -> str:
+    """Store a column's numbers, and give their unit. Notes any error, and keeps a code's text."""
+    values, unit = _convert_plain(column, point, missing), ""
     if values is None:
-        values, unit = _convert_any(table, name, text.split(JOINER)[1:], point, missing)
-    is_code = "." not in text and "," not in text and _LEADING_ZERO.search(text)
+        values, unit = _convert_any(table, column, point, missing)
+    table.numbers[:, table.numeric[column.name]] = values
+    if column.name in table.errors or _holds_codes(column, values):
+        table.labels[column.name] = _labels(column, missing)
+    return unit
+
+
+def _holds_codes(column: _Column, values: FloatArray) -> bool:
+    """Whether whole numbers have leading zeros, or are too long for a float."""
+    if "." in column or "," in column:
+        return False
+    text = column.head if len(values) <= _HEAD_CELLS else _joined(column.cells.unique())
     is_long = (np.abs(values) >= LARGEST_EXACT).any() and _ONLY_DIGITS.fullmatch(text)
-    if is_code or is_long or name in table.errors:
-        table.labels[name] = _labels(text.split(JOINER)[1:], missing)
-    return values, unit
+    return bool(is_long or _LEADING_ZERO.search(text))
 
 
-def _convert_plain(text: str, point: str, missing: Missing) -> FloatArray | None:
+def _convert_plain(column: _Column, point: str, missing: Missing) -> FloatArray | None:
     """The quick way, for a column that holds nothing but bare numbers and gaps."""
-    if "_" in text or _OTHER[point] in text:  # Python would read 1_000 as a number
+    if _OTHER[point] in column:
         return None
-    text = text.replace(",", ".")
-    for _ in range(2):  # one pass misses every second cell of a run of empty ones
-        text = text.replace(JOINER * 2, f"{JOINER}nan{JOINER}")
-    cells = (text + "nan" * text.endswith(JOINER)).split(JOINER)[1:]
-    try:
-        return np.array(cells, dtype=np.float64)
-    except ValueError:
-        cells = ["nan" if cell in missing.exact else cell for cell in cells]
-    try:
-        return np.array(cells, dtype=np.float64)
-    except ValueError:
-        return None
+    cells = pc.ascii_trim_whitespace(column.cells) if " " in column else column.cells
+    cells = pc.replace_substring(cells, ",", ".") if "," in column else cells
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    cells = pc.if_else(pc.is_in(cells, pa.array(missing.exact, cells.type)), None, cells)
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return None
 
 
 def _convert_any(
-    table: Table, name: str, cells: list[str], point: str, missing: Missing
+    table: Table, column: _Column, point: str, missing: Missing
 ) -> tuple[FloatArray, str]:
-    codes, distinct = pd.factorize(np.array(cells, dtype=object))
+    name, (codes, distinct) = column.name, column.factorize()
     counts = np.bincount(codes)
     gaps = np.array([missing.as_number(cell) for cell in distinct])
     numbers = {k: read_number(distinct[k], point) for k in np.flatnonzero(~gaps)}
@@ -231,7 +266,7 @@ def _convert_any(
     stray = np.isnan(values) & ~gaps
     if stray.any() and name not in table.errors:
         rows = np.flatnonzero(stray[codes])
-        cell = clean(cells[rows[0]])
+        cell = clean(distinct[codes[rows[0]]])
         more = f" ({counted(len(rows), 'cell')} of this column cannot be read)" * (len(rows) > 1)
         table.errors[name] = (
             f"{table.locations.cell(rows[0], name)}: expected a number"
@@ -242,6 +277,9 @@ def _convert_any(
     return values[codes], unit
 
 
-def _labels(cells: list[str], missing: Missing) -> pd.Categorical:
-    codes, distinct = pd.factorize(np.array(cells, dtype=object))
-    return pd.Categorical([missing.label(cell) for cell in distinct])[codes]
+def _labels(column: _Column, missing: Missing) -> pd.Categorical:
+    codes, distinct = column.factorize()
+    labels = pa.array([missing.label(cell) for cell in distinct], pa.large_string())
+    levels = labels.drop_null().unique().sort()
+    positions = pc.index_in(labels, levels).fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(positions[codes], pd.Index(levels.to_pylist()))

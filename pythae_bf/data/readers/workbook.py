@@ -7,7 +7,8 @@ from pythae_bf._utils.messages import flag, listed, quoted, suggest
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import any_number, cell_text
 from pythae_bf.data.readers.grid import read_grid
-from pythae_bf.data.readers.streams import damaged
+from pythae_bf.data.readers.layout import Record
+from pythae_bf.data.readers.streams import reading
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError, import_extra
 
@@ -18,18 +19,16 @@ _FEWEST_NUMBERS = 6
 def read_workbook(path: Path, options: DataOptions) -> Table:
     """Read the chosen sheet, or else the only one that holds a table of numbers."""
     calamine = import_extra("python_calamine", "formats", "Reading workbooks")
-    try:
-        with path.open("rb") as stream:
+    with reading(path, calamine.CalamineError), path.open("rb") as stream:
+        try:
             book = calamine.CalamineWorkbook.from_filelike(stream)
+        except calamine.PasswordError:
+            raise DataError(f"{path.name} has a password. Save a copy without one.") from None
         name = _choose_sheet(book, calamine, path.name, options.sheet)
         cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except calamine.PasswordError:
-        raise DataError(f"{path.name} has a password. Save a copy without one.") from None
-    except calamine.CalamineError as error:
-        raise damaged(path.name, error) from None
     margin = min((_first_filled(row) for row in cells), default=0)
-    rows = ((i + 1, [cell_text(value) for value in row[margin:]]) for i, row in enumerate(cells))
-    table = read_grid(rows, path.name, "row", options)
+    rows = (Record(i + 1, [*map(cell_text, row[margin:])]) for i, row in enumerate(cells))
+    table = read_grid(rows, path.name, options)
     if len(book.sheet_names) > 1:
         table.steps.insert(0, f"The sheet {quoted(name)} was read.")
     return table
