@@ -1,8 +1,11 @@
-"""Imports point one way, and the light parts stay light."""
+"""Imports point one way and form no circle, and the light parts stay light."""
 
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -39,23 +42,99 @@ LAYERS = [
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import, which this test cannot follow"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def modules_of(package):
+    """Each module's files, by its dotted name. A stub counts as part of its module."""
+    modules = defaultdict(list)
+    for path in sorted([*package.rglob("*.py"), *package.rglob("*.pyi")]):
+        parts = path.relative_to(package.parent).with_suffix("").parts
+        modules[".".join(parts).removesuffix(".__init__")].append(path)
+    return dict(modules)
+
+
+def imports(module, paths):
+    """Every dotted name that a module imports: in a function or for type checkers alone, too."""
+    for path in paths:
+        home = module if path.stem == "__init__" else module.rpartition(".")[0]
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), home)
+                yield from (f"{source}.{alias.name}" for alias in node.names)
+
+
+def import_graph(*packages):
+    """For each module of `packages`, the others among them that it imports."""
+    modules = {name: paths for package in packages for name, paths in modules_of(package).items()}
+
+    def owner(name):
+        return name if not name or name in modules else owner(name.rpartition(".")[0])
+
+    return {
+        module: {owner(name) for name in imports(module, paths)} - {"", module}
+        for module, paths in modules.items()
+    }
+
+
+def find_circle(graph):
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1][::-1]
+    return []
+
+
+CORE, PLUGINS = ROOT / "pythae_bf", ROOT / "plugins" / "pythae_bf_plugins"
+GRAPH = import_graph(CORE, PLUGINS)
+
+
+def within(module, package):
+    return f"{module}.".startswith(f"{package}.")
+
+
+def imports_leaving(package):
+    """(importer, imported) for each import of one of our modules from outside `package`."""
+    inside = [module for module in GRAPH if within(module, package)]
+    assert inside, f"there is no {package}"
+    return [(one, other) for one in inside for other in GRAPH[one] if not within(other, package)]
 
 
 def core_imports(part):
-    """(file, part that it imports) for each import of another part of the core."""
-    home = ROOT / "pythae_bf" / part
-    for path in home.rglob("*.py") if home.is_dir() else [home.with_suffix(".py")]:
-        for name in imports(path):
-            package, other, *_ = [*name.split("."), ""]
-            if package == "pythae_bf" and other in HEIGHT and other != part:
-                yield str(path.relative_to(ROOT)), other
+    """(module, part that it imports) for each import of another part of the core."""
+    leaving = imports_leaving(f"pythae_bf.{part}")
+    return [(module, other.split(".")[1]) for module, other in leaving if other != "pythae_bf"]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert find_circle(GRAPH) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "closing"),
+    [
+        ("sub/c.py", "import toy.a"),
+        ("sub/c.py", "from toy import a"),
+        ("sub/c.py", "from ..a import name"),
+        ("sub/c.py", "if TYPE_CHECKING:\n    from toy.a import Name"),
+        ("sub/c.py", "def late():\n    from toy.a import name"),
+        ("sub/c.pyi", "from ..a import name as name"),
+    ],
+)
+def test_a_circle_is_found_wherever_its_last_import_hides(file, closing, tmp_path):
+    toy = tmp_path / "toy"
+    (toy / "sub").mkdir(parents=True)
+    files = {
+        "__init__.py": "",
+        "a.py": "from toy.sub import name",
+        "sub/__init__.py": "",
+        "sub/__init__.pyi": "from .c import name as name",
+        "sub/c.py": "import os",
+    }
+    for name, text in files.items():
+        (toy / name).write_text(text)
+    assert find_circle(import_graph(toy)) == []
+    (toy / file).write_text(closing)
+    assert set(find_circle(import_graph(toy))) == {"toy.a", "toy.sub", "toy.sub.c"}
 
 
 def test_every_part_of_the_core_has_a_layer():
@@ -77,9 +156,15 @@ def test_analysis_does_not_know_how_a_model_was_trained():
     assert {other for _, other in core_imports("analysis")}.isdisjoint({"models", "trainers", "nn"})
 
 
+def test_the_readers_import_nothing_from_their_siblings():
+    leaving = imports_leaving("pythae_bf.data.readers")
+    siblings = [f"pythae_bf.data.{home.parent.name}" for home in CORE.glob("data/*/__init__.py")]
+    assert len(siblings) > 1
+    assert [pair for pair in leaving if any(within(pair[1], one) for one in siblings)] == []
+
+
 def test_the_core_imports_nothing_from_the_plugins():
-    for path in (ROOT / "pythae_bf").rglob("*.py"):
-        assert not [name for name in imports(path) if name.startswith("pythae_bf_plugins")], path
+    assert imports_leaving("pythae_bf") == []
 
 
 def test_the_plugins_use_only_the_public_api():
@@ -88,8 +173,8 @@ def test_the_plugins_use_only_the_public_api():
     public = {f"pythae_bf.api.{name}" for name in api.__all__}
     used = {
         name
-        for path in (ROOT / "plugins").rglob("*.py")
-        for name in imports(path)
+        for module, paths in modules_of(PLUGINS).items()
+        for name in imports(module, paths)
         if name.split(".")[0] == "pythae_bf"
     }
     assert used
