@@ -181,7 +181,7 @@ def read_tensors(
         return dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:  # A damaged file fails in many ways.
         raise CheckpointError(
-            f"{path} is missing, cut short or damaged, or holds more than a dictionary of tensors "
+            f"{path} is missing, cut short or damaged, or holds more than tensors "
             f"({type(error).__name__}). {cure}"
         ) from None
 
