@@ -61,12 +61,26 @@ class StudyWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Tell the user, through `warnings`; the command line prints it to standard error."""
+    """Tell the user, through `warnings`; the command line prints it to standard error.
+
+    Parameters
+    ----------
+    message : str
+        Whole sentences.
+    """
     warnings.warn(message, StudyWarning, stacklevel=3)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or say which extra provides it."""
+    """Import an optional dependency, or say which extra provides it.
+
+    Parameters
+    ----------
+    module, extra : str
+        The module to import, and the extra of pythae-bf that installs it.
+    purpose : str
+        What needs it, as the subject of a sentence.
+    """
     try:
         return import_module(module)
     except ImportError as error:

@@ -14,6 +14,15 @@ class Columns:
     A value in the model's units is (v - center) / scale, where v is the value in the file's
     units, or log(1 + that) if `logged`. The facts from `mean` on are in the file's units. They are
     measured on the training rows before a model is built, and are empty until then.
+
+    Parameters
+    ----------
+    names, types : tuple
+        Each feature's name, and its `ColumnType`.
+    center, scale, logged : tuple
+        The scaling.
+    mean, low, high : tuple of float, default=()
+        The mean, the least value and the greatest.
     """
 
     names: tuple[str, ...]

@@ -64,6 +64,7 @@ class Batch:
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Whatever else a Pythae dataset gives, by its key."""
     units: Units | None = field(default=None, repr=False)
+    """Maps `x` back to the file's units."""
 
     def __len__(self) -> int:
         return len(self.x)

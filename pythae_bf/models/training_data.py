@@ -20,6 +20,7 @@ class TrainingData:
     rows: int
     """How many rows it is trained on, which bounds `batch.index`."""
     columns: Columns
+    """The type, scaling and range of each feature."""
     labels: tuple[Condition, ...] = ()
     """The name of each column of `batch.labels`, and its levels if it is a class."""
 
