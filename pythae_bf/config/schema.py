@@ -47,7 +47,7 @@ class ReferenceOptions(Options):
     """The `reference` section."""
 
     runs: int | None = Field(None, ge=0, le=1000)
-    """How many more models to train on shuffled columns. Default: 2 for tables, 0 for images."""
+    """How many models to train on the permutation null. Default: 2 for tables, 0 for images."""
 
 
 class StudyConfig(Options):

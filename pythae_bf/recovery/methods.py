@@ -28,7 +28,7 @@ from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.many import run_one
 from pythae_bf.recovery.families import Draw
 
-_SHUFFLES = 20
+_PERMUTATIONS = 20
 
 # The paper's settings for FA15. An epoch is as long as there, whatever the table's size.
 _PAPER = {
@@ -96,7 +96,7 @@ def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -
 
 
 def parallel_analysis(x: FloatArray) -> int:
-    """Horn's count: leading eigenvalues above their 95th percentile on shuffled columns."""
+    """Horn's count: leading eigenvalues above their 95th percentile under the permutation null."""
 
     def spectrum(table: FloatArray) -> FloatArray:
         tall = table if len(table) >= table.shape[1] else table.T
@@ -104,7 +104,7 @@ def parallel_analysis(x: FloatArray) -> int:
 
     rng = np.random.default_rng(0)
     chance = np.quantile(
-        [spectrum(rng.permuted(x, axis=0)) for _ in range(_SHUFFLES)], 0.95, axis=0
+        [spectrum(rng.permuted(x, axis=0)) for _ in range(_PERMUTATIONS)], 0.95, axis=0
     )
     return int(np.argmin(np.append(spectrum(x) > chance, False)))
 

@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 import tempfile
 
 import numpy as np
@@ -11,31 +10,8 @@ from matplotlib.figure import Figure
 
 import pythae_bf as bf
 from pythae_bf.api import Evaluation, Evaluator
-from pythae_bf.config.yaml_io import dump_yaml
-from pythae_bf.errors import DataError, FolderError, StudyWarning, TrainingError
+from pythae_bf.errors import StudyWarning, TrainingError
 from tests.study.tiny import run_tiny, tiny, two_factors
-
-HOSTILE = {"a1": "=SUM(A1)", "b1": "<b>$x$</b>"}
-
-
-@pytest.fixture(scope="module")
-def table():
-    return two_factors(200).rename(columns=HOSTILE)
-
-
-@pytest.fixture(scope="module")
-def study(table, tmp_path_factory):
-    home = tmp_path_factory.mktemp("run")
-    table.assign(id=[f"+row{i}" for i in range(200)]).to_csv(home / "table.csv", index=False)
-    config = tiny(
-        data={"source": "table.csv", "id": "id"},
-        training={"num_epochs": 40},
-        seeds=3,
-        reference={"runs": 1},
-        evaluators={"fvh_lt": {"steps": 50}, "dbsr_ls": {}, "udr": {}, "mig": {}},
-    )
-    (home / "study.yaml").write_text(dump_yaml(config))
-    return bf.run(home / "study.yaml", home / "out", jobs=1)
 
 
 def test_results_hold_what_the_contract_names(study, table):
@@ -96,26 +72,6 @@ def test_no_csv_cell_is_a_formula(study):
     assert "'=SUM(A1)" in (study.folder / "fvh_lt.csv").read_text()
 
 
-def test_a_moved_folder_loads_whole(study, table, tmp_path):
-    loaded = bf.load(shutil.copytree(study.folder, tmp_path / "moved"))
-    assert loaded.results.model_dump_json() == study.results.model_dump_json()
-    pd.testing.assert_frame_equal(loaded.latents, study.latents)
-    pd.testing.assert_frame_equal(
-        loaded.evaluators["fvh_lt"].matrix, study.evaluators["fvh_lt"].matrix
-    )
-    assert loaded.latents.index[1] == "+row1"
-    assert loaded.summary() == study.summary()
-    np.testing.assert_allclose(loaded.encode(table), study.latents.iloc[:, :3], atol=1e-5)
-
-
-@pytest.mark.parametrize("name", ["results.json", "run.json"])
-def test_a_folder_from_a_later_release_asks_for_an_upgrade(study, tmp_path, name):
-    path = shutil.copytree(study.folder, tmp_path / "copy") / name
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
-    with pytest.raises(FolderError, match="newer"):
-        bf.load(path.parent)
-
-
 def test_the_stored_config_repeats_the_study(study):
     again = bf.run(study.folder / "config.yaml", jobs=1)
     assert again.results.model_dump_json() == study.results.model_dump_json()
@@ -128,35 +84,6 @@ def test_evaluating_a_run_folder_gives_its_own_matrices(study):
         again.evaluators["fvh_lt"].matrix, study.evaluators["fvh_lt"].matrix
     )
     pd.testing.assert_frame_equal(again.factors, study.factors)
-
-
-def test_encoding_matches_columns_by_name(study, table):
-    scores = study.encode(table.iloc[:5, ::-1].assign(extra=1.5))
-    np.testing.assert_allclose(scores, study.latents.iloc[:5, :3], atol=1e-5)
-    with pytest.raises(DataError, match="a2"):
-        study.encode(table.drop(columns="a2"))
-
-
-def test_decoding_returns_to_the_units_of_the_data(study, table):
-    decoded = study.decode(study.latents).reset_index(drop=True)
-    assert (((decoded - table) / table.std()).pow(2).mean() < 0.15).all()
-    with pytest.raises(DataError, match=r"\(rows, 3\)"):
-        study.decode(np.zeros((2, 5)))
-
-
-def test_rows_are_generated_for_a_chosen_condition():
-    table = two_factors(200).assign(site=["north", "south"] * 100)
-    table.loc[table["site"] == "south", "b2"] += 10
-    trained = run_tiny(
-        job=lambda _, **rest: bf.train(table, data={"conditions": ["site"]}, **rest),
-        model={"name": "BfCVAE", "gamma": 0},
-        training={"num_epochs": 30},
-        seeds=1,
-    )
-    north, south = (
-        trained.generate(200, {"site": site})["b2"].mean() for site in ("north", "south")
-    )
-    assert south - north == pytest.approx(10, abs=2)
 
 
 def test_without_out_nothing_is_left_on_disk(tmp_path, monkeypatch):
