@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from platformdirs import user_cache_path
 
 from pythae_bf._utils.files import atomic_writer
 from pythae_bf.data.stores import MappedArray
@@ -22,7 +23,8 @@ def cache_folder() -> Path:
     if chosen := os.environ.get(VARIABLE):
         return Path(chosen).expanduser().resolve()
     root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return (Path(root) if root else Path.home() / ".cache") / "pythae-bf"
+    usual = Path(root or Path.home() / ".cache", "pythae-bf")  # 0.1.0 filled this on macOS too
+    return usual if root or usual.is_dir() else user_cache_path("pythae-bf", appauthor=False)
 
 
 @contextmanager

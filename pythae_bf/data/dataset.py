@@ -16,10 +16,37 @@ from pythae_bf.data.table import column_blocks
 
 @dataclass(frozen=True)
 class Dataset:
-    """A table or a set of images, in input order.
+    """A table or a set of images, in input order and in its own units. `read` makes it.
 
-    A table's `values` is an array of (rows, features) with NaN for missing cells. For images it
-    is float32, (rows, channels, height, width), and may be lazy; 8-bit pixels run from 0 to 1.
+    Parameters
+    ----------
+    source : str
+        What messages call the data.
+    values : RowStore
+        (rows, features) with NaN for missing cells, or float32 images of (rows, channels, height,
+        width), which may be lazy. 8-bit pixels run from 0 to 1.
+    features : tuple of str
+        The name of each column or pixel.
+    ids : pd.Index
+        The name of each row.
+    annotations, conditions : pd.DataFrame
+        Columns of floats or of categories, indexed by `ids`.
+    groups : ndarray of shape (rows,), default=None
+        A code from 0 for each row's group.
+    factors : Factors, default=None
+        The true factors.
+    logged : tuple of str, default=()
+        The features of which the model is to see log(1 + x).
+    indicators : dict, default={}
+        The column and the level of each feature that marks a category.
+    levels : dict, default={}
+        All levels of each column that has indicators.
+    unnamed_width : int, default=None
+        The number of columns in a source that had no names for them.
+    dropped : dict, default={}
+        Why each other column is no feature.
+    steps, warnings : list of str, default=[]
+        What was done to the data, and what the user should check, in sentences.
     """
 
     source: str
@@ -27,19 +54,13 @@ class Dataset:
     features: tuple[str, ...]
     ids: pd.Index
     annotations: pd.DataFrame
-    """Columns of floats or of categories, indexed by `ids`."""
     conditions: pd.DataFrame
     groups: np.ndarray | None = None
-    """A code from 0 for each row's group."""
     factors: Factors | None = None
     logged: tuple[str, ...] = ()
-    """The features of which the model is to see log(1 + x)."""
     indicators: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """The column and the level of each feature that marks a category."""
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """All levels of each column that has indicators."""
     unnamed_width: int | None = None
-    """The number of columns in a source that had no names for them."""
     dropped: dict[str, str] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -54,6 +75,7 @@ class Dataset:
 
     @property
     def kind(self) -> Literal["table", "image"]:
+        """Whether a row is a vector or an image."""
         return "table" if len(self.shape) == 1 else "image"
 
     def lack(self) -> str | None:

@@ -134,7 +134,13 @@ class DataOptions(Options):
         return self
 
     def relative_to(self, folder: Path) -> Self:
-        """These options with every path made absolute, taking relative ones from `folder`."""
+        """These options with every path made absolute.
+
+        Parameters
+        ----------
+        folder : Path
+            Where relative paths start.
+        """
 
         def resolved(path: str) -> str:
             return str((folder / Path(path).expanduser()).resolve())
@@ -149,9 +155,14 @@ class DataOptions(Options):
         return self.model_copy(update=changes)
 
     def for_new_data(self, source: Any) -> Self:
-        """The options that carry over from a study's data to `source`, with no rows held out.
+        """The options that carry over from a study's data to new data, with no rows held out.
 
         The study's own file is read as it was, and a file of the same type in the same dialect.
+
+        Parameters
+        ----------
+        source : str, path or object
+            The new data.
         """
         kept = {"na_values", "features_in_rows", "channel_order", "id"}
         if hasattr(source, "layers"):  # an AnnData
@@ -166,7 +177,13 @@ class DataOptions(Options):
 
 
 def is_named(source: str) -> bool:
-    """Whether `source` is the name of a registered dataset. Write `./NAME` for a path."""
+    """Whether `source` is the name of a registered dataset.
+
+    Parameters
+    ----------
+    source : str
+        A name or a path. Write `./NAME` for a file that is called like a dataset.
+    """
     from pythae_bf import registry  # imports numpy
 
     return source in registry.entries("dataset")

@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pythae_bf._utils.messages import counted, listed
 from pythae_bf.data.dataset import Dataset
@@ -62,16 +63,14 @@ def overview_text(dataset: Dataset) -> str:
 
 def _feature_table(dataset: Dataset) -> str:
     names = [name[:_WIDEST_NAME] for name in dataset.features[:_MOST_SHOWN]]
-    width = max(map(len, [*names, "feature"]))
-    headings = "".join(f"{heading:>12}" for heading in ("mean", "min", "max", "missing"))
-    lines = [f"  {'feature':<{width}}{headings}"]
-    for name, column in zip(names, np.asarray(dataset.values).T, strict=False):
-        known = column[~np.isnan(column)].astype(np.float64)
-        figures = "".join(f"{value:>12.5g}" for value in (known.mean(), known.min(), known.max()))
-        lines.append(f"  {name:<{width}}{figures}{len(column) - len(known):>12,}")
+    shown = pd.DataFrame(np.asarray(dataset.values)[:, : len(names)], columns=names, dtype=float)
+    summary = shown.agg(["mean", "min", "max"]).T.assign(missing=shown.isna().sum().to_numpy())
+    text = summary.rename_axis(columns="feature").to_string(
+        col_space=11, float_format="{:.5g}".format, formatters={"missing": "{:,}".format}
+    )
     if more := len(dataset.features) - len(names):
-        lines.append(f"  and {more:,} more, which --json lists")
-    return "\n".join(lines)
+        text += f"\nand {more:,} more, which --json lists"
+    return textwrap.indent(text, "  ")
 
 
 def _section(title: str, items: list[str]) -> str:

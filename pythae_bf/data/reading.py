@@ -33,7 +33,21 @@ _LIMIT_STREAM = 1  # keeps the subset independent of the split, which has the sa
 
 
 def read(source: Any, options: DataOptions) -> Dataset:
-    """Read a path, a dataset's name or an object in memory."""
+    """Read a table or images, and give each column its role.
+
+    Parameters
+    ----------
+    source : str, path or object
+        A file, a folder, a dataset's name, a DataFrame, an array, a tensor, an AnnData object or a
+        torch Dataset.
+    options : DataOptions
+        How to read it. `options.source` is not used.
+
+    Raises
+    ------
+    DataError
+        If the data is broken or ambiguous. The message names the place and the cure.
+    """
     geometry = Geometry.of(options.image_size, options.crop, options.channels)
     table, inferred, options = _open(source, options, geometry)
     is_image = table.images is not None
@@ -50,7 +64,17 @@ def read(source: Any, options: DataOptions) -> Dataset:
 
 
 def prepare_like(source: Any, schema: Schema, options: DataOptions) -> Prepared:
-    """New data with the columns, the image size and the scaling of a stored schema."""
+    """Read new data with the columns, the image size and the scaling of a stored schema.
+
+    Parameters
+    ----------
+    source : str, path or object
+        As for `read`.
+    schema : Schema
+        That of the data on which the model was trained.
+    options : DataOptions
+        How to read and split it, as from `DataOptions.for_new_data`.
+    """
     return scale_like(_read_like(source, schema, options), schema, options)
 
 
@@ -80,7 +104,7 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
 def _open(
     source: Any, options: DataOptions, geometry: Geometry, schema: Schema | None = None
 ) -> tuple[Table, dict[str, str], DataOptions]:
-    """The rows to use, with `ids` set, the kinds of their columns, and the options still open."""
+    """The rows to use, with `ids` set, the types of their columns, and the options still open."""
     table = open_source(source, options, geometry)
     if options.features_in_rows:
         table, options = transposed(table, options)

@@ -73,6 +73,7 @@ class Schema(_Stored):
     format_version: int = FORMAT_VERSION
     kind: Literal["table", "image"]
     shape: tuple[PositiveInt, ...]
+    """Of one row: (features,) or (channels, height, width)."""
     columns: tuple[str, ...] = ()
     """The features of a table."""
     center: tuple[float, ...]
@@ -82,6 +83,7 @@ class Schema(_Stored):
     bound: PositiveFloat | None = None
     """Scaled values are held within plus and minus this. No training value reaches it."""
     logged: tuple[str, ...] = ()
+    """The features of which log(1 + x) is taken."""
     indicators: dict[str, tuple[str, str]] = {}
     """The column and the level of each feature that marks a category."""
     levels: dict[str, tuple[str, ...]] = {}
@@ -90,6 +92,7 @@ class Schema(_Stored):
     """The number of columns in the data, if it had no names for them."""
     na_values: tuple[str, ...] = ()
     crop: tuple[PositiveInt, ...] = ()
+    """The options `na_values` and `crop` carry over to new data."""
     pixel_span: float | None = None
     """The brightest pixel less the darkest, in a sample of the training images."""
     conditions: tuple[ConditionCoding, ...] = ()
@@ -112,6 +115,7 @@ class Schema(_Stored):
 
     @property
     def condition_dim(self) -> int:
+        """The number of columns that the encoded conditions take."""
         return sum(coding.width for coding in self.conditions)
 
     @property
@@ -124,11 +128,24 @@ class Schema(_Stored):
         )
 
     def save(self, folder: Path) -> None:
+        """Write `schema.json`.
+
+        Parameters
+        ----------
+        folder : Path
+            A checkpoint folder.
+        """
         write_atomic(Path(folder) / FILE_NAME, self.model_dump_json())
 
     @classmethod
     def load(cls, folder: Path) -> Schema | None:
-        """The schema stored in a checkpoint folder, or None if it has none."""
+        """The stored schema, or None if there is none.
+
+        Parameters
+        ----------
+        folder : Path
+            A checkpoint folder.
+        """
         path = Path(folder) / FILE_NAME
         if not path.is_file():
             return None
@@ -138,7 +155,13 @@ class Schema(_Stored):
         )
 
     def to_model(self, values: FloatArray) -> FloatArray:
-        """Rows in the data's units as float32 in the model's, with missing cells filled."""
+        """Rows as float32 in the model's units, with missing cells filled.
+
+        Parameters
+        ----------
+        values : ndarray of shape (rows, *shape)
+            In the data's units.
+        """
         x = np.array(values, dtype=np.float64)
         if self.logged:
             np.log1p(x, out=x, where=self._is_logged())
@@ -152,14 +175,28 @@ class Schema(_Stored):
             return x.astype(np.float32, order="C")
 
     def to_units(self, x: Any) -> FloatArray:
-        """Rows in the model's units, (..., features), in the data's. Pixels run from 0 to 1."""
+        """Rows in the data's units. Pixels run from 0 to 1.
+
+        Parameters
+        ----------
+        x : array-like of shape (..., features)
+            In the model's units.
+        """
         values = np.asarray(x, dtype=np.float64) * self.scale + self.center
         if self.logged:
             np.expm1(np.minimum(values, _LARGEST_LOG), out=values, where=self._is_logged())
         return values
 
     def encode_conditions(self, values: Mapping[str, Any] | pd.DataFrame, count: int) -> FloatArray:
-        """Conditions by name, each one value or `count` of them, as (count, condition_dim)."""
+        """Conditions as the model takes them, (count, condition_dim).
+
+        Parameters
+        ----------
+        values : mapping or DataFrame
+            For each condition by name, one value or `count` of them.
+        count : int
+            The number of rows.
+        """
         names = [coding.name for coding in self.conditions]
         if absent := [name for name in names if name not in values]:
             raise DataError(f"The model needs a value for the condition {listed(absent)}.")
@@ -182,7 +219,12 @@ class Schema(_Stored):
     def conditions_to_units(self, name: str, values: Any) -> np.ndarray:
         """One condition's encoded values as the user knows them.
 
-        Numbers keep their shape. For a category, (rows, levels) becomes a label for each row.
+        Parameters
+        ----------
+        name : str
+            The condition.
+        values : array-like
+            Numbers keep their shape. For a category, (rows, levels) becomes a label for each row.
         """
         coding = next(coding for coding in self.conditions if coding.name == name)
         if coding.levels is None:

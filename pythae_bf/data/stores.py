@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,22 +21,40 @@ class MappedArray:
 
     path: Path
 
-    def open(self) -> np.ndarray:
-        return np.asarray(np.load(self.path, mmap_mode="r"))
-
     @functools.cached_property
-    def _array(self) -> np.ndarray:
-        return self.open()
+    def array(self) -> np.ndarray:
+        return np.asarray(np.load(self.path, mmap_mode="r"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path,)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._array.shape
+        return self.array.shape
 
     def __getitem__(self, index: Any, /) -> np.ndarray:
-        return np.array(self._array[index])
+        return np.array(self.array[index])
+
+
+@dataclass(frozen=True)
+class LazyRows:
+    """Rows of `row_shape`, which `transform` makes from those of `store` when asked."""
+
+    store: Any
+    transform: Callable[[Any], np.ndarray]
+    row_shape: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.store.shape[0], *self.row_shape)
+
+    def __getitem__(self, index: Any, /) -> np.ndarray:
+        rows = np.arange(*index.indices(self.shape[0])) if isinstance(index, slice) else index
+        if np.ndim(rows) == 0:
+            return self[np.array([rows])][0]
+        if len(rows) == 0:
+            return np.empty((0, *self.row_shape), dtype=np.float32)
+        return self.transform(self.store[rows])
 
 
 class Decoded(ABC):

@@ -6,6 +6,8 @@ import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from PIL import Image
 
 from pythae_bf.api import NamedDataset, Observations
 from pythae_bf.data import is_named
+from pythae_bf.data.cache import cache_folder
 from pythae_bf.data.named.fetch import fetch
 from pythae_bf.data.named.sprites import draw
 from pythae_bf.errors import ConfigError, DataError
@@ -103,19 +106,15 @@ def test_the_sprites_sampler_redraws_the_rows_from_their_factors():
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
-        asked = self.headers.get("Range")
-        server.requests.append(asked)
+        server.requests.append(self.path)
         content = server.files.get(self.path[1:])
         if content is None:
             self.send_error(404)
             return
-        start = int(asked[6:-1]) if asked and server.ranges else 0
-        self.send_response(206 if start else 200)
-        if start:
-            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
-        self.send_header("Content-Length", str(len(content) - start))
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[start:][: server.cuts.pop(0) if server.cuts else None])
+        self.wfile.write(content[: server.cuts.pop(0) if server.cuts else None])
 
     def log_message(self, *args):
         pass
@@ -125,27 +124,43 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """Serves `files`, and hangs up after each of `cuts` bytes in turn."""
     monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.cuts, server.requests, server.ranges = {"f": CONTENT}, [], [], True
+        server.files, server.cuts, server.requests = {"f": CONTENT}, [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-def test_an_interrupted_download_goes_on_from_where_it_stopped(server, tmp_path):
+def test_an_interrupted_download_is_never_taken_for_whole(server, tmp_path):
     server.cuts = [1000, 2000, 3000]
-    with pytest.raises(DataError, match=r"6,000 of 50,000 bytes.*again"):
+    with pytest.raises(DataError, match=r"3000 bytes read.*again"):
         fetch(f"{server.url}/f", tmp_path / "f")
-    assert not (tmp_path / "f").exists()
+    assert not [path for path in tmp_path.iterdir() if path.suffix != ".lock"]
     fetch(f"{server.url}/f", tmp_path / "f", hashlib.md5(CONTENT).hexdigest())
     assert (tmp_path / "f").read_bytes() == CONTENT
-    assert server.requests == [None, "bytes=1000-", "bytes=3000-", "bytes=6000-"]
 
 
-def test_a_server_that_cannot_resume_sends_the_whole_file_again(server, tmp_path):
-    server.cuts, server.ranges = [1000], False
+def test_a_download_that_breaks_off_is_tried_again(server, tmp_path):
+    server.cuts = [1000, 2000]
     assert fetch(f"{server.url}/f", tmp_path / "f").read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("variable", ["XDG_CACHE_HOME", "LOCALAPPDATA", None])
+def test_the_cache_of_the_first_release_is_found(server, tmp_path, monkeypatch, variable):
+    for name in ("PYTHAE_BF_CACHE", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    monkeypatch.setattr("pythae_bf.data.cache.user_cache_path", lambda *_, **__: tmp_path / "new")
+    assert cache_folder() == tmp_path / "new"
+    if variable:
+        monkeypatch.setenv(variable, str(tmp_path / "chosen"))
+    folder = tmp_path / ("chosen" if variable else ".cache") / "pythae-bf" / "white_wine"
+    folder.mkdir(parents=True)
+    (folder / "winequality-white.csv").write_text(WINE)
+    assert len(load("white_wine", options={"mirror": server.url})) == 3
+    assert not server.requests
 
 
 @pytest.mark.parametrize(

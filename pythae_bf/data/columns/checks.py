@@ -32,7 +32,7 @@ def _missing_codes(dataset: Dataset, values: FloatArray) -> list[str]:
         extremes = (np.fmax if sign > 0 else np.fmin).reduce(values, axis=0)
         for j, extreme in enumerate(extremes):
             code = f"{extreme:.7g}" if abs(extreme) < 1e6 else f"{extreme:.0f}"
-            if pattern.fullmatch(code) and _stands_apart(sign * values[:, j], sign * extreme, sign):
+            if pattern.fullmatch(code) and _is_outlier(sign * values[:, j], sign * extreme, sign):
                 having.setdefault(code, []).append(dataset.features[j])
     # Among thousands of columns, a few end in 99 by chance.
     fewest = values.shape[1] // 50 if values.shape[1] > _WIDE else 1
@@ -44,7 +44,7 @@ def _missing_codes(dataset: Dataset, values: FloatArray) -> list[str]:
     ]
 
 
-def _stands_apart(column: FloatArray, largest: float, sign: int) -> bool:
+def _is_outlier(column: FloatArray, largest: float, sign: int) -> bool:
     """Whether the largest value is cut off from the rest by more than chance would explain."""
     rest = column[column < largest]
     if len(rest) < 3 or rest.min() == rest.max():

@@ -57,7 +57,7 @@ def choose_features(
             dropped[name] = kind
     raise_parse_errors(table, numeric)
     logged = set(numeric if options.log is True else roles.log)
-    variances = _screen(table, numeric, logged, forced, options.keep_constant, dropped)
+    variances = _filter_by_variance(table, numeric, logged, forced, options.keep_constant, dropped)
     if options.top_features and len(variances) > options.top_features:
         ranked = sorted(variances, key=lambda name: (name not in roles.include, -variances[name]))
         reason = f"not among the {options.top_features:,} most variable"
@@ -105,7 +105,7 @@ def refuse_bad_values(table: Table, names: list[str], block: FloatArray, logged:
         )
 
 
-def _screen(
+def _filter_by_variance(
     table: Table,
     names: list[str],
     logged: set[str],

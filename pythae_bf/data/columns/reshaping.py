@@ -1,4 +1,4 @@
-"""Changes to a whole table: turning it over, and joining annotations to it."""
+"""Changes to a whole table: transposing it, and joining annotations to it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -45,7 +45,7 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     limits.check_size(table.source, len(samples), len(table), dense=False)
     everything = len(samples) == table.numbers.shape[1]
     numbers = table.numbers if everything else table.numbers[:, [table.numeric[n] for n in samples]]
-    turned = Table(
+    result = Table(
         Locations(table.source, "observation"),
         numbers.T.tocsc() if hasattr(numbers, "tocsc") else numbers.T,
         is_matrix=True,
@@ -55,14 +55,14 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         warnings=table.warnings,
     )
     if names is None:
-        turned.rename(made_up_names(len(table)))
-        turned.named = False
+        result.rename(made_up_names(len(table)))
+        result.named = False
     else:
-        turned.rename(unique_names([str(name) for name in names], table.source, turned.warnings))
+        result.rename(unique_names([str(name) for name in names], table.source, result.warnings))
     if unused := [name for name in table.names if name in aside and name not in naming[:1]]:
-        turned.steps.append(f"The columns {listed(unused)} were left out.")
+        result.steps.append(f"The columns {listed(unused)} were left out.")
     left = [wanted for wanted in options.exclude if not find_columns(wanted, known)]
-    return turned, options.model_copy(update={"exclude": left, "id": None})
+    return result, options.model_copy(update={"exclude": left, "id": None})
 
 
 def join_annotations(table: Table, options: DataOptions) -> None:

@@ -46,7 +46,7 @@ _DATE = re.compile(
 
 
 def infer_types(table: Table) -> dict[str, str]:
-    """The kind of each column that is not a plain measurement."""
+    """The type of each column that is not a plain measurement."""
     inferred = {
         name: _of_labels(name, cells, name in table.numeric)
         for name, cells in table.labels.items()

@@ -1,14 +1,12 @@
 """White shapes on black, drawn on demand, with the factors and the geometry of dSprites."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
 from pydantic import Field
 
 from pythae_bf.api import BoolArray, Factors, FloatArray, NamedDataset, Observations
 from pythae_bf.data.factors import SPRITE_FACTORS, sample_classes
+from pythae_bf.data.stores import LazyRows
 
 SIDE = 64
 CLASSES = (3, 6, 40, 32, 32)
@@ -59,18 +57,6 @@ def draw(factors: FloatArray) -> np.ndarray:
     return images[:, None]
 
 
-@dataclass(frozen=True)
-class _Drawn:
-    factors: FloatArray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.factors), 1, SIDE, SIDE)
-
-    def __getitem__(self, index: Any, /) -> np.ndarray:
-        return draw(self.factors[index])
-
-
 class _Sampler:
     def sample_factors(self, count: int, rng: np.random.Generator) -> FloatArray:
         return sample_classes(CLASSES, count, rng)
@@ -97,4 +83,4 @@ class Sprites(NamedDataset):
         chosen = np.random.default_rng(self.seed).choice(_COMBINATIONS, self.rows, replace=False)
         values = np.column_stack(np.unravel_index(np.sort(chosen), CLASSES)).astype(np.float64)
         factors = Factors(SPRITE_FACTORS, values, (True,) * len(CLASSES), _Sampler())
-        return Observations(_Drawn(values), factors)
+        return Observations(LazyRows(values, draw, (1, SIDE, SIDE)), factors)

@@ -1,7 +1,7 @@
 """Bringing images to one layout: float32, (rows, channels, height, width)."""
 
 import math
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,47 +11,24 @@ from pythae_bf.data import limits
 from pythae_bf.data.cache import unpacked
 from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.geometry import Geometry
-from pythae_bf.data.stores import Decoded, gathered, slabs, spread_rows
+from pythae_bf.data.stores import Decoded, LazyRows, gathered, slabs, spread_rows
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
 _MOST_CHANNELS = 4
 
 
-@dataclass(frozen=True)
-class _Conversion:
-    channels_last: bool
-    full_scale: float
-    geometry: Geometry
-
-    def __call__(self, stored: Any) -> FloatArray:
-        images = np.asarray(stored)
-        if images.ndim == 3:
-            images = images[:, None]
-        elif self.channels_last:
-            images = images.transpose(0, 3, 1, 2)
-        images = images.astype(np.float32, order="C")
-        images /= self.full_scale
-        if not np.isfinite(images).all():
-            raise DataError(
-                "Some pixels are NaN or infinite. Replace them, as numpy.nan_to_num does."
-            )
-        return self.geometry.apply(images)
-
-
-@dataclass(frozen=True)
-class _Converted:
-    store: RowStore
-    convert: _Conversion
-    shape: tuple[int, ...]
-
-    def __getitem__(self, index: Any, /) -> FloatArray:
-        rows = np.arange(*index.indices(self.shape[0])) if isinstance(index, slice) else index
-        if np.ndim(rows) == 0:
-            return self[np.array([rows])][0]
-        if len(rows) == 0:
-            return np.empty((0, *self.shape[1:]), dtype=np.float32)
-        return self.convert(self.store[rows])
+def _convert(stored: Any, channels_last: bool, full_scale: int, geometry: Geometry) -> FloatArray:
+    images = np.asarray(stored)
+    if images.ndim == 3:
+        images = images[:, None]
+    elif channels_last:
+        images = images.transpose(0, 3, 1, 2)
+    images = images.astype(np.float32, order="C")
+    images /= full_scale
+    if not np.isfinite(images).all():
+        raise DataError("Some pixels are NaN or infinite. Replace them, as numpy.nan_to_num does.")
+    return geometry.apply(images)
 
 
 def model_images(table: Table, geometry: Geometry, channel_order: str | None) -> RowStore:
@@ -73,9 +50,9 @@ def model_images(table: Table, geometry: Geometry, channel_order: str | None) ->
         table.steps.append(f"Images were turned {'grey' if shape[1] == 1 else 'into RGB'}.")
     if full_scale != 1:
         table.steps.append(f"Pixel values were divided by {full_scale}.")
-    convert = _Conversion(last, full_scale, geometry)
+    convert = partial(_convert, channels_last=last, full_scale=full_scale, geometry=geometry)
     table.factors = with_changed_observations(table.factors, convert)
-    images = _Converted(store, convert, shape)
+    images = LazyRows(store, convert, shape[1:])
     return gathered(images) if 4 * math.prod(shape) <= limits.IN_MEMORY_BYTES else images
 
 

@@ -15,7 +15,7 @@ from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.preprocessing.split import PARTS, split_rows
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Schema
-from pythae_bf.data.stores import spread_rows
+from pythae_bf.data.stores import LazyRows, spread_rows
 from pythae_bf.data.table import column_blocks, column_moments
 from pythae_bf.errors import DataError
 
@@ -28,7 +28,21 @@ _SUMMED_CELLS = 2**21
 
 @dataclass(frozen=True)
 class Prepared:
-    """A dataset with its split, its scaling, and all its `rows` in the model's units."""
+    """A dataset that is split and scaled. `prepare` and `prepare_like` make it.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        The data in its own units.
+    schema : Schema
+        The scaling.
+    split : ndarray of shape (rows,)
+        "train", "validation" or "test" for each row.
+    rows : Rows
+        All rows, in the model's units.
+    steps : tuple of str, default=()
+        What the scaling did, in sentences.
+    """
 
     dataset: Dataset
     schema: Schema
@@ -37,7 +51,13 @@ class Prepared:
     steps: tuple[str, ...] = ()
 
     def part(self, name: str) -> Rows:
-        """The rows of `train`, `validation` or `test`, in input order."""
+        """The rows of one part of the split, in input order.
+
+        Parameters
+        ----------
+        name : {"train", "validation", "test"}
+            The part.
+        """
         return self.rows.take(np.flatnonzero(self.split == name))
 
     def describe(self) -> dict[str, Any]:
@@ -56,7 +76,15 @@ class Prepared:
 
 
 def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
-    """Split the rows, and scale all of them as the training rows suggest."""
+    """Split the rows, and scale all of them as the training rows suggest.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        What `read` gave.
+    options : DataOptions
+        Its fractions, `split_seed` and `standardize` apply here.
+    """
     if lack := dataset.lack():
         raise DataError(lack)
     split = split_rows(dataset, options)
@@ -81,7 +109,7 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         **scaling,
     )
     rows = _rows(dataset, schema)
-    return Prepared(dataset, schema, split, rows, (step, *_capping(rows, schema)))
+    return Prepared(dataset, schema, split, rows, (step, *_clipping(rows, schema)))
 
 
 def scale_like(dataset: Dataset, schema: Schema, options: DataOptions) -> Prepared:
@@ -90,7 +118,7 @@ def scale_like(dataset: Dataset, schema: Schema, options: DataOptions) -> Prepar
     rows = _rows(dataset, schema)
     dataset.warnings.extend(
         f"{dataset.source}: {sentence} Check that the units are the same."
-        for sentence in [*_capping(rows, schema), *_other_range(dataset, schema)]
+        for sentence in [*_clipping(rows, schema), *_other_range(dataset, schema)]
     )
     return Prepared(dataset, schema, split_rows(dataset, options), rows, (step,))
 
@@ -107,7 +135,7 @@ def _other_range(dataset: Dataset, schema: Schema) -> list[str]:
     ]
 
 
-def _capping(rows: Rows, schema: Schema) -> list[str]:
+def _clipping(rows: Rows, schema: Schema) -> list[str]:
     """A sentence about the values that were held at the schema's bound, if any were."""
     if schema.bound is None:
         return []
@@ -185,7 +213,7 @@ def _rows(dataset: Dataset, schema: Schema) -> Rows:
     observed = None
     if dataset.kind == "image":
         unscaled = schema.center == (0,) and schema.scale == (1,)
-        x = dataset.values if unscaled else _Scaled(dataset.values, schema)
+        x = dataset.values if unscaled else LazyRows(dataset.values, schema.to_model, schema.shape)
     else:
         values = np.asarray(dataset.values)
         x = scaled = np.empty(values.shape, dtype=np.float32)
@@ -210,16 +238,3 @@ def _refuse_overflow(dataset: Dataset, finite: Any) -> None:
             f"{dataset.source}: the numbers in {listed(names)} are too large to compute with. "
             f"Rescale {quoted(names[0])}, or pass {flag('exclude', names[0])}."
         )
-
-
-@dataclass(frozen=True)
-class _Scaled:
-    store: RowStore
-    schema: Schema
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.store.shape
-
-    def __getitem__(self, index: Any, /) -> FloatArray:
-        return self.schema.to_model(self.store[index])

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import Missing
 from pythae_bf.data.readers.frames import read_frame
-from pythae_bf.data.stores import MappedArray
+from pythae_bf.data.stores import LazyRows, MappedArray
 from pythae_bf.data.table import Locations, Table, made_up_names, metadata_columns
 from pythae_bf.errors import DataError
 
@@ -24,9 +25,7 @@ def read_array(array: Any, source: str, options: DataOptions) -> Table:
     """Read an array or a `RowStore`: a table if it has two axes, images if three or four."""
     shape = tuple(array.shape)
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
-        table = read_frame(pd.DataFrame(array), source, options)
-        table.ids = None
-        return table
+        return replace(read_frame(pd.DataFrame(array), source, options), ids=None)
     if len(shape) not in (2, 3, 4) or not math.prod(shape):
         raise DataError(
             f"{source} has the shape {shape}. A table is (rows, features), and images are "
@@ -44,7 +43,7 @@ def read_matrix(matrix: Any, source: str, options: DataOptions) -> Table:
     if hasattr(matrix, "tocsc"):
         matrix = matrix.tocsc()
     elif isinstance(matrix, MappedArray):
-        matrix = matrix.open()
+        matrix = matrix.array
     elif np.ma.isMaskedArray(matrix):
         matrix = np.ma.filled(matrix.astype(np.float64), np.nan)
     elif hasattr(matrix, "__array__"):
@@ -53,9 +52,7 @@ def read_matrix(matrix: Any, source: str, options: DataOptions) -> Table:
         limits.check_size(source, *matrix.shape)
         matrix = np.asarray(matrix[np.arange(matrix.shape[0])])
     if matrix.dtype.kind not in "biuf":
-        table = read_frame(pd.DataFrame(matrix), source, options)
-        table.ids = None
-        return table
+        return replace(read_frame(pd.DataFrame(matrix), source, options), ids=None)
     table = Table(Locations(source), matrix, missing_codes=Missing(options.na_values).codes)
     table.rename(made_up_names(matrix.shape[1]))
     table.named, table.is_matrix = False, True
@@ -78,13 +75,14 @@ def read_items(dataset: Any, source: str, options: DataOptions) -> Table:
         dataset = _drain(dataset, source)
     if len(dataset) == 0:
         raise DataError(f"{source} is empty.")
-    first = _parts(dataset[0], source)[0]
+    first = _unpack(dataset[0], source)[0]
     if first.ndim > 1 and len(dataset) * first.nbytes > limits.IN_MEMORY_BYTES:
-        table = read_array(_Items(dataset, first.shape, source), source, options)
+        load = partial(_load_items, dataset, first.shape, source)
+        table = read_array(LazyRows(np.arange(len(dataset)), load, first.shape), source, options)
         table.steps.append("The dataset is large, so its items are read as needed, without labels.")
         return table
     limits.check_size(source, len(dataset), first.size if first.ndim == 1 else 1)
-    values, labels = zip(*(_parts(dataset[i], source) for i in range(len(dataset))), strict=True)
+    values, labels = zip(*(_unpack(dataset[i], source) for i in range(len(dataset))), strict=True)
     table = read_array(_stacked(values, first.shape, source), source, options)
     if any(label is not None for label in labels):
         table.metadata = metadata_columns(pd.DataFrame({"label": labels}), classes=True)
@@ -95,7 +93,7 @@ def _drain(stream: Any, source: str) -> list[Any]:
     items, size = [], 0
     for item in stream:
         items.append(item)
-        size += _parts(item, source)[0].nbytes
+        size += _unpack(item, source)[0].nbytes
         if size > limits.IN_MEMORY_BYTES:
             raise DataError(
                 f"{source} can only be iterated, and is too large to hold. Pass a Dataset that "
@@ -104,7 +102,7 @@ def _drain(stream: Any, source: str) -> list[Any]:
     return items
 
 
-def _parts(item: Any, source: str) -> tuple[np.ndarray, Any]:
+def _unpack(item: Any, source: str) -> tuple[np.ndarray, Any]:
     """The observation in an item, and its label if that is a single value."""
     label = None
     if isinstance(item, Mapping):
@@ -128,16 +126,5 @@ def _stacked(values: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
     return np.stack(values)
 
 
-@dataclass(frozen=True)
-class _Items:
-    dataset: Any
-    item_shape: tuple[int, ...]
-    source: str
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.dataset), *self.item_shape)
-
-    def __getitem__(self, index: Any, /) -> np.ndarray:
-        values = [_parts(self.dataset[int(i)], self.source)[0] for i in index]
-        return _stacked(values, self.item_shape, self.source)
+def _load_items(dataset: Any, shape: tuple[int, ...], source: str, rows: Any) -> np.ndarray:
+    return _stacked([_unpack(dataset[int(i)], source)[0] for i in rows], shape, source)

@@ -92,7 +92,7 @@ class Parser:
             return None
         suspects = pa.array(np.arange(len(cells)))
         for j, name in enumerate(header):
-            texts = pc.utf8_trim_whitespace(cells[j].take(suspects).fill_null(""))
+            texts = pc.utf8_trim_whitespace(cells[j].take(suspects).combine_chunks().fill_null(""))
             suspects = suspects.filter(pc.is_in(texts, pa.array(["", name.strip()])))
             if not len(suspects):
                 return cells if len(cells) == len(lines) else None
