@@ -71,13 +71,17 @@ class Schema(_Stored):
     """
 
     format_version: int = FORMAT_VERSION
+    """The version of `schema.json`."""
     kind: Literal["table", "image"]
+    """Whether a row is a vector or an image."""
     shape: tuple[PositiveInt, ...]
     """Of one row: (features,) or (channels, height, width)."""
     columns: tuple[str, ...] = ()
     """The features of a table."""
     center: tuple[float, ...]
+    """What is subtracted."""
     scale: tuple[PositiveFloat, ...]
+    """What the difference is divided by."""
     fill: tuple[float, ...] = ()
     """What stands in for a missing cell: the training mean, in the model's units."""
     bound: PositiveFloat | None = None
@@ -91,11 +95,13 @@ class Schema(_Stored):
     unnamed_width: int | None = None
     """The number of columns in the data, if it had no names for them."""
     na_values: tuple[str, ...] = ()
+    """The option of that name, which carries over to new data."""
     crop: tuple[PositiveInt, ...] = ()
-    """The options `na_values` and `crop` carry over to new data."""
+    """The option of that name, which carries over too."""
     pixel_span: float | None = None
     """The brightest pixel less the darkest, in a sample of the training images."""
     conditions: tuple[ConditionCoding, ...] = ()
+    """How each condition becomes numbers."""
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
