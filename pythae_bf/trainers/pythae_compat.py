@@ -124,6 +124,8 @@ def quiet_pythae() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=UserWarning, module=r"pythae\.models\.")
+            # The same from a Pythae distribution, which torch 2.6 attributes to itself.
+            warnings.filterwarnings("ignore", r"<class .pythae\..* does not define `")
             yield
     finally:
         TRAINER_LOGGER.setLevel(level)
