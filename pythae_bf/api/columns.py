@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 ColumnType = Literal["continuous", "binary", "ordinal", "count", "categorical"]
+MOST_LEVELS = 50
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,13 @@ class DataShape:
         How many there are.
     shape : tuple of int
         (features,) or (channels, height, width).
+    typed : int, default=0
+        How many of the features have another type than continuous.
     """
 
     rows: int
     shape: tuple[int, ...]
+    typed: int = 0
 
 
 @dataclass(frozen=True)

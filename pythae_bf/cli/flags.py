@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import pythae_bf as bf
+from pythae_bf.errors import ConfigError
 
 Command = Callable[..., None]
 
@@ -22,6 +23,13 @@ def _load_plugins(files: list[Path] | None) -> list[Path] | None:
     for file in files or ():
         bf.load_plugin(file)
     return files
+
+
+def _columns_and_type(text: str) -> tuple[str, str]:
+    columns, _, kind = text.rpartition("=")
+    if not columns:
+        raise ConfigError(f"--type {text}: expected COLUMNS=TYPE, as in --type 'q*=ordinal'.")
+    return columns.strip(), kind.strip().lower()
 
 
 Source = Annotated[
@@ -80,10 +88,17 @@ DATA = {
     "include": (list[str], "--include", "COL", "A feature, though it would be set aside."),
     "include_categorical": (bool, "--include-categorical", None, "Model categories too."),
     "categorical": (list[str], "--categorical", "COL", "Its values are labels."),
+    "types": (
+        list[str],
+        "--type",
+        "COLS=TYPE",
+        "binary, ordinal, count, categorical or continuous.",
+    ),
     "id": (str, "--id", "COL", "Names the rows."),
     "annotations": (list[str], "--annotation", "COL", "Compare the latents with it."),
     "annotation_file": (str, "--annotation-file", "FILE", "A table of annotations."),
     "conditions": (list[str], "--condition", "COL", "Given to a conditional model."),
+    "labels": (list[str], "--label", "COL", "For a semi-supervised model to learn from."),
     "factors": (list[str], "--factor", "COL", "A true factor, for supervised metrics."),
     "group": (str, "--group", "COL", "Its rows stay together in the split."),
     "log": (bool, "--log", None, "Take log(1 + x) of every feature."),
@@ -112,6 +127,8 @@ def with_flags(**groups: Mapping[str, tuple[Any, ...]]) -> Callable[[Command], C
             for group, flags in groups.items():
                 values = {name: given.pop(f"{group}_{name}") for name in flags}
                 given[group] = {k: v for k, v in values.items() if v not in (None, [], ())}
+                if "types" in given[group]:
+                    given[group]["types"] = dict(map(_columns_and_type, given[group]["types"]))
             command(**given)
 
         grouped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

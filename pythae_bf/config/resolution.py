@@ -184,5 +184,5 @@ def _warn_of_what_is_unused(spec: ModelSpec, train: Rows) -> None:
 
 
 def _defaults(spec: ModelSpec, data: Prepared) -> Defaults:
-    shape = DataShape(int((data.split == "train").sum()), data.rows.shape)
+    shape = DataShape(int((data.split == "train").sum()), data.rows.shape, len(data.schema.types))
     return (spec.defaults or stock_defaults)(shape)

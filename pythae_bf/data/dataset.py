@@ -64,6 +64,9 @@ class Dataset:
     dropped: dict[str, str] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)
+    """The type of each feature that is not continuous."""
+    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -116,6 +119,7 @@ class Dataset:
             "values": _digest(self._value_bytes()),
             "conditions": _digest([conditions.to_numpy().tobytes()] * self.conditions.shape[1]),
             "groups": _digest([] if self.groups is None else [self.groups.tobytes()]),
+            **({"labels": _digest([self.labels.to_csv().encode()])} if self.labels.size else {}),
         }
 
     def _value_bytes(self) -> Iterator[bytes]:

@@ -3,10 +3,11 @@
 import codecs
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
+from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import Options
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -61,6 +62,9 @@ class DataOptions(Options):
     """Whether to use every categorical column as features, one for each level."""
     categorical: Names = []
     """Columns whose values are labels, though they may look like numbers."""
+    types: dict[str, Literal["continuous", "binary", "ordinal", "count", "categorical"]] = {}
+    """The type of some columns, by name or pattern, which chooses their likelihood. Later entries
+    win, and other columns are continuous."""
     keep_constant: bool = False
     """Whether constant columns stay features, as a model trained elsewhere may need."""
     id: str | None = None
@@ -71,6 +75,8 @@ class DataOptions(Options):
     """A table of annotations, matched to the rows by identifier, or else by position."""
     conditions: Names = []
     """Columns that a conditional model is given."""
+    labels: Names = []
+    """Columns that a semi-supervised model learns from. Rows may lack them."""
     factors: Names = []
     """Columns that hold true factors, for the supervised metrics."""
     group: str | None = None
@@ -121,6 +127,16 @@ class DataOptions(Options):
         except LookupError:
             raise ValueError(f"there is no encoding {value!r}. Try utf-8 or cp1252") from None
         return value
+
+    @field_validator("types", mode="before")
+    @classmethod
+    def _known_types(cls, types: Any) -> Any:
+        known = get_args(get_args(cls.model_fields["types"].annotation)[1])
+        for columns, kind in types.items() if isinstance(types, dict) else ():
+            if kind not in known:
+                hint = suggest(str(kind), known).rstrip(".")
+                raise ValueError(f"{columns!r} is given the type {kind!r}, which is none. {hint}")
+        return types
 
     @field_validator("decimal", mode="before")
     @classmethod

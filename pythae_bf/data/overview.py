@@ -23,12 +23,14 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "n_rows": len(dataset),
         "shape": list(dataset.shape),
         "features": list(dataset.features),
+        "types": {name: dataset.types.get(name, "continuous") for name in dataset.features},
         "dropped": dataset.dropped,
         "means": dict(zip(dataset.features, means, strict=True)),
         "missing": dataset.missing(),
         "id": dataset.ids.name,
         "annotations": list(dataset.annotations),
         "conditions": list(dataset.conditions),
+        "labels": list(dataset.labels),
         "factors": list(dataset.factors.names) if dataset.factors else [],
         "steps": dataset.steps,
         "warnings": dataset.warnings,
@@ -52,6 +54,7 @@ def overview_text(dataset: Dataset) -> str:
     roles = {
         "Annotations": list(dataset.annotations),
         "Conditions": list(dataset.conditions),
+        "Labels": list(dataset.labels),
         "True factors": dataset.factors.names if dataset.factors else (),
     }
     naming = f"named by {dataset.ids.name!r}, such as {listed(dataset.ids[:1])}"
@@ -65,6 +68,7 @@ def _feature_table(dataset: Dataset) -> str:
     names = [name[:_WIDEST_NAME] for name in dataset.features[:_MOST_SHOWN]]
     shown = pd.DataFrame(np.asarray(dataset.values)[:, : len(names)], columns=names, dtype=float)
     summary = shown.agg(["mean", "min", "max"]).T.assign(missing=shown.isna().sum().to_numpy())
+    summary["type"] = [dataset.types.get(n, "continuous") for n in dataset.features[: len(names)]]
     text = summary.rename_axis(columns="feature").to_string(
         col_space=11, float_format="{:.5g}".format, formatters={"missing": "{:,}".format}
     )

@@ -27,7 +27,7 @@ from pythae_bf.data.schema import Schema
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
-_TABLE_OPTIONS = ("columns", "include", "include_categorical", "log", "top_features")
+_TABLE_OPTIONS = ("columns", "include", "include_categorical", "types", "log", "top_features")
 _IMAGE_OPTIONS = ("image_size", "crop", "channels")
 _LIMIT_STREAM = 1  # keeps the subset independent of the split, which has the same seed
 
@@ -179,6 +179,8 @@ def _dataset(
         levels=features.levels,
         unnamed_width=None if table.named else len(table.names),
         dropped=features.dropped,
+        types=features.types,
+        labels=metadata.labels(table, roles),
         steps=table.steps,
         warnings=table.warnings,
     )

@@ -14,12 +14,13 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_va
 from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf._utils.versioned import read_json
-from pythae_bf.api import Condition, FloatArray
+from pythae_bf.api import Columns, Condition, FloatArray
 from pythae_bf.data.dataset import pixel_names
 from pythae_bf.data.table import to_labels
 from pythae_bf.errors import CheckpointError, DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `types`."""
 FILE_NAME = "schema.json"
 MISSING_LEVEL = "(missing)"
 
@@ -102,6 +103,8 @@ class Schema(_Stored):
     """The brightest pixel less the darkest, in a sample of the training images."""
     conditions: tuple[ConditionCoding, ...] = ()
     """How each condition becomes numbers."""
+    types: dict[str, str] = {}
+    """The type of each feature that is not continuous."""
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
@@ -118,6 +121,16 @@ class Schema(_Stored):
     def features(self) -> tuple[str, ...]:
         """The names of the cells of a flattened row."""
         return self.columns if self.kind == "table" else pixel_names(self.shape)
+
+    @property
+    def column_facts(self) -> Columns:
+        """The types and the scaling, as a model is told of them."""
+        names = self.columns if self.kind == "table" else ("pixels",)
+        types: Any = tuple(self.types.get(name, "continuous") for name in names)
+        logged = set(self.logged)
+        category = tuple(self.indicators.get(name, (None,))[0] for name in names)
+        is_logged = tuple(name in logged for name in names)
+        return Columns(names, types, self.center, self.scale, is_logged, category)
 
     @property
     def condition_dim(self) -> int:

@@ -130,6 +130,8 @@ def differences(old: Any, new: Any, path: str = "") -> dict[str, str]:
 def _config_changes(stored: dict[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
     """The data may have moved, and seeds and trials may be added."""
     new = json.loads(json.dumps(config))
+    # Options that a later release added are stored by it alone, and do nothing while empty.
+    new["data"] = {k: v for k, v in new["data"].items() if v or k in stored.get("data", {})}
     new["data"]["source"] = stored.get("data", {}).get("source")
     if set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
         new["seeds"] = stored.get("seeds")

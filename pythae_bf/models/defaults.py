@@ -35,9 +35,10 @@ def plain_defaults(data: DataShape, **model: Any) -> Defaults:
 def bfvae_defaults(data: DataShape) -> Defaults:
     """For a table, beta is half the largest variance that noise of its size has in any direction.
 
-    A linear model keeps the directions whose variance exceeds beta.
+    A linear model keeps the directions whose variance exceeds beta. Typed columns have noise of
+    the right size in their likelihoods, so where they are most, beta stays at 1.
     """
-    if _is_image(data):
+    if _is_image(data) or 2 * data.typed > math.prod(data.shape):
         return plain_defaults(data)
     noise = (1 + math.sqrt(math.prod(data.shape) / data.rows)) ** 2
     return plain_defaults(data, beta=float(f"{noise / 2:.2g}"))

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from pythae_bf.api import Columns, Condition, FloatArray, Rows
+from pythae_bf.api.columns import MOST_LEVELS
 
-_MOST_LEVELS = 50
 _IMAGES = 256
 _DIGITS = 5
 """Of a value that has been scaled in single precision and back, this many digits are right."""
@@ -57,7 +57,7 @@ def _measure(x: FloatArray, columns: Columns, j: int) -> dict[str, Any]:
     whole = bool((np.abs(values - values.round()) <= error).all())
     digits = 0 if whole else _DIGITS - int(np.log10(size))
     values, shares = values.round(digits) + 0.0, counts / counts.sum()
-    few = len(values) <= _MOST_LEVELS and columns.types[j] != "count"
+    few = len(values) <= MOST_LEVELS and columns.types[j] != "count"
     return {
         "mean": float(values @ shares),
         "low": float(values[0]),

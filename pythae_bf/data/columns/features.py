@@ -8,6 +8,7 @@ from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import FloatArray
 from pythae_bf.data import limits
 from pythae_bf.data.columns import types
+from pythae_bf.data.columns.declared import check_declared, require_used
 from pythae_bf.data.columns.roles import Roles, find_columns
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.table import Table, column_moments
@@ -26,6 +27,7 @@ class Features:
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     logged: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
 
 
 def choose_features(
@@ -45,10 +47,20 @@ def choose_features(
     numeric, labelled = [], []
     for name in table.names:
         kind = types.CATEGORICAL if name in categorical else inferred.get(name)
+        declared = roles.types.get(name)
+        if declared == "categorical" and (kind is None or name in forced):
+            kind = types.CATEGORICAL
+        # Words can be a feature where their order does not matter.
+        typed = kind == types.CATEGORICAL and (
+            declared == "categorical"
+            or (declared == "binary" and len(table.as_labels(name).cat.categories) == 2)
+        )
         if name in dropped:
             continue
         if chosen and name not in chosen and name not in forced:
             dropped[name] = kind or "not among the chosen columns"
+        elif typed:
+            labelled.append(name)
         elif kind is None or (name in forced and name in table.numeric and name not in categorical):
             numeric.append(name)
         elif name in forced or (options.include_categorical and kind == types.CATEGORICAL):
@@ -56,7 +68,9 @@ def choose_features(
         else:
             dropped[name] = kind
     raise_parse_errors(table, numeric)
-    logged = set(numeric if options.log is True else roles.log)
+    check_declared(table, roles.types, numeric)
+    counts = (name for name in numeric if roles.types.get(name) == "count")
+    logged = {*(numeric if options.log is True else roles.log), *counts}
     variances = _filter_by_variance(table, numeric, logged, forced, options.keep_constant, dropped)
     if options.top_features and len(variances) > options.top_features:
         ranked = sorted(variances, key=lambda name: (name not in roles.include, -variances[name]))
@@ -71,6 +85,12 @@ def choose_features(
         elif name not in dropped:
             features.names.append(name)
             features.logged += [name] * (name in logged)
+    require_used(table, options, dropped)
+    for name in features.names:
+        column, *indicator = features.indicators.get(name, (name,))
+        declared = roles.types.get(column, "continuous")
+        if declared != "continuous" and (not indicator or declared in ("binary", "categorical")):
+            features.types[name] = declared
     if labelled:
         table.steps.append(f"The levels of {listed(labelled)} became features that are 0 or 1.")
     if features.logged:

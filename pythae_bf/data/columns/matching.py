@@ -64,7 +64,9 @@ def stored_features(table: Table, schema: Schema, columns: dict[str, str]) -> Fe
     used = set(columns.values())
     dropped = {name: "not a feature of the model" for name in table.names if name not in used}
     dropped |= {columns[coding.name]: "condition" for coding in schema.conditions}
-    return Features([*schema.columns], schema.indicators, schema.levels, [*schema.logged], dropped)
+    return Features(
+        [*schema.columns], schema.indicators, schema.levels, [*schema.logged], dropped, schema.types
+    )
 
 
 def _words_for_numbers(table: Table, column: str) -> DataError:

@@ -1,4 +1,4 @@
-"""The columns beside the features: conditions, groups, true factors and annotations."""
+"""The columns beside the features: conditions, labels, groups, true factors and annotations."""
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,12 @@ def conditions(table: Table, roles: Roles, columns: dict[str, str]) -> pd.DataFr
     return frame
 
 
+def labels(table: Table, roles: Roles) -> pd.DataFrame:
+    """What a semi-supervised model learns from: categories or floats, with gaps."""
+    columns = {name: _cells(table, name, roles) for name in roles.labels}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
+
+
 def groups(table: Table, roles: Roles) -> np.ndarray | None:
     """A code for each row's group. A row without one is a group of its own."""
     if not roles.group:
@@ -80,7 +86,7 @@ def annotations(
     table: Table, inferred: dict[str, str], roles: Roles, dropped: dict[str, str]
 ) -> pd.DataFrame:
     """What the latents are compared with: all that was asked for, then other numbers and labels."""
-    asked = [*roles.annotations, *roles.conditions, *roles.factors]
+    asked = [*roles.annotations, *roles.conditions, *roles.factors, *roles.labels]
     columns = {name: _cells(table, name, roles) for name in asked}
     excluded, unwanted = set(roles.exclude), {*roles.id, *roles.group}
     labelled = set(roles.categorical)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
@@ -24,24 +25,33 @@ class Roles:
     group: list[str]
     id: list[str]
     log: list[str]
+    labels: list[str]
+    types: dict[str, str]
 
     @classmethod
     def of(cls, table: Table, options: DataOptions, *, strict: bool) -> "Roles":
         """Unless `strict`, a name that the data lacks is passed over."""
         known = dict.fromkeys([*table.names, *table.metadata])
-        resolved = {}
+        resolved: dict[str, Any] = {}
         for role in cls.__dataclass_fields__:
             given = getattr(options, role)
-            wanted = [given] if isinstance(given, str) else given if isinstance(given, list) else []
-            found = []
+            wanted = (
+                [given]
+                if isinstance(given, str)
+                else given
+                if isinstance(given, list | dict)
+                else []
+            )
+            found: dict[str, Any] = {}
             for name in wanted:
-                found += (matches := find_columns(name, known))
+                matches = find_columns(name, known)
+                found |= dict.fromkeys(matches, given[name] if role == "types" else None)
                 if strict and not matches:
                     raise DataError(
                         f"data.{role}: {table.source} has no column {name!r}. "
                         + suggest(name, known)
                     )
-            resolved[role] = list(dict.fromkeys(found))
+            resolved[role] = found if role == "types" else list(found)
             if isinstance(given, str) and len(resolved[role]) > 1:
                 raise DataError(f"data.{role}: expected one column, and {given!r} means several.")
         return cls(**resolved)
@@ -54,6 +64,7 @@ class Roles:
             **dict.fromkeys(self.id, "identifier"),
             **dict.fromkeys(self.group, "group for the split"),
             **dict.fromkeys(self.factors, "true factor"),
+            **dict.fromkeys(self.labels, "label"),
             **dict.fromkeys(self.conditions, "condition"),
         }
 

@@ -1,14 +1,14 @@
 """Splitting a dataset and scaling it for a model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.messages import counted, flag, listed, quoted
-from pythae_bf.api import BoolArray, FloatArray, Rows, RowStore
+from pythae_bf.api import BoolArray, Condition, FloatArray, Rows, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.factors import with_changed_observations
@@ -102,13 +102,14 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         logged=dataset.logged,
         indicators=dataset.indicators,
         levels=dataset.levels,
+        types=dataset.types,
         unnamed_width=dataset.unnamed_width,
         na_values=tuple(options.na_values),
         crop=tuple(options.crop),
         conditions=tuple(_fit_condition(cells, train) for _, cells in dataset.conditions.items()),
         **scaling,
     )
-    rows = _rows(dataset, schema)
+    rows = _with_labels(_rows(dataset, schema), dataset.labels, train)
     return Prepared(dataset, schema, split, rows, (step, *_clipping(rows, schema)))
 
 
@@ -228,7 +229,30 @@ def _rows(dataset: Dataset, schema: Schema) -> Rows:
     if schema.conditions:
         limits.check_size(f"{dataset.source}, as conditions,", len(dataset), schema.condition_dim)
         conditions = schema.encode_conditions(dataset.conditions, len(dataset))
-    return Rows(x, schema.features, observed, conditions, schema.condition_layout, factors)
+    return Rows(
+        x,
+        schema.features,
+        observed,
+        conditions,
+        schema.condition_layout,
+        factors,
+        schema.column_facts,
+        dataset.groups,
+    )
+
+
+def _with_labels(rows: Rows, labels: pd.DataFrame, train: BoolArray) -> Rows:
+    values, layout = [], []
+    for j, (name, cells) in enumerate(labels.items()):
+        if cells[train].isna().all():
+            raise DataError(f"data.labels: no training row has a value for {quoted(name)}.")
+        coding = _fit_condition(cells.dropna(), train[cells.notna()])
+        known = cells.cat.codes if coding.levels else (cells - coding.center) / coding.scale
+        values.append(known.where(cells.notna()).to_numpy(np.float32))
+        layout.append(Condition(str(name), (j,), coding.levels))
+    if not values:
+        return rows
+    return replace(rows, labels=np.column_stack(values), label_layout=tuple(layout))
 
 
 def _refuse_overflow(dataset: Dataset, finite: Any) -> None:

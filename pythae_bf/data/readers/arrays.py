@@ -75,14 +75,14 @@ def read_items(dataset: Any, source: str, options: DataOptions) -> Table:
         dataset = _drain(dataset, source)
     if len(dataset) == 0:
         raise DataError(f"{source} is empty.")
-    first = _unpack(dataset[0], source)[0]
+    first = unpack(dataset[0], source)[0]
     if first.ndim > 1 and len(dataset) * first.nbytes > limits.IN_MEMORY_BYTES:
         load = partial(_load_items, dataset, first.shape, source)
         table = read_array(LazyRows(np.arange(len(dataset)), load, first.shape), source, options)
         table.steps.append("The dataset is large, so its items are read as needed, without labels.")
         return table
     limits.check_size(source, len(dataset), first.size if first.ndim == 1 else 1)
-    values, labels = zip(*(_unpack(dataset[i], source) for i in range(len(dataset))), strict=True)
+    values, labels = zip(*(unpack(dataset[i], source) for i in range(len(dataset))), strict=True)
     table = read_array(_stacked(values, first.shape, source), source, options)
     if any(label is not None for label in labels):
         table.metadata = metadata_columns(pd.DataFrame({"label": labels}), classes=True)
@@ -93,7 +93,7 @@ def _drain(stream: Any, source: str) -> list[Any]:
     items, size = [], 0
     for item in stream:
         items.append(item)
-        size += _unpack(item, source)[0].nbytes
+        size += unpack(item, source)[0].nbytes
         if size > limits.IN_MEMORY_BYTES:
             raise DataError(
                 f"{source} can only be iterated, and is too large to hold. Pass a Dataset that "
@@ -102,7 +102,7 @@ def _drain(stream: Any, source: str) -> list[Any]:
     return items
 
 
-def _unpack(item: Any, source: str) -> tuple[np.ndarray, Any]:
+def unpack(item: Any, source: str) -> tuple[np.ndarray, Any]:
     """The observation in an item, and its label if that is a single value."""
     label = None
     if isinstance(item, Mapping):
@@ -127,4 +127,4 @@ def _stacked(values: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
 
 
 def _load_items(dataset: Any, shape: tuple[int, ...], source: str, rows: Any) -> np.ndarray:
-    return _stacked([_unpack(dataset[int(i)], source)[0] for i in rows], shape, source)
+    return _stacked([unpack(dataset[int(i)], source)[0] for i in rows], shape, source)

@@ -19,6 +19,7 @@ from pythae_bf.data.geometry import Geometry
 from pythae_bf.data.options import DataOptions, is_named
 from pythae_bf.data.readers import array_files, arrays, containers, frames, idx, streams
 from pythae_bf.data.readers.delimited import read_delimited, text_encoding
+from pythae_bf.data.readers.loaders import read_loader
 from pythae_bf.data.readers.pictures import is_picture, read_pictures
 from pythae_bf.data.readers.single_cell import read_anndata
 from pythae_bf.data.readers.workbook import read_workbook
@@ -50,7 +51,7 @@ def _open(source: Any, options: DataOptions, geometry: Geometry) -> Table:
     if anndata and isinstance(source, anndata.AnnData):
         return read_anndata(source, "the AnnData object", options)
     if torch and isinstance(source, torch.utils.data.DataLoader):
-        source = source.dataset
+        return read_loader(source, options)
     if torch and isinstance(source, torch.utils.data.Dataset):
         return arrays.read_items(source, "the Dataset", options)
     if torch and isinstance(source, torch.Tensor):

@@ -1,0 +1,47 @@
+"""The types that the user gave to columns, and whether their values bear them out."""
+
+import numpy as np
+
+from pythae_bf._utils.messages import flag, listed, quoted
+from pythae_bf.api.columns import MOST_LEVELS
+from pythae_bf.data.columns.roles import find_columns
+from pythae_bf.data.options import DataOptions
+from pythae_bf.data.table import Table
+from pythae_bf.errors import DataError
+
+
+def check_declared(table: Table, types: dict[str, str], names: list[str]) -> None:
+    """Raise for the first cell of the numeric columns `names` that its type does not allow."""
+    typed = [name for name in names if types.get(name, "continuous") != "continuous"]
+    for part, block in table.blocks(typed):
+        for name, cells in zip(typed[part], block.T, strict=True):
+            kind, known = types[name], ~np.isnan(cells)
+            if kind == "count":
+                bad, rule = known & ((cells < 0) | (cells % 1 != 0)), "is a whole number from 0"
+            else:
+                most = 2 if kind == "binary" else MOST_LEVELS
+                values, counts = np.unique(cells[known], return_counts=True)
+                bad = np.isin(cells, values[np.argsort(-counts, kind="stable")[most:]])
+                rule = f"has at most {most} different values, and this one has {len(values):,}"
+            if bad.any():
+                row = int(bad.argmax())
+                value = f"{cells[row]:g}"
+                raise DataError(
+                    f"{table.locations.cell(row, name)}: found {value}, but a column of the type "
+                    f"{kind} {rule}. If it stands for missing, pass {flag('na-value', value)}. Or "
+                    f"pass {flag('type', f'{name}=continuous')}."
+                )
+
+
+def require_used(table: Table, options: DataOptions, dropped: dict[str, str]) -> None:
+    """Raise for an entry of `data.types` that reaches no feature."""
+    known = dict.fromkeys(table.names)
+    for wanted, kind in options.types.items():
+        names = find_columns(wanted, known)
+        if all(name in dropped for name in names):
+            why = dropped[names[0]] if names else "an annotation"
+            cure = "Write its answers as numbers" if why == "categorical" else "Leave the type out"
+            raise DataError(
+                f"data.types: the type {kind} is for features, and {listed(names or [wanted], 3)} "
+                f"is set aside as {quoted(why)}. {cure}, or make it a feature with --include."
+            )
