@@ -24,7 +24,6 @@ PACKAGES = [
     "pythae_bf.testing",
     "pythae_bf.trainers",
 ]
-EXEMPT_MODULES = {"pythae_bf.models.base", "pythae_bf.models.step"}
 SECTION = r"(?:Parameters|Attributes)\n-+\n(.*?)(?=\n\n[\w ]+\n-+\n|\Z)"
 
 
@@ -86,9 +85,7 @@ def merged(items):
 
 
 def class_faults(cls):
-    bases = [
-        base for base in cls.__mro__ if is_ours(base) and base.__module__ not in EXEMPT_MODULES
-    ]
+    bases = [base for base in cls.__mro__ if is_ours(base)]
     if hasattr(cls, "__pydantic_fields__"):
         own = {name for base in bases for name in inspect.get_annotations(base)}
         defaults = dict.fromkeys(own & set(cls.__pydantic_fields__), inspect.Parameter.empty)
@@ -104,7 +101,7 @@ def class_faults(cls):
         versions = [getattr(base, name) for base in cls.__mro__ if name in vars(base)]
         versions = [method for method in versions if inspect.isroutine(method) and callable(method)]
         if versions and (name[0] != "_" or name == "__call__"):
-            own = [m for m in versions if is_ours(m) and m.__module__ not in EXEMPT_MODULES]
+            own = [m for m in versions if is_ours(m)]
             wanted = parameters(versions[0])
             # An override with the parameters of another library's method is documented there.
             if not any(set(wanted) == set(parameters(m)) for m in versions if m not in own):

@@ -67,6 +67,7 @@ class Dataset:
     types: dict[str, str] = field(default_factory=dict)
     """The type of each feature that is not continuous."""
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The columns of `data.labels`: categories or floats, with gaps."""
 
     def __len__(self) -> int:
         return self.values.shape[0]

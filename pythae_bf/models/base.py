@@ -132,7 +132,9 @@ class BaseVAE(Overridable):
         Parameters
         ----------
         z : Tensor of shape (rows, latents)
+            Points of the latent space.
         conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
         """
         return self.decoder(z, *contract.network_arguments(self, conditions, len(z))).reconstruction
 
@@ -159,7 +161,9 @@ class BaseVAE(Overridable):
         Parameters
         ----------
         z : Tensor of shape (rows, latents)
+            Points of the latent space.
         conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
         """
         output = call(self, "decoder_output", z, conditions)
         if self._observation_model is None and not overrides(self, "likelihood"):
@@ -272,7 +276,9 @@ class BaseVAE(Overridable):
         Parameters
         ----------
         inputs : Tensor of shape (rows, *shape)
+            Rows in the model's units.
         conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
         """
         batch = contract.to_batch(self, {"data": inputs, "conditions": conditions})
         return contract.scores(self, call(self, "posterior", batch))
@@ -283,7 +289,9 @@ class BaseVAE(Overridable):
         Parameters
         ----------
         inputs : Tensor of shape (rows, *shape)
+            Rows in the model's units.
         conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
         """
         return self.predict(inputs, conditions).recon_x
 
@@ -293,7 +301,9 @@ class BaseVAE(Overridable):
         Parameters
         ----------
         inputs : Tensor of shape (rows, *shape)
+            Rows in the model's units.
         conditions : Tensor of shape (rows, condition_dim), default=None
+            For a conditional model.
         """
         z = self.embed(inputs, conditions)
         return ModelOutput(recon_x=call(self, "decode", z, conditions), embedding=z)
@@ -306,6 +316,7 @@ class BaseVAE(Overridable):
         Parameters
         ----------
         starting_inputs, ending_inputs : Tensor of shape (rows, *shape)
+            Rows in the model's units.
         granularity : int, default=10
             How many points each line has.
         """

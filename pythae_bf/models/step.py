@@ -18,31 +18,29 @@ from pythae_bf.models.observation import cell_errors
 
 
 class Term(NamedTuple):
-    """One part of a loss, which is the sum of `weight * value` over the parts.
-
-    `value` is a scalar, or one value per row, which are averaged. With weight 0 it is only logged.
-    `target` is the set point or capacity that the value should reach, for the log and the report.
-    """
+    """One part of a loss, which is the sum of `weight * value` over the parts."""
 
     value: Tensor
+    """A scalar, or one value per row, which are averaged."""
     weight: float | Tensor = 1.0
+    """With 0, the term is only logged."""
     target: float | None = None
+    """The set point or capacity that the value should reach, for the log and the report."""
 
 
 class Progress(NamedTuple):
-    """How far training has come.
-
-    `step` counts the optimizer steps already taken, and `fraction` is `step / total_steps`.
-    Outside a trainer both counts are 0 and `fraction` is 1, so that schedules stand at their end.
-    `training` is False when rows are only being evaluated: no state may change then.
-    """
+    """How far training has come. Outside a trainer, schedules stand at their end."""
 
     step: int = 0
+    """The optimizer steps already taken."""
     total_steps: int = 0
+    """The steps that are planned, or 0 outside a trainer."""
     training: bool = False
+    """False when rows are only being evaluated: no state may change then."""
 
     @property
     def fraction(self) -> float:
+        """`step / total_steps`, and 1 outside a trainer."""
         return self.step / self.total_steps if self.total_steps else 1.0
 
     def ramp(self, share: float) -> float:
@@ -75,9 +73,11 @@ class Step:
     reconstruction: Tensor
     """E[x | z] in the model's units, shaped like `x`."""
     progress: Progress
+    """How far training has come."""
     dataset_size: int
     """How many rows the model is trained on. Outside a trainer, the rows of this batch."""
     reconstruction_loss: str = "mse"
+    """`mse` or `bce`, which stands in for `px` in a step that is made by hand."""
     logged: dict[str, float | Tensor] = field(default_factory=dict)
     """Put a number here to get a column in the history for something that is not a term."""
     side_losses: dict[str, Tensor] = field(default_factory=dict)
