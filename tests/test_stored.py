@@ -5,7 +5,9 @@ and is never written again. A new format version adds folders beside them.
 """
 
 import json
+import pickle
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import pandas as pd
 import pytest
 
 import pythae_bf as bf
+from pythae_bf._utils.moved import MOVED
 from tests.study.tiny import two_factors
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/run.json"))
@@ -21,6 +24,19 @@ FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/ru
 @pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
 def folder(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("study.run", "train"), ("study.config", "StudyConfig"), ("study.compare", "compare")],
+)
+def test_a_released_name_is_still_found_in_the_module_that_defined_it(module, name):
+    assert pickle.loads(f"cpythae_bf.{module}\n{name}\n.".encode()) is getattr(bf, name)
+
+
+@pytest.mark.parametrize("module", MOVED)
+def test_each_moved_module_imports(module):
+    assert [name for name in vars(import_module(module)) if name[0] != "_"]
 
 
 def test_there_are_stored_folders():
