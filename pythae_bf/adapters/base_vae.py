@@ -13,6 +13,7 @@ from pythae_bf.adapters.encoder_decoder import DRAWS, EncoderDecoder
 from pythae_bf.adapters.stock import FROM_CODES, normal_posterior, warn_of_own_forward
 from pythae_bf.api import FloatArray, Posterior
 from pythae_bf.models import BaseVAE, PointMass, contract
+from pythae_bf.models.config import decoder_takes_conditions
 from pythae_bf.models.distributions import StandardNormal, cellwise, moments
 from pythae_bf.models.observation import scaled
 from pythae_bf.models.overrides import call, overrides
@@ -33,6 +34,7 @@ class Contract(EncoderDecoder):
 
     def __init__(self, model: Any, input_shape: tuple[int, ...], device: str = "cpu") -> None:
         self.model, self.input_shape, self.device = model, input_shape, device
+        self.conditional_decoder = decoder_takes_conditions(model.model_config)
         self._draws = False
         x = probe_rows(self)
         conditions = probe_conditions(self, len(x))
@@ -54,7 +56,7 @@ class Contract(EncoderDecoder):
         )
         if self.encode(x, conditions).kl is None:
             self.note(f"This model has no KL that splits by latent. {FROM_CODES}")
-        if self._transforms:
+        elif self._transforms:
             self.note("The scores are what the decoder is given. Each KL is from before that step.")
         for sentence in model._observation_model.describe() if model._observation_model else ():
             self.note(sentence)

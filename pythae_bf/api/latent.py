@@ -84,6 +84,8 @@ class LatentModel(ABC):
     input_shape: tuple[int, ...]
     device: str = "cpu"
     has_decoder: bool = True
+    conditional_decoder: bool = True
+    """Whether conditions, where the model has any, reach the decoder."""
     standard_prior: bool = True
     """Whether the codes are meant to follow a standard normal distribution."""
     own_prior: bool = False

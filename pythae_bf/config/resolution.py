@@ -32,6 +32,8 @@ _ALWAYS = ("fvh_lt", "dbsr_ls")
 _WITH_FACTORS = ("mig", "modularity", "jemmig", "sap", "mcc", "lssi_0")
 _WITHOUT_FACTORS = ("udr",)
 _NULL_RUNS = 2
+_LIKELIHOOD_OPTIONS = frozenset({"likelihood", "reconstruction_loss"})
+"""These exclude each other, so the user's choice of one replaces a default for either."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,10 @@ def _over_defaults(
     given = {
         (part, k): v for part in ("model", "training") for k, v in getattr(config, part).items()
     }
-    suggested = {"model": defaults.model, "network": network, "training": training}
+    model = dict(defaults.model)
+    if _LIKELIHOOD_OPTIONS & config.model.keys():
+        model = {key: value for key, value in model.items() if key not in _LIKELIHOOD_OPTIONS}
+    suggested = {"model": model, "network": network, "training": training}
     return merge(suggested, {"network": config.network, **given})
 
 

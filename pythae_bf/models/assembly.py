@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pythae_bf.api import Network
 from pythae_bf.errors import PluginError
+from pythae_bf.models.config import decoder_takes_conditions
 from pythae_bf.models.observation import observation_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
 
@@ -29,10 +30,11 @@ def new_networks(
         outputs = observation.output_shape
         if not observation.gaussian and getattr(network, "output", None) == "auto":
             network = network.model_copy(update={"output": "linear"})
-    sizes = config.latent_dim, getattr(config, "condition_dim", 0)
+    latents, conditions = config.latent_dim, getattr(config, "condition_dim", 0)
+    decoded = conditions if decoder_takes_conditions(config) else 0
     return (
-        network.encoder(shape, *sizes) if encoder is None else encoder,
-        network.decoder(outputs, *sizes) if decoder is None else decoder,
+        network.encoder(shape, latents, conditions) if encoder is None else encoder,
+        network.decoder(outputs, latents, decoded) if decoder is None else decoder,
     )
 
 

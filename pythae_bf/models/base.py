@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from pythae.models.base.base_utils import ModelOutput
 from pythae.models.nn import BaseDecoder, BaseEncoder
-from torch import Tensor
+from torch import Tensor, nn
 from torch.distributions import Distribution
 
 from pythae_bf.api import Rows
@@ -19,7 +19,7 @@ from pythae_bf.errors import ConfigError, PluginError, TrainingError
 from pythae_bf.models import contract, storage
 from pythae_bf.models.assembly import default_network, new_networks
 from pythae_bf.models.batch import Batch, Units
-from pythae_bf.models.config import BaseVAEConfig
+from pythae_bf.models.config import BaseVAEConfig, decoder_takes_conditions
 from pythae_bf.models.distributions import (
     DiagonalNormal,
     PointMass,
@@ -136,6 +136,8 @@ class BaseVAE(Overridable):
         conditions : Tensor of shape (rows, condition_dim), default=None
             For a conditional model.
         """
+        if not decoder_takes_conditions(self.model_config):
+            return self.decoder(z).reconstruction
         return self.decoder(z, *contract.network_arguments(self, conditions, len(z))).reconstruction
 
     @contract_method
@@ -204,6 +206,10 @@ class BaseVAE(Overridable):
         rows : Rows
             The training rows.
         """
+
+    def without_weight_decay(self) -> Iterable[nn.Parameter]:
+        """The parameters that the optimizer's `weight_decay` is to spare. By default none."""
+        return ()
 
     def should_stop(self, history: Sequence[Mapping[str, float]]) -> bool:
         """Whether to end training now.

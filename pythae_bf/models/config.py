@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, PositiveInt
 from pydantic.dataclasses import dataclass
@@ -21,6 +21,9 @@ class BaseVAEConfig(VAEConfig):
     to 0.
     """
 
+    conditional_decoder: ClassVar[bool] = True
+    """If False, a conditional model's decoder is built and called without the conditions."""
+
     latent_dim: PositiveInt = 10
     """How many latents the model has."""
     # Keywords only, so that the options of subclasses keep their positions.
@@ -28,7 +31,7 @@ class BaseVAEConfig(VAEConfig):
         default=None, kw_only=True
     )
     """A likelihood's name, or its name and options, or a list of those, each with the `columns`
-    that it is for. By default each column's type decides."""
+    or the `types` that it is for. By default each column's type decides."""
     training_data: TrainingData | None = field(default=None, kw_only=True, repr=False)
     """Facts about the training rows, which a study fills in."""
 
@@ -52,6 +55,11 @@ def takes_likelihoods(config: type) -> bool:
     """Whether a config class has our option `likelihood`, and not none or one of its own."""
     declaring = (cls for cls in config.__mro__ if "likelihood" in inspect.get_annotations(cls))
     return next(declaring, None) is BaseVAEConfig
+
+
+def decoder_takes_conditions(config: Any) -> bool:
+    """Whether a model's conditions, if it has any, go to its decoder."""
+    return getattr(config, "conditional_decoder", True)
 
 
 def require_dataclass(config: type) -> None:

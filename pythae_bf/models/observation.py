@@ -28,12 +28,16 @@ BY_TYPE = {
 }
 
 
-def parse_likelihoods(option: Any) -> list[tuple[list[str], Likelihood]]:
-    """`model.likelihood` as the patterns of columns and the likelihood of each entry."""
+def parse_likelihoods(option: Any) -> list[tuple[list[str], list[str], Likelihood]]:
+    """`model.likelihood` as the patterns of columns, the types and the likelihood of each entry."""
     entries = []
     for entry in [] if option is None else option if isinstance(option, list) else [option]:
         options = {"name": entry} if isinstance(entry, str) else dict(entry)
-        patterns = options.pop("columns", "*")
+        patterns = _texts(options.pop("columns", "*"))
+        types = _texts(options.pop("types", [*BY_TYPE]))
+        if unknown := [kind for kind in types if kind not in BY_TYPE]:
+            problem = f"there is no column type {unknown[0]!r}. {suggest(unknown[0], BY_TYPE)}"
+            raise ConfigError(problem, path=PATH)
         if "name" not in options:
             raise ConfigError(
                 "each entry needs a name, as in {name: poisson, columns: 'gene_*'}, "
@@ -41,11 +45,12 @@ def parse_likelihoods(option: Any) -> list[tuple[list[str], Likelihood]]:
                 path=PATH,
             )
         found = registry.lookup("likelihood", options.pop("name"), PATH)
-        patterns = patterns if isinstance(patterns, list | tuple) else [patterns]
-        entries.append(
-            ([*map(str, patterns)], parse_options(found.item, options, PATH, found.name))
-        )
+        entries.append((patterns, types, parse_options(found.item, options, PATH, found.name)))
     return entries
+
+
+def _texts(given: Any) -> list[str]:
+    return [*map(str, given if isinstance(given, list | tuple) else [given])]
 
 
 def assign_blocks(option: Any, columns: Columns) -> list[tuple[Likelihood, list[int]]]:
@@ -56,7 +61,7 @@ def assign_blocks(option: Any, columns: Columns) -> list[tuple[Likelihood, list[
         [name for name in pair if name]
         for pair in zip(columns.names, columns.category, strict=True)
     ]
-    for number, (patterns, _) in list(enumerate(entries))[len(BY_TYPE) :]:
+    for number, (patterns, types, _) in list(enumerate(entries))[len(BY_TYPE) :]:
         for pattern in patterns:
             # Only * is special, as in data.columns: brackets are common in names.
             glob = pattern.replace("[", "[[]").replace("?", "[?]")
@@ -65,11 +70,12 @@ def assign_blocks(option: Any, columns: Columns) -> list[tuple[Likelihood, list[
                 hint = suggest(pattern, columns.names)
                 raise ConfigError(f"no feature is called {pattern!r}. {hint}", path=PATH)
             for j in hits:
-                chosen[j] = number
+                if columns.types[j] in types:
+                    chosen[j] = number
     blocks: dict[tuple[int, str | None], list[int]] = {}
     for j, key in enumerate(zip(chosen, columns.category, strict=True)):
         blocks.setdefault(key, []).append(j)
-    return [(entries[number][1], positions) for (number, _), positions in blocks.items()]
+    return [(entries[number][-1], positions) for (number, _), positions in blocks.items()]
 
 
 class Block(nn.Module):

@@ -1,6 +1,6 @@
 """Optimizers with little overhead, which on a small network is most of a step's cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,12 +9,24 @@ from torch.optim import Optimizer
 
 
 def make_optimizer(
-    name: str, parameters: Sequence[nn.Parameter], rate: float, options: Mapping[str, Any]
+    name: str, parameters: Sequence[Any], rate: float, options: Mapping[str, Any]
 ) -> Optimizer:
     """`torch.optim.<name>`, in its fused form where it has one and the options allow."""
     if name in ("Adam", "AdamW") and not {"fused", "foreach", "differentiable"} & set(options):
         options = {**options, "fused": True}
     return getattr(torch.optim, name)(parameters, lr=rate, **options)
+
+
+def parameter_groups(
+    parameters: Sequence[nn.Parameter], spared: Iterable[nn.Parameter]
+) -> list[dict[str, Any]]:
+    """Torch's groups of `parameters`, in which those that are `spared` have no weight decay."""
+    exempt = {id(parameter) for parameter in spared}
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in parameters if id(p) not in exempt]},
+        {"params": [p for p in parameters if id(p) in exempt], "weight_decay": 0.0},
+    ]
+    return [group for group in groups if group["params"]]
 
 
 class FusedStep:

@@ -14,7 +14,7 @@ from pythae_bf._utils.rng import derive, private_rng
 from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
 from pythae_bf.models import BaseVAE, Progress, TrainingData, assembly, contract
-from pythae_bf.models.config import takes_likelihoods
+from pythae_bf.models.config import decoder_takes_conditions, takes_likelihoods
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.trainers.dataloader import RowsDataset, batches_for
@@ -165,7 +165,8 @@ class Recipe:
         """Refuse a decoder or a loss that is confined to [0, 1] when the data is not."""
         batch = _sample(train)
         low, high = float(batch.data.min()), float(batch.data.max())
-        given = [] if train.conditions is None else [batch.conditions[:1].expand(_TRIAL_ROWS, -1)]
+        conditional = train.conditions is not None and decoder_takes_conditions(model.model_config)
+        given = [batch.conditions[:1].expand(_TRIAL_ROWS, -1)] if conditional else []
         far = 1e3 * torch.randn(_TRIAL_ROWS, model.latent_dim)
         decoded = model.eval().decoder(far, *given).reconstruction
         squashed = bool(decoded.min() >= 0 and decoded.max() <= 1)

@@ -23,7 +23,7 @@ from pythae_bf.trainers.checkpointing import is_finished, parts_of
 from pythae_bf.trainers.dataloader import Batches, batches_for, rows_of
 from pythae_bf.trainers.device import resolve_device, suggest_gpu
 from pythae_bf.trainers.loop import Loop
-from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
+from pythae_bf.trainers.optimizers import FusedStep, make_optimizer, parameter_groups
 
 
 class Trainer(Loop):
@@ -114,8 +114,9 @@ class Trainer(Loop):
         discriminators = {name: part for name, part in modules if isinstance(part, TCDiscriminator)}
         theirs = {id(p) for part in discriminators.values() for p in part.parameters()}
         own = [parameter for parameter in self.model.parameters() if id(parameter) not in theirs]
+        options, spared = config.optimizer_params or {}, self.model.without_weight_decay()
         self.optimizer = make_optimizer(
-            config.optimizer_cls, own, config.learning_rate, config.optimizer_params or {}
+            config.optimizer_cls, parameter_groups(own, spared), config.learning_rate, options
         )
         for name, part in discriminators.items():
             rate = part.learning_rate or config.learning_rate

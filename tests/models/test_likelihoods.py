@@ -267,11 +267,22 @@ def test_bernoulli_on_images_reads_logits_and_not_a_sigmoid():
         ("count", {"name": "poisson", "columns": "d*"}, ConfigError, "no feature is called 'd"),
         ("count", {"name": "poisson", "size": 1}, ConfigError, "no such option"),
         ("count", {"columns": "c0"}, ConfigError, "needs a name"),
+        ("count", {"name": "poisson", "types": "counts"}, ConfigError, "Did you mean 'count'"),
     ],
 )
 def test_a_likelihood_that_cannot_be_right_is_refused(kind, option, error, words):
     with pytest.raises(error, match=words):
         model_for(scaled(table(kind)), option)
+
+
+@pytest.mark.parametrize(
+    ("types", "variances"),
+    [(["count", "continuous"], [None, 0.1]), (["count", "count"], [None])],
+)
+def test_an_entry_for_a_type_leaves_the_other_types_their_own(types, variances):
+    option = {"name": "gaussian", "variance": 0.1, "types": "continuous"}
+    blocks = model_for(scaled(table("count", 2), types), option)._observation_model.blocks
+    assert [getattr(block.likelihood, "variance", None) for block in blocks] == variances
 
 
 def test_cross_entropy_and_a_likelihood_exclude_each_other():

@@ -66,6 +66,7 @@ class FvhLt(Evaluator):
             condition_rows={
                 condition.name: self._condition_row(traverser, rows, condition)
                 for condition in rows.condition_layout
+                if seed.model.conditional_decoder
             },
             details={
                 "rows": count,
