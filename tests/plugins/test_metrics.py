@@ -12,6 +12,7 @@ from pythae_bf.api import AlignedSeeds, Factors, Rows, Seed, Skipped
 from pythae_bf_plugins.metrics import (
     Dci,
     Higgins,
+    InfoMec,
     Jemmig,
     KimMnih,
     Lssi0,
@@ -107,7 +108,7 @@ def test_order_sign_scale_and_offset_of_latents_do_not_matter(metric, seed):
     assert 0 <= found[metric.name] <= 1
 
 
-@pytest.mark.parametrize("metric", SUPERVISED)
+@pytest.mark.parametrize("metric", [*SUPERVISED, InfoMec])
 def test_constant_factors_and_rows_with_a_missing_factor_are_left_out(metric):
     codes = NORMAL @ [[1, 0.3], [0.2, 1]]
     padded = np.column_stack([np.full(120, 3.0), NORMAL, np.full(120, np.nan)])

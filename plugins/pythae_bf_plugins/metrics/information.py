@@ -32,18 +32,19 @@ class _Binned(Evaluator):
             np.unique(column, return_inverse=True)[1] if discrete else self._binned(column)
             for column, discrete in zip(truth.values.T, truth.discrete, strict=True)
         ]
-        entropy = np.array([_entropy(y) for y in factors])
-        joint = np.array([[_entropy(y * self.bins + z) for y in factors] for z in latents])
-        mutual = np.array([[_entropy(z)] for z in latents]) + entropy - joint
+        own = np.array([entropy(y) for y in factors])
+        joint = np.array([[entropy(y * self.bins + z) for y in factors] for z in latents])
+        mutual = np.array([[entropy(z)] for z in latents]) + own - joint
         # Modularity is a ratio of these, so rounding errors must not pass for information.
-        return _Information(np.where(mutual > 1e-12, mutual, 0), joint, entropy)
+        return _Information(np.where(mutual > 1e-12, mutual, 0), joint, own)
 
     def _binned(self, values: FloatArray) -> IntArray:
         position = (values - values.min()) / (np.ptp(values) or 1)
         return np.minimum(position * self.bins, self.bins - 1).astype(np.int64)
 
 
-def _entropy(labels: IntArray) -> float:
+def entropy(labels: IntArray) -> float:
+    """In nats."""
     shares = np.unique(labels, return_counts=True)[1] / len(labels)
     return float(-shares @ np.log(shares))
 
