@@ -168,9 +168,10 @@ def test_the_core_imports_nothing_from_the_plugins():
 
 
 def test_the_plugins_use_only_the_public_api():
-    from pythae_bf import api
+    from pythae_bf import api, models, nn, trainers
 
-    public = {f"pythae_bf.api.{name}" for name in api.__all__}
+    parts = api, models, nn, trainers
+    public = {f"{part.__name__}.{name}" for part in parts for name in part.__all__}
     used = {
         name
         for module, paths in modules_of(PLUGINS).items()

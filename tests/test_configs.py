@@ -13,7 +13,8 @@ from pythae_bf.execution.folder import differences
 from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.fit import Fit, fit
 
-PAPERS = [name for name in ready_made() if not name.startswith("results/")]
+PAPERS = [name for name in ready_made() if name.startswith(("bfvae/", "gcvae/"))]
+METHODS = [name for name in ready_made() if name.startswith("methods/")]
 ROWS = 40
 IMAGES = {
     "mnist": (1, 28, 28),
@@ -49,14 +50,15 @@ def test_the_wine_baselines_have_the_papers_weights():
     assert models["beta-VAE"] == {"name": "BetaVAE", "latent_dim": 6, "beta": 0.3}
 
 
-@pytest.mark.parametrize("name", PAPERS)
+@pytest.mark.parametrize("name", PAPERS + METHODS)
 def test_each_model_of_a_config_trains(name, tmp_path):
     values = config_values(name)
     data = parse_config(values).data
     # Enough rows for GCVAE-II's covariance; the other models need only a few.
     limit = 32 if name.startswith("gcvae") else 10
-    prepared = prepare(read(stand_in(data), data.model_copy(update={"limit": limit})), data)
-    for label, own in (values["compare"] or {"only": {}}).items():
+    source = data.source if name in METHODS else stand_in(data)
+    prepared = prepare(read(source, data.model_copy(update={"limit": limit})), data)
+    for label, own in (values.get("compare") or {"only": {}}).items():
         short = merge(merge(values, own), {"training": {"num_epochs": 1}})
         config = resolve(parse_config(short), prepared)
         fit(config, Fit(prepared.part("train"), None, 0, tmp_path / label))
@@ -64,7 +66,7 @@ def test_each_model_of_a_config_trains(name, tmp_path):
         assert np.isfinite(pd.read_csv(tmp_path / label / "history.csv")["loss"]).all()
 
 
-@pytest.mark.parametrize("name", sorted(set(ready_made()) - set(PAPERS)))
+@pytest.mark.parametrize("name", sorted(set(ready_made()) - {*PAPERS, *METHODS}))
 def test_each_model_of_a_results_config_is_valid_and_has_the_small_discriminator(name):
     values = config_values(name)
     for own in (values["compare"] or {"only": {}}).values():

@@ -1,1 +1,1 @@
-"""The evaluators and aligners that ship with pythae-bf. They use only `pythae_bf.api`."""
+"""The plugins that ship with pythae-bf. They use only its public API."""
