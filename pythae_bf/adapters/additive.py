@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 from pythae_bf.adapters.base_vae import Contract
 from pythae_bf.api import LinearHead
 from pythae_bf.models import AdditiveVAE
@@ -30,5 +32,7 @@ class Additive(Contract):
         if changed or type(model).likelihood is not AdditiveVAE.likelihood or not decoder.used:
             return None
         weight = decoder.weight.detach().flatten(0, 1) * decoder.scale
+        if decoder.effects is not None:
+            weight = torch.cat([weight, decoder.effects.flatten(0, 1)])
         bias = decoder.centre + decoder.bias.detach() * decoder.scale
         return LinearHead(decoder.hidden, weight.T, bias)

@@ -45,7 +45,7 @@ class Profile:
     baseline_l2: float
     """The same error for the column means."""
     feature_shares: FloatArray
-    """(features,): each feature's share of the held-out variance."""
+    """(features,): each feature's share of the held-out variance, less what conditions explain."""
 
     def aligned(self, alignment: Alignment) -> "Profile":
         return replace(
@@ -67,7 +67,11 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     total, baseline_l2 = _errors(held_out, baseline)
     probe = _probe(rows, held_out)
     probed = _errors(probe, baseline)[0]
-    shares = probed / (probed.sum() or 1)
+    unexplained = probed
+    if probe.conditions is not None and model.has_decoder:
+        typical = np.tile(codes.mean.mean(axis=0), (len(probe), 1))
+        unexplained = np.minimum(probed, _errors(probe, _reconstruction(model, typical))[0])
+    shares = unexplained / (probed.sum() or 1)
     kl = None if codes.kl is None else codes.kl.mean(axis=0, dtype=float)
     if not model.has_decoder:
         loadings, explained = _linear_loadings(rows, codes)

@@ -102,6 +102,7 @@ DATA = {
     "factors": (list[str], "--factor", "COL", "A true factor, for supervised metrics."),
     "group": (str, "--group", "COL", "Its rows stay together in the split."),
     "log": (bool, "--log", None, "Take log(1 + x) of every feature."),
+    "keep_outliers": (bool, "--keep-outliers", None, "Model even cells that lie far out."),
     "top_features": (int, "--top-features", "N", "Keep the N most variable features."),
     "standardize": (bool, "--standardize/--no-standardize", None, "To mean 0 and sd 1."),
     "limit": (int, "--limit", "N", "Use a seeded random subset of N rows."),

@@ -148,10 +148,9 @@ def _over_defaults(
 
 def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     """The model that is named, or else the default one that can take the data and the options."""
-    if data.rows.conditions is not None:
-        return model_spec({"name": "BfCVAE", **config.model}, data.schema.kind)
-    spec = model_spec(config.model, data.schema.kind)
-    general = model_spec(config.model, "image")
+    conditional = {} if data.rows.conditions is None else {"name": "BfCVAE"}
+    general = model_spec({**conditional, **config.model}, "image")
+    spec = model_spec(config.model, "table") if data.schema.kind == "table" else general
     if spec is general:
         return spec
     suggested = _defaults(spec, data).network

@@ -68,6 +68,8 @@ class Dataset:
     """The type of each feature that is not continuous."""
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The columns of `data.labels`: categories or floats, with gaps."""
+    fences: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For each feature that has gross outliers, the bounds past which a cell is left out."""
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -121,6 +123,7 @@ class Dataset:
             "conditions": _digest([conditions.to_numpy().tobytes()] * self.conditions.shape[1]),
             "groups": _digest([] if self.groups is None else [self.groups.tobytes()]),
             **({"labels": _digest([self.labels.to_csv().encode()])} if self.labels.size else {}),
+            **({"outliers": [*self.fences]} if self.fences else {}),
         }
 
     def _value_bytes(self) -> Iterator[bytes]:

@@ -84,6 +84,9 @@ class DataOptions(Options):
 
     log: Annotated[bool | list[str], BeforeValidator(_listed)] = False
     """Take log(1 + x) of all features, or of those listed."""
+    keep_outliers: bool = False
+    """Whether cells that lie far from all others of their column are modelled. If not, they are
+    named, and count as missing."""
     top_features: int | None = Field(None, ge=2)
     """Keep this many features, those with the largest variance after any log."""
     standardize: bool | None = None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.api import Factors
-from pythae_bf.data.columns import metadata, types
+from pythae_bf.data.columns import metadata, outliers, types
 from pythae_bf.data.columns.checks import check_values
 from pythae_bf.data.columns.features import Features, choose_features, feature_values
 from pythae_bf.data.columns.matching import match_columns, stored_features
@@ -98,7 +98,10 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     features.dropped |= {name: inferred[name] for name in features.dropped if name in inferred}
     wanted = {coding.name: columns[coding.name] for coding in schema.conditions}
     conditions = metadata.conditions(table, roles, wanted)
-    return _dataset(table, inferred, roles, features, conditions, geometry, options, columns)
+    fences = {} if options.keep_outliers else schema.fences
+    return _dataset(
+        table, inferred, roles, features, conditions, geometry, options, columns, fences
+    )
 
 
 def _open(
@@ -155,12 +158,16 @@ def _dataset(
     geometry: Geometry,
     options: DataOptions,
     columns: dict[str, str],
+    fences: outliers.Fences | None = None,
 ) -> Dataset:
     if table.images is not None:
         values = model_images(table, geometry, options.channel_order)
         names = pixel_names(values.shape[1:])
     else:
         values, names = feature_values(table, features, columns), tuple(features.names)
+        if fences is None and not options.keep_outliers:
+            fences = outliers.find_fences(values, names, tuple(features.logged))
+        table.warnings += outliers.describe(values, names, fences or {}, table.locations)
         table.factors = _with_selected_sampler(table, [columns.get(name, name) for name in names])
     factors = metadata.factors(table, roles)
     dataset = Dataset(
@@ -181,6 +188,7 @@ def _dataset(
         dropped=features.dropped,
         types=features.types,
         labels=metadata.labels(table, roles),
+        fences=fences or {},
         steps=table.steps,
         warnings=table.warnings,
     )

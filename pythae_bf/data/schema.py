@@ -20,7 +20,7 @@ from pythae_bf.data.table import to_labels
 from pythae_bf.errors import CheckpointError, DataError
 
 FORMAT_VERSION = 2
-"""Version 1 lacks `types`."""
+"""Version 1 lacks `types` and `fences`."""
 FILE_NAME = "schema.json"
 MISSING_LEVEL = "(missing)"
 
@@ -105,6 +105,8 @@ class Schema(_Stored):
     """How each condition becomes numbers."""
     types: dict[str, str] = {}
     """The type of each feature that is not continuous."""
+    fences: dict[str, tuple[float, float]] = {}
+    """For each feature that had gross outliers, the bounds past which a cell is left out."""
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:

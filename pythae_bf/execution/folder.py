@@ -132,6 +132,9 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any]) -> dict[s
     new = json.loads(json.dumps(config))
     # Options that a later release added are stored by it alone, and do nothing while empty.
     new["data"] = {k: v for k, v in new["data"].items() if v or k in stored.get("data", {})}
+    # Whether outliers were left out is in the data's fingerprint, which a table without any passes.
+    new["data"].pop("keep_outliers", None)
+    stored.get("data", {}).pop("keep_outliers", None)
     new["data"]["source"] = stored.get("data", {}).get("source")
     if set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
         new["seeds"] = stored.get("seeds")

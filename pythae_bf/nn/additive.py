@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pythae_bf.api import Network
-from pythae_bf.errors import ConfigError
 
 CURVES = 6
 """How many curves each latent has beside its straight line."""
@@ -36,13 +35,7 @@ class AdditiveNetwork(Network):
     def decoder(
         self, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
     ) -> "AdditiveDecoder":
-        if condition_dim:
-            raise ConfigError(
-                "'additive' takes no conditions. Use the network 'mlp', or leave "
-                "data.conditions out.",
-                path="network.name",
-            )
-        return AdditiveDecoder(self, shape, latent_dim)
+        return AdditiveDecoder(self, shape, latent_dim, condition_dim)
 
 
 class Basis(nn.Module):
@@ -91,8 +84,12 @@ class AdditiveDecoder(BaseDecoder):
     scale: Tensor
     filling: Tensor
     """What stands in a feature's missing cells. Infinite where training saw none."""
+    effects: Tensor
+    """(conditions, 1 + CURVES, features): what conditions add to x, or None without any."""
 
-    def __init__(self, network: Network, shape: tuple[int, ...], latent_dim: int) -> None:
+    def __init__(
+        self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
+    ) -> None:
         super().__init__()
         self.network, self.shape, self.latent_dim = network, tuple(shape), latent_dim
         features = math.prod(shape)
@@ -106,6 +103,8 @@ class AdditiveDecoder(BaseDecoder):
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("filling", torch.full((features,), torch.inf))
+        effects = torch.zeros(condition_dim, CURVES + 1, features) if condition_dim else None
+        self.register_buffer("effects", effects)
 
     @property
     def used(self) -> int:
@@ -119,6 +118,12 @@ class AdditiveDecoder(BaseDecoder):
     def noise(self) -> Tensor:
         """(features,): the noise variance."""
         return (2 * self.log_noise).exp() + LEAST_NOISE
+
+    def adjusted(self, x: Tensor, conditions: Tensor | None) -> Tensor:
+        """Flat rows less what their conditions add."""
+        if conditions is None:
+            return x
+        return x - self.basis(conditions).flatten(1) @ self.effects.flatten(0, 1)
 
     def winsorize(self, x: Tensor) -> Tensor:
         """Flat rows in units of `scale`, with outliers clipped."""
@@ -136,12 +141,15 @@ class AdditiveDecoder(BaseDecoder):
         return inverse.T @ inverse
 
     def hidden(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
-        """The terms of the used latents, in which the output is linear. A row for each of `z`."""
-        return self.basis(z[:, : self.used]).flatten(1)
+        """The terms of the used latents and the conditions, in which the output is linear."""
+        z = z[:, : self.used]
+        return self.basis(z if conditions is None else torch.cat([z, conditions], 1)).flatten(1)
 
-    def forward(self, z: Tensor) -> ModelOutput:
+    def forward(self, z: Tensor, conditions: Tensor | None = None) -> ModelOutput:
         scaled = torch.addmm(self.bias, self.hidden(z), self.weight.flatten(0, 1))
         output = torch.addcmul(self.centre, scaled, self.scale)
+        if conditions is not None:
+            output = output + self.basis(conditions).flatten(1) @ self.effects.flatten(0, 1)
         return ModelOutput(reconstruction=output.reshape(len(z), *self.shape))
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
@@ -166,16 +174,20 @@ class InvertingEncoder(BaseEncoder):
         self.learns = True
         """Whether gradients pass through. They must, unless `generator` is the model's decoder."""
 
-    def forward(self, x: Tensor, observed: Tensor | None = None) -> ModelOutput:
+    def forward(
+        self, x: Tensor, conditions: Tensor | None = None, observed: Tensor | None = None
+    ) -> ModelOutput:
         with torch.set_grad_enabled(torch.is_grad_enabled() and (self.learns or x.requires_grad)):
-            mean, sd = self._posterior(x.flatten(1), observed)
+            mean, sd = self._posterior(x.flatten(1), conditions, observed)
         unused = (0, self.generator.latent_dim - self.generator.used)
         return ModelOutput(
             embedding=functional.pad(mean, unused),
             log_covariance=functional.pad(2 * sd.log(), unused),
         )
 
-    def _posterior(self, x: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _posterior(
+        self, x: Tensor, conditions: Tensor | None, observed: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         model = self.generator
         if not model.used:
             return x[:, :0], x[:, :0]
@@ -183,7 +195,7 @@ class InvertingEncoder(BaseEncoder):
         if observed is not None:
             seen = seen & observed.flatten(1).bool()
         seen = seen[:1] if seen.all() else seen
-        x = model.winsorize(x) - model.bias
+        x = model.winsorize(model.adjusted(x, conditions)) - model.bias
         weight, noise, prior = model.weight, model.noise(), model.prior_precision()
 
         # To the straight lines, whatever the curves add is more noise.

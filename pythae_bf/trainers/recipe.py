@@ -149,7 +149,7 @@ class Recipe:
         field = option_fields(self.spec.config).get("condition_dim")
         if rows.conditions is not None and field is None:
             raise ConfigError(
-                f"{self.spec.name} takes no conditions. Use the model BfCVAE, "
+                f"{self.spec.name} takes no conditions. Use the model AdditiveVAE or BfCVAE, "
                 "or leave data.conditions out.",
                 path="data.conditions",
             )

@@ -60,11 +60,11 @@ def _sample(rows: Rows) -> Rows:
 def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
     if rows.groups is None:  # A model that learns from pairs then gets any two rows.
         rows = replace(rows, groups=np.zeros(len(rows), dtype=int))
-    # A missing cell travels as NaN, so that it stays missing wherever it lands.
     x = rows.flat()
     if rows.observed is None:
         return replace(rows, x=rng.permuted(x, axis=0), factors=None)
-    filling = x[np.argmin(rows.observed, axis=0), np.arange(x.shape[1])]
-    mixed = rng.permuted(np.where(rows.observed, x, np.float32("nan")), axis=0)
-    observed = ~np.isnan(mixed)
-    return replace(rows, x=np.where(observed, mixed, filling), observed=observed, factors=None)
+    # Gaps stay where they are: a design with several forms is no factor, and the null must have it.
+    mixed = x.copy()
+    for column, seen in zip(mixed.T, rows.observed.T, strict=True):
+        column[seen] = rng.permutation(column[seen])
+    return replace(rows, x=mixed, factors=None)

@@ -10,6 +10,7 @@ import pandas as pd
 from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import BoolArray, Condition, FloatArray, Rows, RowStore
 from pythae_bf.data import limits
+from pythae_bf.data.columns.outliers import beyond
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.options import DataOptions
@@ -94,8 +95,9 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
             f"{dataset.source} leaves {counted(int(train.sum()), 'row')} to train on, which is too "
             "few. If each row is a feature, pass --features-in-rows."
         )
+    modelled = _without_outliers(dataset)
     fit = _fit_table if dataset.kind == "table" else _fit_images
-    scaling, step = fit(dataset, train, options.standardize)
+    scaling, step = fit(modelled, train, options.standardize)
     schema = Schema(
         kind=dataset.kind,
         shape=dataset.shape,
@@ -103,25 +105,34 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         indicators=dataset.indicators,
         levels=dataset.levels,
         types=dataset.types,
+        fences=dataset.fences,
         unnamed_width=dataset.unnamed_width,
         na_values=tuple(options.na_values),
         crop=tuple(options.crop),
         conditions=tuple(_fit_condition(cells, train) for _, cells in dataset.conditions.items()),
         **scaling,
     )
-    rows = _with_labels(_rows(dataset, schema), dataset.labels, train)
+    rows = _with_labels(_rows(modelled, schema), dataset.labels, train)
     return Prepared(dataset, schema, split, rows, (step, *_clipping(rows, schema)))
 
 
 def scale_like(dataset: Dataset, schema: Schema, options: DataOptions) -> Prepared:
     """Scale new data as a stored schema says."""
     step = "Values were scaled as the model's training rows had been."
-    rows = _rows(dataset, schema)
+    rows = _rows(_without_outliers(dataset), schema)
     dataset.warnings.extend(
         f"{dataset.source}: {sentence} Check that the units are the same."
         for sentence in [*_clipping(rows, schema), *_other_range(dataset, schema)]
     )
     return Prepared(dataset, schema, split_rows(dataset, options), rows, (step,))
+
+
+def _without_outliers(dataset: Dataset) -> Dataset:
+    if not dataset.fences:
+        return dataset
+    values = np.array(dataset.values)
+    values[beyond(values, dataset.features, dataset.fences)] = np.nan
+    return replace(dataset, values=values)
 
 
 def _other_range(dataset: Dataset, schema: Schema) -> list[str]:

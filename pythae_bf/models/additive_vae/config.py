@@ -4,7 +4,7 @@ import math
 from dataclasses import field
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from pythae_bf.api import DataShape, Defaults
@@ -34,6 +34,8 @@ class AdditiveVAEConfig(BfVAEConfig):
     """Strength of the penalty on features that follow several latents."""
     curvature: NonNegativeFloat = 1.0
     """Strength of the penalty on responses that are not straight."""
+    condition_dim: NonNegativeInt = field(default=0, kw_only=True)
+    """Columns of conditions: one for a number, and one for each level of a category."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,6 +6,7 @@ import numpy as np
 
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.models.additive_vae.curves import Group, join_curves, tie_chances
+from pythae_bf.models.additive_vae.gaps import completed
 from pythae_bf.models.additive_vae.linear_factors import Extraction, extract, rotate, standardised
 
 _FEWEST_ROWS = 8
@@ -32,21 +33,22 @@ class _Solution:
 
 
 def first_scores(
-    x: FloatArray, most: int, rng: np.random.Generator, count: int | None = None
+    x: FloatArray, most: int, rng: np.random.Generator, count: int | None = None, spent: int = 0
 ) -> tuple[IntArray, FloatArray]:
     """Positions of some rows of `x`, and their standardised scores on 0 to `most` factors.
 
-    `x` is standardised, with its rows in random order. The number of directions is decided on all
-    rows, unless `count` gives it. The axes come from a random part of them, so that seeds differ.
+    `x` is standardised, with NaN in its gaps and its rows in random order. The number of directions
+    is decided on all rows, unless `count` gives it. The axes come from a random part of them, so
+    that seeds differ. `spent` is the degrees of freedom that conditions have taken.
     """
-    distinct = _without_copies(x)
+    distinct = _without_copies(np.nan_to_num(x))
     x, rows = x[distinct], distinct[:_CURVE_ROWS]
     none = np.empty((len(rows), 0))
-    if len(x) < _FEWEST_ROWS or x.shape[1] < 2:
+    if len(x) - spent < _FEWEST_ROWS or x.shape[1] < 2:
         return rows, none
     # A few extreme cells could otherwise pass for a factor.
-    clipped = standardised(x.clip(-CLIP, CLIP))
-    whole = extract(clipped, rng, count)
+    clipped = standardised(completed(x.clip(-CLIP, CLIP), rng))
+    whole = extract(clipped, rng, count, spent=spent)
     if whole.count == 0:
         return rows, none
 

@@ -15,7 +15,7 @@ _SPARE_DIRECTIONS = 8
 # Up to this size an eigenproblem is solved outright, and beyond it by subspace iteration.
 _EXACT_SIZE = 300
 _MOST_PAIRED_FEATURES = 3000
-_LEAST_NOISE = 0.02
+LEAST_NOISE = 0.02
 # In Tracy-Widom units. Gaussian noise passes this in fewer than 1 table of 100.
 _TRACY_WIDOM_MARGIN = 1.5
 _GEOMIN_OFFSET = 0.03
@@ -66,22 +66,29 @@ def tracy_widom_threshold(rows: FloatArray, features: FloatArray) -> FloatArray:
     return ((a + b) ** 2 + _TRACY_WIDOM_MARGIN * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / rows
 
 
+def most_directions(rows: int, features: int) -> int:
+    """How many directions a table of this size can tell apart."""
+    return min(_MOST_DIRECTIONS, rows // 6, features // 2)
+
+
 def extract(
     x: FloatArray,
     rng: np.random.Generator,
     count: int | None = None,
     noise: FloatArray | None = None,
+    spent: int = 0,
 ) -> Extraction:
     """Maximum-likelihood factor analysis, from a first guess at the `noise` if there is one.
 
     Without a `count`, it fits the directions above the Tracy-Widom threshold once each feature is
     in units of its own noise. Plain eigenvalues would hide correlated factors behind their sum.
+    `spent` is the degrees of freedom that a regression has taken from the rows.
     """
-    rows, features = x.shape
+    rows, features = len(x) - spent, x.shape[1]
     root = _covariance_root(x)
     variance = (root**2).sum(axis=0)
     noise = _first_noise(root, rows) if noise is None else noise
-    most = min(_MOST_DIRECTIONS, rows // 6, features // 2) if count is None else count
+    most = most_directions(rows, features) if count is None else count
     width = min(most + _SPARE_DIRECTIONS, rows - 1, features)
     taken = np.arange(width)
     threshold = tracy_widom_threshold(rows - taken, features - taken) * rows / (rows - taken)
@@ -93,7 +100,7 @@ def extract(
         above = int(np.argmin(np.append(values > threshold, False)))
         before, fitted = fitted, min(most, above if count is None else width)
         loadings = vectors * np.sqrt(noise)[:, None] * np.sqrt(1 - 1 / values.clip(1))
-        left = (variance - (loadings[:, :fitted] ** 2).sum(axis=1)).clip(_LEAST_NOISE)
+        left = (variance - (loadings[:, :fitted] ** 2).sum(axis=1)).clip(LEAST_NOISE)
         change, noise = np.abs(np.log(left / noise)).mean(), left
         if fitted == before and change < 0.005:
             break

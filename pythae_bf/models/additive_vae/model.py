@@ -11,6 +11,7 @@ from torch.distributions import Distribution, MultivariateNormal
 
 from pythae_bf.api import BoolArray, FloatArray, Rows
 from pythae_bf.errors import ConfigError
+from pythae_bf.models.additive_vae.conditions import condition_effects
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig
 from pythae_bf.models.additive_vae.initialization import CLIP, first_scores
 from pythae_bf.models.batch import Batch
@@ -39,16 +40,16 @@ _SCALE_WEIGHT = 0.05
 class _WinsorizedNormal(DiagonalNormal):
     """Each feature's normal noise, with an error in which outliers are clipped."""
 
-    def __init__(self, mean: Tensor, decoder: AdditiveDecoder) -> None:
-        self.decoder, self.noise = decoder, decoder.noise()
+    def __init__(self, mean: Tensor, decoder: AdditiveDecoder, conditions: Tensor | None) -> None:
+        self.decoder, self.noise, self.conditions = decoder, decoder.noise(), conditions
         log_var = (self.noise * decoder.scale.square()).log()
         super().__init__(mean, log_var.view(decoder.shape).expand_as(mean))
 
     def error(self, value: Tensor) -> Tensor:
         decoder = self.decoder
         # The target is what the encoder saw, or the curves would chase what it cannot reach.
-        decoded = (self.loc.flatten(1) - decoder.centre) / decoder.scale
-        error = decoded - decoder.winsorize(value.flatten(1))
+        loc, x = (decoder.adjusted(rows.flatten(1), self.conditions) for rows in (self.loc, value))
+        error = (loc - decoder.centre) / decoder.scale - decoder.winsorize(x)
         # Measured from the floor of the noise, so that the term is never negative.
         cells = 0.5 * (error.square() / self.noise + (self.noise / LEAST_NOISE).log())
         return cells.view_as(value)
@@ -66,6 +67,7 @@ class AdditiveVAE(BfVAE):
 
     That is bfVAE's loss at beta 1, gamma 0 and C 0, which can be changed, plus two penalties.
     A last term, `scale`, holds each latent's variance at 1.
+    Conditions add effects of their own, and the factors are those of what they leave.
     Training starts from a rotated factor analysis, which also decides how many latents are used.
 
     Parameters
@@ -86,7 +88,9 @@ class AdditiveVAE(BfVAE):
         decoder: BaseDecoder | None = None,
     ) -> None:
         if encoder is None and decoder is None and model_config.input_dim is not None:
-            decoder = AdditiveNetwork().decoder(model_config.input_dim, model_config.latent_dim)
+            decoder = AdditiveNetwork().decoder(
+                model_config.input_dim, model_config.latent_dim, model_config.condition_dim
+            )
             encoder = InvertingEncoder(decoder)
         super().__init__(model_config, encoder, decoder)
         if not (isinstance(encoder, InvertingEncoder) and isinstance(decoder, AdditiveDecoder)):
@@ -112,6 +116,8 @@ class AdditiveVAE(BfVAE):
 
         gaps = ~seen.all(axis=0)
         filling = np.where(gaps, x[seen.argmin(axis=0), np.arange(x.shape[1])], np.inf)
+        if sample.conditions is not None:
+            x = self._without_conditions(x, seen, sample)
         centre, spread = x.mean(axis=0), x.std(axis=0)
         varies = spread > 1e-6 * np.abs(centre)
         # Filled cells add nothing to the spread, so it is scaled up to that of the observed ones.
@@ -119,13 +125,14 @@ class AdditiveVAE(BfVAE):
         for buffer, value in [("filling", filling), ("centre", centre), ("scale", scale)]:
             getattr(decoder, buffer).copy_(torch.from_numpy(value))
 
-        scaled = (x - centre) / np.where(varies, spread, np.inf)
-        index, scores = first_scores(scaled, config.latent_dim, rng, config.factors)
+        spent = 0 if decoder.effects is None else int(decoder.effects.any(dim=2).sum())
+        scaled = np.where(seen, (x - centre) / np.where(varies, scale, np.inf), np.nan)
+        index, scores = first_scores(scaled, config.latent_dim, rng, config.factors, spent)
         # Clipped as it was for the scores, or a long tail would look like a curve.
         self._regress(((x[index] - centre) / scale).clip(-CLIP, CLIP), seen[index], scores)
 
     def posterior(self, batch: Batch) -> Distribution:
-        encoded = self.encoder(batch.x, batch.observed)
+        encoded = self.encoder(batch.x, batch.conditions, batch.observed)
         return DiagonalNormal(encoded.embedding, encoded.log_covariance)
 
     def prior(self, batch: Batch) -> Distribution:
@@ -134,7 +141,7 @@ class AdditiveVAE(BfVAE):
         return MultivariateNormal(root.new_zeros(len(root)), scale_tril=root, validate_args=False)
 
     def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
-        return _WinsorizedNormal(output, self.decoder)
+        return _WinsorizedNormal(output, self.decoder, batch.conditions)
 
     def loss_terms(self, step: Step) -> dict[str, Term]:
         config, decoder = self.model_config, self.decoder
@@ -168,6 +175,17 @@ class AdditiveVAE(BfVAE):
         # The scores carry no gradient, but are inversely proportional to the weights. The bound
         # keeps a batch with an outlier from jolting them.
         return ((squares.clamp(max=3) * size).detach() / size - 1).square().sum()
+
+    def _without_conditions(self, x: FloatArray, seen: BoolArray, rows: Rows) -> FloatArray:
+        """Fit what the conditions add, and return the rest of `x`, with its means in the gaps."""
+        decoder, conditions = self.decoder, torch.as_tensor(rows.conditions).float()
+        # Two values have no curve between them.
+        curved = torch.tensor([len(column.unique()) > 2 for column in conditions.T])
+        terms = decoder.basis(conditions).double().numpy()
+        effects, offset = condition_effects(x, seen, terms, curved.numpy(), _CURVE_EVIDENCE)
+        decoder.effects.copy_(torch.from_numpy(effects))
+        rest = x - terms.reshape(len(x), -1) @ effects.reshape(-1, x.shape[1])
+        return np.where(seen, rest, offset)
 
     def _regress(self, scaled: FloatArray, observed: BoolArray, first: FloatArray) -> None:
         """Fit the decoder to `first`, the scores of the rows `scaled`."""

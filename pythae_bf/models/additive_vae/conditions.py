@@ -1,0 +1,43 @@
+"""What known conditions add to each feature: a regression on its observed cells."""
+
+import numpy as np
+
+from pythae_bf.api import BoolArray, FloatArray
+
+_RIDGE = 1e-6
+"""Per row. The indicators of a category add up to the intercept, so something must choose."""
+
+
+def condition_effects(
+    x: FloatArray, seen: BoolArray, terms: FloatArray, curved: BoolArray, evidence: float
+) -> tuple[FloatArray, FloatArray]:
+    """Weights, (conditions, terms, features), and the mean of what they leave of each feature.
+
+    `terms` is (rows, conditions, terms), of which each condition's first is itself and the others
+    are curves of it. A feature gets the curves of the conditions that can be `curved` only where
+    they lower its squared error by `evidence` times its noise variance for each.
+    """
+    rows, count, width = terms.shape
+    flat, straight = terms.reshape(rows, -1), np.arange(count * width) % width == 0
+    effects, offset = np.zeros((count * width, x.shape[1])), np.zeros(x.shape[1])
+    # Features with the same gaps share one solve.
+    _, first, pattern = np.unique(
+        np.packbits(seen, axis=0), axis=1, return_index=True, return_inverse=True
+    )
+    for number, known in enumerate(seen.T[first]):
+        own = np.flatnonzero(pattern.ravel() == number)
+        if not known.any():
+            continue
+        y, fits = x[np.ix_(known, own)], []
+        for used in (straight, straight | curved.repeat(width)):
+            design = flat[np.ix_(known, used)]
+            design = design - design.mean(axis=0)
+            gram = design.T @ design + _RIDGE * len(y) * np.eye(design.shape[1])
+            weights = np.zeros((count * width, len(own)))
+            weights[used] = np.linalg.solve(gram, design.T @ y)
+            fits.append((weights, (y - design @ weights[used]).var(axis=0), len(y) - used.sum()))
+        (lines, left, _), (curves, less, spare) = fits
+        bends = (left - less) * spare > evidence * curved.sum() * less
+        effects[:, own] = np.where(bends, curves, lines)
+        offset[own] = y.mean(axis=0) - flat[known].mean(axis=0) @ effects[:, own]
+    return effects.reshape(count, width, -1), offset
