@@ -57,6 +57,7 @@ def test_a_later_entry_wins_and_a_pattern_passes_over_what_is_no_feature():
         ("count", [1, 2, -9, 4], r"line 4, column 'a': found -9.*whole number.*--na-value -9"),
         ("count", [1, 2.5, 3, 4], r"line 3, column 'a': found 2.5.*a=continuous"),
         ("binary", [0, 1, 9, 1, 0], r"line 4, column 'a': found 9.*at most 2 different values"),
+        ("binary", ["yes", "no", "unsure"] * 2, r"has 3: .*unsure.*--na-value.*a=categorical"),
         ("ordinal", np.arange(60) / 2, "at most 50 different values, and this one has 60"),
         (
             "ordinal",

@@ -40,6 +40,13 @@ def require_used(table: Table, options: DataOptions, dropped: dict[str, str]) ->
         names = find_columns(wanted, known)
         if all(name in dropped for name in names):
             why = dropped[names[0]] if names else "an annotation"
+            if kind == "binary" and why == "categorical":
+                raise DataError(
+                    f"data.types: a binary column has two different values, and {quoted(names[0])} "
+                    f"has {len(words := table.as_labels(names[0]).cat.categories):,}: "
+                    f"{listed([*words], 5)}. Pass --na-value for one that stands for missing, or "
+                    f"{flag('type', f'{names[0]}=categorical')}."
+                )
             cure = "Write its answers as numbers" if why == "categorical" else "Leave the type out"
             raise DataError(
                 f"data.types: the type {kind} is for features, and {listed(names or [wanted], 3)} "
