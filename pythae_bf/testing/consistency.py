@@ -14,14 +14,14 @@ import numpy as np
 import torch
 from scipy.stats import ks_2samp
 from torch import Tensor, nn
-from torch.distributions import Normal
+from torch.distributions import Distribution, Normal
 
 from pythae_bf.adapters import adapt
 from pythae_bf.adapters.base_vae import Contract
 from pythae_bf.api import Adapter
 from pythae_bf.errors import StudyWarning, UserError
 from pythae_bf.models import BaseVAE, contract
-from pythae_bf.models.distributions import cellwise, draw
+from pythae_bf.models.distributions import cellwise, draw, gaussian_kl, kl_per_row, moments
 from pythae_bf.models.noiseless import centre_of, without_noise
 from pythae_bf.models.observation import scaled
 from pythae_bf.models.overrides import CONTRACT, COUNTS, call, overrides
@@ -119,9 +119,15 @@ def overrides_are_called(trial: ModelTrial) -> None:
     model = trial.base_vae()
     with _calls() as called:
         trial.forward(model, trial.rows, training=True)
+    for name in CONTRACT:
+        require(
+            not isinstance(vars(model).get(name), Distribution) or _is_read(trial, name),
+            f"Training never reads self.{name}. Return that distribution from a method {name}.",
+        )
     cls = type(model)
     for name in dir(cls):
         own = inspect.getattr_static(cls, name)
+        own = own.fget if isinstance(own, property) else own
         if not inspect.isfunction(own) or own.__module__.startswith(("pythae.", "torch.")):
             continue
         near = difflib.get_close_matches(name, _STEP_METHODS, n=1, cutoff=0.87)
@@ -135,6 +141,16 @@ def overrides_are_called(trial: ModelTrial) -> None:
             f"Training never calls its {name}. BaseVAE.forward calls {meant}({arguments}): give "
             "the method that name and those arguments, and leave forward as it is.",
         )
+
+
+def _is_read(trial: ModelTrial, name: str) -> bool:
+    """Whether a training step fails without this attribute."""
+    model = trial.base_vae()
+    vars(model)[name] = None
+    with suppress(Exception):
+        trial.forward(model, trial.rows, training=True)
+        return False
+    return True
 
 
 def _adapted(trial: ModelTrial, model: Any) -> Adapter:
@@ -161,10 +177,16 @@ def _draws_its_centre(model: BaseVAE, inputs: Any) -> bool:
 
 
 def _terms_with_another_prior(trial: ModelTrial, model: BaseVAE, rows: Any) -> Iterator[str]:
-    """The KL terms that still have a slope when the posterior is the prior."""
+    """The KL terms that are from N(0, I) instead, or have a slope when `q` is the prior."""
     batch = trial.batch(model, rows, training=True, alike=True)
     prior = cellwise(call(model, "prior", contract.to_batch(model, batch)))
     if overrides(model, "posterior") or not isinstance(prior, Normal):
+        q = call(model, "posterior", contract.to_batch(model, batch))
+        standard = gaussian_kl(*moments(q, draw(q))).mean()
+        if overrides(model, "prior") and not kl_per_row(q, prior).mean().isclose(standard, 0.01):
+            terms = trial.run(model, batch, training=True, steady=True).terms
+            weighted = {name: term.value for name, term in terms.items() if term.weight != 0}
+            yield from (name for name, value in weighted.items() if value.isclose(standard))
         return
     shifts = torch.zeros(2, model.latent_dim, requires_grad=True)
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from pydantic.dataclasses import dataclass
 from pythae.models import VAE, VAEConfig
-from torch.distributions import Gamma, NegativeBinomial, Normal, Poisson, kl_divergence
+from torch.distributions import Gamma, Laplace, NegativeBinomial, Normal, Poisson, kl_divergence
 
 from pythae_bf import registry
 from pythae_bf.api import Adapter, ModelSpec, Posterior
@@ -217,6 +217,32 @@ class FitsFilledCounts(BaseVAE):
         return {"reconstruction": Term(error), "kl": Term(step.kl)}
 
 
+class KeepsTheUsualKL(BaseVAE):
+    def prior(self, batch):
+        return Laplace(2.0, 1.0)
+
+    def loss_terms(self, step):
+        kl = kl_divergence(step.q, Normal(0.0, 1.0)).sum(dim=1)
+        return {**super().loss_terms(step), "kl": Term(kl)}
+
+
+class PriorAsAProperty(BaseVAE):
+    @property
+    def prior(self):
+        return Laplace(2.0, 1.0)
+
+
+class PriorAsAnAttribute(BaseVAE):
+    def __init__(self, model_config, encoder=None, decoder=None):
+        super().__init__(model_config, encoder, decoder)
+        self.prior = Normal(0.0, 1.0)
+
+
+class ReadsItsAttribute(PriorAsAnAttribute):
+    def loss_terms(self, step):
+        return {**super().loss_terms(step), "kl": Term(kl_divergence(step.q, self.prior))}
+
+
 BROKEN = [
     ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
     ("trains_in_a_stack", ModelSpec(KeepsAnAttribute, Config), "nothing but parameters"),
@@ -243,6 +269,9 @@ BROKEN = [
     ("generates_from_its_prior", ModelSpec(GeneratesByHand, Config), "Its own generate"),
     ("generates_from_its_prior", ModelSpec(HasAnOldAdapter, Config), "The adapter 'old'"),
     ("overrides_are_called", ModelSpec(WritesPythaesLoss, Config), "calls loss_terms"),
+    ("generates_from_its_prior", ModelSpec(KeepsTheUsualKL, Config), "another prior"),
+    ("overrides_are_called", ModelSpec(PriorAsAProperty, Config), "never calls its prior"),
+    ("overrides_are_called", ModelSpec(PriorAsAnAttribute, Config), "never reads self.prior"),
     ("overrides_are_called", ModelSpec(Misspelt, Config), "priors. BaseVAE.forward calls prior"),
     ("overrides_are_called", ModelSpec(TakesOtherArguments, Config), r"posterior\(self, batch"),
 ]
@@ -306,7 +335,9 @@ class LabelledPairs(BaseVAE):
         return {**super().loss_terms(step), "labels": Term(batch.grouped(miss)[:, 1])}
 
 
-@pytest.mark.parametrize("model", [LearnsItsPrior, FreeBits, Positive, LabelledPairs, Older])
+@pytest.mark.parametrize(
+    "model", [LearnsItsPrior, FreeBits, Positive, LabelledPairs, Older, ReadsItsAttribute]
+)
 def test_a_sound_model_passes_whatever_it_overrides(model):
     for check in checks(ModelSpec(model, Config)):
         check()
