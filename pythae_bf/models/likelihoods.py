@@ -24,6 +24,8 @@ _LARGEST_LOG_RATE = 30.0
 _FAR = 1e4
 """A threshold that no output passes. Infinity would give NaN gradients."""
 _SIZED_COLUMNS = 30
+_LARGE_COUNT = 1e4
+"""Past this, single precision gets a count's log-probability wrong by over 0.01."""
 
 
 class Gaussian(Likelihood):
@@ -99,6 +101,8 @@ class Categorical(Likelihood):
 
     def unsuited(self, columns: Columns) -> Mapping[int, str]:
         why = "is not read as a category: pass --type 'COLUMN=categorical' for it"
+        if None not in columns.category and len(columns) > 1 and sum(columns.mean) < 1 - _TINY:
+            return {0: "is given it without some other levels of its category"}
         return _where(columns, why, lambda j: columns.category[j] is not None)
 
     def initial_state(self, columns: Columns) -> State:
@@ -212,13 +216,15 @@ class Poisson(Likelihood):
         )
 
     def initial_state(self, columns: Columns) -> State:
-        return {"mean": torch.tensor(columns.mean).clamp(min=1e-4)}
+        large = {"large": torch.tensor(True)} if max(columns.high) > _LARGE_COUNT else {}
+        return {"mean": torch.tensor(columns.mean).clamp(min=1e-4), **large}
 
     def distribution(
         self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
     ) -> Distribution:
         rate = self._log_rate(output, state, target, observed).exp()
-        return distributions.Poisson(rate, validate_args=False)
+        kind = _PrecisePoisson if "large" in state else distributions.Poisson
+        return kind(rate, validate_args=False)
 
     def link(self, mean: Tensor, state: State) -> Tensor:
         return (mean.clamp(min=_TINY) / state["mean"]).log()
@@ -257,7 +263,24 @@ class NegativeBinomial(Poisson):
         # Past this it is a Poisson, and the differences of lgamma lose their digits.
         log_theta = state["log_theta"].clamp(max=8)
         logits = self._log_rate(output, state, target, observed) - log_theta
-        return distributions.NegativeBinomial(log_theta.exp(), logits=logits, validate_args=False)
+        kind = _PreciseNegativeBinomial if "large" in state else distributions.NegativeBinomial
+        return kind(log_theta.exp(), logits=logits, validate_args=False)
+
+
+class _PrecisePoisson(distributions.Poisson):
+    def log_prob(self, value: Tensor) -> Tensor:
+        return distributions.Poisson(_precise(self.rate), False).log_prob(_precise(value)).to(value)
+
+
+class _PreciseNegativeBinomial(distributions.NegativeBinomial):
+    def log_prob(self, value: Tensor) -> Tensor:
+        theta, logits = _precise(self.total_count), _precise(self.logits)
+        own = distributions.NegativeBinomial(theta, logits=logits, validate_args=False)
+        return own.log_prob(_precise(value)).to(value)
+
+
+def _precise(values: Tensor) -> Tensor:
+    return values.cpu().double()  # Apple's GPUs have no double precision.
 
 
 def _where(columns: Columns, why: str, suits: Callable[[int], Any]) -> dict[int, str]:

@@ -53,6 +53,12 @@ def _texts(given: Any) -> list[str]:
     return [*map(str, given if isinstance(given, list | tuple) else [given])]
 
 
+def _parted(patterns: list[str], names: set[str]) -> list[str]:
+    """As in `data.types`, commas part a list, unless they belong to a name."""
+    lists = ([text] if text in names else map(str.strip, text.split(",")) for text in patterns)
+    return [pattern for own in lists for pattern in own]
+
+
 def assign_blocks(option: Any, columns: Columns) -> list[tuple[Likelihood, list[int]]]:
     """Each likelihood with its columns: the last entry that names a column, or else its type's."""
     entries = parse_likelihoods([*BY_TYPE.values()]) + parse_likelihoods(option)
@@ -62,7 +68,7 @@ def assign_blocks(option: Any, columns: Columns) -> list[tuple[Likelihood, list[
         for pair in zip(columns.names, columns.category, strict=True)
     ]
     for number, (patterns, types, _) in list(enumerate(entries))[len(BY_TYPE) :]:
-        for pattern in patterns:
+        for pattern in _parted(patterns, {name for own in names for name in own}):
             # Only * is special, as in data.columns: brackets are common in names.
             glob = pattern.replace("[", "[[]").replace("?", "[?]")
             hits = [j for j, own in enumerate(names) if any(fnmatchcase(n, glob) for n in own)]

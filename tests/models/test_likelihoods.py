@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from pythae_bf.api import Columns, Likelihood, Rows
 from pythae_bf.errors import ConfigError, DataError, PluginError
-from pythae_bf.models import BaseVAE, BaseVAEConfig, TrainingData
+from pythae_bf.models import BaseVAE, BaseVAEConfig, TrainingData, contract
 from pythae_bf.models.assembly import assemble
 from pythae_bf.nn import ConvNetwork, MLPNetwork
 
@@ -295,3 +295,26 @@ def test_the_target_is_the_files_own_counts(seed, size, logged):
     values = np.random.default_rng(seed).integers(size + 1, size=(ROWS, 2)).astype(float)
     rows = scaled(values, ["count" if logged else "continuous"] * 2)
     assert (step_of(model_for(rows), rows).batch.target.numpy() == values).all()
+
+
+@pytest.mark.parametrize("name", ["poisson", "negative_binomial"])
+def test_counts_in_the_millions_keep_their_log_probability(name):
+    rows = scaled(np.random.default_rng(0).poisson(1e7, (ROWS, 2)).astype(float), ["count"] * 2)
+    model = model_for(rows, name)
+    x = torch.from_numpy(rows.x)
+    batch = contract.to_batch(model, {"data": x})
+    px = model.likelihood(torch.zeros_like(x), batch)
+    counts, mean = batch.target.double().numpy(), px.parts[0].mean.detach().double().numpy()
+    law = stats.poisson(mean) if name == "poisson" else stats.nbinom(5, 5 / (5 + mean))
+    np.testing.assert_allclose(px.log_prob(x).detach(), law.logpmf(counts), atol=1e-3)
+
+
+def test_a_softmax_over_only_some_levels_of_a_category_is_refused():
+    rows = scaled(table("categorical"), ["categorical"] * 3, ["ward"] * 3)
+    with pytest.raises(DataError, match="without some other levels"):
+        model_for(rows, {"name": "gaussian", "columns": "c0"})
+
+
+def test_columns_may_be_listed_with_commas_as_for_types():
+    model = model_for(scaled(table("count")), {"name": "poisson", "columns": "c0, c2"})
+    assert model._observation_model.describe()[0].startswith("The likelihood of 'c0', 'c2' is poi")
