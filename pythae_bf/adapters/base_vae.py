@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.distributions import Distribution, MultivariateNormal, Normal, kl_divergence
+from torch.distributions import (
+    Distribution,
+    LowRankMultivariateNormal,
+    MultivariateNormal,
+    Normal,
+    kl_divergence,
+)
 
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters.adapting import probe_conditions, probe_rows
@@ -15,9 +21,10 @@ from pythae_bf.api import FloatArray, Posterior
 from pythae_bf.models import BaseVAE, PointMass, contract
 from pythae_bf.models.config import decoder_takes_conditions
 from pythae_bf.models.distributions import StandardNormal, cellwise, moments
-from pythae_bf.models.observation import scaled
+from pythae_bf.models.observation import JointDistribution, scaled
 from pythae_bf.models.overrides import call, overrides
 
+_OWN_LIKELIHOOD = "This model has a likelihood of its own, in place of those of the columns' types."
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
 
 
@@ -40,8 +47,8 @@ class Contract(EncoderDecoder):
         conditions = probe_conditions(self, len(x))
         state = torch.get_rng_state()
         batch = contract.to_batch(model, {"data": x, "conditions": conditions})
-        q = cellwise(call(model, "posterior", batch))
-        scores = contract.scores(model, q)
+        q = call(model, "posterior", batch)
+        scores, q = contract.scores(model, q), cellwise(q)
         self.latent_dim = scores.shape[1]
         self._transforms = not torch.allclose(scores, moments(q, scores)[0], atol=1e-5)
         self.decode(scores, conditions)
@@ -58,8 +65,10 @@ class Contract(EncoderDecoder):
             self.note(f"This model has no KL that splits by latent. {FROM_CODES}")
         elif self._transforms:
             self.note("The scores are what the decoder is given. Each KL is from before that step.")
-        for sentence in model._observation_model.describe() if model._observation_model else ():
-            self.note(sentence)
+        if blocks := model._observation_model:
+            with self._quietly():
+                used = isinstance(contract.likelihood_at(model, scores, batch), JointDistribution)
+            self.notes += tuple(blocks.describe() if used else [_OWN_LIKELIHOOD])
         self.set_up()
         if type(model).forward is not BaseVAE.forward:
             warn_of_own_forward(self, scores)
@@ -97,8 +106,8 @@ class Contract(EncoderDecoder):
             batch = contract.to_batch(
                 model, {"data": x, "observed": observed, "conditions": conditions}
             )
-            q = cellwise(call(model, "posterior", batch))
-            scores = contract.scores(model, q)
+            q = call(model, "posterior", batch)
+            scores, q = contract.scores(model, q), cellwise(q)
             if isinstance(q, PointMass):
                 return Posterior(scores)
             sd = (0.5 * moments(q, scores)[1]).exp()
@@ -108,7 +117,7 @@ class Contract(EncoderDecoder):
 
 
 def _marginals(distribution: Distribution) -> Distribution:
-    if isinstance(distribution, MultivariateNormal):
+    if isinstance(distribution, MultivariateNormal | LowRankMultivariateNormal):
         return Normal(distribution.mean, distribution.stddev, validate_args=False)
     return distribution
 

@@ -12,7 +12,7 @@ from torch.distributions import Distribution
 
 from pythae_bf.errors import DataError, PluginError
 from pythae_bf.models.batch import Batch
-from pythae_bf.models.distributions import cellwise
+from pythae_bf.models.distributions import DiagonalNormal, cellwise, draw
 from pythae_bf.models.noiseless import centre_of, drawing_its_centre, without_noise
 from pythae_bf.models.observation import scaled
 from pythae_bf.models.overrides import call, overrides
@@ -78,7 +78,24 @@ def prior_draws(model: Any, count: int, conditions: Tensor | None) -> Tensor:
     like = next(model.parameters()).new_zeros(count, 0)
     prior = cellwise(call(model, "prior", unseen(model, count, conditions, like)))
     shape = torch.Size([count] if prior.event_shape else [count, model.latent_dim])
-    return call(model, "sample", prior if prior.batch_shape == shape else prior.expand(shape))
+    prior = prior if prior.batch_shape == shape else prior.expand(shape)
+    z = call(model, "sample", prior)
+    if overrides(model, "sample") and torch.equal(z, scores(model, prior)):
+        # It draws nothing, as is common in evaluation mode, so it is handed a draw as its mean.
+        drawn = draw(prior)
+        return scores(model, DiagonalNormal(drawn, torch.zeros_like(drawn)))
+    return z
+
+
+def require_gradients(model: Any, batch: Batch) -> None:
+    """Refuse a posterior whose encoder would learn nothing from the reconstruction."""
+    q = call(model, "posterior", batch)
+    if not (q.has_rsample or overrides(model, "sample")):
+        raise PluginError(
+            f"No gradient passes through a draw from a {type(cellwise(q)).__name__}, so the "
+            f"encoder of {model.model_name} would not learn to reconstruct. Override sample(q) "
+            "with a draw that passes one, or with q.sample() if the loss makes up for it."
+        )
 
 
 @torch.no_grad()

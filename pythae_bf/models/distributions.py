@@ -197,7 +197,8 @@ def kl_per_row(q: Distribution, prior: Distribution) -> Tensor:
         return _correlated_kl(*moments(q, q.loc), prior)
     joint = bool(q.event_shape or prior.event_shape)
     if isinstance(q, MultivariateNormal) and isinstance(prior, Normal):
-        prior = MultivariateNormal(prior.loc, scale_tril=prior.scale.diag_embed())
+        loc, scale = prior.loc.expand_as(q.mean), prior.scale.expand_as(q.mean)
+        prior = MultivariateNormal(loc, scale_tril=scale.diag_embed())
     try:
         whole = [d if d.event_shape or not joint else Independent(d, 1) for d in (q, prior)]
         return _row_sums(kl_divergence(*whole))

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributions import Distribution
+from torch.distributions import Distribution, Independent
 from torch.overrides import TorchFunctionMode
 
 from pythae_bf._utils.rng import private_rng
-from pythae_bf.models.distributions import cellwise, draw
+from pythae_bf.models.distributions import draw
 
 
 @contextmanager
@@ -32,7 +32,9 @@ def centre_of(q: Distribution) -> Tensor:
 
 def drawing_its_centre(q: Distribution) -> Distribution:
     """A copy of `q` whose every draw is its centre."""
-    centred: Any = copy.copy(cellwise(q))
+    if isinstance(q, Independent):
+        return Independent(drawing_its_centre(q.base_dist), q.reinterpreted_batch_ndims)
+    centred: Any = copy.copy(q)
     centre = centre_of(q)
     centred.rsample = centred.sample = lambda shape=(): centre.expand(*shape, *centre.shape)
     return centred

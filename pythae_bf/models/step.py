@@ -1,15 +1,17 @@
 """What a loss is given, and what it returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from torch import Tensor
 from torch.distributions import Distribution
 
+from pythae_bf.errors import PluginError
 from pythae_bf.models.batch import Batch
 from pythae_bf.models.distributions import (
     CrossEntropy,
+    DiagonalNormal,
     UnitNormal,
     gaussian_kl,
     kl_per_row,
@@ -90,6 +92,14 @@ class Step:
     """The prior, a torch distribution."""
     px: Any = None
     """The likelihood p(x | z), a torch distribution."""
+    _first: Any = field(default=None, repr=False)
+    """The fields as they were made. A loss may set some anew, or use `dataclasses.replace`."""
+
+    def __post_init__(self) -> None:
+        self._first = self._first or dict(vars(self))
+
+    def _changed(self, *names: str) -> bool:
+        return any(getattr(self, name) is not self._first[name] for name in names)
 
     @cached_property
     def reconstruction_error(self) -> Tensor:
@@ -97,14 +107,26 @@ class Step:
 
         By default that is half the squared error, or the cross-entropy, as in Pythae.
         """
-        px = self.px or pythae_likelihood(self.reconstruction, self.reconstruction_loss)
-        return row_errors(px, Batch(self.x, self.observed) if self.batch is None else self.batch)
+        px, batch = self.px, self.batch or Batch(self.x, self.observed)
+        if self._changed("x", "observed"):
+            batch = replace(batch, x=self.x, observed=self.observed)
+        if self._changed("reconstruction", "reconstruction_loss") and not self._changed("px"):
+            if not isinstance(px, UnitNormal | CrossEntropy | None):
+                raise PluginError(
+                    "loss_terms changes step.reconstruction, which this model's likelihood cannot "
+                    "follow. Set step.px too, or override decode."
+                )
+            px = None
+        px = px or pythae_likelihood(self.reconstruction, self.reconstruction_loss)
+        return row_errors(px, batch)
 
     @cached_property
     def kl(self) -> Tensor:
         """(rows,): KL(q || prior) in nats, summed over latents."""
         if self.q is None:
             return gaussian_kl(self.mean, self.log_var)
+        if self._changed("mean", "log_var") and not self._changed("q"):
+            return kl_per_row(DiagonalNormal(self.mean, self.log_var), self.prior)
         return kl_per_row(self.q, self.prior)
 
 

@@ -193,7 +193,8 @@ class Trained:
         z = model.sample_prior(count, rng, None if given is None else model.tensor(given))
         if not noise:
             return self.decode(z, conditions)
-        return self._decoded(z, conditions, lambda z, given: model.simulate(z, rng, given))
+        drawn = self._decoded(z, conditions, lambda z, given: model.simulate(z, rng, given))
+        return _without_round_off(drawn, self._schema)
 
     def _encoded(self, conditions: Conditions, count: int) -> Any:
         given = self._schema.encode_conditions({} if conditions is None else conditions, count)
@@ -209,6 +210,15 @@ class Trained:
 
         model, alignment = adapt(self.model(), self._schema.shape), self._alignment()
         return model if alignment is None else AlignedModel(model, alignment)
+
+
+def _without_round_off(values: Any, schema: Schema) -> Any:
+    """Drop the digits that scaling in single precision has spoilt, so that a drawn 3 is 3."""
+    columns, size = schema.column_facts, np.abs(np.asarray(values))
+    error = np.where(columns.logged, np.log1p(size), size) + np.abs(columns.center) + columns.scale
+    error *= 4 * np.finfo(np.float32).eps * np.where(columns.logged, 1 + size, 1)
+    steps = 10 ** np.floor(-np.log10(2 * error)).clip(min=0)
+    return (values * steps).round() / steps + 0.0
 
 
 def _points(latents: Any, latent_dim: int) -> Any:

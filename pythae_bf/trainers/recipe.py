@@ -15,6 +15,8 @@ from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
 from pythae_bf.models import BaseVAE, Progress, TrainingData, assembly, contract
 from pythae_bf.models.config import decoder_takes_conditions, takes_likelihoods
+from pythae_bf.models.observation import scaled
+from pythae_bf.models.overrides import call, overrides
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.trainers.dataloader import RowsDataset, batches_for
@@ -117,6 +119,7 @@ class Recipe:
                 model.train()(batch, epoch=1, dataset_size=len(train), **_progress(model))
                 if isinstance(model, BaseVAE):
                     contract.require_one_mean(model.eval(), contract.to_batch(model, batch))
+                    contract.require_gradients(model, contract.to_batch(model, batch))
             except UserError:
                 raise
             except Exception as error:
@@ -184,7 +187,8 @@ class Recipe:
                 path="model.reconstruction_loss",
             )
         blocks = getattr(model, "_observation_model", None)
-        if squashed and blocks is not None and not blocks.gaussian:
+        free = blocks is not None and not blocks.gaussian
+        if squashed and (free or _out_of_reach(model, batch, decoded)):
             raise ConfigError(
                 "these likelihoods need a decoder whose output can be any number, and this one "
                 "gives values from 0 to 1. Set it to linear.",
@@ -195,6 +199,19 @@ class Recipe:
                 f"The decoder of the network {self.network.name!r} gives values from 0 to 1, and "
                 f"{outside}. Set network.output to linear, or scale the data to that range."
             )
+
+
+def _out_of_reach(model: Any, sample: Any, output: torch.Tensor) -> bool:
+    """Whether a model's own likelihood stays far from the data for outputs from 0 to 1."""
+    if not isinstance(model, BaseVAE) or not overrides(model, "likelihood"):
+        return False
+    if overrides(model, "decode") or overrides(model, "decoder_output"):
+        return False
+    batch = contract.to_batch(model, {key: part[:2] for key, part in sample.items()})
+    ends = torch.stack([torch.full_like(output[0], end) for end in (1e-4, 1 - 1e-4)])
+    px = call(model, "likelihood", contract.shaped(ends, batch), batch)
+    reach, (low, high) = scaled(px.mean, px, model._file_units), sample.data.aminmax()
+    return bool(max(reach.min() - low, high - reach.max()) > (high - low) / 3)
 
 
 def _sample(rows: Rows) -> Any:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import pythae_bf as bf
 from pythae_bf.api import LatentModel, Posterior, Rows
-from pythae_bf.errors import ConfigError, StudyWarning
+from pythae_bf.errors import ConfigError, PluginError, StudyWarning
 from pythae_bf.models import BaseVAE, BaseVAEConfig, Groups, Term
 from tests.study.tiny import run_tiny, tiny, two_factors
 
@@ -139,7 +139,7 @@ def test_a_mixed_table_decodes_to_expected_values_in_its_own_units(name, tmp_pat
     config = {"data": {"types": TYPES}, "model": {"name": name}, "seeds": 1}
     bf.run(table, tmp_path, config=tiny(**config, training={"num_epochs": 30}), jobs=1)
     study = bf.load(tmp_path)
-    decoded, drawn = study.decode(study.encode(table)), study.generate(300, noise=True).round(3)
+    decoded, drawn = study.decode(study.encode(table)), study.generate(300, noise=True)
     for column in ("answer", "sick", "visits", "weight"):
         assert decoded[column].mean() == pytest.approx(table[column].mean(), rel=0.15)
         assert decoded[column].set_axis(table.index).corr(table[column]) > 0.5
@@ -196,3 +196,29 @@ def test_a_model_gets_pairs_from_the_group_column_and_its_labels(fresh_registry)
         run_tiny(table, model="Paired")
     with pytest.raises(ConfigError, match="takes no labels"):
         bf.run(table, config=tiny(data=data))
+
+
+def test_a_posterior_that_passes_no_gradient_is_refused(fresh_registry):
+    class Coins(BaseVAE):
+        def posterior(self, batch):
+            return torch.distributions.Bernoulli(logits=self.encoder(batch.x).embedding)
+
+    bf.register(Coins, BaseVAEConfig)
+    with pytest.raises(PluginError, match="No gradient passes through a draw from a Bernoulli"):
+        run_tiny(two_factors(), model="Coins")
+
+
+@pytest.mark.parametrize("given", ["logits", "probs"])
+def test_a_sigmoid_decoder_is_refused_where_a_models_likelihood_takes_logits(given, fresh_registry):
+    class Pixels(BaseVAE):
+        def likelihood(self, output, batch):
+            return torch.distributions.Bernoulli(**{given: output})
+
+    bf.register(Pixels, BaseVAEConfig)
+    images = (np.random.default_rng(0).random((20, 1, 8, 8)) > 0.8).astype(np.float32)
+    options = {"model": "Pixels", "seeds": 1, "jobs": 1, "training": {"num_epochs": 1}}
+    if given == "logits":
+        with pytest.raises(ConfigError, match=r"network\.output.*linear"):
+            bf.train(images, **options)
+    else:
+        assert bf.train(images, **options).generate(5).mean() == pytest.approx(0.2, abs=0.1)

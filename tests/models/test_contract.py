@@ -1,5 +1,7 @@
 """A model that overrides one method is trained, evaluated and sampled through it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -213,3 +215,67 @@ def test_training_data_survives_a_checkpoint(tmp_path):
     rows = scaled(table("ordinal"), ["ordinal"] * 3)
     model_for(rows).save(tmp_path)
     assert Watched.load_from_folder(tmp_path).model_config.training_data == TrainingData.of(rows)
+
+
+def test_a_loss_may_change_its_step_before_it_reads_the_error_and_the_kl():
+    step = step_of(built(Watched), ROWS)
+    mean, log_var, rebuilt = step.mean - 1, step.log_var / 2, step.reconstruction.tanh()
+    seen = X > 0
+    changes = {"mean": mean, "log_var": log_var, "reconstruction": rebuilt}
+    changes |= {"x": 2 * X, "observed": seen}
+    copied, assigned = replace(step, **changes), replace(step)
+    vars(assigned).update(changes)
+    for changed in (copied, assigned):
+        kl = (mean.square() + log_var.exp() - log_var - 1).sum(dim=1) / 2
+        torch.testing.assert_close(changed.kl, kl)
+        error = ((rebuilt - 2 * X).square() * seen).sum(dim=1) / 2
+        torch.testing.assert_close(changed.reconstruction_error, error)
+
+
+def test_a_changed_reconstruction_is_refused_under_another_likelihood():
+    rows = scaled(table("count"), ["count"] * 3)
+    step = step_of(model_for(rows), rows)
+    with pytest.raises(PluginError, match="override decode"):
+        replace(step, reconstruction=step.reconstruction + 1).reconstruction_error  # noqa: B018
+
+
+def test_a_correlated_posterior_has_a_kl_from_one_normal_for_all_latents():
+    covariance = torch.tensor([[1.0, 0.5], [0.5, 1.0]])
+    q = distributions.MultivariateNormal(torch.ones(3, 2), covariance)
+    expected = 0.5 * (2 / 4 + 2 / 4 - 2 + np.log(16 / 0.75))
+    np.testing.assert_allclose(kl_per_row(q, distributions.Normal(0.0, 2.0)), expected, rtol=1e-5)
+
+
+def test_a_low_rank_posterior_has_the_kl_of_its_marginals():
+    def posterior(self, batch):
+        mean = self.encoder(batch.x).embedding
+        ones = torch.ones_like(mean)
+        return distributions.LowRankMultivariateNormal(mean, ones[..., None], ones)
+
+    codes = with_methods(posterior=posterior)[2].codes(ROWS)
+    np.testing.assert_allclose(codes.kl, (codes.mean**2 + 1 - np.log(2)) / 2, rtol=1e-5)
+
+
+def test_sample_gets_the_posterior_in_the_same_form_when_rows_are_scored():
+    model, _, adapter = with_methods(
+        posterior=lambda self, batch: distributions.Independent(BaseVAE.posterior(self, batch), 1),
+        sample=lambda self, q: q.base_dist.rsample(),
+    )
+    torch.testing.assert_close(adapter.encode(X).mean, model.encoder(X).embedding)
+
+
+def test_new_rows_follow_the_prior_where_sample_draws_only_in_training():
+    _, _, adapter = with_methods(
+        prior=lambda self, batch: distributions.Laplace(2.0, 1.0),
+        sample=lambda self, q: q.rsample() if self.training else q.mean,
+    )
+    drawn = adapter.sample_prior(2000, RNG(0)).ravel()
+    assert stats.kstest(drawn, stats.laplace(2).cdf).statistic < 0.05
+
+
+def test_the_report_names_no_likelihood_that_an_override_replaces():
+    rows = scaled(table("count"), ["count"] * 3)
+    own = subclass(likelihood=lambda self, output, batch: distributions.Laplace(output, 1.0))
+    kept = subclass(likelihood=lambda self, output, batch: BaseVAE.likelihood(self, output, batch))
+    notes = [adapt(model_for(rows, cls=cls), rows.shape).notes for cls in (own, kept)]
+    assert ["negative binomial" in " ".join(said) for said in notes] == [False, True]
