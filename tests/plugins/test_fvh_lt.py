@@ -171,3 +171,33 @@ def test_conditions_run_over_their_observed_range_or_their_levels():
 def test_a_decoder_that_overflows_is_an_error_that_names_the_range():
     with pytest.raises(UserError, match="half_width from 500"):
         FvhLt(half_width=500).evaluate(toy_seed(torch.exp, (1,), n=2, latents=1))
+
+
+def test_a_latent_that_the_decoder_never_reads_costs_next_to_nothing():
+    decoder = relu_decoder(2, 7)
+    unread = toy_seed(lambda z: decoder(z[:, :2]), (7,), 300)
+    weighed = toy_seed(lambda z: decoder(z[:, :2]) + 0 * z[:, 2:], (7,), 300)
+    found, expected = FvhLt().evaluate(unread), FvhLt().evaluate(weighed)
+    np.testing.assert_array_equal(found.matrix, expected.matrix)
+    assert found.details == expected.details
+    assert sum(weighed.model.batches) - sum(unread.model.batches) >= 4 * 300
+
+
+def test_a_latent_that_moves_only_a_few_rows_is_not_skipped():
+    seed = toy_seed(lambda z: z[:, :1] * torch.relu(z[:, 1:] - 20), (2,), 300)
+    seed.codes.mean[-1, 1] = 30
+    assert FvhLt().evaluate(seed).matrix[0, 0] > 0.1
+
+
+@pytest.mark.parametrize(
+    ("features", "split", "options", "rows"),
+    [
+        (9000, False, {}, 256),
+        (9000, True, {}, 300),
+        (9000, False, {"max_rows": 280}, 280),
+        (500, False, {}, 300),
+    ],
+)
+def test_only_a_wide_table_without_a_linear_head_is_sampled(features, split, options, rows):
+    seed = toy_seed(relu_decoder(1, features, width=4), (features,), 300, latents=1, split=split)
+    assert FvhLt(tolerance=0.1, **options).evaluate(seed).details["rows"] == rows

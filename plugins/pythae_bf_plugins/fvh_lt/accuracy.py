@@ -11,6 +11,7 @@ from pythae_bf_plugins.fvh_lt.traversal import Sweep, Traverser
 
 # Node counts to try, under the count of the finer rule that they are checked against.
 _NODE_COUNTS = {32: (4, 6, 8, 10, 12), 64: (16, 20, 24), 128: (32, 48), 512: (64, 96, 128, 192)}
+FEWEST_NODES = min(map(min, _NODE_COUNTS.values()))
 # The error is an estimate, so it has to come in under the tolerance with room to spare.
 _MARGIN = 0.8
 _WATCHED_FEATURES = 128
@@ -25,7 +26,7 @@ def choose_rules(
     """A rule for each sweep, tried on the first few rows. Sweeps share one largest entry."""
     pilots = [_Pilot.of(traverser, sweep, steps) for sweep in sweeps]
     references = [pilot.variances(min(_NODE_COUNTS)) for pilot in pilots]
-    peak = max(float(reference.mean(axis=0).max()) for reference in references) or 1.0
+    peak = max((float(own.mean(axis=0).max()) for own in references), default=0.0) or 1.0
     return [
         pilot.refine(reference, peak, tolerance)
         for pilot, reference in zip(pilots, references, strict=True)

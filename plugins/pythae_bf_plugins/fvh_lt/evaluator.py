@@ -16,10 +16,14 @@ from pythae_bf.api import (
     Skipped,
     UserError,
 )
-from pythae_bf_plugins.fvh_lt.accuracy import choose_rules
-from pythae_bf_plugins.fvh_lt.quadrature import Rule, grid
+from pythae_bf_plugins.fvh_lt.accuracy import FEWEST_NODES, choose_rules
+from pythae_bf_plugins.fvh_lt.quadrature import Rule, gauss, grid
 from pythae_bf_plugins.fvh_lt.traversal import Levels, Sweep, Traverser
 from pythae_bf_plugins.sampling import row_count
+
+_WIDE = 500
+_MOST_CELLS = 2**21
+_FEWEST_ROWS = 256
 
 
 class FvhLt(Evaluator):
@@ -47,18 +51,18 @@ class FvhLt(Evaluator):
     tolerance: float | None = Field(None, gt=0, lt=1)
     """Quadrature error allowed, as a share of the largest entry: 0.001, or 0.01 for images."""
     max_rows: int | None = Field(None, ge=1)
-    """How many rows to average over at most: all, or 1,000 for images."""
+    """How many rows to average over at most: all, 1,000 for images, fewer of a very wide table."""
 
     def evaluate(self, seed: Seed) -> Evaluation:
-        rows = seed.rows
+        rows, head = seed.rows, seed.model.linear_head()
         count = row_count(rows, self.max_rows)
+        costly = head is None and not rows.is_image and len(rows.features) > _WIDE
+        if costly and self.max_rows is None and not self.exact:
+            # Without a linear head, every feature is decoded at every node.
+            count = min(count, max(_FEWEST_ROWS, _MOST_CELLS // len(rows.features)))
         sweeps = self._latent_sweeps(seed.codes, count)
         traverser = Traverser(
-            seed.model,
-            _starts(seed, count),
-            len(rows.features),
-            rows.is_image,
-            seed.model.linear_head(),
+            seed.model, _starts(seed, count), len(rows.features), rows.is_image, head
         )
         matrix, rules = self._measure(traverser, sweeps)
         return Evaluation(
@@ -95,19 +99,22 @@ class FvhLt(Evaluator):
 
     def _measure(self, traverser: Traverser, sweeps: list[Sweep]) -> tuple[FloatArray, list[Rule]]:
         if self.exact:
-            rules = [grid(self.steps)] * len(sweeps)
+            rules = dict.fromkeys(range(len(sweeps)), grid(self.steps))
         else:
+            read = [k for k, s in enumerate(sweeps) if not traverser.ignores(s)]
             tolerance = self._tolerance(traverser.is_image)
-            rules = choose_rules(traverser, sweeps, self.steps, tolerance)
-        matrix = np.array(
-            [traverser.variance(s, rule) for s, rule in zip(sweeps, rules, strict=True)]
-        )
+            chosen = choose_rules(traverser, [sweeps[k] for k in read], self.steps, tolerance)
+            rules = dict(zip(read, chosen, strict=True))
+        matrix = np.zeros((len(sweeps), traverser.n_features))
+        for k, rule in rules.items():
+            matrix[k] = traverser.variance(sweeps[k], rule)
         if not np.isfinite(matrix).all():
             raise UserError(
                 "FVH-LT: the decoder's output is not finite along the traversal. Check that "
                 f"training converged, or lower half_width from {self.half_width:g}."
             )
-        return matrix, rules
+        fewest = gauss(FEWEST_NODES, self.steps)  # exact for an output that stands still
+        return matrix, [rules.get(k, fewest) for k in range(len(sweeps))]
 
     def _condition_row(self, traverser: Traverser, rows: Rows, condition: Condition) -> FloatArray:
         """The variances as a condition runs over its observed range, or through its levels."""

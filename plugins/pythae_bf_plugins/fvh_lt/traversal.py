@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pythae_bf.api import FloatArray, IntArray, LatentModel, LinearHead
-from pythae_bf_plugins.fvh_lt.quadrature import Rule
+from pythae_bf_plugins.fvh_lt.quadrature import Rule, grid
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,6 +21,8 @@ _CHUNK_POINTS = 1024
 _CHUNK_IMAGES = 64
 _CHUNK_CELLS = 2**22
 _BAND = 128
+_PROBED_ROWS = 8
+_PROBED_NODES = 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,20 @@ class Traverser:
     def first(self, count: int) -> Traverser:
         """The same for the first `count` rows."""
         return replace(self, starts=self.starts[:count])
+
+    def ignores(self, sweep: Sweep) -> bool:
+        """Whether the decoder does not read the sweep's input at all.
+
+        That a few rows stand still would not show it, since others might move. But arithmetic
+        passes a NaN on, even through a weight of 0 or a ReLU that is off.
+        """
+        some, rule = self.first(_PROBED_ROWS), grid(_PROBED_NODES)
+        if some.variance(sweep, rule).any():
+            return False
+        try:
+            return not some.variance(replace(sweep, centre=sweep.centre * np.nan), rule).any()
+        except (ValueError, IndexError, RuntimeError):  # it has read the NaN, and refuses it
+            return False
 
     def variance(self, path: Sweep | Levels, rule: Rule) -> FloatArray:
         """Each feature's sample variance along `path`, averaged over rows: (features,)."""
