@@ -7,6 +7,8 @@ import numpy as np
 
 from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.api import Codes, FloatArray, LatentModel, Rows, row_correlations
+from pythae_bf.data.sparse import column_range
+from pythae_bf.data.stores import LazyRows
 
 # Rows that are decoded once per latent and point at which it is averaged out.
 _PROBE_ROWS = 2000
@@ -127,8 +129,10 @@ def _probe(rows: Rows, held_out: Rows) -> Rows:
     """
     if held_out.is_image:
         return held_out.take(slice(_PROBE_IMAGES))
-    probe, seen = held_out.take(slice(_PROBE_ROWS)), rows.flat()
-    return replace(probe, x=probe.flat().clip(seen.min(axis=0), seen.max(axis=0)))
+    probe, (low, high) = held_out.take(slice(_PROBE_ROWS)), column_range(rows.x)
+    if isinstance(probe.x, np.ndarray):
+        return replace(probe, x=probe.x.clip(low, high))
+    return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
 
 
 def _explained(model: LatentModel, probe: Rows, codes: Codes, total: float) -> FloatArray:

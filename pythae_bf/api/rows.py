@@ -15,6 +15,7 @@ from pythae_bf.api.columns import Columns
 _CHUNK_CELLS = 2**21
 _CHUNK_ROWS = 4096
 _CHUNK_IMAGES = 256
+_MASK_CELLS = 2**25
 
 
 class RowStore(Protocol):
@@ -107,7 +108,8 @@ class Rows:
     features : tuple[str, ...]
         The names of the cells of a flattened row.
     observed : ndarray, default=None
-        False at the missing cells. None if no cell is missing.
+        False at the missing cells. None if no cell is missing. For more than 33 million cells of
+        a sparse table it is read lazily, like `x`; in a chunk it is always an array.
     conditions : ndarray of shape (rows, condition_dim), default=None
         What a conditional model is given.
     condition_layout : tuple[Condition, ...], default=()
@@ -180,10 +182,15 @@ class Rows:
         lazy = not isinstance(self.x, np.ndarray)
         if lazy and isinstance(index, slice):
             index = np.arange(*index.indices(len(self)))
+        observed: Any = self.observed
+        if observed is not None:
+            large = lazy and np.asarray(index).size * len(self.features) > _MASK_CELLS
+            stays_lazy = large and not isinstance(observed, np.ndarray)
+            observed = Subset(observed, np.asarray(index)) if stays_lazy else observed[index]
         return replace(
             self,
-            x=_Subset(self.x, np.asarray(index)) if lazy else self.x[index],
-            observed=None if self.observed is None else self.observed[index],
+            x=Subset(self.x, np.asarray(index)) if lazy else self.x[index],
+            observed=observed,
             conditions=None if self.conditions is None else self.conditions[index],
             groups=None if self.groups is None else self.groups[index],
             labels=None if self.labels is None else self.labels[index],
@@ -199,7 +206,9 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class _Subset:
+class Subset:
+    """Some rows of a store, read when they are asked for."""
+
     store: RowStore
     positions: IntArray
 
@@ -208,4 +217,9 @@ class _Subset:
         return (len(self.positions), *self.store.shape[1:])
 
     def __getitem__(self, index: Any, /) -> Any:
+        if isinstance(index, tuple):
+            return np.asarray(self)[index]
         return self.store[self.positions[index]]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.store[self.positions], dtype)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from pythae_bf import __version__
+from pythae_bf._utils.memory import OUT_OF_MEMORY, is_out_of_memory
 from pythae_bf.cli.data import encode, inspect
 from pythae_bf.cli.extensions import check, plugins
 from pythae_bf.cli.jobs import compare, evaluate, recovery, run, train, tune
@@ -72,6 +73,10 @@ def main(args: list[str] | None = None) -> None:
             app(args, prog_name="pythae-bf", windows_expand_args=False)
         except UserError as error:
             _fail(str(error))
+        except (MemoryError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                _fail(OUT_OF_MEMORY)
+            raise
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 _fail(f"{error}. Make room and run the same command again, which will resume.")

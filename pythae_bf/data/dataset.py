@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf.api import Factors, FloatArray, RowStore
+from pythae_bf.data.sparse import dense_columns
 from pythae_bf.data.stores import slabs, spread_rows
-from pythae_bf.data.table import column_blocks
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Dataset:
         What messages call the data.
     values : RowStore
         (rows, features) with NaN for missing cells, or float32 images of (rows, channels, height,
-        width), which may be lazy. 8-bit pixels run from 0 to 1.
+        width), which may be lazy. 8-bit pixels run from 0 to 1. A large sparse table is lazy too.
     features : tuple of str
         The name of each column or pixel.
     ids : pd.Index
@@ -98,7 +98,7 @@ class Dataset:
         """The number of missing cells in each feature that has some."""
         if self.kind == "image":
             return {}
-        counts = np.isnan(np.asarray(self.values)).sum(axis=0)
+        counts = np.concatenate([np.isnan(b).sum(axis=0) for _, b in dense_columns(self.values)])
         return {self.features[j]: int(counts[j]) for j in np.flatnonzero(counts)}
 
     def means(self) -> FloatArray:
@@ -106,9 +106,8 @@ class Dataset:
         if self.kind == "image":
             total = sum(slab.sum(axis=0, dtype=np.float64) for slab in slabs(self.values))
             return np.ravel(total) / len(self)
-        values = np.asarray(self.values)
-        parts = column_blocks(*values.shape)
-        return np.concatenate([np.nanmean(values[:, p], axis=0, dtype=np.float64) for p in parts])
+        blocks = (block for _, block in dense_columns(self.values))
+        return np.concatenate([np.nanmean(block, axis=0, dtype=np.float64) for block in blocks])
 
     def fingerprint(self) -> dict[str, Any]:
         """The number of rows, and a hash of each part that training depends on.
@@ -128,9 +127,8 @@ class Dataset:
 
     def _value_bytes(self) -> Iterator[bytes]:
         if self.kind == "table":
-            values = np.asarray(self.values)
-            for part in column_blocks(*values.shape):
-                block = values[:, part].astype(np.float64)
+            for _, stored in dense_columns(self.values):
+                block = stored.astype(np.float64)
                 yield np.where(np.isnan(block), np.nan, block).tobytes("F")  # NaN has many forms
             return
         rows = None if isinstance(self.values, np.ndarray) else spread_rows(self.values)

@@ -66,7 +66,7 @@ def overview_text(dataset: Dataset) -> str:
 
 def _feature_table(dataset: Dataset) -> str:
     names = [name[:_WIDEST_NAME] for name in dataset.features[:_MOST_SHOWN]]
-    shown = pd.DataFrame(np.asarray(dataset.values)[:, : len(names)], columns=names, dtype=float)
+    shown = pd.DataFrame(dataset.values[:, : len(names)], columns=names, dtype=float)
     summary = shown.agg(["mean", "min", "max"]).T.assign(missing=shown.isna().sum().to_numpy())
     summary["type"] = [dataset.types.get(n, "continuous") for n in dataset.features[: len(names)]]
     text = summary.rename_axis(columns="feature").to_string(

@@ -183,17 +183,7 @@ class Schema(_Stored):
         values : ndarray of shape (rows, *shape)
             In the data's units.
         """
-        x = np.array(values, dtype=np.float64)
-        if self.logged:
-            np.log1p(x, out=x, where=self._is_logged())
-        x -= self.center
-        x /= self.scale
-        if self.kind == "table":
-            np.copyto(x, self.fill, where=np.isnan(x))
-        if self.bound is not None:
-            np.clip(x, -self.bound, self.bound, out=x)
-        with np.errstate(over="ignore"):
-            return x.astype(np.float32, order="C")
+        return Scaler(self)(values)
 
     def to_units(self, x: Any) -> FloatArray:
         """Rows in the data's units. Pixels run from 0 to 1.
@@ -255,3 +245,27 @@ class Schema(_Stored):
     def _is_logged(self) -> np.ndarray:
         logged = set(self.logged)
         return np.array([name in logged for name in self.columns])
+
+
+class Scaler:
+    """`Schema.to_model` with its lists as arrays, which can also scale single cells."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.center, self.scale = np.array(schema.center), np.array(schema.scale)
+        self.fill = np.array(schema.fill) if schema.kind == "table" else None
+        self.logged = schema._is_logged() if schema.logged else None
+        self.bound = schema.bound
+
+    def __call__(self, values: FloatArray, columns: Any = slice(None)) -> FloatArray:
+        """`columns` picks the feature of each position on the last axis."""
+        x = np.array(values, dtype=np.float64)
+        if self.logged is not None:
+            np.log1p(x, out=x, where=self.logged[columns])
+        x -= self.center[columns]
+        x /= self.scale[columns]
+        if self.fill is not None and (gaps := np.isnan(x)).any():
+            np.copyto(x, self.fill[columns], where=gaps)
+        if self.bound is not None:
+            np.clip(x, -self.bound, self.bound, out=x)
+        with np.errstate(over="ignore"):
+            return x.astype(np.float32, order="C")

@@ -68,7 +68,7 @@ class Decoded(ABC):
         """Some of the images."""
 
 
-def subset(store: Any, rows: IntArray) -> Any:
+def subset(store: Any, rows: Any) -> Any:
     """Some rows of a store. A lazy one stays lazy."""
     return store.take(rows) if isinstance(store, Decoded) else Rows(store, ()).take(rows).x
 

@@ -21,6 +21,7 @@ from pythae_bf.errors import CheckpointError, ConfigError, DataError, warn
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
 from pythae_bf.evaluation.measure import TrainedSeed
 from pythae_bf.execution import folder as folders
+from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import Config, Named, Names, Section, sort_arguments
 from pythae_bf.jobs.many import permutation_nulls
@@ -121,6 +122,7 @@ def evaluate(
     if resources.left_open:
         suggest_gpu(lambda: loaded[0])
 
+    resources = within_memory(resources, prepared, len(checkpoints), nulls=0)
     splits, device = Splits.of(prepared), resources.device
     rows = splits.for_evaluation()
     inputs = EvaluationInputs(

@@ -12,6 +12,7 @@ from pythae_bf.errors import CheckpointError, StudyWarning, TrainingError, UserE
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
 from pythae_bf.evaluation.measure import TrainedSeed
 from pythae_bf.execution.folder import claim, null_folder, record, seed_folder
+from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.training import Run, train_runs
 from pythae_bf.execution.workers import Workers
 from pythae_bf.results.store import read_histories
@@ -33,6 +34,11 @@ def run_many(
     Returns the `Study` (or `Trained`) of each that finished, and the error of each whose model
     diverged or was unusable. One that fails does not stop the others.
     """
+    for run in runs.values():
+        settings = run.config.settings
+        nulls = 0 if until == "trained" else settings.reference.runs or 0
+        models = len(runs) * (len(settings.seeds) + nulls)
+        workers.resources = within_memory(workers.resources, run.data, models, nulls)
     with ExitStack() as claims:
         folders = {key: claims.enter_context(claim(run.out, "run")) for key, run in runs.items()}
         for key, run in runs.items():

@@ -1,12 +1,14 @@
 """What a model is told of its training rows when it is built. Checkpoints store it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from pythae_bf.api import Columns, Condition, FloatArray, Rows
+from pythae_bf.api import Columns, Condition, FloatArray, Rows, RowStore
 from pythae_bf.api.columns import MOST_LEVELS
+from pythae_bf.data.sparse import dense_columns
 
 _IMAGES = 256
 _DIGITS = 5
@@ -36,15 +38,18 @@ class TrainingData:
         columns = rows.columns or Columns.unscaled(["pixels"] if rows.is_image else rows.features)
         if rows.is_image:
             spaced = np.linspace(0, len(rows) - 1, min(len(rows), _IMAGES)).astype(int)
-            x, observed = rows.take(spaced).flat().reshape(-1, 1), None
+            cells = iter([rows.take(spaced).flat().ravel()])
         else:
-            x, observed = rows.flat(), rows.observed
-        facts = [
-            _measure(x[:, j] if observed is None else x[observed[:, j], j], columns, j)
-            for j in range(len(columns))
-        ]
+            cells = _each_column(rows.x)
+            if rows.observed is not None:
+                cells = map(np.compress, _each_column(rows.observed), cells)
+        facts = [_measure(x, columns, j) for j, x in enumerate(cells)]
         measured: Any = {key: tuple(own[key] for own in facts) for key in facts[0]}
         return cls(len(rows), replace(columns, **measured), rows.label_layout)
+
+
+def _each_column(store: RowStore) -> Iterator[Any]:
+    return (column for _, block in dense_columns(store) for column in block.T)
 
 
 def _measure(x: FloatArray, columns: Columns, j: int) -> dict[str, Any]:

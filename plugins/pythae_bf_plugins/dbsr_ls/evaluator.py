@@ -53,10 +53,10 @@ class DbsrLs(Evaluator):
 
     def evaluate(self, seed: Seed) -> Evaluation:
         count = self._row_count(seed.rows)
-        x = _centred(seed.rows.take(slice(count)).flat())
+        x = _centred(_in_double(seed.rows.take(slice(count))))
         lengths = np.sqrt(np.einsum("ij,ij->j", x, x))
         x /= np.where(lengths > 0, lengths, 1)
-        y = _centred(seed.codes.mean[:count]) / np.sqrt(count)
+        y = _centred(seed.codes.mean[:count].astype(np.float64)) / np.sqrt(count)
         peak = float(np.abs(y.T @ x).max())
         if not np.isfinite(peak):
             raise UserError("DBSR-LS: the posterior means are not finite. Did training converge?")
@@ -141,8 +141,17 @@ def _default_ratio(spreads: FloatArray, wide: bool) -> float:
     return max(_USUAL_RATIO, (1 + in_use) / 2) if wide else _USUAL_RATIO
 
 
+def _in_double(rows: Rows) -> FloatArray:
+    """Chunk by chunk, so that lazy rows are not held in single precision as well."""
+    x, start = np.empty((len(rows), len(rows.features))), 0
+    for chunk in rows.chunks():
+        x[start : start + len(chunk)] = chunk.flat()
+        start += len(chunk)
+    return x
+
+
 def _centred(values: FloatArray) -> FloatArray:
-    """Columns less their means, in float64. A constant column becomes exactly 0."""
-    centred = np.subtract(values, values[0], dtype=np.float64)
-    centred -= centred.mean(axis=0)
-    return centred
+    """Columns less their means, in place. A constant column becomes exactly 0."""
+    values -= values[0].copy()
+    values -= values.mean(axis=0)
+    return values

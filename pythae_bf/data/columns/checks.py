@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from pythae_bf._utils.messages import counted, flag, listed
-from pythae_bf.api import FloatArray
+from pythae_bf.api import FloatArray, RowStore
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.table import column_blocks
+from pythae_bf.data.sparse import column_range, dense_columns
+from pythae_bf.data.stores import slabs, subset
 
 _JUDGED_ROWS = 100_000
 _WIDE = 500
@@ -18,28 +19,28 @@ _SKEWED = 3
 
 def check_values(dataset: Dataset, *, trained: bool) -> list[str]:
     """Warnings about a table: codes for missing, gaps, and skew unless a model is `trained`."""
-    values = np.asarray(dataset.values)
-    sample = values[:: -(-len(values) // _JUDGED_ROWS)]
+    sample = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
     found = [*_missing_codes(dataset, sample), _gaps(dataset)]
     if not trained:
         found.append(_skew(dataset, sample))
     return [warning for warning in found if warning]
 
 
-def _missing_codes(dataset: Dataset, values: FloatArray) -> list[str]:
+def _missing_codes(dataset: Dataset, values: RowStore) -> list[str]:
     having: dict[str, list[str]] = {}
-    for pattern, sign in ((_NEGATIVE_CODE, -1), (_POSITIVE_CODE, 1)):
-        extremes = (np.fmax if sign > 0 else np.fmin).reduce(values, axis=0)
-        for j, extreme in enumerate(extremes):
-            code = f"{extreme:.7g}" if abs(extreme) < 1e6 else f"{extreme:.0f}"
-            if pattern.fullmatch(code) and _is_outlier(sign * values[:, j], sign * extreme, sign):
-                having.setdefault(code, []).append(dataset.features[j])
+    for part, block in dense_columns(values):
+        for pattern, sign in ((_NEGATIVE_CODE, -1), (_POSITIVE_CODE, 1)):
+            extremes = (np.fmax if sign > 0 else np.fmin).reduce(block, axis=0)
+            for name, cells, extreme in zip(dataset.features[part], block.T, extremes, strict=True):
+                code = f"{extreme:.7g}" if abs(extreme) < 1e6 else f"{extreme:.0f}"
+                if pattern.fullmatch(code) and _is_outlier(sign * cells, sign * extreme, sign):
+                    having.setdefault(code, []).append(name)
     # Among thousands of columns, a few end in 99 by chance.
     fewest = values.shape[1] // 50 if values.shape[1] > _WIDE else 1
     return [
         f"{dataset.source}: {code} lies far from the other values of {listed(names, 3)}, and was "
         f"read as a number. If it stands for missing, pass {flag('na-value', code)}."
-        for code, names in having.items()
+        for code, names in sorted(having.items(), key=lambda item: item[0][0] != "-")
         if len(names) >= fewest or (len(code) > 3 and code.startswith("-"))
     ]
 
@@ -66,7 +67,7 @@ def _gaps(dataset: Dataset) -> str | None:
             f"{flag('exclude', sparse[0])} leaves a column out."
         )
     if len(missing) == len(dataset.features):
-        empty = int(np.isnan(np.asarray(dataset.values)).all(axis=1).sum())
+        empty = sum(int(np.isnan(slab).all(axis=1).sum()) for slab in slabs(dataset.values))
         if empty:
             sentences.append(
                 f"Every feature is missing in {counted(empty, 'row')}, whose scores mean nothing."
@@ -74,18 +75,21 @@ def _gaps(dataset: Dataset) -> str | None:
     return " ".join([f"{dataset.source}:", *sentences]) if sentences else None
 
 
-def _skew(dataset: Dataset, values: FloatArray) -> str | None:
-    if dataset.logged or len(values) < 20 or not np.fmin.reduce(values, axis=None) >= 0:
+def _skew(dataset: Dataset, values: RowStore) -> str | None:
+    if dataset.logged or values.shape[0] < 20:
+        return None
+    low, high = column_range(values)
+    if not np.fmin.reduce(low) >= 0 or np.fmax.reduce(high) < 50:
         return None
     skewed = 0
-    for part in column_blocks(*values.shape):
-        block = np.nan_to_num(values[:, part].astype(np.float64))
+    for _, stored in dense_columns(values):
+        block = np.nan_to_num(stored.astype(np.float64))
         with np.errstate(all="ignore"):
             centred = block - block.mean(axis=0)
             squares = centred * centred
             skew = (squares * centred).mean(axis=0) / squares.mean(axis=0) ** 1.5
         skewed += int((skew > _SKEWED).sum())
-    if skewed * 2 <= values.shape[1] or np.fmax.reduce(values, axis=None) < 50:
+    if skewed * 2 <= values.shape[1]:
         return None
     fewer = ", and --top-features 2000 to keep the most variable" * (values.shape[1] > 5000)
     return (

@@ -1,16 +1,18 @@
 """Choosing the features of a table, and collecting their values."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pythae_bf._utils.messages import counted, flag, listed, quoted
-from pythae_bf.api import FloatArray
+from pythae_bf.api import FloatArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.declared import check_declared, require_used
 from pythae_bf.data.columns.roles import Roles, find_columns
 from pythae_bf.data.options import DataOptions
+from pythae_bf.data.sparse import SparseRows
 from pythae_bf.data.table import Table, column_moments
 from pythae_bf.errors import DataError
 
@@ -174,22 +176,35 @@ def refuse_many_levels(table: Table, column: str, levels: int) -> None:
         )
 
 
-def feature_values(
-    table: Table, features: Features, columns: dict[str, str] | None = None
-) -> FloatArray:
+def feature_values(table: Table, features: Features, columns: dict[str, str]) -> RowStore:
     """(rows, features) in the file's units. `columns` gives the file's own spellings."""
-    columns = columns or {}
-    limits.check_size(table.source, len(table), len(features.names))
+    shape = len(table), len(features.names)
+    dtype = np.float32 if table.numbers.dtype == np.float32 else np.float64
+    blocks = _feature_blocks(table, features, columns)
+    if hasattr(table.numbers, "toarray") and shape[0] * shape[1] > limits.SPARSE_CELLS:
+        zero = np.nan if 0 in table.missing_codes else 0
+        return SparseRows.of(blocks, np.full(shape[1], zero, dtype))
+    limits.check_size(table.source, *shape)
+    limits.check_memory(table.source, *shape, np.dtype(dtype).itemsize)
+    names = [columns.get(name, name) for name in features.names]
+    unchanged = names == [*table.numeric] and not (features.indicators or table.missing_codes)
+    shared = unchanged and table.owns_numbers and table.numbers.flags.f_contiguous
+    values: FloatArray = table.numbers if shared else np.empty(shape, dtype, "F")
+    for place, block in blocks:
+        values[:, place] = block
+    return values
+
+
+def _feature_blocks(
+    table: Table, features: Features, columns: dict[str, str]
+) -> Iterator[tuple[list[int], FloatArray]]:
+    """The features' checked values, a few columns at a time, each block with its positions."""
     positions = [j for j, name in enumerate(features.names) if name not in features.indicators]
     names = [columns.get(features.names[j], features.names[j]) for j in positions]
     logged = {columns.get(name, name) for name in features.logged}
-    unchanged = names == [*table.numeric] and not (features.indicators or table.missing_codes)
-    shared = unchanged and table.owns_numbers and table.numbers.flags.f_contiguous
-    dtype = np.float32 if table.numbers.dtype == np.float32 else np.float64
-    values = table.numbers if shared else np.empty((len(table), len(features.names)), dtype, "F")
     for part, block in table.blocks(names):
         refuse_bad_values(table, names[part], block, logged)
-        values[:, positions[part]] = block
+        yield positions[part], block
     labels = {
         column: table.as_labels(columns.get(column, column))
         for column in {column for column, _ in features.indicators.values()}
@@ -197,5 +212,4 @@ def feature_values(
     for j, name in enumerate(features.names):
         if name in features.indicators:
             column, level = features.indicators[name]
-            values[:, j] = np.where(labels[column].isna(), np.nan, labels[column] == level)
-    return values
+            yield [j], np.where(labels[column].isna(), np.nan, labels[column] == level)[:, None]

@@ -1,12 +1,16 @@
 """Gross outliers: the few cells that are so far out as to be all of a column's variance."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pythae_bf._utils.messages import counted, first_few, listed
-from pythae_bf.api import FloatArray
-from pythae_bf.data.table import Locations, column_blocks
+from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.data.sparse import SparseRows, dense_columns
+from pythae_bf.data.table import Locations
 
 Fences = dict[str, tuple[float, float]]
 
@@ -18,7 +22,7 @@ _SAMPLED_ROWS = 2000
 _MAD_TO_SD = 1.4826
 
 
-def find_fences(values: FloatArray, features: tuple[str, ...], logged: tuple[str, ...]) -> Fences:
+def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, ...]) -> Fences:
     """For each column that has gross outliers, the bounds that part them from the other cells.
 
     An outlier is at least 4 times as far from the median as the furthest of the rest. In a column
@@ -27,8 +31,8 @@ def find_fences(values: FloatArray, features: tuple[str, ...], logged: tuple[str
     """
     fences: Fences = {}
     is_logged = np.isin(features, logged)
-    for j in _suspects(values) if len(values) >= _FEWEST_ROWS else ():
-        cells = values[~np.isnan(values[:, j]), j].astype(float)
+    for j, column in _suspects(values) if values.shape[0] >= _FEWEST_ROWS else ():
+        cells = column[~np.isnan(column)].astype(float)
         cells = np.log1p(cells) if is_logged[j] else cells
         median = np.median(cells)
         distance = np.sort(np.abs(cells - median))[::-1]
@@ -44,26 +48,40 @@ def find_fences(values: FloatArray, features: tuple[str, ...], logged: tuple[str
     return fences
 
 
-def beyond(values: FloatArray, features: tuple[str, ...], fences: Fences) -> tuple[np.ndarray, ...]:
-    """The rows and the columns of the cells that lie outside `fences`, row by row."""
-    columns = np.flatnonzero(np.isin(features, list(fences)))
-    low, high = np.reshape([fences[features[j]] for j in columns], (-1, 2)).T
-    rows, which = np.nonzero((values[:, columns] < low) | (values[:, columns] > high))
-    return rows, columns[which]
+def without(values: RowStore, features: tuple[str, ...], fences: Fences) -> RowStore:
+    """The table in which the cells that lie outside `fences` are missing."""
+    low, high = _bounds(features, fences)
+    blank = partial(_blank, low, high)
+    return values.map(blank) if isinstance(values, SparseRows) else blank(values, slice(None))
+
+
+def _blank(low: FloatArray, high: FloatArray, cells: Any, columns: Any) -> FloatArray:
+    return np.where((cells < low[columns]) | (cells > high[columns]), np.nan, cells)
+
+
+def _bounds(features: tuple[str, ...], fences: Fences) -> FloatArray:
+    return np.array([fences.get(name, (-np.inf, np.inf)) for name in features]).T
 
 
 def describe(
-    values: FloatArray, features: tuple[str, ...], fences: Fences, locations: Locations
+    values: RowStore, features: tuple[str, ...], fences: Fences, locations: Locations
 ) -> list[str]:
     """A warning that names the outliers: a row where it has several, and otherwise each cell."""
-    rows, columns = beyond(values, features, fences)
+    if not fences:
+        return []
+    (low, high), found = _bounds(features, fences), []
+    for part, block in dense_columns(values):
+        i, j = np.nonzero((block < low[part]) | (block > high[part]))
+        found.append((i, j + part.start, block[i, j]))
+    rows, columns, cells = map(np.concatenate, zip(*found, strict=True))
     if not len(rows):
         return []
     numbers = rows + 1 if locations.numbers is None else locations.numbers[rows]
     per_row, places = Counter(rows.tolist()), {}
-    for row, number, j in zip(rows, numbers, columns, strict=True):
+    for k in np.lexsort((columns, rows)):
+        row, number = rows[k], numbers[k]
         if row not in places:
-            what = f"{values[row, j]:g} in {listed([features[j]])}"
+            what = f"{cells[k]:g} in {listed([features[columns[k]]])}"
             more = f" and {per_row[row] - 1:,} more" * (per_row[row] > 1)
             places[row] = f"{locations.unit} {number} ({what}{more})"
     return [
@@ -73,18 +91,16 @@ def describe(
     ]
 
 
-def _suspects(values: FloatArray) -> list[int]:
+def _suspects(values: RowStore) -> Iterator[tuple[int, FloatArray]]:
     """The columns that are worth sorting whole, judged from their extremes and a sample."""
-    sample, found = values[:: -(-len(values) // _SAMPLED_ROWS)], []
-    for part in column_blocks(*sample.shape):
-        ranked = np.sort(sample[:, part], axis=0)  # NaN comes last
+    for part, block in dense_columns(values):
+        ranked = np.sort(block[:: -(-len(block) // _SAMPLED_ROWS)], axis=0)  # NaN comes last
         last = (~np.isnan(ranked)).sum(axis=0).clip(1) - 1
         low, lower, median, upper, high = np.take_along_axis(
             ranked, np.outer([0.1, 0.25, 0.5, 0.75, 0.9], last).round().astype(int), axis=0
         )
-        ends = [reduce.reduce(values[:, part], axis=0) for reduce in (np.fmin, np.fmax)]
+        ends = [reduce.reduce(block, axis=0) for reduce in (np.fmin, np.fmax)]
         with np.errstate(over="ignore"):
             furthest = np.maximum(median - ends[0], ends[1] - median)
             far = furthest > _LEAST_GAP * np.maximum(median - low, high - median)
-        found += (np.flatnonzero(far & (upper > lower)) + part.start).tolist()
-    return found
+        yield from ((part.start + j, block[:, j]) for j in np.flatnonzero(far & (upper > lower)))

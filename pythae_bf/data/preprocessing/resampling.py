@@ -1,11 +1,13 @@
 """The rows that each model of a study trains on, and those that it is judged on."""
 
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
-from pythae_bf.api import IntArray, Rows
+from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
 from pythae_bf.data.preprocessing.scaling import Prepared
+from pythae_bf.data.sparse import dense_columns, rearranged, sparse_source
 
 MAX_EVALUATION_ROWS = 20_000
 
@@ -60,11 +62,19 @@ def _sample(rows: Rows) -> Rows:
 def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
     if rows.groups is None:  # A model that learns from pairs then gets any two rows.
         rows = replace(rows, groups=np.zeros(len(rows), dtype=int))
-    x = rows.flat()
-    if rows.observed is None:
-        return replace(rows, x=rng.permuted(x, axis=0), factors=None)
+    if sparse_source(rows.x)[0] is None:
+        return replace(rows, x=_permuted(rows.flat(), rows.observed, rng), factors=None)
+    # Columns take their draws one after another, so blocks of them get the dense table's null.
+    masks = repeat((None, None)) if rows.observed is None else dense_columns(rows.observed)
+    x = rearranged(rows.x, lambda block: _permuted(block, next(masks)[1], rng))
+    return replace(rows, x=x, factors=None)
+
+
+def _permuted(x: FloatArray, observed: BoolArray | None, rng: np.random.Generator) -> FloatArray:
+    if observed is None:
+        return rng.permuted(x, axis=0)
     # Gaps stay where they are: a design with several forms is no factor, and the null must have it.
     mixed = x.copy()
-    for column, seen in zip(mixed.T, rows.observed.T, strict=True):
+    for column, seen in zip(mixed.T, observed.T, strict=True):
         column[seen] = rng.permutation(column[seen])
-    return replace(rows, x=mixed, factors=None)
+    return mixed

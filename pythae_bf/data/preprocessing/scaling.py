@@ -10,14 +10,15 @@ import pandas as pd
 from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import BoolArray, Condition, FloatArray, Rows, RowStore
 from pythae_bf.data import limits
-from pythae_bf.data.columns.outliers import beyond
+from pythae_bf.data.columns import outliers
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.factors import with_changed_observations
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.preprocessing.split import PARTS, split_rows
-from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Schema
+from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Scaler, Schema
+from pythae_bf.data.sparse import SparseRows, column_range, dense_columns
 from pythae_bf.data.stores import LazyRows, spread_rows
-from pythae_bf.data.table import column_blocks, column_moments
+from pythae_bf.data.table import column_moments
 from pythae_bf.errors import DataError
 
 _FEWEST_TRAINING_ROWS = 2
@@ -130,9 +131,9 @@ def scale_like(dataset: Dataset, schema: Schema, options: DataOptions) -> Prepar
 def _without_outliers(dataset: Dataset) -> Dataset:
     if not dataset.fences:
         return dataset
-    values = np.array(dataset.values)
-    values[beyond(values, dataset.features, dataset.fences)] = np.nan
-    return replace(dataset, values=values)
+    return replace(
+        dataset, values=outliers.without(dataset.values, dataset.features, dataset.fences)
+    )
 
 
 def _other_range(dataset: Dataset, schema: Schema) -> list[str]:
@@ -151,8 +152,8 @@ def _clipping(rows: Rows, schema: Schema) -> list[str]:
     """A sentence about the values that were held at the schema's bound, if any were."""
     if schema.bound is None:
         return []
-    x, bound = np.asarray(rows.x), schema.bound
-    capped = np.flatnonzero((x.max(axis=0) >= bound) | (x.min(axis=0) <= -bound))
+    (low, high), bound = column_range(rows.x), schema.bound
+    capped = np.flatnonzero((high >= bound) | (low <= -bound))
     if not len(capped):
         return []
     return [
@@ -164,11 +165,10 @@ def _clipping(rows: Rows, schema: Schema) -> list[str]:
 def _fit_table(
     dataset: Dataset, train: BoolArray, standardize: bool | None
 ) -> tuple[dict[str, Any], str]:
-    values = np.asarray(dataset.values)
     logged = np.isin(dataset.features, dataset.logged)
-    mean, sd = np.zeros((2, values.shape[1]))
-    for part in column_blocks(len(values), len(mean), _SUMMED_CELLS):
-        block = values[:, part].T.compress(train, axis=1).T.astype(np.float64, copy=False)
+    mean, sd = np.zeros((2, len(logged)))
+    for part, stored in dense_columns(dataset.values, _SUMMED_CELLS):
+        block = stored.T.compress(train, axis=1).T.astype(np.float64, copy=False)
         np.log1p(block, out=block, where=logged[part])
         mean[part], variance, _, varies = column_moments(block, _sum_in_order)
         # Rounding gives a constant column a tiny deviation, which must not be divided by.
@@ -222,16 +222,21 @@ def _fit_condition(cells: pd.Series, train: BoolArray) -> ConditionCoding:
 
 def _rows(dataset: Dataset, schema: Schema) -> Rows:
     x: RowStore
-    observed = None
+    observed: Any = None
     if dataset.kind == "image":
         unscaled = schema.center == (0,) and schema.scale == (1,)
         x = dataset.values if unscaled else LazyRows(dataset.values, schema.to_model, schema.shape)
+    elif isinstance(dataset.values, SparseRows):
+        x = dataset.values.map(Scaler(schema))
+        _refuse_overflow(dataset, np.isfinite(column_range(x)).all(axis=0))
+        if dataset.missing():
+            observed = dataset.values.map(_is_known)
     else:
         values = np.asarray(dataset.values)
         x = scaled = np.empty(values.shape, dtype=np.float32)
-        step = max(1, _CHUNK_CELLS // values.shape[1])
+        step, scale = max(1, _CHUNK_CELLS // values.shape[1]), Scaler(schema)
         for start in range(0, len(values), step):
-            scaled[start : start + step] = schema.to_model(values[start : start + step])
+            scaled[start : start + step] = scale(values[start : start + step])
         _refuse_overflow(dataset, np.isfinite(scaled).all(axis=0))
         missing = np.isnan(values)
         observed = np.ascontiguousarray(~missing) if missing.any() else None
@@ -250,6 +255,10 @@ def _rows(dataset: Dataset, schema: Schema) -> Rows:
         schema.column_facts,
         dataset.groups,
     )
+
+
+def _is_known(cells: FloatArray, columns: Any) -> BoolArray:
+    return ~np.isnan(cells)
 
 
 def _with_labels(rows: Rows, labels: pd.DataFrame, train: BoolArray) -> Rows:

@@ -1,0 +1,76 @@
+"""Whether a job fits in memory, judged before it starts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pythae_bf._utils import memory
+from pythae_bf._utils.messages import counted
+from pythae_bf.api import RowStore
+from pythae_bf.data import Prepared
+from pythae_bf.data.preprocessing.resampling import MAX_EVALUATION_ROWS
+from pythae_bf.data.sparse import SparseRows
+from pythae_bf.errors import UserError, warn
+from pythae_bf.execution.resources import Resources
+
+_PROCESS_BYTES = 250_000_000
+"""What Python with PyTorch takes, less the libraries that processes share."""
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The bytes that the calling process holds, and those that each local worker adds.
+
+    Only copies of the table are counted, and no model, so that a job that fits is never refused.
+    """
+
+    caller: int
+    worker: int
+
+    @classmethod
+    def of(cls, data: Prepared, nulls: int) -> "Footprint":
+        values, scaled = _size(data.dataset.values), _size(data.rows.x)
+        if isinstance(data.rows.x, SparseRows):
+            # Scaled rows and the parts of the split all read the one matrix.
+            held = values * (1 + nulls)
+        else:
+            evaluated = min(1, MAX_EVALUATION_ROWS / len(data.rows))
+            held = values + int(scaled * (2 + (1 + nulls) * evaluated))
+        # A worker holds its task twice, pickled and unpickled, and the caller keeps the pickle.
+        return cls(_PROCESS_BYTES + held, _PROCESS_BYTES + 3 * scaled)
+
+    def total(self, workers: int) -> int:
+        """One worker is the caller itself."""
+        return self.caller + (workers * self.worker if workers > 1 else 0)
+
+
+def within_memory(resources: Resources, data: Prepared, models: int, nulls: int) -> Resources:
+    """`resources`, with fewer workers if their number was left open and so many do not fit.
+
+    `models` counts all that are to be trained or measured, and `nulls` those of one study's null.
+    """
+    if data.dataset.kind != "table":
+        return resources
+    footprint, limit = Footprint.of(data, nulls), memory.memory_limit()
+    workers = 1 if resources.scheduler is not None else min(resources.workers, models)
+    if footprint.total(workers) <= limit:
+        return resources
+    size = f"{len(data.rows):,} rows of {len(data.rows.features):,} features"
+    if footprint.caller > limit:
+        raise UserError(
+            f"Even with --jobs 1, {size} need {memory.shortage(footprint.caller, limit)}. "
+            f"{memory.LESS_DATA}"
+        )
+    fitting = max(1, int(limit - footprint.caller) // footprint.worker)
+    need = memory.shortage(footprint.total(workers), limit)
+    problem = f"With {workers} workers, {size} need {need}."
+    if resources.jobs not in (None, -1):
+        raise UserError(f"{problem} Pass --jobs {fitting} or fewer. Or {memory.LESS_DATA}")
+    # The footprint is a floor, so half of the room is left for the models.
+    chosen = max(1, fitting // 2)
+    warn(f"{problem} So the work is left to {counted(chosen, 'worker')}; --jobs sets the number.")
+    return resources.model_copy(update={"jobs": chosen})
+
+
+def _size(store: RowStore) -> int:
+    return store.nbytes if isinstance(store, np.ndarray | SparseRows) else 0
