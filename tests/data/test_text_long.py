@@ -111,3 +111,10 @@ def test_the_scaling_has_the_bits_that_stored_runs_have():
     train = np.ascontiguousarray(values[data.split == "train"])
     assert data.schema.center == tuple(np.nanmean(train, axis=0))
     assert data.schema.scale == tuple(np.nanstd(train, axis=0))
+
+
+def test_codes_that_look_like_decimals_keep_their_spelling_beside_a_late_word(read_text):
+    codes = [f"250.{k % 3}0" for k in range(ROWS)]
+    codes[450] = "V45"
+    rows = "".join(f"{code},{k % 7},{k % 5}\n" for k, code in enumerate(codes))
+    assert read_text(f"icd,a,b\n{rows}", categorical="icd").annotations["icd"].tolist() == codes

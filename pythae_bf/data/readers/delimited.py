@@ -19,6 +19,7 @@ from pythae_bf.data.readers.grid import read_grid
 from pythae_bf.data.readers.layout import COMMENT_MARKS
 from pythae_bf.data.readers.parser import Parser
 from pythae_bf.data.readers.streams import open_bytes
+from pythae_bf.data.readers.text_columns import TextNeeded
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
@@ -63,7 +64,9 @@ def read_delimited(path: Path, encoding: str, options: DataOptions) -> Table:
     return table
 
 
-def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table:
+def _read(
+    path: Path, encoding: str, errors: str, options: DataOptions, typed: bool = True
+) -> Table:
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, errors) as text:
         lines: Iterator[str] = chain.from_iterable(_lines(text, path.name))
         head = [*islice(lines, options.skip_rows or 0), *_first_lines(lines)]
@@ -81,10 +84,14 @@ def _read(path: Path, encoding: str, errors: str, options: DataOptions) -> Table
         _check_size(path, separator)
         previous = csv.field_size_limit(limits.MAX_LINE_CHARACTERS)
         try:
-            parser = Parser(lines, separator, path.name)
+            parser = Parser(lines, separator, path.name, typed and options.decimal != ",")
             table = read_grid(parser.records(), path.name, options, parser)
+        except TextNeeded:
+            table = None
         finally:
             csv.field_size_limit(previous)
+    if table is None:
+        return _read(path, encoding, errors, options, typed=False)
     if separator != "," and len(table.names) > 1:
         table.steps.insert(0, f"Cells are separated by {_SEPARATORS.get(separator, separator)}.")
     return table

@@ -11,7 +11,7 @@ from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import LARGEST_EXACT, cell_text, clean
 from pythae_bf.data.readers.streams import reading
-from pythae_bf.data.readers.text_columns import as_text, read_columns
+from pythae_bf.data.readers.text_columns import read_columns
 from pythae_bf.data.table import Locations, Table, label_of, made_up_names, to_labels, unique_names
 from pythae_bf.errors import DataError
 
@@ -44,7 +44,7 @@ def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Table:
     # Others are categories as they stand, and text may turn out to be numbers.
     text = [j for j, dtype in enumerate(dtypes) if _is_text(dtype)]
 
-    contents = [[as_text(_cells(frame.iloc[:, j]))] for j in text]
+    contents = [[pa.array(_cells(frame.iloc[:, j]), pa.string())] for j in text]
     table = read_columns([names[j] for j in text], contents, len(frame), Locations(source), options)
     table.names, table.named, table.owns_numbers = names, named, False
     table.warnings += warnings

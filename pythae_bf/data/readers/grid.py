@@ -25,7 +25,7 @@ from pythae_bf.data.readers.layout import (
     is_total,
 )
 from pythae_bf.data.readers.parser import Parser
-from pythae_bf.data.readers.text_columns import as_text, read_columns
+from pythae_bf.data.readers.text_columns import read_columns
 from pythae_bf.data.table import Locations, Table, made_up_names, unique_names
 from pythae_bf.errors import DataError
 
@@ -49,7 +49,9 @@ def read_grid(
     held = options.skip_footer or min(_TAIL_ROWS, 4 + _BUFFERED_CELLS // body.width)
     if parser is not None:
         header = heading.header.cells if heading.header else []
-        rest = _not_empty(parser.blocks([*header, *names[len(header) :]][: len(names)], held))
+        header = [*header, *names[len(header) :]][: len(names)]
+        sample = [row.cells for row in head[heading.size :][-20:] if len(row.cells) == len(names)]
+        rest = _not_empty(parser.blocks(header, held, sample))
     footer: list[Record] = []
     data = _without_footer(chain(head[heading.size :], rest), body, held, options, footer)
     columns, lines, skipped = _gather(data, names, heading.header, where, source)
@@ -175,7 +177,9 @@ def _gather(
     def flush() -> None:
         limits.check_size(source, len(lines), width)
         count = len(pending) // width
-        by_column = as_text(pending).take(np.arange(len(pending)).reshape(count, width).T.ravel())
+        by_column = pa.array(pending, pa.string()).take(
+            np.arange(len(pending)).reshape(count, width).T.ravel()
+        )
         parts.append(by_column.slice(j * count, count) for j in range(width))
         pending.clear()
 

@@ -52,7 +52,7 @@ class Record(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Full rows of data, one to a line from `line` on. Their cells are text, or null if empty."""
+    """Full rows of data, one to a line from `line` on. A column holds text or floats."""
 
     line: int
     columns: list[pa.Array]

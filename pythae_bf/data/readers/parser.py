@@ -8,13 +8,16 @@ import csv
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
+from pythae_bf.data.readers.cells import Missing, any_number
 from pythae_bf.data.readers.layout import Block, Record
+from pythae_bf.data.readers.text_columns import are_decimals
 from pythae_bf.errors import DataError
 
 _BLOCK_CELLS = 2**19
@@ -28,6 +31,8 @@ class Parser:
     lines: Iterator[str]
     separator: str
     source: str
+    typed: bool = True
+    """Whether columns that start with plain decimals may be parsed straight to floats."""
     number: int = 1
 
     def records(self, first: Iterable[str] = ()) -> Iterator[Record]:
@@ -52,12 +57,21 @@ class Parser:
                 "that row. Close or remove it."
             ) from None
 
-    def blocks(self, header: list[str], held: int) -> Iterator[Record | Block]:
+    def blocks(
+        self, header: list[str], held: int, sample: list[list[str]]
+    ) -> Iterator[Record | Block]:
         """The rest, in bulk. The last `held` rows of each run come singly: they may be a footer."""
         count = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // len(header))
+        columns = zip(*sample, strict=True) if self.typed and count > 2 * held else ()
+        floats = {
+            str(j): pa.float64()
+            for j, first in enumerate(columns)
+            if not any_number(header[j]) and are_decimals(first)
+        }
         while lines := list(islice(self.lines, count)):
             end = self.number + len(lines)
-            if len(lines) > 2 * held and (cells := self._parse(lines, header)) is not None:
+            cells = self._parse(lines, header, floats) if len(lines) > 2 * held else None
+            if cells is not None:
                 yield Block(self.number, [pa.concat_arrays(c.chunks) for c in cells[:-held]])
                 self.number, lines = end - held, lines[-held:]
             for record in self.records(lines):
@@ -65,8 +79,10 @@ class Parser:
                 if self.number >= end:
                     break
 
-    def _parse(self, lines: list[str], header: list[str]) -> pa.Table | None:
-        """The cells as text, if each line is one full row and none is blank or the header."""
+    def _parse(
+        self, lines: list[str], header: list[str], floats: dict[str, Any]
+    ) -> pa.Table | None:
+        """The cells, if each line is one full row and none is blank or the header."""
         content = "\n".join(["", *lines, ""]).encode()
         # Unlike `csv`, pyarrow does not pass over padding.
         padding = (b"\t", b"  ", b" \n", b"\n ") if self.separator == " " else (b' "',)
@@ -83,17 +99,20 @@ class Parser:
                 ),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
+                    column_types=dict.fromkeys(names, pa.string()) | floats,
+                    null_values=list(Missing([]).exact),
                 ),
             )
         except pa.ArrowInvalid:
-            return None
+            return self._parse(lines, header, {}) if floats else None
         suspects = pa.array(np.arange(len(cells)))
         for j, name in enumerate(header):
-            texts = pc.utf8_trim_whitespace(cells[j].take(suspects).combine_chunks().fill_null(""))
-            suspects = suspects.filter(pc.is_in(texts, pa.array(["", name.strip()])))
+            column = cells[j].take(suspects).combine_chunks()
+            if str(j) in floats:
+                suspects = suspects.filter(column.is_null())
+            else:
+                texts = pc.utf8_trim_whitespace(column)
+                suspects = suspects.filter(pc.is_in(texts, pa.array(["", name.strip()])))
             if not len(suspects):
                 return cells if len(cells) == len(lines) else None
         return None

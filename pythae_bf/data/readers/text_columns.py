@@ -20,6 +20,7 @@ from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.cells import (
     LARGEST_EXACT,
+    MISSING_NUMBERS,
     Missing,
     any_number,
     clean,
@@ -35,6 +36,7 @@ _HEAD_CELLS = 2000
 _SAMPLED_CELLS = 400
 _FEW_LEVELS = 12
 _PLAIN_SAMPLE = re.compile(r"[-+\d.,eE\0]*")
+_BARE_NUMBERS = re.compile(r"(\0 *[-+]?\d*+\.?\d*+([eE][-+]?\d+)?)+")
 _ONLY_DIGITS = re.compile(r"[\d\0 ]*")
 _LEADING_ZERO = re.compile(r"\0 *0\d")
 # Could be a fraction or a group of thousands: 1.234 or 12,500.
@@ -78,21 +80,23 @@ class _Column:
         return self.head if len(self.cells) <= _HEAD_CELLS else _joined(self.cells)
 
     def factorize(self) -> tuple[IntArray, list[str]]:
-        coded = self.cells.fill_null("").dictionary_encode()
+        coded = self.cells.dictionary_encode()
         return coded.indices.to_numpy(), coded.dictionary.to_pylist()
 
 
 def _joined(cells: pa.Array) -> str:
     """Every cell with the joiner before it."""
-    return JOINER + JOINER.join(
-        (cells.fill_null("") if cells.null_count else cells).to_numpy(False).tolist()
-    )
+    return JOINER + JOINER.join(cells.to_numpy(False).tolist())
 
 
-def as_text(cells: Sequence[str]) -> pa.Array:
-    """Cells as a piece of a column, in which an empty one is null."""
-    text = pa.array(cells, pa.string())
-    return pc.if_else(pc.equal(text, ""), None, text)
+class TextNeeded(Exception):
+    """A column was parsed as floats in part, and its other cells call for all of its text."""
+
+
+def are_decimals(cells: Sequence[str]) -> bool:
+    """Whether some cells are bare numbers or gaps, and prove that the point is the decimal mark."""
+    text = JOINER + JOINER.join(cell for cell in cells if cell.lower() not in MISSING_NUMBERS)
+    return bool(_BARE_NUMBERS.fullmatch(text) and _PROOFS["."].search(text))
 
 
 def read_columns(
@@ -111,9 +115,13 @@ def read_columns(
     points: dict[str, str | None] = {}
     unsettled, unit_of = [], {}
     for name, pieces in zip(names, columns, strict=True):
-        column = _Column(name, pieces)
+        column = _Column(name, [piece for piece in pieces if piece.type == pa.string()])
         if rows > _MANY_ROWS and len(points) % 8 == 7:  # or Arrow would keep the freed memory
             pa.default_memory_pool().release_unused()
+        if len(column.cells) < rows:
+            table.numeric[name], points[name] = len(table.numeric), "."
+            _merge(pieces, column, missing, numbers[:, table.numeric[name]])
+            continue
         if not _holds_numbers(column, missing):
             table.labels[name] = _labels(column, missing)
             continue
@@ -147,6 +155,16 @@ def read_columns(
             "commas. If such a column holds lists or labels, pass it to --categorical."
         )
     return table
+
+
+def _merge(pieces: Sequence[pa.Array], text: _Column, missing: Missing, out: FloatArray) -> None:
+    """Write a column whose pieces are floats already, but for those that make up `text`."""
+    values = _convert_plain(text, ".", missing)
+    if values is None:
+        raise TextNeeded
+    is_text = np.repeat([piece.type == pa.string() for piece in pieces], [*map(len, pieces)])
+    floats = pa.concat_arrays([piece for piece in pieces if piece.type != pa.string()])
+    out[is_text], out[~is_text] = values, floats.to_numpy(zero_copy_only=False)
 
 
 def _holds_numbers(column: _Column, missing: Missing) -> bool:
@@ -235,8 +253,9 @@ def _convert_plain(column: _Column, point: str, missing: Missing) -> FloatArray 
         return None
     cells = pc.ascii_trim_whitespace(column.cells) if " " in column else column.cells
     cells = pc.replace_substring(cells, ",", ".") if "," in column else cells
-    with suppress(pa.ArrowInvalid):
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if JOINER * 2 not in column.head:  # an empty cell would fail
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     cells = pc.if_else(pc.is_in(cells, pa.array(missing.exact, cells.type)), None, cells)
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
