@@ -60,7 +60,10 @@ class Parser:
     def blocks(
         self, header: list[str], held: int, sample: list[list[str]]
     ) -> Iterator[Record | Block]:
-        """The rest, in bulk. The last `held` rows of each run come singly: they may be a footer."""
+        """The rest, in bulk. The last `held` rows of each run come singly: they may be a footer.
+
+        The columns that hold plain decimals in the rows of `sample` come as floats where they can.
+        """
         count = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // len(header))
         columns = zip(*sample, strict=True) if self.typed and count > 2 * held else ()
         floats = {
@@ -83,20 +86,23 @@ class Parser:
         self, lines: list[str], header: list[str], floats: dict[str, Any]
     ) -> pa.Table | None:
         """The cells, if each line is one full row and none is blank or the header."""
-        content = "\n".join(["", *lines, ""]).encode()
         # Unlike `csv`, pyarrow does not pass over padding.
         padding = (b"\t", b"  ", b" \n", b"\n ") if self.separator == " " else (b' "',)
-        if not self.separator.isascii() or any(p[-1:] in content and p in content for p in padding):
-            return None
+        content, quotes = pa.BufferOutputStream(), False
+        # In pieces, since the page faults of one large string cost more than its copying.
+        for start in range(0, len(lines), 128):
+            piece = "\n".join(["", *lines[start : start + 128], ""]).encode()
+            if not self.separator.isascii() or any(p[-1:] in piece and p in piece for p in padding):
+                return None
+            content.write(piece)
+            quotes |= b'"' in piece
         names = [str(j) for j in range(len(header))]
         size = min(2**30, max(2**20, 256 * max(map(len, lines))))  # to stay in the CPU's cache
         try:
             cells = arrow_csv.read_csv(
-                pa.BufferReader(content),
+                pa.BufferReader(content.getvalue()),
                 arrow_csv.ReadOptions(use_threads=False, block_size=size, column_names=names),
-                arrow_csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=b'"' in content
-                ),
+                arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=quotes),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(names, pa.string()) | floats,
