@@ -4,11 +4,13 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.errors import ConfigError
+from pythae_bf.recovery.designs import CountFamily, ItemFamily, Sample
 
 _CURVES = (np.tanh, np.square, np.sin)
 _GRID = 500
@@ -38,7 +40,7 @@ class Family:
     missing: float = 0
 
 
-FAMILIES = {
+FAMILIES: dict[str, Family | ItemFamily | CountFamily] = {
     "equal": Family(),
     "unequal": Family(block=(3, 25), equal_blocks=False),
     "narrow": Family(factors=(2, 3), block=(4, 5)),
@@ -55,6 +57,14 @@ FAMILIES = {
     "missing": Family(missing=0.1),
     "gaussian_noise": Family(factors=(0, 0), rows=(200, 5000), noise_columns=(10, 100)),
     "skewed_noise": Family(factors=(0, 0), rows=(200, 5000), noise_columns=(10, 100), skewed=True),
+    "binary": ItemFamily(("binary",), block=(8, 15), general=(0.45, 0.7)),
+    "ordinal": ItemFamily(("ordinal",)),
+    "counts": CountFamily(),
+    "mixed": ItemFamily(("continuous", "binary", "ordinal", "count")),
+    "planned_gaps": ItemFamily(block=(8, 16), planned_gaps=True),
+    "outliers": ItemFamily(outliers=True),
+    "weak_loadings": ItemFamily(loading=(0.3, 0.5)),
+    "hierarchy": ItemFamily(factors=(3, 8), block=(5, 8), general=(0.6, 0.85)),
 }
 """The kinds of table, by name."""
 
@@ -71,11 +81,17 @@ class Draw:
         The values that it was made from.
     best_scores : ndarray of shape (rows, factors)
         Posterior means under the true model, which no method can expect to beat.
+    conditions : DataFrame or None, default=None
+        What each method is told about the rows, such as their batch.
+    types : tuple of str, default=()
+        For each feature, "continuous", "binary", "ordinal" or "count". Empty means all continuous.
     """
 
     table: FloatArray
     factors: FloatArray
     best_scores: FloatArray
+    conditions: pd.DataFrame | None = None
+    types: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -107,7 +123,7 @@ class _Truth:
         return np.column_stack([_CURVES[j % len(_CURVES)](z) for j, z in enumerate(inputs)])
 
 
-def family(name: str) -> Family:
+def family(name: str) -> Family | ItemFamily | CountFamily:
     if name not in FAMILIES:
         raise ConfigError(
             f"There is no family of tables called {name!r}. {suggest(name, FAMILIES)}"
@@ -131,6 +147,8 @@ def draw(name: str, number: int) -> Draw:
     """
     kind, rng = family(name), np.random.default_rng([zlib.crc32(name.encode()), number])
     rows = round(np.exp(rng.uniform(*np.log(kind.rows))))
+    if not isinstance(kind, Family):
+        return _shuffled(kind.sample(rows, rng), rng)
     truth = _draw_truth(kind, rng)
     count, correlation = len(truth.loadings), rng.uniform(*kind.correlation)
     prior = np.full((count, count), correlation) + (1 - correlation) * np.eye(count)
@@ -146,6 +164,13 @@ def draw(name: str, number: int) -> Draw:
     extra = rng.standard_normal((rows, rng.integers(*kind.noise_columns, endpoint=True)))
     table = np.column_stack([x, truth.factors(extra)])
     return Draw(table[:, rng.permutation(table.shape[1])], factors, best)
+
+
+def _shuffled(sample: Sample, rng: np.random.Generator) -> Draw:
+    best = sample.model.posterior_mean(sample.clean)[:, : sample.factors.shape[1]]
+    order = rng.permutation(len(sample.types))
+    types = tuple(sample.types[j] for j in order)
+    return Draw(sample.table[:, order], sample.factors, best, sample.conditions, types)
 
 
 def _draw_truth(kind: Family, rng: np.random.Generator) -> _Truth:

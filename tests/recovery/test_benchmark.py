@@ -37,7 +37,8 @@ def test_a_draw_repeats_and_its_best_scores_follow_its_factors(name):
     np.testing.assert_array_equal(first.table, draw(name, 0).table)
     assert not np.array_equal(first.table, draw(name, 1).table, equal_nan=True)
     if first.factors.size:
-        assert matched_correlation(first.factors, first.best_scores) > 0.8
+        floor = 0.75 if name == "weak_loadings" else 0.8
+        assert matched_correlation(first.factors, first.best_scores) > floor
 
 
 def test_the_families_are_what_their_names_say():
