@@ -29,6 +29,7 @@ VAE = {
 TABLES = {
     "segments": {
         "IVAE": ("methods/ivae", {}),
+        "IVAE, diagonal": ("methods/ivae", {"model": {"full_covariance": False}}),
         "VAE": ("methods/ivae", {"model": VAE, "data": {"conditions": []}}),
     },
     "sprites": {

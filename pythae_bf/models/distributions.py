@@ -195,10 +195,11 @@ def kl_per_row(q: Distribution, prior: Distribution) -> Tensor:
         return gaussian_kl(*moments(q, q.loc))
     if isinstance(q, Normal) and isinstance(prior, MultivariateNormal):
         return _correlated_kl(*moments(q, q.loc), prior)
-    joint = bool(q.event_shape or prior.event_shape)
     if isinstance(q, MultivariateNormal) and isinstance(prior, Normal):
-        loc, scale = prior.loc.expand_as(q.mean), prior.scale.expand_as(q.mean)
-        prior = MultivariateNormal(loc, scale_tril=scale.diag_embed())
+        spread = (q.variance + (q.loc - prior.loc).square()) / prior.variance
+        narrowing = (prior.scale / q.scale_tril.diagonal(dim1=-2, dim2=-1)).log()
+        return (0.5 * (spread - 1) + narrowing).sum(dim=-1)
+    joint = bool(q.event_shape or prior.event_shape)
     try:
         whole = [d if d.event_shape or not joint else Independent(d, 1) for d in (q, prior)]
         return _row_sums(kl_divergence(*whole))
@@ -212,6 +213,8 @@ def draw(q: Distribution) -> Tensor:
     q = cellwise(q)
     if isinstance(q, Normal):  # With randn_like, which a stack of seeds can intercept.
         return torch.addcmul(q.loc, q.scale, torch.randn_like(q.loc))
+    if isinstance(q, MultivariateNormal):
+        return q.loc + (q.scale_tril * torch.randn_like(q.loc)[..., None, :]).sum(dim=-1)
     return q.rsample() if q.has_rsample else q.sample()
 
 

@@ -6,6 +6,7 @@ from pydantic import PositiveInt
 from pydantic.dataclasses import dataclass
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import nn
+from torch.distributions import Distribution, MultivariateNormal
 
 from pythae_bf.api import DataShape, Defaults
 from pythae_bf.models import BaseVAE, BaseVAEConfig, Batch, DiagonalNormal
@@ -21,7 +22,10 @@ class IVAEConfig(BaseVAEConfig):
     condition_dim: PositiveInt = 1
     """Columns of the auxiliary variable: one for a number, and one for each level of a category."""
     prior_hidden: tuple[PositiveInt, ...] = (64,)
-    """Units in each hidden layer of the network that gives the prior."""
+    """Units in each hidden layer of the networks for the prior and the posterior's covariance."""
+    full_covariance: bool = True
+    """Whether latents may be correlated in the posterior. The paper's is diagonal, which favours
+    latents that move the features at right angles over the true factors."""
 
 
 class IVAE(BaseVAE):
@@ -50,12 +54,27 @@ class IVAE(BaseVAE):
         decoder: BaseDecoder | None = None,
     ) -> None:
         super().__init__(model_config, encoder, decoder)
-        widths = [model_config.condition_dim, *model_config.prior_hidden]
-        hidden = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.SiLU())]
-        self.prior_network = nn.Sequential(*hidden, nn.Linear(widths[-1], 2 * self.latent_dim))
+        latents, hidden = self.latent_dim, model_config.prior_hidden
+        self.prior_network = _mlp([model_config.condition_dim, *hidden], 2 * latents)
+        if model_config.full_covariance:
+            self.shear = _mlp([latents, *hidden], latents**2)
+
+    def posterior(self, batch: Batch) -> Distribution:
+        q = super().posterior(batch)
+        if not self.model_config.full_covariance:
+            return q
+        # Which latents the data confounds depends on the decoder's slope there, so on the mean.
+        below = self.shear(q.mean).unflatten(1, (self.latent_dim, -1)).tril(-1)
+        root = q.stddev.diag_embed() + below * q.stddev[:, None, :]
+        return MultivariateNormal(q.mean, scale_tril=root, validate_args=False)
 
     def prior(self, batch: Batch) -> DiagonalNormal:
         return DiagonalNormal(*self.prior_network(batch.conditions).chunk(2, dim=1))
+
+
+def _mlp(widths: list[int], outputs: int) -> nn.Sequential:
+    hidden = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.SiLU())]
+    return nn.Sequential(*hidden, nn.Linear(widths[-1], outputs))
 
 
 def defaults(data: DataShape) -> Defaults:
