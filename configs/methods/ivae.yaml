@@ -8,3 +8,5 @@ training:
   learning_rate: 1e-2
   scheduler_cls: CosineAnnealingLR
 seeds: 3
+# Five factors of five features cannot each explain more than one feature, as that test asks.
+reference: {runs: 0}

@@ -51,6 +51,7 @@ class AlignedModel(LatentModel):
         self.input_shape = model.input_shape
         self.device = model.device
         self.has_decoder = model.has_decoder
+        self.conditional_decoder = model.conditional_decoder
         self.standard_prior = model.standard_prior
         self.own_prior = model.own_prior
         self.notes = model.notes

@@ -32,10 +32,21 @@ def _of_latents(results: Results) -> Iterator[str]:
                 f"{problem} Either the features share no structure, or the model is held too "
                 "tightly: try a lower model.beta, or more training.num_epochs."
             )
+    elif ours and results.k_max == count and results.latents[0].kl is None:
+        yield (
+            f"All {count} latents are in use. This model has no KL to switch spare ones off, so "
+            "that is no count of the factors, and several latents may share one."
+        )
     elif ours and len(results.informative) == count < len(results.features):
         yield (
             f"All {count} latents are in use, so the data may hold more factors than that. Try a "
             "larger model.latent_dim."
+        )
+    unmixes = not results.model.conditional_decoder and results.k_max >= len(results.features)
+    if unmixes and any(latent.verdict == "noise" for latent in results.latents):
+        yield (
+            "This model looks for as many factors as there are features. True ones can then fail "
+            "the test against shuffled data, which asks each to explain more than one feature does."
         )
     names = latent_names(count)
     unmatched = [

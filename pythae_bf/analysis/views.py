@@ -95,6 +95,8 @@ def compute_views(
         count = int(np.clip(_CURVE_CELLS // len(rows.features), 16, _CURVE_ROWS))
 
     for traversal in _traversals(rows, codes, schema, strengths, sample[:count], steps):
+        if traversal.key.startswith("condition") and not model.conditional_decoder:
+            break
         given = [None] * len(traversal.z) if traversal.conditions is None else traversal.conditions
         decoded = np.stack([*map(partial(decode_rows, model), traversal.z, given)])
         if rows.is_image:

@@ -101,6 +101,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
             adapter=", ".join(adapters),
             notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
             trained_here=inputs.trained_here,
+            conditional_decoder=seeds[chosen].conditional_decoder,
         ),
         settings=config.stored(),
         versions=versions(),

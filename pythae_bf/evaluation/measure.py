@@ -58,6 +58,7 @@ class SeedMeasurements:
     aligned_on: str | None
     adapter: str
     notes: tuple[str, ...]
+    conditional_decoder: bool = True
 
 
 def measure(
@@ -83,7 +84,9 @@ def measure(
         profile(model, trained.rows, codes, trained.held_out),
         getattr(model, "name", ""),
     )
-    return SeedMeasurements(codes, found, outcomes, aligned_on, adapter, model.notes)
+    return SeedMeasurements(
+        codes, found, outcomes, aligned_on, adapter, model.notes, model.conditional_decoder
+    )
 
 
 def evaluate_aligned(

@@ -169,6 +169,8 @@ def _given(results: Results) -> list[str]:
     names = [shortened(name, _NAME_LENGTH) for name in results.data.conditions]
     if not names:
         return []
+    if not results.model.conditional_decoder:
+        return [f"The model used {in_prose(names)} to find the factors, and did not adjust for it."]
     return [f"The model was told {in_prose(names)}, so factors describe what is left to explain."]
 
 

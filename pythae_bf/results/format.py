@@ -92,6 +92,8 @@ class ModelSummary(Record):
     notes: list[str] = []
     """What the adapter approximates."""
     trained_here: bool = True
+    conditional_decoder: bool = True
+    """Whether the data's conditions, if there are any, reach the decoder."""
 
 
 class LatentSummary(Record):

@@ -8,10 +8,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.distributions import MultivariateNormal, kl_divergence
 
 import pythae_bf as bf
 from pythae_bf.adapters import adapt
-from pythae_bf.api import Columns, Rows
+from pythae_bf.api import Rows
 from pythae_bf.config.layers import load_layers
 from pythae_bf.config.resolution import read_data, resolve
 from pythae_bf.data import prepare
@@ -52,10 +53,21 @@ def squared_error(model, z):
 
 
 def test_ivaes_loss_is_the_elbo_under_the_conditions_prior_with_a_decoder_of_z_alone():
-    model = built(IVAE, IVAEConfig, condition_dim=2)
+    model = built(IVAE, IVAEConfig, condition_dim=2, full_covariance=False)
     output, q, p = model({"data": X, "conditions": U}), model.encoder(X, U), model.prior_network(U)
     kl = normal_kl(q.embedding, q.log_covariance.exp(), p[:, :3], p[:, 3:].exp()).sum(dim=1)
     torch.testing.assert_close(output.loss, (squared_error(model, output.z) + kl).mean())
+
+
+def test_ivaes_full_posterior_is_drawn_from_and_has_torchs_kl():
+    model = built(IVAE, IVAEConfig, condition_dim=2)
+    q, p = model.posterior(Batch(X, conditions=U)), model.prior(Batch(X, conditions=U))
+    kl = kl_divergence(q, MultivariateNormal(p.mean, p.variance.diag_embed()))
+    output = model({"data": X, "conditions": U})
+    torch.testing.assert_close(output.loss, (squared_error(model, output.z) + kl).mean())
+    draws = model({"data": X[:1].expand(20_000, -1), "conditions": U[:1].expand(20_000, -1)}).z
+    assert q.covariance_matrix[0].triu(1).abs().max() > 0.1
+    torch.testing.assert_close(draws.T.cov(), q.covariance_matrix[0], atol=0.04, rtol=0)
 
 
 def test_ivae_recovers_the_factors_of_segments_and_generates_each_segments_spread():
@@ -66,20 +78,26 @@ def test_ivae_recovers_the_factors_of_segments_and_generates_each_segments_sprea
     )
     data = Segments(**options).load()
     assert study.evaluators["mcc"].scores["mcc"] > 0.95
-    assert not study.results.evaluators["fvh_lt"].condition_rows
     for name, rows in pd.DataFrame(data.values).groupby(data.annotations["segment"], observed=True):
         generated = study.generate(2000, {"segment": name})
         np.testing.assert_allclose(generated.std(), rows.std(), rtol=0.2)
 
 
 def test_ivaes_small_noise_leaves_typed_columns_their_own_likelihood():
-    config, rows = resolved({"data": SMALL, "model": "IVAE"})
-    counts = np.arange(len(rows), dtype=np.float32) % 7
-    columns = replace(Columns.unscaled(rows.features), types=("continuous",) * 4 + ("count",))
-    typed = replace(rows, x=np.column_stack([rows.x[:, :4], counts]), columns=columns)
-    recipe = replace(config, model_config=replace(config.model_config, training_data=None))
-    first, second = recipe.build(typed, 0)._observation_model.describe()
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "n": [0, 3, 1, 9, 2, 2, 5, 0], "u": U[:, 0]})
+    data = {"conditions": ["u"], "types": {"n": "count"}, "test_fraction": 0}
+    config, rows = resolved(table, model="IVAE", data=data)
+    first, second = adapt(config.build(rows, 0), rows.shape).notes
     assert "variance 0.01" in first and "negative binomial" in second
+
+
+def test_ivaes_study_claims_no_effect_of_the_condition_and_doubts_its_own_null():
+    options = QUICK | {"reference": {"runs": 1}}
+    study = bf.run("segments", data=SMALL, model="IVAE", training={"num_epochs": 10}, **options)
+    assert not study.results.evaluators["fvh_lt"].condition_rows
+    assert not [key for key in study.bundle.views if key.startswith("condition")]
+    assert "did not adjust for it" in study.summary()
+    assert any("True ones can then fail" in warning for warning in study.results.warnings)
 
 
 def test_a_likelihood_that_the_user_names_replaces_the_default_one_of_either_kind():
@@ -187,3 +205,10 @@ def test_weight_decay_shrinks_qlaes_weights_and_spares_its_codebook_and_biases(s
     model = study.model()
     torch.testing.assert_close(model.codebook[0], torch.linspace(-0.5, 0.5, 10))
     assert model.decoder.tail.weight.abs().max() < 1e-3 < model.decoder.tail.bias.abs().max()
+
+
+def test_a_study_of_qlae_does_not_take_its_latents_for_a_count_of_factors():
+    model = {"name": "QLAE", "latent_dim": 3}
+    study = bf.run("FA15", model=model, training={"num_epochs": 5}, **QUICK)
+    said = " ".join(study.results.warnings)
+    assert "no count of the factors" in said and "larger model.latent_dim" not in said
