@@ -37,7 +37,6 @@ TABLES = {
         "QLAE": ("methods/qlae", {}),
     },
     "sprites-64": {"AdaGVAE": ("sprites", {"model": "AdaGVAE"})},
-    "FA15": {name: ("FA15", {"model": name}) for name in ("AdaGVAE", "QLAE", "AdditiveVAE")},
 }
 
 
