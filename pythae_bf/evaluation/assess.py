@@ -75,7 +75,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     ]
     (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
     study = AlignedStudy(
-        models[0].rows, codes, factors.informative, factors.k_max, chosen, aligned_on
+        models[0].rows()[0], codes, factors.informative, factors.k_max, chosen, aligned_on
     )
     merged = merge_outcomes(evaluators, outcomes[:count], outcomes[count:], study)
 
@@ -147,8 +147,9 @@ def _encode_and_traverse(
     responses: FloatArray,
 ) -> tuple[Codes, dict[str, Any]]:
     """The reference seed's codes of every row, and the views that the report draws."""
-    model = AlignedModel(trained.open(), alignment)
-    views = compute_views(model, trained.rows, codes, schema, responses, np.random.default_rng(0))
+    opened, rows, _ = trained.open()
+    model = AlignedModel(opened, alignment)
+    views = compute_views(model, rows, codes, schema, responses, np.random.default_rng(0))
     return model.codes(all_rows), dict(views)
 
 

@@ -23,16 +23,20 @@ _FIGURE_DPI = 130
 
 @dataclass(frozen=True)
 class TrainedSeed:
-    """A trained model, which `load` returns, and the rows to measure it on."""
+    """A trained model, which `load` returns, and the data to measure it on.
+
+    `rows` returns training rows and held-out rows. It is called in the worker, so that the
+    permuted rows of a null exist only while that null is measured.
+    """
 
     name: str
     load: Callable[[], Any]
-    rows: Rows
-    held_out: Rows
+    rows: Callable[[], tuple[Rows, Rows]]
     device: str
 
-    def open(self) -> LatentModel:
-        return adapt(self.load(), self.rows.shape, resolve_device(self.device))
+    def open(self) -> tuple[LatentModel, Rows, Rows]:
+        rows, held_out = self.rows()
+        return adapt(self.load(), rows.shape, resolve_device(self.device)), rows, held_out
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,8 @@ def measure(
     trained: TrainedSeed, evaluators: Mapping[str, Evaluator], n_seeds: int
 ) -> SeedMeasurements:
     """Measure what aligning needs."""
-    model = trained.open()
-    codes = model.codes(trained.rows)
+    model, rows, held_out = trained.open()
+    codes = model.codes(rows)
     if not np.isfinite(codes.mean).all():
         raise CheckpointError(
             f"The model {trained.name} gives NaN or infinite latents for this data. Check that the "
@@ -77,13 +81,10 @@ def measure(
     for label, evaluator in evaluators.items():
         # Other labels of the aligning evaluator run now too, and so share its random draws.
         if aligned_on is None or evaluator.name == evaluators[aligned_on].name:
-            outcomes[label] = _evaluate(evaluator, model, trained.rows, codes, n_seeds)
+            outcomes[label] = _evaluate(evaluator, model, rows, codes, n_seeds)
             if aligned_on is None and outcomes[label].evaluation.matrix is not None:
                 aligned_on = label
-    found, adapter = (
-        profile(model, trained.rows, codes, trained.held_out),
-        getattr(model, "name", ""),
-    )
+    found, adapter = profile(model, rows, codes, held_out), getattr(model, "name", "")
     return SeedMeasurements(
         codes, found, outcomes, aligned_on, adapter, model.notes, model.conditional_decoder
     )
@@ -101,7 +102,8 @@ def evaluate_aligned(
     A bare matrix from `measure` is renumbered. Anything else may speak of latents in ways that
     only the evaluator knows, so the evaluator is shown the aligned model.
     """
-    model = AlignedModel(trained.open(), alignment)
+    opened, rows, _ = trained.open()
+    model = AlignedModel(opened, alignment)
     codes = alignment.codes(measured.codes)
     outcomes = {}
     for label, evaluator in evaluators.items():
@@ -110,7 +112,7 @@ def evaluate_aligned(
         if found.matrix is not None and not (found.scores or found.tables or earlier.figures):
             outcomes[label] = Outcome(replace(found, matrix=found.matrix[alignment.order]))
         else:
-            outcomes[label] = _evaluate(evaluator, model, trained.rows, codes, n_seeds)
+            outcomes[label] = _evaluate(evaluator, model, rows, codes, n_seeds)
     return outcomes
 
 

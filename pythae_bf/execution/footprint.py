@@ -8,7 +8,6 @@ from pythae_bf._utils import memory
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import RowStore
 from pythae_bf.data import Prepared
-from pythae_bf.data.preprocessing.resampling import MAX_EVALUATION_ROWS
 from pythae_bf.data.sparse import SparseRows
 from pythae_bf.errors import UserError, warn
 from pythae_bf.execution.resources import Resources
@@ -28,14 +27,10 @@ class Footprint:
     worker: int
 
     @classmethod
-    def of(cls, data: Prepared, nulls: int) -> "Footprint":
+    def of(cls, data: Prepared) -> "Footprint":
         values, scaled = _size(data.dataset.values), _size(data.rows.x)
-        if isinstance(data.rows.x, SparseRows):
-            # Scaled rows and the parts of the split all read the one matrix.
-            held = values * (1 + nulls)
-        else:
-            evaluated = min(1, MAX_EVALUATION_ROWS / len(data.rows))
-            held = values + int(scaled * (2 + (1 + nulls) * evaluated))
+        # Dense rows are held scaled, and again as the parts of the split.
+        held = values if isinstance(data.rows.x, SparseRows) else values + 2 * scaled
         # A worker holds its task twice, pickled and unpickled, and the caller keeps the pickle.
         return cls(_PROCESS_BYTES + held, _PROCESS_BYTES + 3 * scaled)
 
@@ -44,14 +39,14 @@ class Footprint:
         return self.caller + (workers * self.worker if workers > 1 else 0)
 
 
-def within_memory(resources: Resources, data: Prepared, models: int, nulls: int) -> Resources:
+def within_memory(resources: Resources, data: Prepared, models: int) -> Resources:
     """`resources`, with fewer workers if their number was left open and so many do not fit.
 
-    `models` counts all that are to be trained or measured, and `nulls` those of one study's null.
+    `models` counts all that are to be trained or measured.
     """
     if data.dataset.kind != "table":
         return resources
-    footprint, limit = Footprint.of(data, nulls), memory.memory_limit()
+    footprint, limit = Footprint.of(data), memory.memory_limit()
     workers = 1 if resources.scheduler is not None else min(resources.workers, models)
     if footprint.total(workers) <= limit:
         return resources

@@ -122,13 +122,15 @@ def evaluate(
     if resources.left_open:
         suggest_gpu(lambda: loaded[0])
 
-    resources = within_memory(resources, prepared, len(checkpoints), nulls=0)
+    resources = within_memory(resources, prepared, len(checkpoints))
     splits, device = Splits.of(prepared), resources.device
     rows = splits.for_evaluation()
     inputs = EvaluationInputs(
         resolve_evaluation(settings, prepared.rows),
         prepared,
-        seeds=[TrainedSeed(name, one.load, *rows, device) for name, one in checkpoints.items()],
+        seeds=[
+            TrainedSeed(name, one.load, lambda: rows, device) for name, one in checkpoints.items()
+        ],
         nulls=[] if run is None else permutation_nulls(run, splits, device),
         histories=read_histories({n: p for n, p in paths.items() if p and Schema.load(p)}),
         model_name=", ".join(dict.fromkeys(type(model).__name__ for model in loaded)),

@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from pythae_bf.api import Rows
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, StudyWarning, TrainingError, UserError
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
@@ -38,7 +40,7 @@ def run_many(
         settings = run.config.settings
         nulls = 0 if until == "trained" else settings.reference.runs or 0
         models = len(runs) * (len(settings.seeds) + nulls)
-        workers.resources = within_memory(workers.resources, run.data, models, nulls)
+        workers.resources = within_memory(workers.resources, run.data, models)
     with ExitStack() as claims:
         folders = {key: claims.enter_context(claim(run.out, "run")) for key, run in runs.items()}
         for key, run in runs.items():
@@ -70,8 +72,12 @@ def run_one(run: Run, workers: Workers, until: Stage = "reported") -> Any:
 def permutation_nulls(folder: Path, splits: Splits, device: str) -> list[TrainedSeed]:
     """A run folder's finished null models, each with the permuted rows that it trained on."""
     numbers = takewhile(lambda n: is_finished(null_folder(folder, n)), count())
+
+    def rows(n: int) -> tuple[Rows, Rows]:
+        return splits.permutation_null(n).for_evaluation()
+
     return [
-        TrainedSeed(f"reference {n}", load, *splits.permutation_null(n).for_evaluation(), device)
+        TrainedSeed(f"reference {n}", load, partial(rows, n), device)
         for n, load in loaders({n: null_folder(folder, n) for n in numbers}).items()
     ]
 
@@ -89,7 +95,7 @@ def _finish(run: Run, folder: Path, workers: Workers, until: Stage) -> Trained:
     inputs = EvaluationInputs(
         config,
         data,
-        seeds=[TrainedSeed(name, load, *rows, device) for name, load in on_disk.items()],
+        seeds=[TrainedSeed(name, load, lambda: rows, device) for name, load in on_disk.items()],
         nulls=permutation_nulls(folder, splits, device),
         histories=histories,
         model_name=config.spec.name,

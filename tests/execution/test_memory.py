@@ -57,7 +57,7 @@ def test_workers_that_were_left_open_become_fewer(have, monkeypatch):
     monkeypatch.setattr("pythae_bf.execution.resources.cpu_count", lambda: 16)
     have(1.3e9)
     with pytest.warns(StudyWarning, match="left to 2 workers"):
-        assert within_memory(Resources(), prepared(TABLE), 7, 2).workers == 2
+        assert within_memory(Resources(), prepared(TABLE), 7).workers == 2
 
 
 @pytest.mark.parametrize(
@@ -66,13 +66,13 @@ def test_workers_that_were_left_open_become_fewer(have, monkeypatch):
 )
 def test_only_local_workers_that_get_work_count(have, resources, models):
     have(1.1e9)
-    assert within_memory(resources, prepared(TABLE), models, 2) is resources
+    assert within_memory(resources, prepared(TABLE), models) is resources
 
 
 def test_a_sparse_table_counts_by_its_entries(monkeypatch):
     monkeypatch.setattr(limits, "SPARSE_CELLS", 0)
     x = np.eye(100, dtype=np.float32)
-    thin, full = (Footprint.of(prepared(table), 2) for table in (sparse.csr_matrix(x), x))
+    thin, full = (Footprint.of(prepared(table)) for table in (sparse.csr_matrix(x), x))
     assert full.worker - thin.worker == 3 * (4 * 100 * 100 - 6 * 100)
 
 
