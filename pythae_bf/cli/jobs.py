@@ -14,9 +14,10 @@ _job = with_flags(job=JOB, data=DATA)
 _CHECKPOINT = "A final_model folder, its parent, a model.pt, or a run folder."
 _MODELS = "A model to compare. Repeatable. Default: the config's compare section."
 _METHOD = (
-    "A registered model, a YAML config, or one of: default, paper_bfvae, stock_beta_vae, varimax, "
-    "varimax_told, fastica, fastica_told, best_possible. Repeatable. Default: all of those but "
-    "paper_bfvae and stock_beta_vae, which are slow."
+    "A registered model, a YAML config, or one of: default, varimax, fastica, oblimin, "
+    "normalised_varimax, nmf_told, best_possible, and the slow initialisation, psych, paper_bfvae "
+    "and stock_beta_vae. Add _told to tell a baseline the count. Repeatable. Default: all but the "
+    "slow ones."
 )
 _FAMILY = "A family of tables, such as correlated or non_linear. Repeatable. Default: all."
 _BENCHMARK = {

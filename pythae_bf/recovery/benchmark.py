@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -23,8 +22,10 @@ from pythae_bf.execution.folder import differences
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import sort_arguments
+from pythae_bf.recovery import psych
+from pythae_bf.recovery.designs import CountFamily
 from pythae_bf.recovery.families import FAMILIES, draw, family
-from pythae_bf.recovery.methods import DEFAULT_METHODS, Method, method
+from pythae_bf.recovery.methods import DEFAULT_METHODS, NEED_COUNTS, NEED_R, Method, method
 from pythae_bf.recovery.summary import markdown, summarise
 
 FORMAT_VERSION = 1
@@ -50,8 +51,8 @@ def run_benchmark(
     Parameters
     ----------
     methods : list of str, default=DEFAULT_METHODS
-        Built-in methods, names of registered models, or YAML configs. By default: default,
-        varimax, fastica, their ``_told`` forms, and best_possible.
+        Built-in methods, names of registered models, or YAML configs. By default: default, the
+        baselines that need no R, and best_possible. Those for counts run on counts alone.
     out : path, default=None
         The folder to write. Results that it holds are not computed again. With None, nothing is
         left on disk.
@@ -83,6 +84,20 @@ def run_benchmark(
     overrides = tuple(overrides)
     chosen = [method(name, overrides, seeds) for name in dict.fromkeys(methods)]
     check_labels([one.label for one in chosen], "method")
+    if any(one.label in NEED_R for one in chosen) and not psych.is_installed():
+        warn(f"Skipping R's psych, which is not installed. {psych.INSTALL}")
+        chosen = [one for one in chosen if one.label not in NEED_R]
+    pairs = [
+        (name, one)
+        for name in dict.fromkeys(families)
+        for one in chosen
+        if one.label not in NEED_COUNTS or isinstance(family(name), CountFamily)
+    ]
+    if not pairs:
+        raise ConfigError(
+            "No method can run on these families: psych needs R, and nmf_told and "
+            "normalised_varimax need --family counts. Choose another --method or --family."
+        )
     _, resources = sort_arguments({"jobs": jobs})
 
     with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
@@ -92,8 +107,7 @@ def run_benchmark(
         tasks = [
             Task(f"{one.label} on {name} {number}", partial(_try, one, name, number, path))
             for number in range(first_draw, first_draw + draws)
-            for name in dict.fromkeys(families)
-            for one in chosen
+            for name, one in pairs
             if not (path := folder / _RESULTS / one.label / f"{name}-{number}.json").is_file()
         ]
         workers.map(tasks, "Recovering")
@@ -118,7 +132,7 @@ def matched_correlation(factors: FloatArray, scores: FloatArray) -> float:
 
 
 def _try(one: Method, name: str, number: int, path: Path) -> None:
-    drawn, started, error = draw(name, number), time.process_time(), None
+    drawn, started, error = draw(name, number), _cpu_seconds(), None
     try:
         scores = one.scores(drawn)
     except TrainingError as failure:
@@ -134,10 +148,15 @@ def _try(one: Method, name: str, number: int, path: Path) -> None:
         "factors": count,
         "found": None if error else scores.shape[1],
         "mcc": matched_correlation(drawn.factors, scores) if count else None,
-        "cpu_seconds": time.process_time() - started,
+        "cpu_seconds": _cpu_seconds() - started,
         "error": error,
     }
     write_atomic(path, json.dumps(result))
+
+
+def _cpu_seconds() -> float:
+    """Of this process and of those that it waited for, such as R."""
+    return sum(os.times()[:4])
 
 
 def _claim(folder: Path, methods: Sequence[Method]) -> None:

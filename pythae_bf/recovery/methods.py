@@ -8,10 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from sklearn.decomposition import FactorAnalysis, FastICA
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import scale
+import pandas as pd
 
 from pythae_bf import registry
 from pythae_bf._utils.messages import suggest
@@ -26,9 +23,8 @@ from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.many import run_one
+from pythae_bf.recovery import baselines
 from pythae_bf.recovery.families import Draw
-
-_PERMUTATIONS = 20
 
 # The paper's settings for FA15. An epoch is as long as there, whatever the table's size.
 _PAPER = {
@@ -46,17 +42,27 @@ _PAPER = {
 _ALONE = {"seeds": 1, "reference": {"runs": 0}}
 _STUDIES: dict[str, dict[str, Any]] = {
     "default": {},
+    # Steps this small are lost in the rounding of the weights.
+    "initialisation": {"training": {"num_epochs": 1, "learning_rate": 1e-30}},
     "paper_bfvae": {**_PAPER, **_ALONE},
     "stock_beta_vae": {"model": {"name": "BetaVAE", "latent_dim": 20}, **_ALONE},
 }
-_LINEAR: dict[str, Callable[[int], Any]] = {
-    "varimax": partial(FactorAnalysis, rotation="varimax", random_state=0),
-    "fastica": partial(FastICA, random_state=0),
-}
-_LINEAR_NAMES = [f"{name}{told}" for name in _LINEAR for told in ("_told", "")]
-DEFAULT_METHODS = ("default", *_LINEAR_NAMES, "best_possible")
-BUILT_IN = (*_STUDIES, *_LINEAR_NAMES, "best_possible")
-KNOW_THE_COUNT = ("varimax_told", "fastica_told", "best_possible")
+_BASELINES = {
+    f"{fit.__name__}{told}": fit
+    for fit in (
+        baselines.varimax,
+        baselines.fastica,
+        baselines.oblimin,
+        baselines.psych,
+        baselines.normalised_varimax,
+    )
+    for told in ("_told", "")
+} | {"nmf_told": baselines.nmf}
+NEED_R = ("psych_told", "psych")
+NEED_COUNTS = ("normalised_varimax_told", "normalised_varimax", "nmf_told")
+DEFAULT_METHODS = ("default", *(one for one in _BASELINES if one not in NEED_R), "best_possible")
+BUILT_IN = (*_STUDIES, *_BASELINES, "best_possible")
+KNOW_THE_COUNT = (*(one for one in _BASELINES if one.endswith("_told")), "best_possible")
 
 
 @dataclass(frozen=True)
@@ -72,9 +78,8 @@ def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -
     """A built-in method, a registered model, or a config. The other arguments are for studies."""
     if name == "best_possible":
         return Method(name, None, _best_scores)
-    if name in _LINEAR_NAMES:
-        make = _LINEAR[name.removesuffix("_told")]
-        return Method(name, None, partial(_linear_scores, make, name.endswith("_told")))
+    if name in _BASELINES:
+        return Method(name, None, partial(_baseline_scores, name))
 
     label = name
     config: Any
@@ -95,36 +100,22 @@ def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -
     return Method(label, json.loads(json.dumps(settings)), scores)
 
 
-def parallel_analysis(x: FloatArray) -> int:
-    """Horn's count: leading eigenvalues above their 95th percentile under the permutation null."""
-
-    def spectrum(table: FloatArray) -> FloatArray:
-        tall = table if len(table) >= table.shape[1] else table.T
-        return np.linalg.eigvalsh(tall.T @ tall)[::-1]
-
-    rng = np.random.default_rng(0)
-    chance = np.quantile(
-        [spectrum(rng.permuted(x, axis=0)) for _ in range(_PERMUTATIONS)], 0.95, axis=0
-    )
-    return int(np.argmin(np.append(spectrum(x) > chance, False)))
-
-
 def _best_scores(drawn: Draw) -> FloatArray:
     return drawn.best_scores
 
 
-def _linear_scores(make: Callable[[int], Any], told: bool, drawn: Draw) -> FloatArray:
-    x = np.nan_to_num(scale(drawn.table))
-    count = drawn.factors.shape[1] if told else parallel_analysis(x)
-    if count == 0:
-        return x[:, :0]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return make(count).fit_transform(x)
+def _baseline_scores(name: str, drawn: Draw) -> FloatArray:
+    return _BASELINES[name](drawn, drawn.factors.shape[1] if name in KNOW_THE_COUNT else None)
 
 
 def _study_scores(config: StudyConfig, drawn: Draw) -> FloatArray:
     """A whole study in this worker, so that its CPU time can be told."""
+    table: Any = drawn.table
+    if drawn.conditions is not None:
+        table = pd.DataFrame(table).add_prefix("x").join(drawn.conditions)
+        options = config.data.model_copy(update={"conditions": list(drawn.conditions)})
+        config = config.model_copy(update={"data": options})
     with warnings.catch_warnings(action="ignore", category=StudyWarning):
-        data = prepare(read(drawn.table, config.data), config.data)
+        data = prepare(read(table, config.data), config.data)
         study = run_one(Run(resolve(config, data), data), Workers(Resources(jobs=1), nested=True))
     return study.latents.iloc[:, study.informative].to_numpy(dtype=float)
