@@ -16,6 +16,8 @@ import pytest
 
 import pythae_bf as bf
 from pythae_bf._utils.moved import MOVED
+from pythae_bf.config.schema import StudyConfig
+from pythae_bf.jobs.earlier_defaults import as_begun
 from tests.study.tiny import two_factors
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/run.json"))
@@ -62,3 +64,13 @@ def test_the_stored_config_is_still_accepted(folder):
     config = folder / "config.yaml"
     trained = bf.train(two_factors(40), config=config, jobs=1, training={"num_epochs": 1})
     assert trained.config["model"].items() >= bf.load(folder).config["model"].items()
+
+
+@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "v1-default", tmp_path / "run")
+    begun = as_begun(StudyConfig(model={"overlap": 2}), folder)
+    assert begun.model == {"typed": None, "latent_dim": 4, "overlap": 2}
+    assert begun.data.keep_outliers
+    study = bf.run(two_factors(40), folder, config=folder / "config.yaml", seeds=2, jobs=1)
+    assert [seed.name for seed in study.results.seeds] == ["0", "1"]

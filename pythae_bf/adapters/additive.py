@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from pythae_bf.adapters.base_vae import Contract
-from pythae_bf.api import LinearHead
+from pythae_bf.api import FloatArray, LinearHead
 from pythae_bf.models import AdditiveVAE
 from pythae_bf.models.overrides import overrides
 
@@ -21,18 +22,35 @@ class Additive(Contract):
         return isinstance(model, AdditiveVAE)
 
     def set_up(self) -> None:
-        self.note(
-            "The prior lets the latents correlate. Each latent's KL is from a standard normal, and "
-            "its posterior sd holds the other latents fixed, so is low where they correlate."
-        )
+        if self.model.decoder.typed is None:
+            self.note(
+                "The prior lets the latents correlate. Each latent's KL is from a standard normal, "
+                "and its posterior sd holds the others fixed, so is low where they correlate."
+            )
+        else:
+            self.note(
+                "The correlations between factors are those that the prior learned. The scores "
+                "correlate more, since each borrows from the others. Each latent's KL is from a "
+                "standard normal."
+            )
+
+    def correlations(self) -> FloatArray | None:
+        """The prior's, (latents, latents), where those of the scores would overstate them."""
+        decoder = self.model.decoder
+        if decoder.typed is None:
+            return None
+        root, whole = decoder.prior_cholesky().detach(), np.full((self.latent_dim,) * 2, np.nan)
+        whole[: decoder.used, : decoder.used] = (root @ root.T).cpu().numpy()
+        return whole
 
     def linear_head(self) -> LinearHead | None:
         model, decoder = self.model, self.model.decoder
         changed = any(overrides(model, name) for name in ("decode", "decoder_output"))
+        changed = changed or decoder.typed is not None
         if changed or type(model).likelihood is not AdditiveVAE.likelihood or not decoder.used:
             return None
         weight = decoder.weight.detach().flatten(0, 1) * decoder.scale
         if decoder.effects is not None:
-            weight = torch.cat([weight, decoder.effects.flatten(0, 1)])
+            weight = torch.cat([weight, decoder.effects.detach().flatten(0, 1)])
         bias = decoder.centre + decoder.bias.detach() * decoder.scale
         return LinearHead(decoder.hidden, weight.T, bias)

@@ -17,7 +17,7 @@ from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters.adapting import probe_conditions, probe_rows
 from pythae_bf.adapters.encoder_decoder import DRAWS, EncoderDecoder
 from pythae_bf.adapters.stock import FROM_CODES, normal_posterior, warn_of_own_forward
-from pythae_bf.api import FloatArray, Posterior
+from pythae_bf.api import FloatArray, Posterior, Rows
 from pythae_bf.models import BaseVAE, PointMass, contract
 from pythae_bf.models.config import decoder_takes_conditions
 from pythae_bf.models.distributions import StandardNormal, cellwise, moments
@@ -79,6 +79,17 @@ class Contract(EncoderDecoder):
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         with self._quietly():
             return call(self.model, "decode", z, conditions).flatten(1)
+
+    def expected_rows(self, z: Tensor, rows: Rows) -> Tensor:
+        model = self.model
+        if model._observation_model is None or overrides(model, "decode"):
+            return super().expected_rows(z, rows)
+        x = self.tensor(rows.flat()).reshape(len(z), *self.input_shape)
+        observed = None if rows.observed is None else self.tensor(rows.observed).reshape_as(x) > 0
+        inputs = {"data": x, "observed": observed, "conditions": self.conditions(rows)}
+        with self._quietly():
+            px = contract.likelihood_at(model, z, contract.to_batch(model, inputs))
+            return scaled(px.mean, px, model._file_units).flatten(1)
 
     def sample_prior(
         self, count: int, rng: np.random.Generator, conditions: Tensor | None = None

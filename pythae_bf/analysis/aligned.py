@@ -67,6 +67,9 @@ class AlignedModel(LatentModel):
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         return self._model.decode(self._own(z), conditions)
 
+    def expected_rows(self, z: Tensor, rows: Rows) -> Tensor:
+        return self._model.expected_rows(self._own(z), rows)
+
     def codes(self, rows: Rows) -> Codes:
         return self._alignment.codes(self._model.codes(rows))
 

@@ -18,6 +18,7 @@ def diagnose(results: Results, histories: Mapping[str, pd.DataFrame]) -> list[st
 
 def _of_latents(results: Results) -> Iterator[str]:
     ours, count = results.model.trained_here, len(results.latents)
+    told = results.settings.get("model", {}).get("factors")
     if results.k_max == 0:
         problem = f"All latents collapsed: none has {results.informative_rule.split(',')[0]}."
         if not ours:
@@ -25,7 +26,7 @@ def _of_latents(results: Results) -> Iterator[str]:
         elif "factors" in results.settings["model"]:  # the model counts its own factors
             yield (
                 "The features share no structure that stands out from noise, so no latent is in "
-                "use. If you expect factors, bring more rows, or try model.factors."
+                "use. If you expect factors, bring more rows, or try --n-factors."
             )
         else:
             yield (
@@ -37,7 +38,7 @@ def _of_latents(results: Results) -> Iterator[str]:
             f"All {count} latents are in use. This model has no KL to switch spare ones off, so "
             "that is no count of the factors, and several latents may share one."
         )
-    elif ours and len(results.informative) == count < len(results.features):
+    elif ours and not told and len(results.informative) == count < len(results.features):
         yield (
             f"All {count} latents are in use, so the data may hold more factors than that. Try a "
             "larger model.latent_dim."

@@ -150,11 +150,18 @@ def find_factors(
 
 
 def _single_column_share(profile: Profile, columns: IntArray) -> FloatArray:
-    """Per latent, the share of variance in the input column that it moves most."""
+    """Per latent, the share of variance in the input column that it moves most.
+
+    A latent with under half of its response in that column is that much less like a copy of it.
+    """
     # A curve through a category's levels copies it in full, so chance alone would decide a tie.
     margins = np.where(np.bincount(columns) > 1, _CATEGORY_MARGIN, 1)
     shares = np.bincount(columns, profile.feature_shares) * margins
-    return shares[columns[profile.responses.argmax(axis=1)]]
+    squares, leading = profile.responses**2, columns[profile.responses.argmax(axis=1)]
+    inside = (squares * (columns == leading[:, None])).sum(axis=1)
+    whole = squares.sum(axis=1)
+    part = np.divide(2 * inside, whole, out=np.ones(len(whole)), where=whole > 0)
+    return shares[leading] * part.clip(max=1)
 
 
 def _by_importance(evidence: Evidence, judged: Sequence[Verdict]) -> Alignment:

@@ -47,7 +47,7 @@ class Profile:
     baseline_l2: float
     """The same error for the column means."""
     feature_shares: FloatArray
-    """(features,): each feature's share of the held-out variance, less what conditions explain."""
+    """(features,): each feature's share of the held-out variance, less conditions' and depth's."""
 
     def aligned(self, alignment: Alignment) -> "Profile":
         return replace(
@@ -70,7 +70,8 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     probe = _probe(rows, held_out)
     probed = _errors(probe, baseline)[0]
     unexplained = probed
-    if probe.conditions is not None and model.has_decoder:
+    typed = rows.columns is not None and "count" in {*rows.columns.types, *rows.columns.recognised}
+    if (probe.conditions is not None or typed) and model.has_decoder:
         typical = np.tile(codes.mean.mean(axis=0), (len(probe), 1))
         unexplained = np.minimum(probed, _errors(probe, _reconstruction(model, typical))[0])
     shares = unexplained / (probed.sum() or 1)
@@ -105,7 +106,11 @@ def decode_rows(model: LatentModel, z: FloatArray, conditions: FloatArray | None
 
 
 def _reconstruction(model: LatentModel, z: FloatArray) -> _Predictor:
-    return lambda chunk, part: decode_rows(model, z[part], chunk.conditions)
+    return lambda chunk, part: _reconstruct(model, z[part], chunk)
+
+
+def _reconstruct(model: LatentModel, z: FloatArray, rows: Rows) -> FloatArray:
+    return model.expected_rows(model.tensor(z), rows).detach().cpu().numpy()
 
 
 def _errors(rows: Rows, predict: _Predictor) -> tuple[FloatArray, float]:
@@ -156,7 +161,7 @@ def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) 
         moved, mean = z[part].copy(), np.zeros((len(chunk), len(chunk.features)), np.float32)
         for scores in bins:
             moved[:, k] = scores.mean()
-            mean += decode_rows(model, moved, chunk.conditions) * (len(scores) / len(own))
+            mean += _reconstruct(model, moved, chunk) * (len(scores) / len(own))
         return mean
 
     return predict

@@ -43,6 +43,9 @@ class Columns:
     shares: tuple[tuple[float, ...], ...] = ()
     """The share of rows at each of `levels`."""
 
+    recognised: tuple[ColumnType, ...] = ()
+    """As `types`, but where the user gave none, the type that the values suggest."""
+
     @classmethod
     def unscaled(cls, names: Sequence[str]) -> Self:
         """Continuous features whose units are the model's.

@@ -117,6 +117,18 @@ class LatentModel(ABC):
             For a conditional model.
         """
 
+    def expected_rows(self, z: Tensor, rows: Rows) -> Tensor:
+        """As `decode`, given what the model takes as known of each row, such as its size factor.
+
+        Parameters
+        ----------
+        z : Tensor of shape (rows, latent_dim)
+            Points of the latent space.
+        rows : Rows
+            The row that each stands for.
+        """
+        return self.decode(z, self.conditions(rows))
+
     def sample_prior(
         self, count: int, rng: np.random.Generator, conditions: Tensor | None = None
     ) -> FloatArray:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from pythae_bf.api.component import Component
+from pythae_bf.api.rows import Rows
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -25,11 +26,14 @@ class DataShape:
         (features,) or (channels, height, width).
     typed : int, default=0
         How many of the features have another type than continuous.
+    training : Rows, default=None
+        The rows themselves, where a study has them.
     """
 
     rows: int
     shape: tuple[int, ...]
     typed: int = 0
+    training: Rows | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

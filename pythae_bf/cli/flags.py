@@ -43,6 +43,9 @@ Source = Annotated[
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
 Seeds = Annotated[int | None, typer.Option("--seeds", metavar="N", help="How many seeds to train.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model to train.")]
+NFactors = Annotated[
+    int | None, typer.Option("--n-factors", metavar="N", help="Fit this many, and do not count.")
+]
 TrustPickle = Annotated[
     bool, typer.Option("--trust-pickle", help="Run the code in pickled networks.")
 ]

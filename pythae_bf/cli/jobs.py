@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 import pythae_bf as bf
-from pythae_bf.cli.flags import DATA, JOB, Model, Out, Seeds, Source, TrustPickle, with_flags
+from pythae_bf.cli.flags import (
+    DATA,
+    JOB,
+    Model,
+    NFactors,
+    Out,
+    Seeds,
+    Source,
+    TrustPickle,
+    with_flags,
+)
 
 Flags = dict[str, Any]
 
@@ -32,24 +42,37 @@ _BENCHMARK = {
 
 @_job
 def run(
-    source: Source, out: Out, job: Flags, data: Flags, seeds: Seeds = None, model: Model = None
+    source: Source,
+    out: Out,
+    job: Flags,
+    data: Flags,
+    seeds: Seeds = None,
+    model: Model = None,
+    n_factors: NFactors = None,
 ) -> None:
     """Train several seeds, evaluate them, and write a report.
 
     Run again with the same --out, it resumes.
     """
-    _conclude(bf.run(source, out, seeds=seeds, model=model, data=data, **job).summary(), out)
+    study = bf.run(source, out, seeds=seeds, model=model, n_factors=n_factors, data=data, **job)
+    _conclude(study.summary(), out)
 
 
 @_job
 def train(
-    source: Source, out: Out, job: Flags, data: Flags, seeds: Seeds = None, model: Model = None
+    source: Source,
+    out: Out,
+    job: Flags,
+    data: Flags,
+    seeds: Seeds = None,
+    model: Model = None,
+    n_factors: NFactors = None,
 ) -> None:
     """Train the seeds, and evaluate nothing.
 
     'run' with the same arguments evaluates them later.
     """
-    trained = bf.train(source, out, seeds=seeds, model=model, data=data, **job)
+    trained = bf.train(source, out, seeds=seeds, model=model, n_factors=n_factors, data=data, **job)
     print(f"Trained seeds {', '.join(trained.histories)} in {out / 'seeds'}")
 
 

@@ -19,14 +19,14 @@ from pythae_bf.config.schema import (
 )
 from pythae_bf.data import Dataset, Prepared, read
 from pythae_bf.errors import ConfigError, warn
-from pythae_bf.models import BaseVAE
+from pythae_bf.models import AdditiveVAE, BaseVAE
 from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
 from pythae_bf.models.overrides import namesakes
 from pythae_bf.trainers.recipe import Recipe
 
-ONLY_FOR_TRAINING = (*TRAINING_SECTIONS, "seeds", "reference", "resample")
+ONLY_FOR_TRAINING = (*TRAINING_SECTIONS, "n_factors", "seeds", "reference", "resample")
 
 _ALWAYS = ("fvh_lt", "dbsr_ls")
 _WITH_FACTORS = ("mig", "modularity", "jemmig", "sap", "mcc", "lssi_0")
@@ -54,7 +54,7 @@ class ResolvedConfig(Recipe, EvaluationConfig):
     """All that training and evaluation need, built and checked. This is what workers receive."""
 
     def stored(self) -> dict[str, Any]:
-        return self.settings.model_dump(mode="json")
+        return self.settings.model_dump(mode="json", exclude={"n_factors"})
 
 
 def read_data(config: StudyConfig) -> Dataset:
@@ -78,7 +78,8 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
     train = data.part("train")
     with config.origin.located():
         spec = _choose_model(config, data)
-        sections = _over_defaults(config, _defaults(spec, data), train.shape)
+        config = _with_count(config, spec)
+        sections = _over_defaults(config, _defaults(spec, data, train), train.shape)
         model = check_model_options(spec, without_name(sections["model"]))
         network = make_network(sections["network"])
         training = check_training_options(spec, sections["training"])
@@ -126,6 +127,15 @@ def _section(component: Component) -> dict[str, Any]:
     return {"name": component.name, **component.model_dump(mode="json")}
 
 
+def _with_count(config: StudyConfig, spec: ModelSpec) -> StudyConfig:
+    """`n_factors` becomes the model's own option, and is stored as that."""
+    if config.n_factors is None:
+        return config
+    key = "factors" if "factors" in option_fields(spec.config) else "latent_dim"
+    model = {**config.model, key: config.n_factors}
+    return config.model_copy(update={"model": model, "n_factors": None})
+
+
 def _over_defaults(
     config: StudyConfig, defaults: Defaults, shape: tuple[int, ...]
 ) -> dict[str, Any]:
@@ -142,6 +152,10 @@ def _over_defaults(
     model = dict(defaults.model)
     if _LIKELIHOOD_OPTIONS & config.model.keys():
         model = {key: value for key, value in model.items() if key not in _LIKELIHOOD_OPTIONS}
+    if isinstance(told := config.model.get("factors"), int) and told > model.get(
+        "latent_dim", told
+    ):
+        model["latent_dim"] = told
     suggested = {"model": model, "network": network, "training": training}
     return merge(suggested, {"network": config.network, **given})
 
@@ -174,11 +188,20 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
 
 def _warn_of_what_is_unused(spec: ModelSpec, train: Rows) -> None:
     typed = train.columns is not None and {*train.columns.types} != {"continuous"}
-    if typed and not takes_likelihoods(spec.config):
+    if typed and not (takes_likelihoods(spec.config) or issubclass(spec.model, AdditiveVAE)):
         warn(
             f"{spec.name} has one likelihood for all columns, so it treats those of data.types as "
-            "continuous. BfVAE, GCVAE and DIPVAE give each type its own."
+            "continuous. The default model, BfVAE, GCVAE and DIPVAE give each type its own."
         )
+    if train.columns is not None and not issubclass(spec.model, AdditiveVAE):
+        counts = train.columns.recognised.count("count") - train.columns.types.count("count")
+        if counts * 2 > len(train.features):
+            declare = ", or --type '*=count'" * takes_likelihoods(spec.config)
+            warn(
+                f"{counts:,} of {len(train.features):,} features look like raw counts, which "
+                f"{spec.name} takes as continuous, so a few large values will dominate. Pass "
+                f"--log{declare}. The default model takes counts as they are."
+            )
     for name in namesakes(spec.model) if issubclass(spec.model, BaseVAE) else ():
         arguments = ", ".join(inspect.signature(getattr(BaseVAE, name)).parameters)
         warn(
@@ -187,6 +210,8 @@ def _warn_of_what_is_unused(spec: ModelSpec, train: Rows) -> None:
         )
 
 
-def _defaults(spec: ModelSpec, data: Prepared) -> Defaults:
-    shape = DataShape(int((data.split == "train").sum()), data.rows.shape, len(data.schema.types))
+def _defaults(spec: ModelSpec, data: Prepared, train: Rows | None = None) -> Defaults:
+    shape = DataShape(
+        int((data.split == "train").sum()), data.rows.shape, len(data.schema.types), train
+    )
     return (spec.defaults or stock_defaults)(shape)

@@ -61,6 +61,7 @@ class StudyConfig(Options):
     format_version : int, default=1
     data : DataOptions or mapping, default=DataOptions()
     model, network, training, aligner : mapping, default={}
+    n_factors : int, default=None
     seeds : int or list of int, default=5
     evaluators : mapping, default=None
     default_evaluators : bool, default=False
@@ -85,6 +86,8 @@ class StudyConfig(Options):
     """`name`, and that network's options."""
     training: dict[str, Any] = {}
     """The options of the model's trainer, under Pythae's names."""
+    n_factors: int | None = Field(None, ge=1, le=10_000)
+    """How many factors to fit: `model.factors` for a model that counts, and else `latent_dim`."""
     seeds: list[int] = list(range(5))
     """A count, or a list of seeds. The split has its own seed, and is the same for all."""
     evaluators: dict[str, dict[str, Any] | Literal[False]] | None = None

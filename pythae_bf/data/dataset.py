@@ -47,6 +47,10 @@ class Dataset:
         Why each other column is no feature.
     steps, warnings : list of str, default=[]
         What was done to the data, and what the user should check, in sentences.
+    types, recognised, fences : dict, default={}
+        By feature: its given type, the type that its values suggest, and its outliers' bounds.
+    labels : pd.DataFrame, default=empty
+        The columns of `data.labels`.
     """
 
     source: str
@@ -68,6 +72,8 @@ class Dataset:
     """The type of each feature that is not continuous."""
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The columns of `data.labels`: categories or floats, with gaps."""
+    recognised: dict[str, str] = field(default_factory=dict)
+    """The type that its values suggest, for each feature that was given none and is discrete."""
     fences: dict[str, tuple[float, float]] = field(default_factory=dict)
     """For each feature that has gross outliers, the bounds past which a cell is left out."""
 

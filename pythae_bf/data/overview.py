@@ -23,7 +23,7 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "n_rows": len(dataset),
         "shape": list(dataset.shape),
         "features": list(dataset.features),
-        "types": {name: dataset.types.get(name, "continuous") for name in dataset.features},
+        "types": _types(dataset),
         "dropped": dataset.dropped,
         "means": dict(zip(dataset.features, means, strict=True)),
         "missing": dataset.missing(),
@@ -64,11 +64,15 @@ def overview_text(dataset: Dataset) -> str:
     return "\n\n".join(filter(None, [f"{dataset.source}: {size}", *blocks]))
 
 
+def _types(dataset: Dataset) -> dict[str, str]:
+    return dict.fromkeys(dataset.features, "continuous") | dataset.recognised | dataset.types
+
+
 def _feature_table(dataset: Dataset) -> str:
     names = [name[:_WIDEST_NAME] for name in dataset.features[:_MOST_SHOWN]]
     shown = pd.DataFrame(dataset.values[:, : len(names)], columns=names, dtype=float)
     summary = shown.agg(["mean", "min", "max"]).T.assign(missing=shown.isna().sum().to_numpy())
-    summary["type"] = [dataset.types.get(n, "continuous") for n in dataset.features[: len(names)]]
+    summary["type"] = [*_types(dataset).values()][: len(names)]
     text = summary.rename_axis(columns="feature").to_string(
         col_space=11, float_format="{:.5g}".format, formatters={"missing": "{:,}".format}
     )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.api import Factors
-from pythae_bf.data.columns import metadata, outliers, types
+from pythae_bf.data.columns import metadata, outliers, recognition, types
 from pythae_bf.data.columns.checks import check_values
 from pythae_bf.data.columns.features import Features, choose_features, feature_values
 from pythae_bf.data.columns.matching import match_columns, stored_features
@@ -192,6 +192,8 @@ def _dataset(
         steps=table.steps,
         warnings=table.warnings,
     )
+    if dataset.kind == "table" and not columns:
+        dataset.recognised.update(recognition.undeclared_types(dataset, roles.types))
     if dataset.kind == "table":
         dataset.warnings.extend(check_values(dataset, trained=bool(columns)))
     return dataset

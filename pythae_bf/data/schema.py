@@ -20,7 +20,7 @@ from pythae_bf.data.table import to_labels
 from pythae_bf.errors import CheckpointError, DataError
 
 FORMAT_VERSION = 2
-"""Version 1 lacks `types` and `fences`."""
+"""Version 1 lacks `types`, `recognised` and `fences`."""
 FILE_NAME = "schema.json"
 MISSING_LEVEL = "(missing)"
 
@@ -105,6 +105,8 @@ class Schema(_Stored):
     """How each condition becomes numbers."""
     types: dict[str, str] = {}
     """The type of each feature that is not continuous."""
+    recognised: dict[str, str] = {}
+    """The type that its values suggest, for each feature that was given none and is discrete."""
     fences: dict[str, tuple[float, float]] = {}
     """For each feature that had gross outliers, the bounds past which a cell is left out."""
 
@@ -132,7 +134,10 @@ class Schema(_Stored):
         logged = set(self.logged)
         category = tuple(self.indicators.get(name, (None,))[0] for name in names)
         is_logged = tuple(name in logged for name in names)
-        return Columns(names, types, self.center, self.scale, is_logged, category)
+        either: Any = tuple(self.recognised.get(n, t) for n, t in zip(names, types, strict=True))
+        return Columns(
+            names, types, self.center, self.scale, is_logged, category, recognised=either
+        )
 
     @property
     def condition_dim(self) -> int:

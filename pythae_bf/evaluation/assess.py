@@ -13,6 +13,7 @@ import pandas as pd
 from pythae_bf import registry
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.annotations import annotation_effects
+from pythae_bf.analysis.depth import depth_warning
 from pythae_bf.analysis.diagnostics import diagnose
 from pythae_bf.analysis.factors import find_factors
 from pythae_bf.analysis.views import compute_views
@@ -20,6 +21,7 @@ from pythae_bf.api import Codes, FloatArray, IntArray, Rows
 from pythae_bf.config.resolution import EvaluationConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.errors import warn
+from pythae_bf.evaluation.levels import factor_levels
 from pythae_bf.evaluation.measure import SeedMeasurements, TrainedSeed, evaluate_aligned, measure
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.execution.tasks import Task
@@ -69,11 +71,12 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
     encode = partial(_encode_and_traverse, models[chosen], alignments[chosen], codes[chosen])
     tasks = [Task("encoding", partial(encode, prepared.rows, prepared.schema, factors.responses))]
-    tasks += [
+    counting = partial(factor_levels, models[chosen], alignments[chosen], factors.informative)
+    tasks += [Task("counting", counting)] + [
         Task(f"the evaluation of {m.name}", partial(evaluate_aligned, m, own, a, evaluators, count))
         for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True)
     ]
-    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
+    (all_codes, views), (levels, products), *outcomes = workers.map(tasks, "Evaluating")
     study = AlignedStudy(
         models[0].rows()[0], codes, factors.informative, factors.k_max, chosen, aligned_on
     )
@@ -82,9 +85,10 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     names = latent_names(len(factors.verdicts))
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
+    found = factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd)
     results = Results(
         features=list(prepared.schema.features),
-        **factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd),
+        **found | levels,
         aligned_on=aligned_on if aligned_on in merged.results else None,
         resampled=None if config.settings.resample == "none" else config.settings.resample,
         evaluators=merged.results,
@@ -107,7 +111,8 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         versions=versions(),
         plugins=_origins(config, adapters),
     )
-    news = [*diagnose(results, inputs.histories), *merged.warnings]
+    depth = depth_warning(results, models[chosen].rows()[0], codes[chosen].mean)
+    news = [*diagnose(results, inputs.histories), *depth, *products, *merged.warnings]
     for message in news:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
@@ -172,7 +177,14 @@ def _data_summary(inputs: EvaluationInputs) -> DataSummary:
             f"Missing cells were imputed with their column's mean {use}. Reconstruction errors "
             "count measured cells alone."
         )
-    return DataSummary(**facts)
+    return DataSummary(**facts, types=_modelled_types(inputs))
+
+
+def _modelled_types(inputs: EvaluationInputs) -> dict[str, str]:
+    schema, model = inputs.prepared.schema, inputs.config.settings.model
+    if "typed" in model:  # the model goes by the values, where it is not told
+        return schema.recognised | schema.types if model["typed"] else {}
+    return schema.types if "likelihood" in model else {}
 
 
 def _origins(config: EvaluationConfig, adapters: Sequence[str]) -> dict[str, str]:

@@ -68,6 +68,7 @@ def compare(
     model: Named = None,
     network: Named = None,
     training: Section = None,
+    n_factors: int | None = None,
     seeds: Seeds = None,
     evaluators: Names | Section = None,
     default_evaluators: bool | None = None,
@@ -93,7 +94,7 @@ def compare(
         sections to lay over the shared ones. By default, the config's ``compare`` section.
     out : path, default=None
         The folder to write, with a run folder for each label. With None, nothing is left on disk.
-    config, overrides, data, exclude, model, network, training, seeds : optional
+    config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.

@@ -10,6 +10,7 @@ from pythae_bf.execution.folder import Folder, check_writable
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.earlier_defaults import as_begun
 from pythae_bf.jobs.many import Stage, run_one
 from pythae_bf.study.study import Study
 from pythae_bf.study.trained import Trained
@@ -26,6 +27,7 @@ def run(
     model: Named = None,
     network: Named = None,
     training: Section = None,
+    n_factors: int | None = None,
     seeds: Seeds = None,
     evaluators: Names | Section = None,
     default_evaluators: bool | None = None,
@@ -60,12 +62,14 @@ def run(
     exclude : str or list of str, default=None
         Columns that are no features, beside those that the config excludes.
     model : str or mapping, default=None
-        A model's name, or ``name`` and its options. By default AdditiveVAE for a table, BfCVAE
-        with conditions, and BfVAE for images.
+        A model's name, or ``name`` and its options. By default AdditiveVAE for a table, and
+        for images BfVAE, or BfCVAE with conditions.
     network : str or mapping, default=None
         A network's name, or ``name`` and its options. By default, the model's choice.
     training : mapping, default=None
         Pythae's trainer options, such as ``num_epochs``. By default, they suit the data's size.
+    n_factors : int, default=None
+        How many factors to fit. By default they are counted, and `Study.factor_counts` has others.
     seeds : int or list of int, default=5
         How many seeds to train, or which.
     evaluators : str, list of str or mapping, default=None
@@ -121,6 +125,7 @@ def train(
     model: Named = None,
     network: Named = None,
     training: Section = None,
+    n_factors: int | None = None,
     seeds: Seeds = None,
     evaluators: Names | Section = None,
     default_evaluators: bool | None = None,
@@ -143,7 +148,7 @@ def train(
         The data, the name of a dataset, or a config that names its data.
     out : path, default=None
         The run folder. Given again, training resumes. With None, nothing is left on disk.
-    config, overrides, data, exclude, model, network, training, seeds : optional
+    config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
@@ -161,6 +166,7 @@ def _run(given: Mapping[str, Any], until: Stage) -> Any:
     sections, resources = sort_arguments(given)
     config = load_layers(given["source"], given["config"], sections, given["overrides"])
     check_writable(given["out"], "run")
+    config = as_begun(config, given["out"])
     data = prepare(read_data(config), config.data)
     resolved = resolve(config, data)
     with Workers(resources) as workers:

@@ -63,6 +63,7 @@ def tune(
     model: Named = None,
     network: Named = None,
     training: Section = None,
+    n_factors: int | None = None,
     seeds: Seeds = None,
     evaluators: Names | Section = None,
     default_evaluators: bool | None = None,
@@ -93,7 +94,7 @@ def tune(
         How many settings to try, unless the config says.
     tune : mapping, default=None
         The config's section of that name: ``space``, ``weights``, ``seeds`` and ``trials``.
-    config, overrides, data, exclude, model, network, training, seeds : optional
+    config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.

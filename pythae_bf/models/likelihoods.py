@@ -141,6 +141,10 @@ class Ordinal(Likelihood):
         why = "has too many distinct values for a scale of answers"
         return _where(columns, why, lambda j: bool(columns.levels[j]))
 
+    def describe(self, columns: Columns) -> str:
+        binary = max(map(len, columns.levels)) <= 2
+        return f"the {'two-parameter logistic' if binary else 'graded response'} model"
+
     def initial_state(self, columns: Columns) -> State:
         levels = _padded_levels(columns)
         sizes = torch.tensor([len(own) for own in columns.levels])
@@ -184,6 +188,16 @@ class Ordinal(Likelihood):
         inside = mean.clamp(levels[:, 0], levels[:, -1])
         return output + (inside - reached) / slope.detach().clamp(min=1e-4)
 
+    def slopes(
+        self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Each cell's first and negated second derivative of log p by the output."""
+        cuts = functional.pad(self.thresholds(state), (1, 0), value=-_FAR)
+        cuts = torch.cat([cuts, cuts[:, -1:] + _FAR], dim=1)
+        level = (state["levels"] - target[..., None]).abs().argmin(dim=-1)
+        a, b = ((output - cuts.T.gather(0, level + k)).sigmoid() for k in (0, 1))
+        return 1 - a - b, a * (1 - a) + b * (1 - b)
+
     @staticmethod
     def thresholds(state: State) -> Tensor:
         """(columns, levels - 1), rising. Those past a column's last level are out of reach."""
@@ -208,7 +222,7 @@ class Poisson(Likelihood):
         return _where(columns, why, lambda j: columns.whole[j] and columns.low[j] >= 0)
 
     def describe(self, columns: Columns) -> str:
-        if not self._sized(len(columns)):
+        if not self.has_size_factor(len(columns)):
             return f"{super().describe(columns)}, with no size factor"
         return (
             f"{super().describe(columns)}, with each row's total as its size factor. Latents are "
@@ -229,7 +243,8 @@ class Poisson(Likelihood):
     def link(self, mean: Tensor, state: State) -> Tensor:
         return (mean.clamp(min=_TINY) / state["mean"]).log()
 
-    def _sized(self, columns: int) -> bool:
+    def has_size_factor(self, columns: int) -> bool:
+        """Whether a block of this many columns gets one."""
         return columns >= _SIZED_COLUMNS if self.size_factor == "auto" else self.size_factor
 
     def _log_rate(
@@ -237,7 +252,7 @@ class Poisson(Likelihood):
     ) -> Tensor:
         mean = state["mean"]
         output = output + mean.log()
-        if self._sized(len(mean)):
+        if self.has_size_factor(len(mean)):
             seen = torch.ones_like(target) if observed is None else observed
             total, usual = ((part * seen).sum(dim=1, keepdim=True) for part in (target, mean))
             # Half a count keeps an empty row's rate above 0, and gives an unseen row a factor of 1.
@@ -265,6 +280,15 @@ class NegativeBinomial(Poisson):
         logits = self._log_rate(output, state, target, observed) - log_theta
         kind = _PreciseNegativeBinomial if "large" in state else distributions.NegativeBinomial
         return kind(log_theta.exp(), logits=logits, validate_args=False)
+
+    def slopes(
+        self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Each cell's first and negated second derivative of log p by the output."""
+        log_theta = state["log_theta"].clamp(max=8)
+        share = (self._log_rate(output, state, target, observed) - log_theta).sigmoid()
+        expected = (target + log_theta.exp()) * share
+        return target - expected, expected * (1 - share)
 
 
 class _PrecisePoisson(distributions.Poisson):

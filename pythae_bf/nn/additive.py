@@ -18,8 +18,9 @@ LEAST_NOISE = 0.005
 
 _NODES = 13
 _ROUNDS = 2
+_NEWTON_STEPS, _LONGEST_STEP = 6, 1.5
 # One outlier should not throw a row's scores. In standard deviations.
-_WINSOR_LIMIT = 10.0
+WINSOR_LIMIT = 10.0
 
 
 class AdditiveNetwork(Network):
@@ -86,6 +87,8 @@ class AdditiveDecoder(BaseDecoder):
     """What stands in a feature's missing cells. Infinite where training saw none."""
     effects: Tensor
     """(conditions, 1 + CURVES, features): what conditions add to x, or None without any."""
+    typed: Tensor | None
+    """Marks the features whose output is on the scale of a link, and straight in each latent."""
 
     def __init__(
         self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
@@ -104,7 +107,8 @@ class AdditiveDecoder(BaseDecoder):
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("filling", torch.full((features,), torch.inf))
         effects = torch.zeros(condition_dim, CURVES + 1, features) if condition_dim else None
-        self.register_buffer("effects", effects)
+        self.register_parameter("effects", None if effects is None else nn.Parameter(effects))
+        self.register_buffer("typed", None, persistent=False)
 
     @property
     def used(self) -> int:
@@ -119,15 +123,24 @@ class AdditiveDecoder(BaseDecoder):
         """(features,): the noise variance."""
         return (2 * self.log_noise).exp() + LEAST_NOISE
 
-    def adjusted(self, x: Tensor, conditions: Tensor | None) -> Tensor:
-        """Flat rows less what their conditions add."""
+    def weights(self) -> Tensor:
+        """`weight`, without the curves of typed features, which so get no gradient."""
+        if self.typed is None:
+            return self.weight
+        return torch.cat([self.weight[:, :1], self.weight[:, 1:] * ~self.typed], dim=1)
+
+    def shift(self, conditions: Tensor | None) -> Tensor | float:
+        """What the conditions add. Least squares has settled that for all but typed features."""
         if conditions is None:
-            return x
-        return x - self.basis(conditions).flatten(1) @ self.effects.flatten(0, 1)
+            return 0.0
+        effects = self.effects.detach()
+        if self.typed is not None:
+            effects = self.effects.where(self.typed & (effects != 0), effects)
+        return self.basis(conditions).flatten(1) @ effects.flatten(0, 1)
 
     def winsorize(self, x: Tensor) -> Tensor:
         """Flat rows in units of `scale`, with outliers clipped."""
-        return ((x - self.centre) / self.scale).clamp(-_WINSOR_LIMIT, _WINSOR_LIMIT)
+        return ((x - self.centre) / self.scale).clamp(-WINSOR_LIMIT, WINSOR_LIMIT)
 
     def prior_cholesky(self) -> Tensor:
         """The Cholesky factor of the prior's correlation matrix, (used, used)."""
@@ -146,10 +159,13 @@ class AdditiveDecoder(BaseDecoder):
         return self.basis(z if conditions is None else torch.cat([z, conditions], 1)).flatten(1)
 
     def forward(self, z: Tensor, conditions: Tensor | None = None) -> ModelOutput:
-        scaled = torch.addmm(self.bias, self.hidden(z), self.weight.flatten(0, 1))
+        if self.typed is not None and self.typed.all():
+            scaled = torch.addmm(self.bias, z[:, : self.used], self.weight[:, 0])
+        else:
+            scaled = torch.addmm(self.bias, self.hidden(z), self.weights().flatten(0, 1))
         output = torch.addcmul(self.centre, scaled, self.scale)
         if conditions is not None:
-            output = output + self.basis(conditions).flatten(1) @ self.effects.flatten(0, 1)
+            output = output + self.shift(conditions)
         return ModelOutput(reconstruction=output.reshape(len(z), *self.shape))
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
@@ -165,6 +181,7 @@ class InvertingEncoder(BaseEncoder):
     It starts from the exact posterior means of the straight lines. Then each latent's posterior is
     summed on a small grid around its mean, with the others held at theirs. Unused latents get the
     prior. Missing cells are left out: those that are not `observed`, or that hold their filling.
+    With typed features, Newton's method on the likelihood's `slopes` finds the mode to start from.
     """
 
     def __init__(self, generator: AdditiveDecoder) -> None:
@@ -175,37 +192,65 @@ class InvertingEncoder(BaseEncoder):
         """Whether gradients pass through. They must, unless `generator` is the model's decoder."""
 
     def forward(
-        self, x: Tensor, conditions: Tensor | None = None, observed: Tensor | None = None
+        self,
+        x: Tensor,
+        conditions: Tensor | None = None,
+        observed: Tensor | None = None,
+        slopes: Any = None,
     ) -> ModelOutput:
         with torch.set_grad_enabled(torch.is_grad_enabled() and (self.learns or x.requires_grad)):
-            mean, sd = self._posterior(x.flatten(1), conditions, observed)
+            mean, sd, precision = self._posterior(x.flatten(1), conditions, observed, slopes)
         unused = (0, self.generator.latent_dim - self.generator.used)
         return ModelOutput(
             embedding=functional.pad(mean, unused),
             log_covariance=functional.pad(2 * sd.log(), unused),
+            precision=precision,
         )
 
     def _posterior(
-        self, x: Tensor, conditions: Tensor | None, observed: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
+        self, x: Tensor, conditions: Tensor | None, observed: Tensor | None, slopes: Any
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The means, each sd with the others held, and with typed features the joint precision."""
         model = self.generator
         if not model.used:
-            return x[:, :0], x[:, :0]
+            return x[:, :0], x[:, :0], None
         seen = x != model.filling
         if observed is not None:
             seen = seen & observed.flatten(1).bool()
         seen = seen[:1] if seen.all() else seen
-        x = model.winsorize(model.adjusted(x, conditions)) - model.bias
-        weight, noise, prior = model.weight, model.noise(), model.prior_precision()
+        shift = model.shift(conditions)
+        x = model.winsorize(x - shift) - model.bias
+        weight, noise, prior = model.weights(), model.noise(), model.prior_precision()
 
         # To the straight lines, whatever the curves add is more noise.
         lines = weight[:, 0]
         noise_precision = seen / (noise + weight[:, 1:].square().sum(dim=(0, 1)))
-        precision = _gram(lines[None], noise_precision)[:, 0] + prior
-        mean = (torch.linalg.inv(precision) @ ((x * noise_precision) @ lines.T)[..., None])[..., 0]
+        if model.typed is None:
+            precision = _gram(lines[None], noise_precision)[:, 0] + prior
+            pull = (x * noise_precision) @ lines.T
+            mean = (torch.linalg.inv(precision) @ pull[..., None])[..., 0]
+            noise_precision = seen / noise
+        else:
+            mean = x.new_zeros(len(x), model.used)
+            for _ in range(_NEWTON_STEPS):
+                fitted = mean @ lines
+                slope, curvature = slopes(fitted + (model.bias + shift))
+                if not model.typed.all():
+                    slope = slope.where(model.typed, (x - fitted) * noise_precision)
+                    curvature = curvature.where(model.typed, noise_precision)
+                precision = _gram(lines[None], curvature)[:, 0] + prior
+                step = torch.linalg.solve(precision, slope @ lines.T - mean @ prior)
+                mean = mean + step / (step.abs().amax(dim=1, keepdim=True) / _LONGEST_STEP).clamp(
+                    min=1
+                )
+            if model.typed.all():
+                return mean, precision.diagonal(dim1=1, dim2=2).rsqrt(), precision
+            # To the grid, a typed cell is the normal observation that has its slope and curvature.
+            x = x.where(~model.typed, fitted + slope / curvature.clamp(min=1e-4))
+            noise_precision = curvature.where(model.typed, seen / noise)
         sd = precision.diagonal(dim1=1, dim2=2).rsqrt().expand_as(mean)
 
-        noise_precision, flat = seen / noise, weight.flatten(0, 1)
+        flat = weight.flatten(0, 1)
         gram, nodes = _gram(weight, noise_precision), torch.linspace(-3, 3, _NODES, device=x.device)
         for _ in range(_ROUNDS):
             moves = sd[..., None] * nodes
@@ -220,7 +265,10 @@ class InvertingEncoder(BaseEncoder):
             variance = (mass * (moves - shift[..., None]).square()).sum(dim=-1)
             # A grid cannot show a spread far below its spacing.
             mean, sd = mean + shift, torch.maximum(variance, (0.2 * sd).square()).sqrt()
-        return mean, sd
+        if model.typed is None:
+            return mean, sd, None
+        unit = precision.diagonal(dim1=1, dim2=2).rsqrt() / sd
+        return mean, sd, unit[:, :, None] * precision * unit[:, None]
 
 
 def _gram(vectors: Tensor, noise_precision: Tensor) -> Tensor:

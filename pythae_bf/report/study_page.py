@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from pythae_bf.report import canvas, images, latent_plots, matrices, summary
+from pythae_bf.report import canvas, images, latent_plots, levels, matrices, summary
 from pythae_bf.report.document import Gallery, Picture, Report, fill
 from pythae_bf.report.factors import SIGNIFICANCE, factors
 from pythae_bf.report.heatmap import Heatmap, heatmap, table_heatmap
@@ -49,6 +49,7 @@ def study_page(bundle: Bundle) -> Report:
         posterior = gallery.keep("posterior", latent_plots.posterior_figure(results, mean, sd))
         if len(found) > 1:
             scatter = gallery.keep("scores", latent_plots.scatter_figure(results, mean))
+    scree = results.scree and levels.scree_figure(results.scree, results.factor_counts)
     return fill(
         "study.html",
         gallery,
@@ -58,6 +59,9 @@ def study_page(bundle: Bundle) -> Report:
         evaluators=[_evaluator(bundle, label, gallery) for label in results.evaluators],
         loadings=matrices.loading_heatmap(results) if is_table else None,
         sizes=sizes,
+        scree=scree and gallery.keep("scree", scree),
+        criteria=levels.CRITERIA,
+        nesting=levels.nesting(results.levels),
         seed_agreement=_seed_agreement(results),
         evaluator_agreement=_evaluator_agreement(results),
         traversals=traversals(bundle, found, gallery),

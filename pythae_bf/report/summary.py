@@ -1,6 +1,6 @@
 """The findings in plain words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from pythae_bf._utils.messages import counted
 from pythae_bf.report.factors import Factor, factors
@@ -17,6 +17,12 @@ VERDICT_LABELS: dict[Verdict, str] = {
 MOST_FACTORS = 24
 _NAME_LENGTH = 60
 _NEGLIGIBLE = 0.001
+_TYPES = {
+    "binary": "yes/no items",
+    "ordinal": "ordered answers",
+    "count": "counts",
+    "categorical": "levels of a category",
+}
 
 
 def findings(results: Results) -> list[str]:
@@ -46,8 +52,10 @@ def trust(results: Results) -> list[str]:
         *_against_chance(results),
         *_repeats(results),
         *_left_out(results),
+        *_other_counts(results),
         *_fit(results),
         *_given(results),
+        *_types(results),
     ]
 
 
@@ -165,6 +173,15 @@ def _repeats(results: Results) -> list[str]:
     ]
 
 
+def _other_counts(results: Results) -> list[str]:
+    others = [count for count in results.factor_counts if count != len(results.informative)]
+    if not others:
+        return []
+    counts = " or ".join(map(str, others))
+    noun = "general factor" if others == [1] else "factors"
+    return [f"The data also supports {counts} {noun}; --n-factors chooses."]
+
+
 def _given(results: Results) -> list[str]:
     names = [shortened(name, _NAME_LENGTH) for name in results.data.conditions]
     if not names:
@@ -172,6 +189,17 @@ def _given(results: Results) -> list[str]:
     if not results.model.conditional_decoder:
         return [f"The model used {in_prose(names)} to find the factors, and did not adjust for it."]
     return [f"The model was told {in_prose(names)}, so factors describe what is left to explain."]
+
+
+def _types(results: Results) -> list[str]:
+    found = Counter(results.data.types.values())
+    parts = [f"{found[kind]:,} as {words}" for kind, words in _TYPES.items() if found[kind]]
+    if not parts:
+        return []
+    total = counted(len(results.features), "feature")
+    if len(parts) == 1 and found.total() == len(results.features):
+        return [f"It took all {total} as {_TYPES[next(iter(found))]}; --type overrules that."]
+    return [f"Of the {total}, it took {in_prose(parts)}; --type overrules that."]
 
 
 def _fit(results: Results) -> list[str]:

@@ -82,6 +82,8 @@ class DataSummary(Record):
     missing: dict[str, int] = {}
     """Missing cells in each feature that has some."""
     conditions: list[str] = []
+    types: dict[str, str] = {}
+    """The type of each feature that the model did not take as continuous."""
     steps: list[str] = []
     """What was done to the data, in sentences."""
 
@@ -193,6 +195,34 @@ class AnnotationEffect(Record):
     n: int
 
 
+class LevelFactor(Record):
+    """One factor of a level."""
+
+    latent: str | None
+    """Its name, on the level that was fitted."""
+    leading: list[str]
+    """The features that correlate most with it."""
+    parent: int | None = None
+    """Position of the factor, on the level before, that it correlates most with."""
+    correlation: float | None = None
+    """The size of that correlation."""
+
+
+class FactorLevel(Record):
+    """A solution with one number of factors."""
+
+    criterion: str
+    """`parallel analysis`, `scree`, `Kaiser`, `higher order`, or `given` by the user."""
+    factors: list[LevelFactor]
+
+
+class Scree(Record):
+    eigenvalues: Array
+    """Of the features' correlations, with each feature in units of its own noise."""
+    null: Array
+    """What noise would reach at each."""
+
+
 class Results(Record):
     format_version: int = FORMAT_VERSION
     features: list[str]
@@ -218,11 +248,17 @@ class Results(Record):
     """
     feature_r2: Array
     latent_correlations: Array
+    """Those of the scores. For the default model on items or counts, those of its prior."""
     reference_seed: str
     aligned_on: str | None
     """Label of the evaluator whose matrices aligned the seeds. None: the loadings did."""
     seeds: list[SeedSummary]
     noise_reference: NoiseReference | None = None
+    factor_counts: list[int] = []
+    """Every number of factors that the data supports. Empty for a model that does not count."""
+    levels: list[FactorLevel] = []
+    """From the fewest factors to the most."""
+    scree: Scree | None = None
     resampled: Literal["rows", "groups"] | None = None
     """Set where each seed trained on its own bootstrap sample."""
     evaluators: dict[str, EvaluatorResult]

@@ -64,6 +64,8 @@ class Study(Trained):
         For each input row, its posterior means ``z1``, ``z2``, ... and its ``split``.
     informative : list of int
         The informative latents, counted from 0.
+    factor_counts : list of int
+        Every number of factors that the data supports, where the model counts them.
     evaluators : dict of str to EvaluatorView
         By label: ``matrix``, ``lssi``, ``scores``, ``tables`` and so on.
     reconstruction_l2 : Spread or None
@@ -83,6 +85,7 @@ class Study(Trained):
         self.bundle = bundle
         self.results: Results = bundle.results
         self.informative: list[int] = self.results.informative
+        self.factor_counts: list[int] = self.results.factor_counts
         self.reconstruction_l2: Spread | None = self.results.reconstruction_l2
         self.latents: pd.DataFrame = bundle.latents
         frames = study_frames(self.results)

@@ -134,6 +134,8 @@ class Recipe:
         config = self.model_config
         if not self.spec.model.__module__.startswith("pythae_bf."):
             return "training_data" in option_fields(self.spec.config)
+        if getattr(config, "typed", None):
+            return True
         typed = rows.columns is not None and {*rows.columns.types} != {"continuous"}
         return takes_likelihoods(type(config)) and (typed or config.likelihood is not None)
 

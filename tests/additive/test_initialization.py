@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from sklearn.decomposition import FactorAnalysis
 from sklearn.preprocessing import scale
 
-from pythae_bf.models.additive_vae.initialization import first_scores, scree_elbows
-from pythae_bf.models.additive_vae.linear_factors import extract, rotate
+from pythae_bf.models.factor_analysis.counting import Sample, first_scores, scree_elbows
+from pythae_bf.models.factor_analysis.extraction import extract
+from pythae_bf.models.factor_analysis.rotation import rotate
 from pythae_bf.recovery.benchmark import matched_correlation
 
 
@@ -20,7 +21,7 @@ def blocks(rows, factors, size, noise=0.5, correlation=0.0, seed=0):
 
 
 def start(x, most=30, count=None, seed=0):
-    return first_scores(scale(x), most, np.random.default_rng(seed), count)
+    return first_scores(Sample(scale(x)), most, np.random.default_rng(seed), count)
 
 
 @settings(max_examples=15)

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 
 import pythae_bf as bf
 from pythae_bf.errors import FolderError, StudyWarning
-from pythae_bf.models.additive_vae.conditions import condition_effects
-from pythae_bf.models.additive_vae.gaps import completed
+from pythae_bf.models.factor_analysis.conditions import condition_effects
+from pythae_bf.models.factor_analysis.gaps import completed
 from pythae_bf.recovery.benchmark import matched_correlation
 from tests.additive.test_initialization import blocks, start
 
 pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
 QUICK = {"seeds": 2, "reference": {"runs": 1}, "evaluators": ["fvh_lt"], "jobs": 1}
+BRIEF = {**QUICK, "seeds": 1, "training": {"num_epochs": 2}}
 DESIGNS = {
     "two forms with anchors": lambda item, form: (item >= 2) & (item % 2 == form % 2),
     "three forms": lambda item, form: item % 4 == form % 3,

@@ -169,13 +169,13 @@ def test_nothing_from_reading_to_the_null_holds_all_cells(monkeypatch):
     assert size < np.prod(shape) / 4
 
 
+@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
 def test_a_study_of_a_sparse_matrix_equals_that_of_the_dense_table():
     rng = np.random.default_rng(0)
     x = rng.poisson(np.exp(rng.normal(size=(300, 2)).repeat(6, axis=1) - 0.5)).astype(np.float32)
     x[4, 2] = np.nan
     options = {"seeds": 1, "jobs": 1, "reference": {"runs": 1}, "training": {"num_epochs": 2}}
-    with pytest.warns(bf.errors.StudyWarning):
-        thin, full = (bf.run(source, **options) for source in (sparse.csr_matrix(x), x))
+    thin, full = (bf.run(source, **options) for source in (sparse.csr_matrix(x), x))
     ours, theirs = (s.results.model_dump(exclude={"data", "warnings"}) for s in (thin, full))
     np.testing.assert_equal(ours, theirs)
     assert thin.encode(sparse.csr_matrix(x)).equals(full.encode(x))

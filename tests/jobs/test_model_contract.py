@@ -161,11 +161,14 @@ def test_stacked_seeds_learn_typed_columns_as_lone_ones_do():
     pd.testing.assert_frame_equal(alone, stacked, rtol=1e-3)
 
 
-@pytest.mark.parametrize("model", [None, "BetaVAE"])
-def test_a_model_that_cannot_use_the_types_says_so(model):
+def test_a_model_that_cannot_use_the_types_says_so():
     with pytest.warns(StudyWarning, match="treats those of data.types as continuous"):
         bf.train(
-            typed_table(), data={"types": TYPES}, model=model, seeds=1, training={"num_epochs": 1}
+            typed_table(),
+            data={"types": TYPES},
+            model="BetaVAE",
+            seeds=1,
+            training={"num_epochs": 1},
         )
 
 

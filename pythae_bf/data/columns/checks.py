@@ -81,6 +81,8 @@ def _skew(dataset: Dataset, values: RowStore) -> str | None:
     low, high = column_range(values)
     if not np.fmin.reduce(low) >= 0 or np.fmax.reduce(high) < 50:
         return None
+    if [*dataset.recognised.values(), *dataset.types.values()].count("count") * 2 > values.shape[1]:
+        return None
     skewed = 0
     for _, stored in dense_columns(values):
         block = np.nan_to_num(stored.astype(np.float64))

@@ -106,6 +106,7 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         indicators=dataset.indicators,
         levels=dataset.levels,
         types=dataset.types,
+        recognised=dataset.recognised,
         fences=dataset.fences,
         unnamed_width=dataset.unnamed_width,
         na_values=tuple(options.na_values),

@@ -2,15 +2,21 @@
 
 import math
 from dataclasses import field
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from pythae_bf.api import DataShape, Defaults
+from pythae_bf.api import DataShape, Defaults, Rows
+from pythae_bf.models.additive_vae.working_table import modelled_types, working_table
 from pythae_bf.models.bf_vae import BfVAEConfig
+from pythae_bf.models.factor_analysis.counting import start_search
+from pythae_bf.nn.additive import Basis
 
-_MOST_LATENTS = 30
+_USUAL_LATENTS = 30
+# Seeds may count a few more.
+_SPARE_LATENTS = 3
 _STEPS = 200
 # The learning rate falls between epochs, so they are kept short.
 _STEPS_PER_EPOCH = 20
@@ -20,12 +26,16 @@ _STEPS_PER_EPOCH = 20
 class AdditiveVAEConfig(BfVAEConfig):
     """The options of `AdditiveVAE`."""
 
-    latent_dim: PositiveInt = _MOST_LATENTS
-    """The most factors that the model may find. Latents that it does not need stay unused."""
+    latent_dim: PositiveInt = _USUAL_LATENTS
+    """The most factors that the model may find. Those that it does not need stay unused. A study
+    gives it more where a first count asks for them."""
     reconstruction_loss: Literal["mse"] = "mse"
     """Always squared error, in units of each feature's noise."""
     likelihood: None = field(default=None, kw_only=True)
-    """Always Gaussian, with a variance learned for each feature."""
+    """It follows from the columns' types: see `typed`."""
+    typed: bool | None = field(default=None, kw_only=True)
+    """Whether items get the graded response model and counts a negative binomial. A study turns it
+    on where it has such columns. Otherwise all noise is Gaussian."""
     gamma: NonNegativeFloat = 0.0
     """Weight on the total correlation. Leave it at 0 if the factors may correlate."""
     factors: PositiveInt | None = None
@@ -46,13 +56,30 @@ class AdditiveVAEConfig(BfVAEConfig):
             )
 
 
+def _count(rows: Rows, types: np.ndarray) -> int:
+    """The number of factors, where it may be more than the usual latents have room for."""
+    rng = np.random.default_rng(0)
+    search = start_search(working_table(rows, types, Basis(), rng).sample, rng)[1]
+    if search is None or search.whole.count <= _USUAL_LATENTS - _SPARE_LATENTS:
+        return 0
+    return len(search.factors())
+
+
 def additive_defaults(data: DataShape) -> Defaults:
     """About 200 steps at a falling rate, since training starts close to its end."""
     batch = min(max(64, data.rows // 100), 512)
     epochs = math.ceil(_STEPS / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
+    # A factor needs two features.
+    model: dict[str, Any] = {"latent_dim": min(math.prod(data.shape) // 2 + 1, _USUAL_LATENTS)}
+    if data.training is not None and not data.training.is_image:
+        types = modelled_types(data.training)
+        if (types != "continuous").any():
+            model["typed"] = True
+        if len(types) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
+            found = _count(data.training, types) + _SPARE_LATENTS
+            model["latent_dim"] = max(model["latent_dim"], min(found, len(types) // 2 + 1))
     return Defaults(
-        # A factor needs two features.
-        model={"latent_dim": min(math.prod(data.shape) // 2 + 1, _MOST_LATENTS)},
+        model=model,
         network={"name": "additive"},
         training={
             "num_epochs": epochs,

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,27 +11,27 @@ from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
 from torch.distributions import Distribution, MultivariateNormal
 
-from pythae_bf.api import BoolArray, FloatArray, Rows
+from pythae_bf.api import Rows
 from pythae_bf.errors import ConfigError
-from pythae_bf.models.additive_vae.conditions import condition_effects
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig
-from pythae_bf.models.additive_vae.initialization import CLIP, first_scores
+from pythae_bf.models.additive_vae.initialization import Slopes, regress, regress_typed
+from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
 from pythae_bf.models.batch import Batch
 from pythae_bf.models.bf_vae import BfVAE
+from pythae_bf.models.contract import to_batch
 from pythae_bf.models.distributions import DiagonalNormal
+from pythae_bf.models.factor_analysis.counting import first_scores
+from pythae_bf.models.observation import ObservationModel
 from pythae_bf.models.step import Step, Term
 from pythae_bf.nn.additive import (
     CURVES,
     LEAST_NOISE,
+    WINSOR_LIMIT,
     AdditiveDecoder,
     AdditiveNetwork,
     InvertingEncoder,
 )
 
-# Initialisation reads this many rows at most, and fewer of a wide table.
-_INIT_ROWS, _INIT_CELLS, _FEWEST_INIT_ROWS = 20_000, 8_000_000, 500
-# A curve starts above 0 only where its chi-squared, on CURVES degrees of freedom, passes this.
-_CURVE_EVIDENCE = 25.0
 # However many rows there are, a curve must be this large in noise units. Smaller ones would bend a
 # latent towards copying one skewed or discrete feature.
 _LEAST_CURVE = 0.2
@@ -38,21 +40,39 @@ _SCALE_WEIGHT = 0.05
 
 
 class _WinsorizedNormal(DiagonalNormal):
-    """Each feature's normal noise, with an error in which outliers are clipped."""
+    """The normal noise of the features at `cells`, with an error in which outliers are clipped."""
 
-    def __init__(self, mean: Tensor, decoder: AdditiveDecoder, conditions: Tensor | None) -> None:
-        self.decoder, self.noise, self.conditions = decoder, decoder.noise(), conditions
-        log_var = (self.noise * decoder.scale.square()).log()
-        super().__init__(mean, log_var.view(decoder.shape).expand_as(mean))
+    def __init__(
+        self, mean: Tensor, decoder: AdditiveDecoder, conditions: Tensor | None, cells: Any
+    ) -> None:
+        self.centre = (decoder.centre + decoder.shift(conditions))[..., cells]
+        self.unit, self.noise = decoder.scale[cells], decoder.noise()[cells]
+        log_var = (self.noise * self.unit.square()).log()
+        super().__init__(mean, log_var.view(mean.shape[1:]).expand_as(mean))
 
     def error(self, value: Tensor) -> Tensor:
-        decoder = self.decoder
+        loc, x = ((rows.flatten(1) - self.centre) / self.unit for rows in (self.loc, value))
         # The target is what the encoder saw, or the curves would chase what it cannot reach.
-        loc, x = (decoder.adjusted(rows.flatten(1), self.conditions) for rows in (self.loc, value))
-        error = (loc - decoder.centre) / decoder.scale - decoder.winsorize(x)
+        error = loc - x.clamp(-WINSOR_LIMIT, WINSOR_LIMIT)
         # Measured from the floor of the noise, so that the term is never negative.
         cells = 0.5 * (error.square() / self.noise + (self.noise / LEAST_NOISE).log())
         return cells.view_as(value)
+
+
+def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
+    """The graded response model for items, also of two levels, and negative binomials."""
+    if config.training_data is None:
+        problem = "this needs facts about the columns, which a study gives as training_data."
+        raise ConfigError(problem, path="model.typed")
+    columns = config.training_data.columns
+    kinds = {"binary": "ordinal", "categorical": "continuous"}
+    types: Any = tuple(kinds.get(kind, kind) for kind in columns.recognised or columns.types)
+    columns = replace(columns, types=types, category=(None,) * len(types))
+    model = ObservationModel(None, columns, (len(types),))
+    for block in model.blocks:
+        if block.likelihood.name == "gaussian":
+            block.description = "The other features have normal noise, each of its own size."
+    return model
 
 
 class AdditiveVAE(BfVAE):
@@ -102,38 +122,57 @@ class AdditiveVAE(BfVAE):
         encoder.generator = decoder
         # The plain evidence bound is flat in an exact posterior, so needs no gradient through it.
         encoder.learns = (model_config.beta, model_config.gamma, model_config.C) != (1, 0, 0)
+        if model_config.typed:
+            self._observation_model = _typed_blocks(model_config)
+            decoder.typed = torch.ones(len(decoder.bias), dtype=torch.bool)
+            blocks = self._observation_model
+            for block, cells in zip(blocks.blocks, blocks.cells, strict=True):
+                decoder.typed[cells] = block.likelihood.name != "gaussian"
 
     @torch.no_grad()
     def initialize(self, rows: Rows) -> None:
         """Count the factors, and set the decoder to a regression on their first scores."""
         config, decoder = self.model_config, self.decoder
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        count = max(_FEWEST_INIT_ROWS, min(_INIT_ROWS, _INIT_CELLS // len(rows.features)))
-        sample = rows.take(rng.permutation(len(rows))[:count])
-        x = sample.flat().astype(float)
-        seen = np.ones(x.shape, bool) if sample.observed is None else sample.observed
-        seen = seen.reshape(x.shape)
+        table = self.working_table(rows, rng)
+        index, scores = first_scores(table.sample, config.latent_dim, rng, config.factors)
+        regress(decoder, table, index, scores)
+        if decoder.typed is not None:
+            own = table.rows.take(index)
+            parts = {"data": own.flat(), "observed": own.observed, "conditions": own.conditions}
+            inputs = {key: torch.as_tensor(part) for key, part in parts.items() if part is not None}
+            batch = to_batch(self, inputs)
+            first = torch.as_tensor(scores).float()
+            regress_typed(decoder, first, batch.conditions, self._slopes(batch))
 
-        gaps = ~seen.all(axis=0)
-        filling = np.where(gaps, x[seen.argmin(axis=0), np.arange(x.shape[1])], np.inf)
-        if sample.conditions is not None:
-            x = self._without_conditions(x, seen, sample)
-        centre, spread = x.mean(axis=0), x.std(axis=0)
-        varies = spread > 1e-6 * np.abs(centre)
-        # Filled cells add nothing to the spread, so it is scaled up to that of the observed ones.
-        scale = np.where(varies, spread / np.sqrt(seen.mean(axis=0).clip(1e-6)), 1)
-        for buffer, value in [("filling", filling), ("centre", centre), ("scale", scale)]:
-            getattr(decoder, buffer).copy_(torch.from_numpy(value))
+    def working_table(self, rows: Rows, rng: np.random.Generator) -> WorkingTable:
+        """What the factor analysis is given.
 
-        spent = 0 if decoder.effects is None else int(decoder.effects.any(dim=2).sum())
-        scaled = np.where(seen, (x - centre) / np.where(varies, scale, np.inf), np.nan)
-        index, scores = first_scores(scaled, config.latent_dim, rng, config.factors, spent)
-        # Clipped as it was for the scores, or a long tail would look like a curve.
-        self._regress(((x[index] - centre) / scale).clip(-CLIP, CLIP), seen[index], scores)
+        Parameters
+        ----------
+        rows : Rows
+            The training rows.
+        rng : numpy.random.Generator
+            It chooses the rows of a large table.
+        """
+        data = self.model_config.training_data
+        rows = replace(rows, columns=data.columns if self.model_config.typed and data else None)
+        return working_table(rows, modelled_types(rows), self.decoder.basis, rng)
 
     def posterior(self, batch: Batch) -> Distribution:
-        encoded = self.encoder(batch.x, batch.conditions, batch.observed)
-        return DiagonalNormal(encoded.embedding, encoded.log_covariance)
+        slopes = None if self.decoder.typed is None else self._slopes(batch)
+        encoded = self.encoder(batch.x, batch.conditions, batch.observed, slopes)
+        if encoded.precision is None:
+            return DiagonalNormal(encoded.embedding, encoded.log_covariance)
+        # Items say little each, and independent posteriors would shrink the factors' correlations.
+        used = MultivariateNormal(
+            encoded.embedding[:, : self.decoder.used],
+            precision_matrix=encoded.precision,
+            validate_args=False,
+        )
+        root = torch.eye(self.latent_dim, device=batch.x.device).repeat(len(batch.x), 1, 1)
+        root[:, : self.decoder.used, : self.decoder.used] = used.scale_tril
+        return MultivariateNormal(encoded.embedding, scale_tril=root, validate_args=False)
 
     def prior(self, batch: Batch) -> Distribution:
         root = self.decoder.prior_cholesky()
@@ -141,12 +180,20 @@ class AdditiveVAE(BfVAE):
         return MultivariateNormal(root.new_zeros(len(root)), scale_tril=root, validate_args=False)
 
     def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
-        return _WinsorizedNormal(output, self.decoder, batch.conditions)
+        if self._observation_model is None:
+            return _WinsorizedNormal(output, self.decoder, batch.conditions, slice(None))
+        px, blocks = self._observation_model(output, batch), self._observation_model
+        for place, (block, cells) in enumerate(zip(blocks.blocks, blocks.cells, strict=True)):
+            if block.likelihood.name == "gaussian":
+                px.parts[place] = _WinsorizedNormal(
+                    output[:, cells], self.decoder, batch.conditions, cells
+                )
+        return px
 
     def loss_terms(self, step: Step) -> dict[str, Term]:
         config, decoder = self.model_config, self.decoder
         noise = decoder.noise()
-        power = decoder.weight.square()
+        power = decoder.weights().square()
         # The constant rounds off the corner of each norm at 0.
         curved = power[:, 1:].sum(dim=1) / noise.detach() + 1e-4
         whole = curved + power[:, 0] / noise.detach()
@@ -176,38 +223,23 @@ class AdditiveVAE(BfVAE):
         # keeps a batch with an outlier from jolting them.
         return ((squares.clamp(max=3) * size).detach() / size - 1).square().sum()
 
-    def _without_conditions(self, x: FloatArray, seen: BoolArray, rows: Rows) -> FloatArray:
-        """Fit what the conditions add, and return the rest of `x`, with its means in the gaps."""
-        decoder, conditions = self.decoder, torch.as_tensor(rows.conditions).float()
-        # Two values have no curve between them.
-        curved = torch.tensor([len(column.unique()) > 2 for column in conditions.T])
-        terms = decoder.basis(conditions).double().numpy()
-        effects, offset = condition_effects(x, seen, terms, curved.numpy(), _CURVE_EVIDENCE)
-        decoder.effects.copy_(torch.from_numpy(effects))
-        rest = x - terms.reshape(len(x), -1) @ effects.reshape(-1, x.shape[1])
-        return np.where(seen, rest, offset)
+    def _slopes(self, batch: Batch) -> Slopes:
+        """The derivatives of the typed cells' log-likelihood. They are 0 elsewhere."""
+        blocks, x = self._observation_model, batch.x
+        assert blocks is not None
+        typed = [
+            (block, cells, block.units.target(x[:, cells]))
+            for block, cells in zip(blocks.blocks, blocks.cells, strict=True)
+            if block.likelihood.name != "gaussian"
+        ]
 
-    def _regress(self, scaled: FloatArray, observed: BoolArray, first: FloatArray) -> None:
-        """Fit the decoder to `first`, the scores of the rows `scaled`."""
-        decoder = self.decoder
-        x, seen, scores = (torch.as_tensor(a).float() for a in (scaled, observed, first))
-        rows, count = scores.shape
-        share = seen.mean(dim=0).clamp(min=1 / rows)
-        decoder.use(count)
+        def slopes(output: Tensor) -> tuple[Tensor, Tensor]:
+            both = [torch.zeros_like(output), torch.zeros_like(output)]
+            for block, cells, target in typed:
+                seen = None if batch.observed is None else batch.observed[:, cells]
+                parts = block.likelihood.slopes(output[:, cells], block.state, target, seen)
+                for whole, part in zip(both, parts, strict=True):
+                    whole[:, cells] = part if seen is None else part * seen
+            return both[0], both[1]
 
-        correlations = 0.99 * scores.T @ scores / rows + 0.01 * torch.eye(count)
-        root = torch.linalg.cholesky(correlations)
-        decoder.links.copy_(root / root.diag()[:, None])
-        decoder.weight[:, 0] = torch.linalg.solve(correlations, scores.T @ x / rows) / share
-        left = (x - scores @ decoder.weight[:, 0]) * seen
-        for k, terms in enumerate(decoder.basis(scores.T)[..., 1:]):
-            curves = terms - terms.mean(dim=0)
-            gram = curves.T @ curves + (0.02 * rows + 5) * torch.eye(CURVES)
-            weight = torch.linalg.solve(gram, curves.T @ left)
-            evident = (curves @ weight).square().sum(dim=0) > _CURVE_EVIDENCE * left.square().mean(
-                0
-            )
-            decoder.weight[k, 1:] = weight * evident / share
-            left -= (curves @ decoder.weight[k, 1:]) * seen
-        decoder.bias.zero_()
-        decoder.log_noise.copy_(0.5 * (left.square().mean(dim=0) / share).clamp(min=0.02).log())
+        return slopes

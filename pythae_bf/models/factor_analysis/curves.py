@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from pythae_bf.api import FloatArray, IntArray
-from pythae_bf.models.additive_vae.linear_factors import standardised
+from pythae_bf.models.factor_analysis.extraction import standardised
 
 _GRID = np.linspace(-3.5, 3.5, 41)
 _LOG_PRIOR = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())

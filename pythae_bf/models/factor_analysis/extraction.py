@@ -1,4 +1,4 @@
-"""Linear factor analysis: how many directions the columns share, and where their axes lie.
+"""Linear factor analysis: how many directions the columns share.
 
 Every table here is (rows, features), with columns of mean 0 and variance 1, or all 0.
 """
@@ -9,16 +9,19 @@ import numpy as np
 from scipy import linalg
 
 from pythae_bf.api import FloatArray
+from pythae_bf.models.factor_analysis.items import threshold_effects
 
-_MOST_DIRECTIONS = 64
+# So many are looked for at first, and twice as many whenever the last is well above noise.
+_FIRST_DIRECTIONS = 64
 _SPARE_DIRECTIONS = 8
+_WELL_ABOVE = 1.5
 # Up to this size an eigenproblem is solved outright, and beyond it by subspace iteration.
 _EXACT_SIZE = 300
 _MOST_PAIRED_FEATURES = 3000
 LEAST_NOISE = 0.02
 # In Tracy-Widom units. Gaussian noise passes this in fewer than 1 table of 100.
 _TRACY_WIDOM_MARGIN = 1.5
-_GEOMIN_OFFSET = 0.03
+_ITEM_ROUNDS, _MOST_ITEMS = 3, 1000
 
 
 @dataclass(frozen=True)
@@ -29,26 +32,15 @@ class Extraction:
     noise: FloatArray
     """(features,): the variance that the fitted directions leave."""
     count: int
+    eigenvalues: FloatArray
+    """Those of the correlations, with each feature in units of its noise."""
+    thresholds: FloatArray
+    """What noise would reach at each, once the directions before it are taken out."""
 
     def spectrum(self) -> FloatArray:
         """The shared variance along each fitted direction and the next one, largest first."""
         loadings = self.loadings[:, : self.count + 3]
         return np.append(linalg.eigvalsh(loadings.T @ loadings)[::-1], 0)[: self.count + 1]
-
-
-@dataclass(frozen=True)
-class Axes:
-    """An oblique solution: the table is about `factors @ loadings.T`, plus noise."""
-
-    loadings: FloatArray
-    correlations: FloatArray
-    noise: FloatArray
-
-    def scores(self, x: FloatArray) -> FloatArray:
-        """Posterior means of the factors, (rows, factors)."""
-        weighted = self.loadings / self.noise[:, None]
-        precision = self.loadings.T @ weighted + linalg.inv(self.correlations)
-        return x @ weighted @ linalg.inv(precision)
 
 
 def standardised(x: FloatArray) -> FloatArray:
@@ -68,7 +60,7 @@ def tracy_widom_threshold(rows: FloatArray, features: FloatArray) -> FloatArray:
 
 def most_directions(rows: int, features: int) -> int:
     """How many directions a table of this size can tell apart."""
-    return min(_MOST_DIRECTIONS, rows // 6, features // 2)
+    return min(rows // 6, features // 2)
 
 
 def extract(
@@ -77,20 +69,39 @@ def extract(
     count: int | None = None,
     noise: FloatArray | None = None,
     spent: int = 0,
+    hermite: FloatArray | None = None,
 ) -> Extraction:
     """Maximum-likelihood factor analysis, from a first guess at the `noise` if there is one.
 
     Without a `count`, it fits the directions above the Tracy-Widom threshold once each feature is
     in units of its own noise. Plain eigenvalues would hide correlated factors behind their sum.
-    `spent` is the degrees of freedom that a regression has taken from the rows.
+    `spent` is the degrees of freedom that a regression has taken from the rows. With the `hermite`
+    coefficients of items, it is their polychoric correlations that are analysed.
     """
-    rows, features = len(x) - spent, x.shape[1]
-    root = _covariance_root(x)
+    rows = len(x) - spent
+    found = _extract(_covariance_root(x), rows, rng, count, noise)
+    if hermite is not None and found.count and x.shape[1] <= _MOST_ITEMS:
+        correlations = x.T @ x / len(x)
+        for _ in range(_ITEM_ROUNDS):
+            effects = threshold_effects(found.loadings[:, : found.count], hermite)
+            found = _extract(_root(correlations - effects), rows, rng, count, found.noise)
+    return found
+
+
+def _extract(
+    root: FloatArray,
+    rows: int,
+    rng: np.random.Generator,
+    count: int | None,
+    noise: FloatArray | None,
+    sought: int = _FIRST_DIRECTIONS,
+) -> Extraction:
+    features = root.shape[1]
     variance = (root**2).sum(axis=0)
     noise = _first_noise(root, rows) if noise is None else noise
-    most = most_directions(rows, features) if count is None else count
+    most = min(sought, most_directions(rows, features)) if count is None else count
     width = min(most + _SPARE_DIRECTIONS, rows - 1, features)
-    taken = np.arange(width)
+    taken = np.arange(width, dtype=float)
     threshold = tracy_widom_threshold(rows - taken, features - taken) * rows / (rows - taken)
     subspace: FloatArray = rng.standard_normal((len(root), width))
     fitted = -1
@@ -104,15 +115,9 @@ def extract(
         change, noise = np.abs(np.log(left / noise)).mean(), left
         if fitted == before and change < 0.005:
             break
-    return Extraction(loadings, noise, fitted)
-
-
-def rotate(extraction: Extraction, rng: np.random.Generator) -> Axes:
-    """Oblique geomin axes (Yates, 1987), along which each feature depends on few factors."""
-    loadings = extraction.loadings[:, : extraction.count]
-    # Geomin has many local optima and varimax few, so varimax goes first.
-    axes = _geomin(loadings, _varimax(loadings, rng))
-    return Axes(loadings @ linalg.inv(axes).T, axes.T @ axes, extraction.noise)
+    if count is None and fitted == sought and (values > _WELL_ABOVE * threshold)[fitted - 1]:
+        return _extract(root, rows, rng, count, noise, 2 * sought)
+    return Extraction(loadings, noise, fitted, values, threshold)
 
 
 def _covariance_root(x: FloatArray) -> FloatArray:
@@ -120,7 +125,11 @@ def _covariance_root(x: FloatArray) -> FloatArray:
     rows, features = x.shape
     if features > min(rows, _EXACT_SIZE):
         return x / np.sqrt(rows)
-    values, vectors = linalg.eigh(x.T @ x / rows)
+    return _root(x.T @ x / rows)
+
+
+def _root(covariance: FloatArray) -> FloatArray:
+    values, vectors = linalg.eigh(covariance)
     return (vectors * np.sqrt(values.clip(0))).T
 
 
@@ -152,49 +161,3 @@ def _leading(
     vectors = root.T @ subspace
     values, turn = linalg.eigh(vectors.T @ vectors)
     return values[::-1], subspace, vectors @ turn[:, ::-1]
-
-
-def _varimax(loadings: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """The orthogonal rotation, from a random start. scikit-learn's is private, and has no start."""
-    count = loadings.shape[1]
-    turn, reached = linalg.qr(rng.standard_normal((count, count)))[0], 0.0
-    for _ in range(100):
-        turned = loadings @ turn
-        squares = turned * turned
-        left, values, right = linalg.svd(loadings.T @ (turned * (squares - squares.mean(axis=0))))
-        turn = left @ right
-        if values.sum() <= reached * (1 + 1e-6):
-            break
-        reached = values.sum()
-    return turn
-
-
-def _geomin(loadings: FloatArray, axes: FloatArray) -> FloatArray:
-    """Unit axes that minimise the sum of each feature's geometric mean squared loading.
-
-    This is gradient projection (Jennrich, 2002): a descent in which the axes keep their length.
-    """
-
-    def criterion(axes: FloatArray) -> tuple[float, FloatArray]:
-        inverse = np.linalg.inv(axes)
-        pattern = loadings @ inverse.T
-        squares = pattern**2 + _GEOMIN_OFFSET
-        means = np.exp(np.log(squares).mean(axis=1, keepdims=True))
-        slope = -(pattern.T @ (2 / len(axes) * pattern / squares * means) @ inverse).T
-        return float(means.sum()), slope - axes * (axes * slope).sum(axis=0)
-
-    (value, slope), step = criterion(axes), 1.0
-    for _ in range(200):
-        steepness = (slope**2).sum()
-        if steepness < 1e-7 * value**2:
-            break
-        step *= 2
-        for _ in range(20):
-            moved = axes - step * slope
-            moved /= np.linalg.norm(moved, axis=0)
-            new_value, new_slope = criterion(moved)
-            if value - new_value > 0.5 * steepness * step:
-                break
-            step /= 2
-        axes, value, slope = moved, new_value, new_slope
-    return axes

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from pythae_bf.api import BoolArray, FloatArray
-from pythae_bf.models.additive_vae.linear_factors import (
+from pythae_bf.models.factor_analysis.extraction import (
     LEAST_NOISE,
     most_directions,
     tracy_widom_threshold,
@@ -18,6 +18,8 @@ from pythae_bf.models.additive_vae.linear_factors import (
 MOST_FEATURES = 2000
 """Beyond this the pairs are too many, and gaps take their column's mean."""
 _SPARE = 6
+# Filling needs a square of this size for each row with a gap.
+_MOST_DIRECTIONS = 64
 _STEPS = 200
 _TOLERANCE = 1e-3
 
@@ -61,7 +63,7 @@ def pairwise_loadings(x: FloatArray, seen: BoolArray, rng: np.random.Generator) 
     np.fill_diagonal(scaled, 1)
     lacking = (1 - together / (rows * independent)).clip(0)
 
-    most = most_directions(rows, features)
+    most = min(most_directions(rows, features), _MOST_DIRECTIONS)
     loadings, noise = np.zeros((features, 0)), np.ones(features)
     subspace, count = np.zeros((features, 0)), 0
     while True:

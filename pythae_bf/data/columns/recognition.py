@@ -1,0 +1,77 @@
+"""Recognising binary, ordinal and count columns by their values."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.stats import skew
+
+from pythae_bf.api import FloatArray
+from pythae_bf.data.columns.outliers import without
+from pythae_bf.data.dataset import Dataset
+
+_MOST_ANSWERS = 11
+"""As on a scale from 0 to 10."""
+_FEWEST_ROWS = 30
+_SAMPLED_CELLS, _FEWEST_SAMPLED = 500_000, 300
+_MATRIX_COLUMNS = 30
+_DISTINCT_MAXIMA = 8
+_CEILING_SHARE = 0.2
+_LEAST_SKEW = 0.5
+
+
+def undeclared_types(dataset: Dataset, declared: Mapping[str, str]) -> dict[str, str]:
+    """The type of each discrete feature that the user gave none, judged on evenly spaced rows."""
+    size = min(len(dataset), max(_FEWEST_SAMPLED, _SAMPLED_CELLS // len(dataset.features)))
+    sample = dataset.values[np.arange(size) * len(dataset) // size]
+    sample = np.asarray(without(sample, dataset.features, dataset.fences))
+    found = dict(zip(dataset.features, recognise_types(sample), strict=True))
+    # A category's levels are tied to each other, which a likelihood for each would not know.
+    for name, (column, _) in dataset.indicators.items():
+        if column in declared or len(dataset.levels[column]) > 2:
+            del found[name]
+    # Whoever asks for logarithms wants those modelled.
+    for name in dataset.logged:
+        if found.get(name) == "count":
+            del found[name]
+    return {n: kind for n, kind in found.items() if kind != "continuous" and n not in declared}
+
+
+def recognise_types(sample: FloatArray) -> list[str]:
+    """The type of each column of some rows, with NaN in their gaps.
+
+    Two values are binary, and up to 11 whole numbers ordinal. A count is whole and not negative,
+    skewed to the right, and varies at least about as much as Poisson's. A lone one must also reach
+    0. In a matrix of counts, such as of genes, the rare columns are counts too, however few values
+    they have: it is told from a long questionnaire by having no ceiling that its columns share.
+    """
+    types = np.full(sample.shape[1], "continuous", dtype=object)
+    if len(sample) < _FEWEST_ROWS:
+        return types.tolist()
+    ranked = np.sort(sample, axis=0)  # NaN comes last
+    levels = 1 + (np.diff(ranked, axis=0) > 0).sum(axis=0)
+    low, high = ranked[0], np.fmax.reduce(sample, axis=0)
+    whole = ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0) & (high < 2**24)
+    types[whole & (levels > 2) & (levels <= _MOST_ANSWERS) & (high - low < 2 * _MOST_ANSWERS)] = (
+        "ordinal"
+    )
+    types[levels == 2] = "binary"
+
+    natural = np.flatnonzero(whole & (low >= 0) & (levels > 1))
+    cells = sample[:, natural].astype(np.float32)
+    mean = np.nanmean(cells, axis=0)
+    cells = np.where(np.isnan(cells), mean, cells)
+    spread = (skew(cells, axis=0) > _LEAST_SKEW) & (
+        np.nanvar(sample[:, natural], axis=0) > 0.8 * mean
+    )
+    maxima = high[natural]
+    if (
+        len(natural) >= _MATRIX_COLUMNS
+        and spread.mean() > 0.5
+        and len(np.unique(maxima)) >= _DISTINCT_MAXIMA
+        and (maxima == maxima.max()).mean() < _CEILING_SHARE
+    ):
+        types[natural] = "count"
+        types[whole & (high == 0)] = "count"  # silent in these rows
+    else:
+        types[natural[spread & (low[natural] == 0) & (levels[natural] > _MOST_ANSWERS)]] = "count"
+    return types.tolist()

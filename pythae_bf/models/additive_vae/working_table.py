@@ -1,0 +1,97 @@
+"""The table that the factor analysis is given: a sample of rows, with what is known taken out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from pythae_bf.api import BoolArray, FloatArray, Rows
+from pythae_bf.models.factor_analysis.conditions import condition_effects
+from pythae_bf.models.factor_analysis.counting import Sample
+from pythae_bf.models.factor_analysis.items import continuous_coefficients, hermite_coefficients
+from pythae_bf.models.likelihoods import NegativeBinomial
+from pythae_bf.nn.additive import Basis
+
+# It holds this many rows at most, and fewer of a wide table.
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 8_000_000, 500
+CURVE_EVIDENCE = 25.0
+"""A curve starts above 0 only where its chi-squared, on 6 degrees of freedom, passes this."""
+
+
+@dataclass(frozen=True)
+class WorkingTable:
+    """But for counts, `sample.x` is (`rows.x` - the conditions' `effects` - `centre`) / `scale`."""
+
+    rows: Rows
+    sample: Sample
+    centre: FloatArray
+    scale: FloatArray
+    effects: FloatArray | None
+
+
+def modelled_types(rows: Rows) -> np.ndarray:
+    """Each feature's type, given or else recognised. A category's levels count as continuous."""
+    if rows.columns is None or rows.is_image:
+        return np.full(len(rows.features), "continuous")
+    types = np.array(rows.columns.recognised or rows.columns.types)
+    return np.where(types == "categorical", "continuous", types)
+
+
+def working_table(
+    rows: Rows, types: np.ndarray, basis: Basis, rng: np.random.Generator
+) -> WorkingTable:
+    """Counts become logarithms of their share of the row, and conditions are regressed out."""
+    size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(rows.features)))
+    rows = rows.take(rng.permutation(len(rows))[:size])
+    x = rows.flat().astype(float)
+    seen = np.ones(x.shape, bool) if rows.observed is None else rows.observed.reshape(x.shape)
+    items, counts, hermite = np.isin(types, ["binary", "ordinal"]), types == "count", None
+    if items.any():
+        hermite = np.tile(continuous_coefficients(), (len(types), 1))
+        hermite[items] = [hermite_coefficients(x[seen[:, j], j]) for j in np.flatnonzero(items)]
+    if counts.any():
+        x[:, counts] = _normalised(x[:, counts], seen[:, counts], rows, counts, basis)
+    effects = None
+    if rows.conditions is not None:
+        x, effects = _residuals(x, seen, rows.conditions, basis)
+
+    centre, spread = x.mean(axis=0), x.std(axis=0)
+    varies = spread > 1e-6 * np.abs(centre)
+    # Filled cells add nothing to the spread, so it is scaled up to that of the observed ones.
+    scale = np.where(varies, spread / np.sqrt(seen.mean(axis=0).clip(1e-6)), 1)
+    scaled = np.where(seen, (x - centre) / np.where(varies, scale, np.inf), np.nan)
+    spent = 0 if effects is None else int(effects.any(axis=2).sum())
+    sample = Sample(scaled, spent, hermite, straight=items | counts)
+    return WorkingTable(rows, sample, centre, scale, effects)
+
+
+def _normalised(
+    x: FloatArray, seen: BoolArray, rows: Rows, counts: BoolArray, basis: Basis
+) -> FloatArray:
+    assert rows.columns is not None
+    columns = rows.columns.take(np.flatnonzero(counts).tolist())
+    x = x * columns.scale + columns.center
+    x = np.expm1(x, out=x, where=np.array(columns.logged)).clip(0) * seen
+    size = np.ones((len(x), 1))
+    if NegativeBinomial().has_size_factor(len(columns)):
+        usual = seen @ (x.sum(axis=0) / seen.sum(axis=0).clip(1))
+        size = (x.sum(axis=1).clip(0.5) / usual.clip(0.5))[:, None]
+    # Zeros stay zeros whatever the depth, so its trace must be regressed out too.
+    depth = np.log(size) - np.log(size).mean()
+    return _residuals(np.log1p(x / size), seen, depth / (depth.std() or 1), basis, evidence=0)[0]
+
+
+def _residuals(
+    x: FloatArray,
+    seen: BoolArray,
+    known: FloatArray,
+    basis: Basis,
+    evidence: float = CURVE_EVIDENCE,
+) -> tuple[FloatArray, FloatArray]:
+    """What the columns of `known` leave of `x`, with its means in the gaps, and their effects."""
+    # Two values have no curve between them.
+    curved = np.array([len(np.unique(column)) > 2 for column in known.T])
+    terms = basis(torch.as_tensor(known).float()).double().numpy()
+    effects, offset = condition_effects(x, seen, terms, curved, evidence)
+    rest = x - terms.reshape(len(x), -1) @ effects.reshape(-1, x.shape[1])
+    return np.where(seen, rest, offset), effects

@@ -1,0 +1,203 @@
+"""How many factors a table has, and a first score of each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pythae_bf.api import BoolArray, FloatArray, IntArray
+from pythae_bf.models.factor_analysis.curves import Group, join_curves, tie_chances
+from pythae_bf.models.factor_analysis.extraction import Extraction, extract, standardised
+from pythae_bf.models.factor_analysis.gaps import completed
+from pythae_bf.models.factor_analysis.products import without_products
+from pythae_bf.models.factor_analysis.rotation import Axes, rotate
+
+_FEWEST_ROWS = 8
+CLIP = 3.0
+_SEED_SHARE = 0.8
+_CURVE_ROWS = 1200
+_LEADING_FEATURES = 12
+_SALIENT = 0.25
+_FEWEST_CARRIERS = 5
+# With fewer features than this, pairs of them may be all the structure there is.
+_NARROW = 20
+# More factors than this are believed only where the spectrum shows their end.
+_CROWDED = 15
+# An elbow of the scree is a fall by this ratio, after directions that each hold the variance of
+# three loadings of 0.5, and together hold this share of all that is shared.
+_ELBOW, _MAJOR, _MAJOR_SHARE = 1.4, 0.75, 0.4
+# The narrow factors are reported in place of the broad ones if they are simpler by this much.
+_SIMPLER = 0.05
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A table to analyse, with its rows in random order."""
+
+    x: FloatArray
+    """(rows, features), standardised, with NaN in the gaps."""
+    spent: int = 0
+    """The degrees of freedom that a regression on conditions has taken."""
+    hermite: FloatArray | None = None
+    """(features, terms), where some features are items: see `items`."""
+    straight: BoolArray | None = None
+    """The features that are to follow no curve."""
+
+
+@dataclass(frozen=True)
+class _Solution:
+    groups: list[Group]
+    tidy: bool
+    """Whether every direction led some features, and every factor three or more."""
+
+
+def first_scores(
+    sample: Sample, most: int, rng: np.random.Generator, count: int | None = None
+) -> tuple[IntArray, FloatArray]:
+    """Positions of some rows of the sample, and their standardised scores on 0 to `most` factors.
+
+    The number of directions is decided on all rows, unless `count` gives it. The axes come from a
+    random part of them, so that seeds differ.
+    """
+    rows, search = start_search(sample, rng, count)
+    scores: FloatArray = np.empty((len(rows), 0))
+    if search is None or search.whole.count == 0:
+        return rows, scores
+    if count is None and len(groups := search.factors()) <= most:
+        scores = np.column_stack([scores, *(group.scores for group in groups)])
+    else:
+        scores = search.axes(min(search.whole.count, most)).scores(search.rows)
+    return rows, standardised(scores)
+
+
+def start_search(
+    sample: Sample, rng: np.random.Generator, count: int | None = None
+) -> tuple[IntArray, "Search | None"]:
+    """Positions of the rows that get scores, and the search, unless the table is too small."""
+    distinct = _without_copies(np.nan_to_num(sample.x))
+    x, rows = sample.x[distinct], distinct[:_CURVE_ROWS]
+    if len(x) - sample.spent < _FEWEST_ROWS or x.shape[1] < 2:
+        return rows, None
+    # A few extreme cells could otherwise pass for a factor.
+    clipped = standardised(completed(x.clip(-CLIP, CLIP), rng))
+    whole = extract(clipped, rng, count, spent=sample.spent, hermite=sample.hermite)
+    return rows, Search(replace(sample, x=clipped), whole, rng)
+
+
+def scree_elbows(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
+    """The counts after which `spectrum` falls steeply: the scree test of Cattell (1966).
+
+    The last value of `spectrum` is a noise direction. With `or_steepest`, its steepest fall stands
+    in where it has no elbow.
+    """
+    falls = {
+        count: spectrum[count - 1] / max(spectrum[count], 1e-9)
+        for count in range(2, len(spectrum))
+        if spectrum[count - 1] > _MAJOR
+        and spectrum[:count].sum() > _MAJOR_SHARE * spectrum[:-1].sum()
+    }
+    steep = min(_ELBOW, max(falls.values(), default=0)) if or_steepest else _ELBOW
+    return [count for count, fall in falls.items() if fall >= steep]
+
+
+class Search:
+    """One seed's solutions, for any number of directions."""
+
+    def __init__(self, sample: Sample, whole: Extraction, rng: np.random.Generator) -> None:
+        x, self._sample, self.whole, self._rng = sample.x, sample, whole, rng
+        self.rows = x[:_CURVE_ROWS]
+        self._own = standardised(x[rng.permutation(len(x))[: round(_SEED_SHARE * len(x))]])
+        self._salient = max(_SALIENT, 3 / np.sqrt(len(x)))
+        self.others: dict[str, list[Group]] = {}
+        """By criterion, the solutions that `factors` weighed and did not choose."""
+        self.criterion = "parallel analysis"
+
+    def factors(self) -> list[Group]:
+        """All factors where the spectrum ends sharply. Where it fades, the broad or the narrow.
+
+        In a questionnaire any two items with similar wording share a direction that beats noise.
+        Rotating those in would break the traits up, unless it is made of facets.
+        """
+        solution = self._solve(self.whole.count)
+        spectrum = self.whole.spectrum()
+        crowded = len(solution.groups) > _CROWDED
+        elbows = scree_elbows(spectrum, or_steepest=crowded)
+        sharp = spectrum[-2] > 2 * spectrum[-1]
+        settled = sharp or self.rows.shape[1] < _NARROW or (solution.tidy and not crowded)
+        if settled or not elbows or len(solution.groups) <= elbows[-1]:
+            return solution.groups
+        broad = self._solve(count := elbows[-1])
+        if not broad.tidy and count - 1 in elbows:
+            broad = self._solve(count := count - 1)
+        self.others, self.criterion = {"scree": broad.groups}, "scree"
+        narrow = self._major_count(self._common_axes(self.whole.count))
+        if narrow > elbows[-1]:
+            self.others["Kaiser"] = self._solve(narrow).groups
+            fine, coarse = (self._simplicity(self._common_axes(k)) for k in (narrow, count))
+            self.criterion = "Kaiser" if fine > coarse + _SIMPLER else "scree"
+        return self.others.pop(self.criterion)
+
+    def axes(self, count: int) -> Axes:
+        """The rotated solution of this seed's part of the rows."""
+        own = extract(self._own, self._rng, count, self.whole.noise, hermite=self._sample.hermite)
+        return rotate(own, self._rng)
+
+    def _common_axes(self, count: int) -> Axes:
+        """The same of all rows, from one start, so that seeds agree on what follows from it."""
+        rng, sample = np.random.default_rng(0), self._sample
+        return rotate(extract(sample.x, rng, count, self.whole.noise, hermite=sample.hermite), rng)
+
+    def _leaders(self, axes: Axes) -> tuple[IntArray, IntArray]:
+        """Each feature's strongest factor, and how many features each factor is salient for."""
+        strength = np.abs(axes.loadings)
+        owner, salient = strength.argmax(axis=1), strength.max(axis=1) > self._salient
+        return owner, np.bincount(owner[salient], minlength=strength.shape[1])
+
+    def _major_count(self, axes: Axes) -> int:
+        """Kaiser's rule, after rotation: the factors that hold more variance than one feature."""
+        return int((((axes.loadings**2).sum(axis=0) > 1) & (self._leaders(axes)[1] >= 2)).sum())
+
+    def _simplicity(self, axes: Axes) -> float:
+        """The share of the squared loadings that leads a feature, on a factor of three or more."""
+        (owner, sizes), squares = self._leaders(axes), axes.loadings**2
+        return float(squares.max(axis=1) @ (sizes[owner] > 2) / squares.sum())
+
+    def _solve(self, count: int) -> _Solution:
+        """A direction is a factor if it is the strongest for two features, and spans many rows."""
+        axes = self.axes(count)
+        loadings, scores = axes.loadings, axes.scores(self.rows)
+        strength, owner = np.abs(loadings).max(axis=1), np.abs(loadings).argmax(axis=1)
+        ranked = np.argsort(-strength)[: (strength > self._salient).sum()]
+        led = [ranked[owner[ranked] == k][:_LEADING_FEATURES] for k in range(scores.shape[1])]
+        groups = [Group(own, scores[:, k]) for k, own in enumerate(led) if len(own) >= 2]
+        groups = [group for group in groups if not _rests_on_few_rows(group.scores)]
+        straight = self._sample.straight
+        lines = [g for g in groups if straight is not None and straight[g.features].mean() > 0.5]
+        others = [g for g in groups if all(g is not line for line in lines)]
+        joined = [*lines, *join_curves(self.rows, others)]
+        tidy = len(groups) == len(led) and all(len(group.features) >= 3 for group in joined)
+        if len(joined) > 2:
+            kept = without_products(np.column_stack([group.scores for group in joined]))
+            joined = [joined[k] for k in kept]
+        return _Solution(joined, tidy)
+
+
+def _rests_on_few_rows(scores: FloatArray) -> bool:
+    """Whether a few rows hold most of the variance, as when rare genes fire in one cell.
+
+    The effective number of rows is m where m rows share all of it, and a third of all rows for
+    normal scores.
+    """
+    squares = (scores - scores.mean()) ** 2
+    return bool(squares.sum() ** 2 < min(_FEWEST_CARRIERS, len(scores) / 12) * (squares**2).sum())
+
+
+def _without_copies(x: FloatArray) -> IntArray:
+    """Positions of the distinct rows, or of all if rows could repeat by chance.
+
+    Copies, as in a bootstrap sample, make noise look more certain than it is.
+    """
+    _, first = np.unique(x @ np.sin(np.arange(1, x.shape[1] + 1)), return_index=True)
+    if len(first) == len(x):
+        return np.arange(len(x))
+    by_chance = len(x) * tie_chances(x[:, :200]).prod() > 1e-3
+    return np.arange(len(x)) if by_chance else np.sort(first)

@@ -1,0 +1,55 @@
+"""The numbers of factors that a table supports, from the broadest to the narrowest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pythae_bf.api import FloatArray, IntArray
+from pythae_bf.models.factor_analysis.counting import Sample, start_search
+from pythae_bf.models.factor_analysis.extraction import Extraction, extract, standardised
+from pythae_bf.models.factor_analysis.rotation import rotate
+
+# A factor of factors needs three of them, each with a loading of this size.
+_FEWEST_BELOW, _HIGHER_LOADING = 3, 0.4
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Solutions for the rows of a sample at `index`."""
+
+    index: IntArray
+    rows: FloatArray
+    """(rows, features), standardised, with their gaps filled."""
+    extraction: Extraction
+    scores: dict[str, FloatArray]
+    """By the criterion that supports a level, its scores: (rows, factors)."""
+    chosen: str
+    """The criterion of the level that is fitted by default."""
+
+
+def hierarchy(sample: Sample, rng: np.random.Generator) -> Hierarchy | None:
+    """Every level that counting weighs, and any factors of the broadest one's factors."""
+    index, search = start_search(sample, rng)
+    if search is None:
+        return None
+    scores = {}
+    if search.whole.count and (groups := search.factors()):
+        for criterion, own in {search.criterion: groups, **search.others}.items():
+            if own:
+                scores[criterion] = np.column_stack([group.scores for group in own])
+        higher = higher_order_scores(min(scores.values(), key=np.size), rng)
+        if higher.size:
+            scores["higher order"] = higher
+    return Hierarchy(index, search.rows, search.whole, scores, search.criterion)
+
+
+def higher_order_scores(scores: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Scores on the factors that account for the correlations between factors. May be none."""
+    if scores.shape[1] < _FEWEST_BELOW:
+        return scores[:, :0]
+    found = extract(scores := standardised(scores), rng)
+    if not found.count:
+        return scores[:, :0]
+    axes = rotate(found, rng)
+    below = (np.abs(axes.loadings) > _HIGHER_LOADING).sum(axis=0)
+    return axes.scores(scores)[:, below >= _FEWEST_BELOW]

@@ -1,0 +1,150 @@
+"""The default model on yes/no items, rated items and counts, with no options."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal, norm
+
+import pythae_bf as bf
+from pythae_bf.api import Rows
+from pythae_bf.data.columns.recognition import recognise_types
+from pythae_bf.errors import StudyWarning
+from pythae_bf.models.factor_analysis.items import hermite_coefficients
+from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
+from pythae_bf.models.training_data import TrainingData
+from pythae_bf.report.factors import factors
+from tests.additive.test_initialization import blocks
+from tests.additive.test_real_tables import BRIEF, QUICK, recovered
+
+pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+
+
+def counts(rows=400, programs=0, genes=48, seed=0):
+    """Each program raises a block of 8 genes, and each row has a depth of its own."""
+    rng = np.random.default_rng(seed)
+    z, depth = rng.normal(size=(rows, programs)), rng.lognormal(0, 0.7, (rows, 1))
+    effects = np.pad(np.repeat(0.8 * z, 8, axis=1), [(0, 0), (0, genes - 8 * programs)])
+    rate = depth * np.exp(effects + rng.normal(0.5, 0.8, genes))
+    return rng.negative_binomial(10, 10 / (10 + rate)).astype(float), z
+
+
+def test_each_kind_of_column_is_recognised():
+    rng = np.random.default_rng(0)
+    columns = {
+        "binary": [rng.integers(1, 3, 500), rng.choice([-0.5, 0.5], 500)],
+        "ordinal": [rng.integers(1, 6, 500), rng.integers(-3, 4, 500), rng.integers(0, 11, 500)],
+        "count": [rng.negative_binomial(1, 0.1, 500)],
+        # A measurement, an age, a score out of 100, and a skewed number that never nears 0.
+        "continuous": [
+            rng.normal(size=500),
+            rng.integers(18, 90, 500),
+            rng.binomial(100, 0.6, 500),
+            rng.lognormal(5, 0.5, 500).round(),
+        ],
+    }
+    table = np.column_stack([column for own in columns.values() for column in own]).astype(float)
+    table[rng.random(table.shape) < 0.1] = np.nan
+    assert recognise_types(table) == [kind for kind, own in columns.items() for _ in own]
+
+
+def test_rare_genes_are_counts_and_rare_symptoms_are_items():
+    rng = np.random.default_rng(0)
+    genes = rng.poisson(np.geomspace(0.02, 20, 60) * rng.lognormal(0, 0.5, (500, 1)))
+    symptoms = rng.choice(4, (500, 60), p=[0.7, 0.17, 0.08, 0.05])
+    assert {*recognise_types(genes.astype(float))} == {"count"}
+    assert {*recognise_types(symptoms.astype(float))} == {"ordinal"}
+
+
+@settings(max_examples=20)
+@given(st.floats(-0.7, 0.7), st.floats(0.1, 0.9), st.floats(0.1, 0.9))
+def test_the_hermite_series_gives_the_phi_of_a_tetrachoric_correlation(rho, p, q):
+    a, b = (np.arange(1000) < round(1000 * share) for share in (p, q))
+    p, q = a.mean(), b.mean()
+    both = multivariate_normal(cov=[[1, rho], [rho, 1]]).cdf(norm.ppf([p, q]))
+    phi = (both - p * q) / np.sqrt(p * (1 - p) * q * (1 - q))
+    terms = hermite_coefficients(a.astype(float)) * hermite_coefficients(b.astype(float))
+    assert terms @ rho ** np.arange(1, len(terms) + 1) == pytest.approx(phi, abs=2e-3)
+
+
+@pytest.mark.parametrize("likelihood", [Ordinal(), NegativeBinomial(size_factor=True)])
+def test_the_slopes_are_those_of_autograd(likelihood):
+    x = np.random.default_rng(0).integers(0, [2, 3, 6], (40, 3)).astype(np.float32)
+    state = likelihood.initial_state(TrainingData.of(Rows.from_array(x)).columns)
+    output, target = torch.linspace(-2, 2, 120).view(40, 3).requires_grad_(), torch.tensor(x)
+    total = likelihood.distribution(output, state, target, None).log_prob(target).sum()
+    (first,) = torch.autograd.grad(total, output, create_graph=True)
+    (second,) = torch.autograd.grad(first.sum(), output)
+    found = likelihood.slopes(output, state, target, None)
+    torch.testing.assert_close(found, (first, -second), atol=1e-3, rtol=1e-3)
+
+
+def test_easy_and_hard_items_make_no_factor_and_no_curve():
+    x, z = blocks(1500, 2, 10, noise=0.5, correlation=0.4)
+    study = bf.run((x > np.tile([-1.4, 1.4], 10)).astype(float), **QUICK)
+    assert study.factor_counts == [2]
+    assert recovered(study, z) > 0.75
+    ways = {link.direction for factor in factors(study.results) for link in factor.leading}
+    assert ways == {"higher"}
+    assert "all 20 features as yes/no items" in study.summary()
+
+
+@pytest.mark.parametrize("levels", [2, 5])
+def test_the_correlations_of_factors_are_neither_attenuated_nor_inflated(levels):
+    x, z = blocks(1500, 2, 6, noise=1, correlation=0.5)
+    answers = np.digitize(x + np.tile([-1, 0, 1], 4), np.linspace(-2, 2, levels + 1)[1:-1])
+    found = bf.run(answers, **QUICK).results.latent_correlations[0, 1]
+    assert found == pytest.approx(np.corrcoef(z.T)[0, 1], abs=0.08)
+
+
+def test_a_mixed_table_with_gaps_and_a_type_that_is_overruled(tmp_path):
+    rng = np.random.default_rng(0)
+    x, z = blocks(600, 2, 4)
+    x[:, 1::4], x[:, 2::4] = x[:, 1::4] > 0.5, np.digitize(x[:, 2::4], [-1, 0, 0.4, 1.5])
+    x[:, 3::4] = rng.poisson(np.exp(1 + 0.8 * x[:, 3::4]))
+    x[rng.random(x.shape) < 0.05] = np.nan
+    table = pd.DataFrame(x, columns=[*"abcdefgh"])
+    study = bf.run(table, tmp_path, data={"types": {"g": "continuous"}}, **QUICK)
+    expected = {"b": "binary", "c": "ordinal", "d": "count", "f": "binary", "h": "count"}
+    assert study.results.data.types == expected
+    assert len(study.informative) == 2
+    assert recovered(study, z) > 0.9
+    again = bf.load(tmp_path)
+    np.testing.assert_allclose(again.encode(table), study.latents.drop(columns="split"), atol=1e-4)
+    drawn = again.generate(200, noise=True)
+    assert {*drawn["b"]} == {0, 1}
+    assert {*drawn["c"]} <= {0, 1, 2, 3, 4}
+
+
+def test_depth_alone_is_no_factor():
+    assert bf.run(counts()[0], **QUICK).informative == []
+
+
+def test_programs_are_found_under_depth_and_batches():
+    x, z = counts(programs=2)
+    batch = np.arange(len(x)) % 2
+    x[batch == 1, 12:30] = np.random.default_rng(1).binomial(x[batch == 1, 12:30].astype(int), 0.3)
+    table = pd.DataFrame(x).add_prefix("g").assign(batch=np.array(["a", "b"])[batch])
+    study = bf.run(table, data={"conditions": ["batch"]}, **QUICK)
+    assert list(study.factors["verdict"][:3]) == ["solid", "solid", "inactive"]
+    assert recovered(study, z) > 0.85
+    # The last genes follow depth alone, which each row's reconstruction must take as given.
+    assert np.median(study.results.feature_r2[30:]) > 0.3
+    assert not [warning for warning in study.results.warnings if "--log" in warning]
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_depth_that_is_left_in_logarithms_is_named(normalised):
+    x = counts()[0]
+    if normalised:
+        x = np.random.default_rng(0).binomial(x.astype(int), 0.3)
+        x = 1e4 * x / x.sum(axis=1, keepdims=True).clip(1)
+    with pytest.warns(StudyWarning, match="'z1' follows .* In counts that is depth"):
+        bf.run(x, data={"log": True}, **BRIEF)
+
+
+def test_another_model_is_warned_of_raw_counts():
+    with pytest.warns(StudyWarning, match="48 of 48 features look like raw counts"):
+        bf.train(counts(100)[0], model="BfVAE", seeds=1, jobs=1, training={"num_epochs": 1})
