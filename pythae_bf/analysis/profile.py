@@ -86,6 +86,9 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     scores = model.codes(held_out).mean
     residual, l2 = _errors(held_out, _reconstruction(model, scores))
     loadings, responses = _partial_dependence(model, rows, codes)
+    if counts := list(model.log_linear):
+        loadings[:, counts] = _regression_slopes(model, rows, codes)[:, counts]
+        responses[:, counts] = np.abs(loadings[:, counts])
     return Profile(
         kl=kl,
         explained=_explained(model, probe, codes, probed.sum()),
@@ -188,6 +191,23 @@ def _partial_dependence(
         slopes[k] = (points - points.mean()) @ centred / (len(points) * points.var()) * scores.std()
         spreads[k] = centred.std(axis=0) / points.std() * scores.std()
     return slopes, spreads
+
+
+def _regression_slopes(model: LatentModel, rows: Rows, codes: Codes) -> FloatArray:
+    """The slopes of the plane through the rows' expected values, per sd of each latent.
+
+    Under a log link, partial dependence misses the markers of a rare kind of row, and is ruled by
+    pairs of scores that no row has.
+    """
+    probe = rows.take(slice(_PROBE_ROWS))
+    z, spread = codes.mean[: len(probe)], codes.mean.std(axis=0, dtype=float)
+    known = [np.ones((len(z), 1)), *([] if probe.conditions is None else [probe.conditions])]
+    inverse = np.linalg.pinv(np.hstack([z, *known]), 1e-6)[: model.latent_dim]
+    slopes, start = np.zeros((model.latent_dim, len(rows.features))), 0
+    for chunk in probe.chunks():
+        part = slice(start, start := start + len(chunk))
+        slopes += inverse[:, part] @ decode_rows(model, z[part], chunk.conditions)
+    return slopes * spread[:, None]
 
 
 def _linear_loadings(rows: Rows, codes: Codes) -> tuple[FloatArray, FloatArray]:

@@ -90,6 +90,8 @@ class LatentModel(ABC):
     """Whether the codes are meant to follow a standard normal distribution."""
     own_prior: bool = False
     """Whether `sample_prior` draws from another distribution than N(0, I)."""
+    log_linear: tuple[int, ...] = ()
+    """The features whose expected value is the exponential of a straight line in the latents."""
     notes: tuple[str, ...] = ()
     """What this view approximates, in sentences for the report."""
 

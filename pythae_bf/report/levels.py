@@ -14,7 +14,7 @@ CRITERIA = {
     "higher order": "what the narrower factors have in common",
     "scree": "up to the elbow of the scree plot",
     "Kaiser": "all that hold more variance than one feature does",
-    "parallel analysis": "all that stand out from noise",
+    "parallel analysis": "those that stand out from noise, and lead two features or more",
     "given": "as many as were asked for",
 }
 # Under this correlation a factor is not shown as part of a broader one.

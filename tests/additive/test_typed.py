@@ -135,6 +135,16 @@ def test_programs_are_found_under_depth_and_batches():
     assert not [warning for warning in study.results.warnings if "--log" in warning]
 
 
+def test_the_markers_of_a_rare_kind_of_row_lead_its_factor():
+    rng = np.random.default_rng(0)
+    rate = np.full((600, 48), 2.0) * rng.lognormal(0, 0.8, 48)
+    rate[:, :6] = 0.05
+    rate[:24, :6], rate[:24, 6:24] = 12, rate[:24, 6:24] / 4
+    x = rng.poisson(rate * rng.lognormal(0, 0.5, (600, 1)))
+    loadings = bf.run(x, **QUICK | {"seeds": 1}).loadings.to_numpy()[0]
+    assert sorted(np.argsort(-loadings)[:6]) == list(range(6))
+
+
 @pytest.mark.parametrize("normalised", [False, True])
 def test_depth_that_is_left_in_logarithms_is_named(normalised):
     x = counts()[0]
