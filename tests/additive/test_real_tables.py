@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pythae_bf as bf
+from pythae_bf.data.columns.outliers import find_fences
 from pythae_bf.errors import FolderError, StudyWarning
 from pythae_bf.models.factor_analysis.conditions import condition_effects
 from pythae_bf.models.factor_analysis.gaps import completed
@@ -113,3 +114,20 @@ def test_straight_effects_are_least_squares_on_each_features_observed_cells():
         design = np.column_stack([conditions, np.ones(80)])[known]
         expected = np.linalg.lstsq(design, x[known, j], rcond=None)[0]
         np.testing.assert_allclose([*effects[:, 0, j], offset[j]], expected, atol=1e-4)
+
+
+def test_many_outliers_of_all_sizes_leave_the_factors_as_they_were():
+    rng, (x, z) = np.random.default_rng(1), blocks(600, 2, 6)
+    clean = matched_correlation(z, x.reshape(600, 2, 6).mean(axis=2))
+    wild = rng.random(x.shape) < 0.015
+    x[wild] = rng.choice([-1, 1], wild.sum()) * rng.uniform(7, 30, wild.sum())
+    assert recovered(bf.run(x, **BRIEF), z) > clean - 0.02
+
+
+def test_a_rare_group_of_rows_and_a_long_tail_are_no_outliers():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 3))
+    x[:15, :2] += rng.uniform(5, 12, (15, 1))
+    x[:, 2] = np.exp(x[:, 2])
+    assert find_fences(x, ("a", "b", "c"), ()) == {}
+    assert [*find_fences(x[:, 1:], ("b", "c"), ())] == ["b"]

@@ -1,4 +1,4 @@
-"""Gross outliers: the few cells that are so far out as to be all of a column's variance."""
+"""Gross outliers: the few cells that are so far out as to be much of a column's variance."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
 
 from pythae_bf._utils.messages import counted, first_few, listed
-from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.api import FloatArray, IntArray, RowStore
 from pythae_bf.data.sparse import SparseRows, dense_columns
 from pythae_bf.data.table import Locations
 
@@ -17,35 +19,81 @@ Fences = dict[str, tuple[float, float]]
 _MOST_SHARE = 0.02
 """Of a column's cells. More would be a group of rows, and not a slip."""
 _LEAST_GAP = 4.0
-_FEWEST_ROWS = 20
+_TAIL_END, _SWOLLEN = 5.5, 1.25
+_FEWEST_ROWS, _ROWS_FOR_TAILS = 20, 200
+_FEWEST_IN_GROUP = 8
 _SAMPLED_ROWS = 2000
 _MAD_TO_SD = 1.4826
 
 
 def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, ...]) -> Fences:
-    """For each column that has gross outliers, the bounds that part them from the other cells.
-
-    An outlier is at least 4 times as far from the median as the furthest of the rest. In a column
-    with a long tail the factor is larger: it is how many robust standard deviations that furthest
-    cell is out. So a column that mostly holds one value, as sparse counts do, has none.
-    """
+    """For each column that has gross outliers, the bounds that part them from the other cells."""
     fences: Fences = {}
+    doubtful: dict[str, IntArray] = {}
     is_logged = np.isin(features, logged)
     for j, column in _suspects(values) if values.shape[0] >= _FEWEST_ROWS else ():
-        cells = column[~np.isnan(column)].astype(float)
-        cells = np.log1p(cells) if is_logged[j] else cells
-        median = np.median(cells)
-        distance = np.sort(np.abs(cells - median))[::-1]
-        spread = _MAD_TO_SD * np.median(distance)
-        if len(cells) < _FEWEST_ROWS or not spread:
+        rows = np.flatnonzero(~np.isnan(column))
+        cells = np.log1p(column[rows], dtype=float) if is_logged[j] else column[rows].astype(float)
+        if len(cells) < _FEWEST_ROWS:
             continue
-        rest = distance[1 : max(1, int(_MOST_SHARE * len(cells))) + 1]
-        reach = rest * np.maximum(_LEAST_GAP, rest / spread)
-        if len(cut := np.flatnonzero(distance[: len(rest)] > reach)):
-            bounds = median + reach[cut[-1]] * np.array([-1, 1])
-            low, high = np.expm1(bounds.clip(max=700)) if is_logged[j] else bounds
-            fences[features[j]] = float(low), float(high)
+        counts = cells.min() == 0 and (column[rows] % 1 == 0).all()  # which come in bursts
+        gap, tail = _after_a_gap(cells), None if counts else _past_the_tail(cells)
+        if (bounds := tail or gap) is None:
+            continue
+        if gap is None:
+            doubtful[features[j]] = rows[(cells < bounds[0]) | (cells > bounds[1])]
+        low, high = np.expm1(np.clip(bounds, None, 700)) if is_logged[j] else bounds
+        fences[features[j]] = float(low), float(high)
+    for name in _marking_a_group(doubtful, values.shape[0]):
+        del fences[name]
     return fences
+
+
+def _after_a_gap(cells: FloatArray) -> tuple[float, float] | None:
+    """Bounds for cells at least 4 times as far from the median as the furthest of the rest.
+
+    In a column with a long tail the factor is larger: it is how many robust standard deviations
+    that furthest cell is out. So a column that mostly holds one value has none.
+    """
+    median = float(np.median(cells))
+    distance = np.sort(np.abs(cells - median))[::-1]
+    spread = _MAD_TO_SD * np.median(distance)
+    if not spread:
+        return None
+    rest = distance[1 : max(1, int(_MOST_SHARE * len(cells))) + 1]
+    reach = rest * np.maximum(_LEAST_GAP, rest / spread)
+    cut = np.flatnonzero(distance[: len(rest)] > reach)
+    return (median - reach[cut[-1]], median + reach[cut[-1]]) if len(cut) else None
+
+
+def _past_the_tail(cells: FloatArray) -> tuple[float, float] | None:
+    """Bounds for cells that the column's own tails do not reach, if they swell its variance.
+
+    Each tail is carried on from its quartile and its 5% point, as in Tukey's g distribution, which
+    is normal at g = 0 and else log-normal. The bound stands where a normal is 5.5 sd out.
+    """
+    median, *points = np.quantile(cells, [0.5, 0.25, 0.75, 0.05, 0.95])
+    inner, outer = np.abs(np.reshape(points, (2, 2)) - median)
+    if len(cells) < _ROWS_FOR_TAILS or not inner.all():
+        return None
+    near, far = ndtri([0.75, 0.95])
+    g = (2 * np.log(outer / inner * near / far) / (far - near)).clip(1e-6, 5)
+    low, high = median + [-1, 1] * outer * np.expm1(g * _TAIL_END) / np.expm1(g * far)
+    inside = (cells >= low) & (cells <= high)
+    few = inside.mean() >= 1 - 2 * _MOST_SHARE
+    return (low, high) if few and cells.var() > _SWOLLEN * cells[inside].var() else None
+
+
+def _marking_a_group(far: dict[str, IntArray], rows: int) -> list[str]:
+    """The columns whose `far` rows are mostly those of another column too, and more than a few."""
+    if len(far) < 2:
+        return []
+    sizes = np.array([len(own) for own in far.values()])
+    cells = np.ones(sizes.sum()), np.concatenate([*far.values()]), np.append(0, sizes.cumsum())
+    marks = sparse.csr_matrix(cells, shape=(len(far), rows))
+    shared = (marks @ marks.T - sparse.diags(sizes.astype(float))).max(axis=1).toarray()[:, 0]
+    grouped = (shared >= _FEWEST_IN_GROUP) & (2 * shared > sizes)
+    return [name for name, is_group in zip(far, grouped, strict=True) if is_group]
 
 
 def without(values: RowStore, features: tuple[str, ...], fences: Fences) -> RowStore:
