@@ -253,8 +253,8 @@ class Poisson(Likelihood):
         mean = state["mean"]
         output = output + mean.log()
         if self.has_size_factor(len(mean)):
-            seen = torch.ones_like(target) if observed is None else observed
-            total, usual = ((part * seen).sum(dim=1, keepdim=True) for part in (target, mean))
+            parts = (target, mean) if observed is None else (target * observed, mean * observed)
+            total, usual = (part.sum(dim=-1, keepdim=True) for part in parts)
             # Half a count keeps an empty row's rate above 0, and gives an unseen row a factor of 1.
             output = output + (total.clamp(min=0.5) / usual.clamp(min=0.5)).log()
         return output.clamp(-_LARGEST_LOG_RATE, _LARGEST_LOG_RATE)

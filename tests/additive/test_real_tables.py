@@ -127,7 +127,7 @@ def test_many_outliers_of_all_sizes_leave_the_factors_as_they_were():
 def test_a_rare_group_of_rows_and_a_long_tail_are_no_outliers():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1000, 3))
-    x[:15, :2] += rng.uniform(5, 12, (15, 1))
+    x[:15, :2] += rng.uniform(5, 14, (15, 1))
     x[:, 2] = np.exp(x[:, 2])
     assert find_fences(x, ("a", "b", "c"), ()) == {}
     assert [*find_fences(x[:, 1:], ("b", "c"), ())] == ["b"]

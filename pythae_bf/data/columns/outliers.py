@@ -21,7 +21,7 @@ _MOST_SHARE = 0.02
 _LEAST_GAP = 4.0
 _TAIL_END, _SWOLLEN = 5.5, 1.25
 _FEWEST_ROWS, _ROWS_FOR_TAILS = 20, 200
-_FEWEST_IN_GROUP = 8
+_FEWEST_IN_GROUP = 6
 _SAMPLED_ROWS = 2000
 _MAD_TO_SD = 1.4826
 
@@ -30,6 +30,7 @@ def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, 
     """For each column that has gross outliers, the bounds that part them from the other cells."""
     fences: Fences = {}
     doubtful: dict[str, IntArray] = {}
+    outer: dict[str, IntArray] = {}
     is_logged = np.isin(features, logged)
     for j, column in _suspects(values) if values.shape[0] >= _FEWEST_ROWS else ():
         rows = np.flatnonzero(~np.isnan(column))
@@ -38,13 +39,16 @@ def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, 
             continue
         counts = cells.min() == 0 and (column[rows] % 1 == 0).all()  # which come in bursts
         gap, tail = _after_a_gap(cells), None if counts else _past_the_tail(cells)
+        if not counts:
+            distance = np.abs(cells - np.median(cells))
+            outer[features[j]] = rows[distance > np.quantile(distance, 1 - 2 * _MOST_SHARE)]
         if (bounds := tail or gap) is None:
             continue
         if gap is None:
             doubtful[features[j]] = rows[(cells < bounds[0]) | (cells > bounds[1])]
         low, high = np.expm1(np.clip(bounds, None, 700)) if is_logged[j] else bounds
         fences[features[j]] = float(low), float(high)
-    for name in _marking_a_group(doubtful, values.shape[0]):
+    for name in _marking_a_group(doubtful, outer, values.shape[0]):
         del fences[name]
     return fences
 
@@ -84,16 +88,28 @@ def _past_the_tail(cells: FloatArray) -> tuple[float, float] | None:
     return (low, high) if few and cells.var() > _SWOLLEN * cells[inside].var() else None
 
 
-def _marking_a_group(far: dict[str, IntArray], rows: int) -> list[str]:
-    """The columns whose `far` rows are mostly those of another column too, and more than a few."""
-    if len(far) < 2:
+def _marking_a_group(far: dict[str, IntArray], outer: dict[str, IntArray], rows: int) -> list[str]:
+    """The columns whose `far` rows are several, and mostly among the `outer` of another column."""
+    if not far:
         return []
-    sizes = np.array([len(own) for own in far.values()])
-    cells = np.ones(sizes.sum()), np.concatenate([*far.values()]), np.append(0, sizes.cumsum())
-    marks = sparse.csr_matrix(cells, shape=(len(far), rows))
-    shared = (marks @ marks.T - sparse.diags(sizes.astype(float))).max(axis=1).toarray()[:, 0]
-    grouped = (shared >= _FEWEST_IN_GROUP) & (2 * shared > sizes)
-    return [name for name, is_group in zip(far, grouped, strict=True) if is_group]
+    extreme = _marks(outer, rows)
+    whole_rows = 2 * extreme.getnnz(axis=0) > len(outer)
+    # A few rows that are out in most columns are slips, and no evidence of a group.
+    evidence = ~whole_rows | (whole_rows.sum() >= _FEWEST_IN_GROUP)
+    shared = (_marks(far, rows)[:, evidence] @ extreme[:, evidence].T).tolil()
+    shared[np.arange(len(far)), np.flatnonzero([name in far for name in outer])] = 0
+    most = shared.tocsr().max(axis=1).toarray().ravel()
+    return [
+        name
+        for (name, own), count in zip(far.items(), most, strict=True)
+        if count >= _FEWEST_IN_GROUP and 2 * count > len(own)
+    ]
+
+
+def _marks(chosen: dict[str, IntArray], rows: int) -> sparse.csr_matrix:
+    ends = np.cumsum([0, *map(len, chosen.values())])
+    cells = np.ones(ends[-1]), np.concatenate([*chosen.values()]), ends
+    return sparse.csr_matrix(cells, shape=(len(chosen), rows))
 
 
 def without(values: RowStore, features: tuple[str, ...], fences: Fences) -> RowStore:

@@ -18,6 +18,7 @@ _USUAL_LATENTS = 30
 # Seeds may count a few more.
 _SPARE_LATENTS = 3
 _STEPS = 200
+_FEWEST_ROWS, _MOST_CELLS = 48, 2**19
 # The learning rate falls between epochs, so they are kept short.
 _STEPS_PER_EPOCH = 20
 
@@ -56,6 +57,11 @@ class AdditiveVAEConfig(BfVAEConfig):
             )
 
 
+def rows_at_once(features: int) -> int:
+    """The most rows of a typed batch, whose likelihood keeps many copies of its cells."""
+    return max(_FEWEST_ROWS, _MOST_CELLS // features)
+
+
 def _count(rows: Rows, types: np.ndarray) -> int:
     """The number of factors, where it may be more than the usual latents have room for."""
     rng = np.random.default_rng(0)
@@ -68,23 +74,25 @@ def _count(rows: Rows, types: np.ndarray) -> int:
 def additive_defaults(data: DataShape) -> Defaults:
     """About 200 steps at a falling rate, since training starts close to its end."""
     batch = min(max(64, data.rows // 100), 512)
-    epochs = math.ceil(_STEPS / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
+    held_out = 1024
     # A factor needs two features.
     model: dict[str, Any] = {"latent_dim": min(math.prod(data.shape) // 2 + 1, _USUAL_LATENTS)}
     if data.training is not None and not data.training.is_image:
         types = modelled_types(data.training)
         if (types != "continuous").any():
             model["typed"] = True
+            batch, held_out = (min(size, rows_at_once(len(types))) for size in (batch, held_out))
         if len(types) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
             found = _count(data.training, types) + _SPARE_LATENTS
             model["latent_dim"] = max(model["latent_dim"], min(found, len(types) // 2 + 1))
+    epochs = math.ceil(_STEPS / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
     return Defaults(
         model=model,
         network={"name": "additive"},
         training={
             "num_epochs": epochs,
             "per_device_train_batch_size": batch,
-            "per_device_eval_batch_size": 1024,
+            "per_device_eval_batch_size": held_out,
             "max_steps_per_epoch": _STEPS_PER_EPOCH,
             "learning_rate": 0.02,
             "scheduler_cls": "CosineAnnealingLR",

@@ -1,6 +1,6 @@
 """Setting the decoder to a regression of each feature on the factor analysis's scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -55,9 +55,15 @@ def regress(
 
 
 def regress_typed(
-    decoder: AdditiveDecoder, scores: Tensor, conditions: Tensor | None, slopes: Slopes
+    decoder: AdditiveDecoder,
+    scores: Tensor,
+    conditions: Tensor | None,
+    batches: Sequence[tuple[int, Slopes]],
 ) -> None:
-    """Fit the typed features anew, as generalised linear models on the scale of their links."""
+    """Fit the typed features anew, as generalised linear models on the scale of their links.
+
+    `batches` cover the rows in their order, each with its size.
+    """
     typed = decoder.typed
     assert typed is not None
     design = [torch.ones(len(scores), 1), scores]
@@ -68,10 +74,13 @@ def regress_typed(
     spectrum, axes = torch.linalg.eigh(terms.T @ terms)
     weights = torch.zeros(terms.shape[1], len(typed))
     for _ in range(_NEWTON_STEPS):
-        slope, curvature = slopes(terms @ weights)
-        information = curvature.mean(dim=0).clamp(min=1e-3)
+        gradient, information = -weights, torch.zeros(len(typed))
+        for part, (_, slopes) in zip(terms.split([n for n, _ in batches]), batches, strict=True):
+            slope, curvature = slopes(part @ weights)
+            gradient, information = gradient + part.T @ slope, information + curvature.sum(dim=0)
+        information = (information / len(terms)).clamp(min=1e-3)
         # One curvature for each feature, and a unit normal prior, which rare features need.
-        step = axes.T @ (terms.T @ slope - weights) / (1.5 * spectrum[:, None] * information + 1)
+        step = axes.T @ gradient / (1.5 * spectrum[:, None] * information + 1)
         weights += (axes @ step).clamp(-0.5, 0.5)
 
     count = scores.shape[1]

@@ -13,7 +13,7 @@ from torch.distributions import Distribution, MultivariateNormal
 
 from pythae_bf.api import Rows
 from pythae_bf.errors import ConfigError
-from pythae_bf.models.additive_vae.config import AdditiveVAEConfig
+from pythae_bf.models.additive_vae.config import AdditiveVAEConfig, rows_at_once
 from pythae_bf.models.additive_vae.initialization import Slopes, regress, regress_typed
 from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
 from pythae_bf.models.batch import Batch
@@ -138,12 +138,11 @@ class AdditiveVAE(BfVAE):
         index, scores = first_scores(table.sample, config.latent_dim, rng, config.factors)
         regress(decoder, table, index, scores)
         if decoder.typed is not None:
-            own = table.rows.take(index)
-            parts = {"data": own.flat(), "observed": own.observed, "conditions": own.conditions}
-            inputs = {key: torch.as_tensor(part) for key, part in parts.items() if part is not None}
-            batch = to_batch(self, inputs)
-            first = torch.as_tensor(scores).float()
-            regress_typed(decoder, first, batch.conditions, self._slopes(batch))
+            own, size = table.rows.take(index), rows_at_once(len(rows.features))
+            batches = [self._batch(own.take(slice(k, k + size))) for k in range(0, len(own), size)]
+            conditions = None if own.conditions is None else torch.as_tensor(own.conditions)
+            slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
+            regress_typed(decoder, torch.as_tensor(scores).float(), conditions, slopes)
 
     def working_table(self, rows: Rows, rng: np.random.Generator) -> WorkingTable:
         """What the factor analysis is given.
@@ -223,6 +222,10 @@ class AdditiveVAE(BfVAE):
         # keeps a batch with an outlier from jolting them.
         return ((squares.clamp(max=3) * size).detach() / size - 1).square().sum()
 
+    def _batch(self, rows: Rows) -> Batch:
+        parts = {"data": rows.flat(), "observed": rows.observed, "conditions": rows.conditions}
+        return to_batch(self, {k: torch.as_tensor(v) for k, v in parts.items() if v is not None})
+
     def _slopes(self, batch: Batch) -> Slopes:
         """The derivatives of the typed cells' log-likelihood. They are 0 elsewhere."""
         blocks, x = self._observation_model, batch.x
@@ -234,6 +237,9 @@ class AdditiveVAE(BfVAE):
         ]
 
         def slopes(output: Tensor) -> tuple[Tensor, Tensor]:
+            if len(blocks.blocks) == 1 and batch.observed is None:
+                block, _, target = typed[0]
+                return block.likelihood.slopes(output, block.state, target, None)
             both = [torch.zeros_like(output), torch.zeros_like(output)]
             for block, cells, target in typed:
                 seen = None if batch.observed is None else batch.observed[:, cells]
