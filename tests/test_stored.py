@@ -1,6 +1,6 @@
 """Run folders that earlier releases wrote still open, whole.
 
-Each folder in `stored/` was written by the release of its format version, on `two_factors(40)`,
+Each folder in `stored/` was written by the release of its format version, on `table_of` it,
 and is never written again. A new format version adds folders beside them.
 """
 
@@ -23,9 +23,16 @@ from tests.study.tiny import two_factors
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/run.json"))
 
 
+def table_of(folder):
+    table = two_factors(40)
+    if "typed" in folder.name:
+        table = table.assign(a1=table["a1"].round(), b2=(table["b2"] > -3).astype(int))
+    return table
+
+
 @pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
 def folder(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "run")
+    return shutil.copytree(request.param, tmp_path / request.param.name)
 
 
 @pytest.mark.parametrize(
@@ -57,12 +64,12 @@ def test_the_results_are_those_in_the_files(folder):
 
 def test_the_checkpoint_gives_the_stored_scores(folder):
     stored = pd.read_csv(folder / "latents.csv", index_col=0).drop(columns="split")
-    np.testing.assert_allclose(bf.load(folder).encode(two_factors(40)), stored, atol=1e-4)
+    np.testing.assert_allclose(bf.load(folder).encode(table_of(folder)), stored, atol=1e-4)
 
 
 def test_the_stored_config_is_still_accepted(folder):
     config = folder / "config.yaml"
-    trained = bf.train(two_factors(40), config=config, jobs=1, training={"num_epochs": 1})
+    trained = bf.train(table_of(folder), config=config, jobs=1, training={"num_epochs": 1})
     assert trained.config["model"].items() >= bf.load(folder).config["model"].items()
 
 

@@ -1,0 +1,94 @@
+format_version: 1
+data:
+  source: null
+  options: {}
+  separator: null
+  decimal: null
+  encoding: null
+  header: null
+  skip_rows: null
+  skip_footer: null
+  sheet: null
+  key: null
+  features_in_rows: false
+  na_values: []
+  columns: []
+  exclude: []
+  include: []
+  include_categorical: false
+  categorical: []
+  types:
+    a1: ordinal
+    b2: binary
+  keep_constant: false
+  id: null
+  annotations: []
+  annotation_file: null
+  conditions: []
+  labels: []
+  factors: []
+  group: null
+  log: false
+  keep_outliers: false
+  top_features: null
+  standardize: null
+  image_size: []
+  crop: []
+  channels: null
+  channel_order: null
+  limit: null
+  test_fraction: 0.2
+  validation_fraction: 0.0
+  split_seed: 0
+model:
+  name: BfVAE
+  latent_dim: 3
+  reconstruction_loss: mse
+  likelihood: null
+  beta: 0.3
+  gamma: 1.0
+  C: 0.0
+  capacity_warmup: 0.5
+  discriminator_hidden:
+  - 8
+  discriminator_learning_rate: null
+network:
+  name: mlp
+  hidden:
+  - 16
+  activation: relu
+  dropout: 0.0
+  output: auto
+training:
+  per_device_train_batch_size: 32
+  per_device_eval_batch_size: 256
+  num_epochs: 20
+  optimizer_cls: Adam
+  optimizer_params: null
+  scheduler_cls: null
+  scheduler_params: null
+  learning_rate: 0.02
+  amp: false
+  max_steps_per_epoch: null
+seeds:
+- 0
+evaluators:
+  fvh_lt:
+    name: fvh_lt
+    range: fixed
+    half_width: 2.0
+    steps: 1000
+    exact: false
+    tolerance: null
+    max_rows: null
+default_evaluators: false
+aligner:
+  name: gas
+  rho: 0.5
+informative:
+  rule: threshold
+  min_kl: 0.1
+  min_explained: 0.01
+reference:
+  runs: 0
+resample: none
