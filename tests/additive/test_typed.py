@@ -10,6 +10,7 @@ from scipy.stats import multivariate_normal, norm
 
 import pythae_bf as bf
 from pythae_bf.api import Rows
+from pythae_bf.data import DataOptions, read
 from pythae_bf.data.columns.recognition import recognise_types
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.factor_analysis.items import hermite_coefficients
@@ -56,6 +57,17 @@ def test_rare_genes_are_counts_and_rare_symptoms_are_items():
     symptoms = rng.choice(4, (500, 60), p=[0.7, 0.17, 0.08, 0.05])
     assert {*recognise_types(genes.astype(float))} == {"count"}
     assert {*recognise_types(symptoms.astype(float))} == {"ordinal"}
+
+
+def test_a_cell_outside_the_sample_can_overrule_a_type():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, [2, 2, 5, 5, 1], (200_000, 5)).astype(float)
+    x[:, 4] = rng.geometric(0.1, len(x)) - 1
+    table = pd.DataFrame(x, columns=[*"abcde"])
+    sampled = {"a": "binary", "b": "binary", "c": "ordinal", "d": "ordinal", "e": "count"}
+    assert read(table, DataOptions()).recognised == sampled
+    table.loc[1, ["b", "d", "e"]] = 2, 2.5, -1
+    assert read(table, DataOptions()).recognised == {"a": "binary", "b": "ordinal", "c": "ordinal"}
 
 
 @settings(max_examples=20)

@@ -8,6 +8,7 @@ from scipy.stats import skew
 from pythae_bf.api import FloatArray
 from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
+from pythae_bf.data.sparse import dense_columns
 
 _MOST_ANSWERS = 11
 """As on a scale from 0 to 10."""
@@ -33,7 +34,28 @@ def undeclared_types(dataset: Dataset, declared: Mapping[str, str]) -> dict[str,
     for name in dataset.logged:
         if found.get(name) == "count":
             del found[name]
-    return {n: kind for n, kind in found.items() if kind != "continuous" and n not in declared}
+    found = {n: kind for n, kind in found.items() if kind != "continuous" and n not in declared}
+    return _confirmed(found, dataset) if found and size < len(dataset) else found
+
+
+def _confirmed(found: dict[str, str], dataset: Dataset) -> dict[str, str]:
+    """Those of the types that no cell outside the sample contradicts."""
+    kept = {}
+    for part, block in dense_columns(dataset.values):
+        names = dataset.features[part]
+        if dataset.fences:
+            block = np.asarray(without(block, names, dataset.fences))
+        low, high = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
+        whole = ~(np.floor(block) < block).any(axis=0)
+        two = ~((block > low) & (block < high)).any(axis=0)
+        scale = whole & (high - low < 2 * _MOST_ANSWERS)
+        for j, name in enumerate(names):
+            kind = found.get(name)
+            if kind == "count" and whole[j] and low[j] >= 0:
+                kept[name] = kind
+            elif kind in ("binary", "ordinal") and (two[j] or scale[j]):
+                kept[name] = "binary" if two[j] else "ordinal"
+    return kept
 
 
 def recognise_types(sample: FloatArray) -> list[str]:
