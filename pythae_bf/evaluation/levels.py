@@ -40,7 +40,12 @@ def factor_levels(
         scores.pop(own, None)
     else:
         own = next((c for c, z in scores.items() if z.shape[1] == len(names)), "given")
-    scores = {criterion: z for criterion, z in scores.items() if z.shape[1] != len(names)}
+    scores = {
+        criterion: z
+        for criterion, z in scores.items()
+        if z.shape[1] < len(names)
+        or (z.shape[1] > len(names) and adapter.model.supports(table, found.index, z))
+    }
     scores = {**scores, own: fitted} if names else {}
     levels, above = [], None
     for criterion, z in sorted(scores.items(), key=lambda level: level[1].shape[1]):

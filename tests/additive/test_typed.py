@@ -17,7 +17,7 @@ from pythae_bf.models.factor_analysis.items import hermite_coefficients
 from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
 from pythae_bf.models.training_data import TrainingData
 from pythae_bf.report.factors import factors
-from tests.additive.test_initialization import blocks
+from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK, recovered
 
 pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
@@ -145,6 +145,14 @@ def test_programs_are_found_under_depth_and_batches():
     # The last genes follow depth alone, which each row's reconstruction must take as given.
     assert np.median(study.results.feature_r2[30:]) > 0.3
     assert not [warning for warning in study.results.warnings if "--log" in warning]
+
+
+def test_the_square_of_a_strong_program_is_no_factor():
+    rng = np.random.default_rng(0)
+    loadings = (np.arange(1000) % 4 == np.arange(2)[:, None]) * rng.normal(0, 0.7, 1000)
+    x = rng.poisson(np.exp(rng.normal(size=(800, 2)) @ loadings + rng.normal(-1, 1.3, 1000)))
+    assert start(np.log1p(x / x.mean(axis=1, keepdims=True))[:, x.any(axis=0)])[1].shape[1] > 2
+    assert bf.run(x, **BRIEF).factor_counts == [2]
 
 
 def test_the_markers_of_a_rare_kind_of_row_lead_its_factor():

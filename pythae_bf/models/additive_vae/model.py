@@ -1,5 +1,6 @@
 """A VAE for tables that counts its own factors and pins their axes."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,16 +12,23 @@ from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
 from torch.distributions import Distribution, MultivariateNormal
 
-from pythae_bf.api import Rows
+from pythae_bf.api import FloatArray, IntArray, Rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig, rows_at_once
-from pythae_bf.models.additive_vae.initialization import Slopes, regress, regress_typed
+from pythae_bf.models.additive_vae.initialization import (
+    Slopes,
+    log_linear_rank,
+    regress,
+    regress_typed,
+)
 from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
 from pythae_bf.models.batch import Batch
 from pythae_bf.models.bf_vae import BfVAE
 from pythae_bf.models.contract import to_batch
 from pythae_bf.models.distributions import DiagonalNormal
 from pythae_bf.models.factor_analysis.counting import first_scores
+from pythae_bf.models.factor_analysis.extraction import standardised
+from pythae_bf.models.likelihoods import Poisson
 from pythae_bf.models.observation import ObservationModel
 from pythae_bf.models.step import Step, Term
 from pythae_bf.nn.additive import (
@@ -136,13 +144,27 @@ class AdditiveVAE(BfVAE):
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         table = self.working_table(rows, rng)
         index, scores = first_scores(table.sample, config.latent_dim, rng, config.factors)
-        regress(decoder, table, index, scores)
-        if decoder.typed is not None:
-            own, size = table.rows.take(index), rows_at_once(len(rows.features))
-            batches = [self._batch(own.take(slice(k, k + size))) for k in range(0, len(own), size)]
-            conditions = None if own.conditions is None else torch.as_tensor(own.conditions)
-            slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
-            regress_typed(decoder, torch.as_tensor(scores).float(), conditions, slopes)
+        self._regress(decoder, table, index, scores)
+        if config.factors is None and (rank := self._rank(decoder, scores)) < decoder.used:
+            index, scores = first_scores(table.sample, config.latent_dim, rng, max(rank, 1))
+            self._regress(decoder, table, index, scores)
+
+    @torch.no_grad()
+    def supports(self, table: WorkingTable, index: IntArray, scores: FloatArray) -> bool:
+        """Whether the likelihood needs each of these factors. Only counts can say no.
+
+        Parameters
+        ----------
+        table : WorkingTable
+            What the factor analysis was given.
+        index, scores : ndarray
+            Positions of some of its rows, and their scores.
+        """
+        if not self._only_counts():
+            return True
+        decoder, scores = copy.deepcopy(self.decoder), standardised(scores)
+        self._regress(decoder, table, index, scores)
+        return self._rank(decoder, scores) == scores.shape[1]
 
     def working_table(self, rows: Rows, rng: np.random.Generator) -> WorkingTable:
         """What the factor analysis is given.
@@ -221,6 +243,29 @@ class AdditiveVAE(BfVAE):
         # The scores carry no gradient, but are inversely proportional to the weights. The bound
         # keeps a batch with an outlier from jolting them.
         return ((squares.clamp(max=3) * size).detach() / size - 1).square().sum()
+
+    def _regress(
+        self, decoder: AdditiveDecoder, table: WorkingTable, index: IntArray, scores: FloatArray
+    ) -> None:
+        regress(decoder, table, index, scores)
+        if decoder.typed is not None:
+            own, size = table.rows.take(index), rows_at_once(len(table.rows.features))
+            batches = [self._batch(own.take(slice(k, k + size))) for k in range(0, len(own), size)]
+            conditions = None if own.conditions is None else torch.as_tensor(own.conditions)
+            slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
+            regress_typed(decoder, torch.as_tensor(scores).float(), conditions, slopes)
+
+    def _only_counts(self) -> bool:
+        """Whether the table is one matrix of counts, with a size factor."""
+        if self._observation_model is None or len(self._observation_model.blocks) > 1:
+            return False
+        likelihood = self._observation_model.blocks[0].likelihood
+        return isinstance(likelihood, Poisson) and likelihood.has_size_factor(
+            len(self.decoder.bias)
+        )
+
+    def _rank(self, decoder: AdditiveDecoder, scores: FloatArray) -> int:
+        return log_linear_rank(decoder, scores) if self._only_counts() else decoder.used
 
     def _batch(self, rows: Rows) -> Batch:
         parts = {"data": rows.flat(), "observed": rows.observed, "conditions": rows.conditions}
