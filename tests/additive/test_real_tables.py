@@ -71,6 +71,7 @@ def test_typing_errors_are_named_and_leave_the_factors_as_they_were(rows, tmp_pa
     assert list(study.factors["verdict"][:4]) == ["solid"] * 3 + ["inactive"]
     assert recovered(study, z) > 0.95
     np.testing.assert_allclose(bf.load(tmp_path).encode(x), study.latents.iloc[:, :-1], atol=1e-5)
+    assert not [warning for warning in study.results.warnings if "skewed" in warning]
     with pytest.raises(FolderError, match="outliers"):
         bf.run(x, tmp_path, data={"keep_outliers": True}, **QUICK)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pythae_bf._utils.messages import counted, flag, listed
 from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import column_range, dense_columns
 from pythae_bf.data.stores import slabs, subset
@@ -22,7 +23,8 @@ def check_values(dataset: Dataset, *, trained: bool) -> list[str]:
     sample = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
     found = [*_missing_codes(dataset, sample), _gaps(dataset)]
     if not trained:
-        found.append(_skew(dataset, sample))
+        kept = without(sample, dataset.features, dataset.fences) if dataset.fences else sample
+        found.append(_skew(dataset, kept))
     return [warning for warning in found if warning]
 
 

@@ -38,7 +38,9 @@ def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, 
         if len(cells) < _FEWEST_ROWS:
             continue
         counts = cells.min() == 0 and (column[rows] % 1 == 0).all()  # which come in bursts
-        gap, tail = _after_a_gap(cells), None if counts else _past_the_tail(cells)
+        gap = _after_a_gap(cells)
+        rest = cells if gap is None else cells[(cells >= gap[0]) & (cells <= gap[1])]
+        tail = None if counts else _past_the_tail(rest)
         if not counts:
             distance = np.abs(cells - np.median(cells))
             outer[features[j]] = rows[distance > np.quantile(distance, 1 - 2 * _MOST_SHARE)]
