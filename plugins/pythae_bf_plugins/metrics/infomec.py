@@ -105,11 +105,12 @@ def _predictors(codes: FloatArray, discrete: bool) -> FloatArray:
 def _explicitness(x: FloatArray, y: FloatArray, is_class: bool) -> float:
     """The share of a class's entropy, or of a number's variance, that a linear model removes."""
     from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LinearRegression, LogisticRegression
+    from sklearn.linear_model import LogisticRegression, Ridge
     from sklearn.metrics import log_loss
 
     if not is_class:
-        return max(0.0, LinearRegression().fit(x, y).score(x, y))
+        # Indicators are collinear, which plain least squares solves only up to rounding.
+        return max(0.0, Ridge(alpha=1e-6).fit(x, y).score(x, y))
     classes = _classes(y)
     # With no penalty, classes that can be told apart have no best weights to converge to.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
