@@ -95,8 +95,9 @@ def generates_from_its_prior(trial: ModelTrial) -> None:
         own = contract.prior_draws(model.eval(), _DRAWS, conditions).numpy()
         # The sum shows correlations, which no single latent does.
         drawn, own = (np.column_stack([z, z.sum(axis=1)]).round(4) for z in (drawn, own))
+        tests = (ks_2samp(a, b, method="asymp") for a, b in zip(drawn.T, own.T, strict=True))
         require(
-            drawn.shape == own.shape and ks_2samp(drawn, own, method="asymp").statistic.max() < 0.1,
+            drawn.shape == own.shape and all(test.statistic < 0.1 for test in tests),
             f"The adapter {adapter.name!r} draws other latents than its prior gives. Give the "
             "adapter a sample_prior and set own_prior, or do without the adapter.",
         )
