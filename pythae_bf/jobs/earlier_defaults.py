@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.config.yaml_io import read_yaml
-from pythae_bf.errors import warn
+from pythae_bf.data.schema import FILE_NAME
+from pythae_bf.errors import FolderError, warn
 from pythae_bf.execution.folder import CONFIG, Folder
 
 
@@ -18,7 +20,11 @@ def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
         return config
     stored = read_yaml(path)
     data, model = stored.get("data"), stored.get("model")
-    if not (isinstance(data, dict) and isinstance(model, dict)) or "keep_outliers" in data:
+    if not (isinstance(data, dict) and isinstance(model, dict)):
+        return config
+    # Going on rewrites the config in today's form, but not the seeds that were finished.
+    schemas = (read_json(p, FolderError) for p in path.parent.glob(f"seeds/*/{FILE_NAME}"))
+    if "keep_outliers" in data and all(schema.get("format_version") != 1 for schema in schemas):
         return config
     earlier = {}
     if model.get("name") == "AdditiveVAE" == config.model.get("name", "AdditiveVAE"):
