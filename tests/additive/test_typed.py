@@ -130,6 +130,10 @@ def test_a_mixed_table_with_gaps_and_a_type_that_is_overruled(tmp_path):
     assert {*drawn["c"]} <= {0, 1, 2, 3, 4}
 
 
+def test_typed_may_be_on_where_every_column_is_continuous():
+    assert bf.run(blocks(200, 2, 4)[0], model={"typed": True}, **BRIEF).factor_counts == [2]
+
+
 def test_depth_alone_is_no_factor():
     assert bf.run(counts()[0], **QUICK).informative == []
 

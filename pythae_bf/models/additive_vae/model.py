@@ -282,7 +282,7 @@ class AdditiveVAE(BfVAE):
         ]
 
         def slopes(output: Tensor) -> tuple[Tensor, Tensor]:
-            if len(blocks.blocks) == 1 and batch.observed is None:
+            if len(blocks.blocks) == len(typed) == 1 and batch.observed is None:
                 block, _, target = typed[0]
                 return block.likelihood.slopes(output, block.state, target, None)
             both = [torch.zeros_like(output), torch.zeros_like(output)]
