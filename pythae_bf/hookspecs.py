@@ -4,7 +4,16 @@ from collections.abc import Iterable
 
 import pluggy
 
-from pythae_bf.api import Adapter, Aligner, Evaluator, Likelihood, ModelSpec, NamedDataset, Network
+from pythae_bf.api import (
+    Adapter,
+    Aligner,
+    Evaluator,
+    Likelihood,
+    Logger,
+    ModelSpec,
+    NamedDataset,
+    Network,
+)
 from pythae_bf.api.hooks import API_VERSION as API_VERSION
 from pythae_bf.api.hooks import PROJECT
 from pythae_bf.api.hooks import hookimpl as hookimpl
@@ -51,4 +60,10 @@ def register_evaluators() -> Iterable[type[Evaluator]]:
 @hookspec
 def register_aligners() -> Iterable[type[Aligner]]:
     """Aligners, for `aligner.name`."""
+    raise NotImplementedError
+
+
+@hookspec
+def register_loggers() -> Iterable[type[Logger]]:
+    """Loggers, each of which gives a Pythae callback, for the `loggers` section."""
     raise NotImplementedError

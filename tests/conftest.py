@@ -12,6 +12,15 @@ from hypothesis.internal.conjecture import providers
 
 # Tests run in parallel on tiny problems, where threads only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# No test may reach a hub or a tracking service, or tell one that it ran.
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.update(
+    HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    WANDB_MODE="offline",
+    WANDB_ERROR_REPORTING="false",
+)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -12,10 +12,11 @@ from pythae_bf.api.evaluation import AlignedSeeds, Evaluation, Evaluator, Need, 
 from pythae_bf.api.hooks import API_VERSION, hookimpl
 from pythae_bf.api.latent import Adapter, Codes, LatentModel, LinearHead, Posterior
 from pythae_bf.api.likelihoods import Likelihood
+from pythae_bf.api.loggers import LoggedSeed, Logger
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore
-from pythae_bf.errors import UserError
+from pythae_bf.errors import UserError, import_extra
 
 __all__ = [
     "API_VERSION",
@@ -39,6 +40,8 @@ __all__ = [
     "Latents",
     "Likelihood",
     "LinearHead",
+    "LoggedSeed",
+    "Logger",
     "Lssi",
     "ModelSpec",
     "NamedDataset",
@@ -52,6 +55,7 @@ __all__ = [
     "Skipped",
     "UserError",
     "hookimpl",
+    "import_extra",
     "lssi",
     "row_correlations",
 ]

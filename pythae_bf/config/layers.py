@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from pythae_bf import registry
 from pythae_bf.config.merging import merge, spelled_out
 from pythae_bf.config.schema import Origin, StudyConfig, parse_config
 from pythae_bf.config.yaml_io import is_yaml, read_override, read_yaml
@@ -44,14 +45,15 @@ def merge_layers(
     values: dict[str, Any] = {}
     for layer in [*layers, given, exclude]:
         # Excluding one more column must not turn the config's excluded outcome into a feature.
-        values = merge(values, {} if layer is None else config_values(layer), ["data.exclude"])
+        own = {} if layer is None else config_values(layer)
+        values = merge(values, own, ["data.exclude", "plugins"])
     changes = [read_override(text) for text in overrides]
     if values.get("evaluators") is None and any(k[1:] and k[0] == "evaluators" for k, _ in changes):
         values["default_evaluators"] = True  # setting one option is no reason to drop the others
     for key, value in changes:
         values = merge(values, {key: value})
 
-    values = _with_paths(spelled_out(values), Path())
+    values = _with_paths(_with_plugins(spelled_out(values), Path()), Path())
     file = next((str(one) for one in layers[::-1] if isinstance(one, str | os.PathLike)), None)
     data = values["data"].get("source") if isinstance(values.get("data"), dict) else None
     if isinstance(data, str | None):
@@ -60,7 +62,10 @@ def merge_layers(
 
 
 def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
-    """The values of one config, with its paths resolved and what it `extends` filled in."""
+    """The values of one config, with its paths resolved and what it `extends` filled in.
+
+    Its plugins are loaded, so this is only for a config that the user has passed.
+    """
     folder = Path()
     if isinstance(config, BaseModel):
         values = config.model_dump(mode="json", exclude_unset=True)
@@ -69,19 +74,20 @@ def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
     else:
         path = ready_made().get(str(config), Path(config).expanduser())
         values, folder = read_yaml(path), path.parent
-    values = _with_paths(spelled_out(values), folder)
     extends = values.pop("extends", None)
     parents = [extends] if isinstance(extends, str) else [] if extends is None else extends
     with Origin(str(config) if isinstance(config, str | os.PathLike) else None).located():
         if not isinstance(parents, list) or not all(isinstance(name, str) for name in parents):
             problem = f"expected the path of a config or a list of them, found {extends!r}."
             raise ConfigError(problem, path="extends")
+        values = _with_plugins(spelled_out(values), folder)
         if parents and depth >= _MAX_EXTENDS:
             raise ConfigError("these configs extend each other without end.", path="extends")
     layers = [config_values(n if n in ready_made() else folder / n, depth + 1) for n in parents]
     merged: dict[str, Any] = {}
-    for layer in [*layers, values]:
-        merged = merge(merged, layer, ["evaluators"])
+    # A source may name a dataset of any of these plugins, so paths come last.
+    for layer in [*layers, _with_paths(values, folder)]:
+        merged = merge(merged, layer, ["evaluators", "plugins"])
     return merged
 
 
@@ -97,6 +103,23 @@ def _is_config(source: Any) -> bool:
     if isinstance(source, Mapping | BaseModel) or is_yaml(source):
         return True
     return isinstance(source, str) and source in ready_made() and not Path(source).exists()
+
+
+def _with_plugins(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Load the config's plugin files, and make their paths absolute."""
+    given = values.get("plugins")
+    files = [given] if isinstance(given, str | os.PathLike) else [] if given is None else given
+    if not isinstance(files, list | tuple) or not all(
+        isinstance(file, str | os.PathLike) for file in files
+    ):
+        raise ConfigError(f"expected a list of Python files, found {given!r}.", path="plugins")
+    paths = [str((folder / Path(file).expanduser()).resolve()) for file in files]
+    for path in paths:
+        if not Path(path).is_file():
+            problem = f"there is no file {path}. A relative path starts at the config's folder."
+            raise ConfigError(problem, path="plugins")
+        registry.load_plugin(path)
+    return {**values, "plugins": paths} if "plugins" in values else values
 
 
 def _with_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:

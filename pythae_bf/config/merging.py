@@ -8,6 +8,8 @@ from pythae_bf._utils.options import join_path
 from pythae_bf.errors import ConfigError
 
 _NAMED_SECTIONS = ("model", "network", "aligner")
+_LISTED_SECTIONS = ("evaluators", "loggers")
+_LISTS = ("data.exclude", "plugins")
 
 
 def merge(
@@ -16,7 +18,8 @@ def merge(
     """Lay `over` on `base`: mappings merge key by key, and any other value replaces the old one.
 
     - A section that names another model, network or aligner starts afresh, but for `latent_dim`.
-    - `evaluators` and `data.exclude` list all that is wanted, unless `adding` names them.
+    - `evaluators`, `loggers`, `plugins` and `data.exclude` list all that is wanted, unless `adding`
+      names them.
     - A key that is a tuple, such as `("model", "beta")`, sets that one value and nothing else.
 
     `at` is the path of both mappings in the whole config.
@@ -34,10 +37,10 @@ def merge(
             names = [section["name"] for section in (old, new) if "name" in section]
             if path in _NAMED_SECTIONS and names[:1] != names[-1:]:
                 old = {name: value for name, value in old.items() if name == "latent_dim"}
-            elif path == "evaluators" and path not in adding:
+            elif path in _LISTED_SECTIONS and path not in adding:
                 old = {label: old.get(label) for label in new}
             new = merge(old, new, adding, path)
-        elif path == "data.exclude" and path in adding and old and new and old != new:
+        elif path in _LISTS and path in adding and old and new and old != new:
             old, new = ([*one] if isinstance(one, list | tuple) else [one] for one in (old, new))
             new = old + [name for name in new if name not in old]
         merged[key] = new
@@ -57,9 +60,8 @@ def spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
             full[key] = {"name": full[key]}
     if isinstance(full.get("data"), str | os.PathLike):
         full["data"] = {"source": full["data"]}
-    evaluators = full.get("evaluators")
-    if isinstance(evaluators, str):
-        evaluators = [evaluators]
-    if isinstance(evaluators, list | tuple) and all(isinstance(name, str) for name in evaluators):
-        full["evaluators"] = {name: {} for name in evaluators}
+    for key in _LISTED_SECTIONS:
+        names: Any = [full[key]] if isinstance(full.get(key), str) else full.get(key)
+        if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+            full[key] = {name: {} for name in names}
     return full

@@ -24,9 +24,18 @@ from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
 from pythae_bf.models.overrides import namesakes
+from pythae_bf.trainers.pythae_compat import spread_options
 from pythae_bf.trainers.recipe import Recipe
 
-ONLY_FOR_TRAINING = (*TRAINING_SECTIONS, "n_factors", "seeds", "reference", "resample")
+ONLY_FOR_TRAINING = (
+    *TRAINING_SECTIONS,
+    "n_factors",
+    "seeds",
+    "reference",
+    "resample",
+    "loggers",
+    "monitor",
+)
 
 _ALWAYS = ("fvh_lt", "dbsr_ls")
 _WITH_FACTORS = ("mig", "modularity", "jemmig", "sap", "mcc", "lssi_0")
@@ -46,7 +55,17 @@ class EvaluationConfig:
 
     def stored(self) -> dict[str, Any]:
         """The content of config.yaml."""
-        return self.settings.model_dump(mode="json", exclude=set(ONLY_FOR_TRAINING))
+        return self._stored(*ONLY_FOR_TRAINING)
+
+    def _stored(self, *left_out: str) -> dict[str, Any]:
+        settings = self.settings
+        used = {
+            "plugins": settings.plugins,
+            "loggers": settings.loggers,
+            "monitor": settings.monitor.evaluators,
+        }
+        unused = {key for key, value in used.items() if not value}
+        return settings.model_dump(mode="json", exclude={*left_out, *unused})
 
 
 @dataclass(frozen=True)
@@ -54,7 +73,21 @@ class ResolvedConfig(Recipe, EvaluationConfig):
     """All that training and evaluation need, built and checked. This is what workers receive."""
 
     def stored(self) -> dict[str, Any]:
-        return self.settings.model_dump(mode="json", exclude={"n_factors"})
+        return self._stored("n_factors")
+
+    def schedules_of_the_total(self, train: Rows) -> list[str]:
+        """In words, each schedule that would be another one if there were more epochs."""
+        kind, training = type(self.trainer_config), self.settings.training
+        now, longer = (
+            spread_options(kind, training | {"num_epochs": training["num_epochs"] + more})
+            for more in (0, 1)
+        )
+        found = {
+            f"the learning rate's {now[key.replace('_params', '_cls')]}"
+            for key in now
+            if key.endswith("scheduler_params") and now[key] != longer[key]
+        }
+        return sorted(found) + [f"a schedule in {self.spec.name}'s loss"] * self.reads_total(train)
 
 
 def read_data(config: StudyConfig) -> Dataset:

@@ -10,10 +10,13 @@ from typing import Any, Literal
 from pydantic import Field, PrivateAttr, field_validator
 
 from pythae_bf import registry
+from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import Options, join_path, parse_options
 from pythae_bf.analysis.informative import InformativeRule
-from pythae_bf.api import Aligner, Evaluator, ModelSpec, Network
+from pythae_bf.api import Aligner, Evaluator, Logger, ModelSpec, Network
+from pythae_bf.config.merging import spelled_out
 from pythae_bf.data import DataOptions
+from pythae_bf.data.options import Names
 from pythae_bf.errors import ConfigError
 from pythae_bf.results.store import RESERVED_LABELS
 
@@ -23,6 +26,8 @@ DEFAULT_MODELS = {"table": "AdditiveVAE", "image": "BfVAE"}
 
 _LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,60}")
 TRAINING_SECTIONS = ("model", "network", "training")
+JOB_SECTIONS = ("compare", "sweep", "tune")
+"""Left for the commands that read them."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,15 @@ class ReferenceOptions(Options):
     """How many models to train on the permutation null. Default: 2 for tables, 0 for images."""
 
 
+class MonitorOptions(Options):
+    """The `monitor` section."""
+
+    evaluators: Names = []
+    """What to run during training: labels of the `evaluators` section, or evaluators' names."""
+    every: int = Field(10, ge=1)
+    """The epochs between two such evaluations."""
+
+
 class StudyConfig(Options):
     """A study's settings, which `run` and the other jobs take as a config.
 
@@ -68,6 +82,9 @@ class StudyConfig(Options):
     informative : mapping, default={"rule": "threshold", "min_kl": 0.1, "min_explained": 0.01}
     reference : mapping, default={"runs": None}
     resample : {"none", "rows", "groups"}, default="none"
+    plugins : list of str, default=[]
+    loggers : list of str or mapping, default={}
+    monitor : mapping, default={"evaluators": [], "every": 10}
 
     Examples
     --------
@@ -102,6 +119,12 @@ class StudyConfig(Options):
     """The permutation null that verdicts rest on."""
     resample: Literal["none", "rows", "groups"] = "none"
     """Train each seed on its own bootstrap sample of the training rows, or of their groups."""
+    plugins: Names = []
+    """Python files with plugin hooks, which are loaded when the config is passed to a job."""
+    loggers: dict[str, dict[str, Any]] = {}
+    """Where training is logged: loggers' names, or their options by name."""
+    monitor: MonitorOptions = MonitorOptions()
+    """The evaluators that run every few epochs, for curves in the history."""
     _origin: Origin = PrivateAttr(Origin())
 
     @property
@@ -144,6 +167,11 @@ class StudyConfig(Options):
             return section
         return {label: {} if options is None else options for label, options in section.items()}
 
+    @field_validator("loggers", mode="before")
+    @classmethod
+    def _names_or_options(cls, section: Any) -> Any:
+        return cls._bare_labels(spelled_out({"loggers": section or {}})["loggers"])
+
     def make_evaluators(self) -> dict[str, Evaluator]:
         """The listed evaluators that are not switched off, by label."""
         return {
@@ -156,29 +184,53 @@ class StudyConfig(Options):
         """The aligner of the `aligner` section."""
         return _component("aligner", {"name": "gas", **self.aligner}, "aligner")
 
+    def make_loggers(self) -> dict[str, Logger]:
+        """The loggers of the `loggers` section, by label."""
+        return {
+            label: _component("logger", {"name": label, **options}, f"loggers.{label}")
+            for label, options in self.loggers.items()
+        }
+
+    def make_monitored(self) -> dict[str, Evaluator]:
+        """The evaluators of the `monitor` section, with the options that `evaluators` gives."""
+        listed = self.make_evaluators()
+        return {
+            label: listed.get(label)
+            or _component("evaluator", {"name": label}, "monitor.evaluators")
+            for label in self.monitor.evaluators
+        }
+
 
 _SECTIONS: dict[str, type[Options]] = {
     "data": DataOptions,
     "informative": InformativeRule,
     "reference": ReferenceOptions,
+    "monitor": MonitorOptions,
 }
 
 
 def parse_config(values: Mapping[str, Any], origin: Origin | None = None) -> StudyConfig:
     """Check a config, with the options of every plugin that it names.
 
-    `compare` and `tune` are left for the commands of those names.
+    `compare`, `sweep` and `tune` are left for the commands that read them.
     """
     origin = origin or Origin()
-    own = {key: value for key, value in values.items() if key not in ("compare", "tune")}
+    own = {key: value for key, value in values.items() if key not in JOB_SECTIONS}
     with origin.located():
         for key, cls in _SECTIONS.items():
             if key in own:
                 own[key] = parse_options(cls, own[key], key, f"the {key} section")
+        for key in (key for key in own if key not in StudyConfig.model_fields):
+            hint = suggest(str(key), [*StudyConfig.model_fields, *JOB_SECTIONS, "extends"])
+            raise ConfigError(f"a config has no such option. {hint}", path=str(key))
         config = parse_options(StudyConfig, own, "", "a config")
         check_labels(config.evaluators or {}, "evaluators", RESERVED_LABELS)
         config.make_evaluators()
         config.make_aligner()
+        config.make_loggers()
+        config.make_monitored()
+        if not config.monitor.evaluators and config.monitor.every != MonitorOptions().every:
+            raise ConfigError("name the evaluators to run.", path="monitor.evaluators")
         if config.resample == "groups" and config.data.group is None:
             problem = "to resample groups, name their column in data.group."
             raise ConfigError(problem, path="resample")
@@ -217,7 +269,8 @@ def without_name(section: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _component(kind: registry.Kind, section: Mapping[str, Any], path: str) -> Any:
-    entry = registry.lookup(kind, section["name"], path if kind == "evaluator" else f"{path}.name")
+    named = path if kind in ("evaluator", "logger") else f"{path}.name"
+    entry = registry.lookup(kind, section["name"], named)
     return parse_options(entry.item, without_name(section), path, entry.name)
 
 

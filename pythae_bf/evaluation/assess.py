@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -30,6 +30,7 @@ from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import DataSummary, ModelSummary, Results, latent_names
 
 _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "scikit-learn")
+_version = cache(version)  # each look parses a package's whole description
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    return {"python": platform.python_version(), **{name: _version(name) for name in _LIBRARIES}}
 
 
 def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, list[Any]]:

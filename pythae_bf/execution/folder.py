@@ -1,9 +1,11 @@
 """An output folder: whose it is, who may write to it, and whether a job may go on in it."""
 
+import base64
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypeAlias
@@ -15,6 +17,7 @@ from pythae_bf._utils.options import join_path
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.yaml_io import dump_yaml, read_yaml
 from pythae_bf.errors import FolderError
+from pythae_bf.results.store import RESULTS
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -22,6 +25,11 @@ CONFIG = "config.yaml"
 REPORT = "report.html"
 WORK = ".work"
 """Locks and progress. Nothing in it outlasts a job."""
+MODEL_FOLDERS = ("seeds", "reference")
+LONGER = "longer"
+"""Holds a run folder for each greater number of epochs that has been begun, and not finished."""
+FIRST_FORMAT = "first_format"
+"""In the manifest of a folder that was begun in format version 1, and keeps its defaults."""
 
 Job = Literal["run", "evaluate", "compare", "tune"]
 Folder: TypeAlias = str | os.PathLike[str] | None
@@ -29,6 +37,9 @@ Folder: TypeAlias = str | os.PathLike[str] | None
 # What a file manager leaves in a folder that looks empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", WORK, f".{MANIFEST}{PARTIAL_SUFFIX}"}
 _MOST_DIFFERENCES = 12
+_INCOMING = ".incoming"
+_INCIDENTAL = ("plugins", "loggers", "monitor")
+_OF_EVALUATION = ("evaluators", "aligner", "informative")
 
 
 def seed_folder(run: Path, seed: int | str) -> Path:
@@ -83,6 +94,7 @@ def claim(out: Folder, job: Job) -> Iterator[Path]:
         ) from None
     try:
         check_writable(folder, job)  # another job may have come and gone since the first look
+        settle(folder)
         yield folder.resolve()
     finally:
         lock.release()
@@ -91,19 +103,94 @@ def claim(out: Folder, job: Job) -> Iterator[Path]:
 def record(
     folder: Path, job: Job, config: Mapping[str, Any], inputs: Mapping[str, Any], **notes: Any
 ) -> None:
-    """Write what the job is, unless the folder holds one with another config or other inputs.
+    """Write what the job is, once `refuse_changes` has let it pass.
 
     `inputs` is plain JSON that changes when the data, or a checkpoint, does. `notes` are stored
-    beside it, and may change freely.
+    beside it, and may change freely. Results keep their config until `replacing` brings new ones.
     """
-    inputs = json.loads(json.dumps(inputs))
-    if (folder / MANIFEST).is_file() and (folder / CONFIG).is_file():
-        _refuse(folder, "another config", _config_changes(read_yaml(folder / CONFIG), config))
-        changed = differences(read_manifest(folder)["inputs"], inputs)
-        _refuse(folder, "other data or checkpoints", changed)
-    manifest = {"format_version": FORMAT_VERSION, "job": job, "inputs": inputs, **notes}
+    stored = read_yaml(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    if stored is not None and "keep_outliers" not in stored.get("data", {}):
+        notes[FIRST_FORMAT] = True
+    update_manifest(folder, job=job, inputs=inputs, **notes)
+    if stored is None or not (folder / RESULTS).is_file():
+        write_atomic(folder / CONFIG, dump_yaml(config))
+
+
+def update_manifest(folder: Path, **entries: Any) -> None:
+    earlier = read_manifest(folder) if (folder / MANIFEST).is_file() else {}
+    manifest = earlier | {"format_version": FORMAT_VERSION} | entries
     write_atomic(folder / MANIFEST, json.dumps(manifest, indent=1))
-    write_atomic(folder / CONFIG, dump_yaml(config))
+
+
+def refuse_changes(
+    folder: Path, job: Job, config: Mapping[str, Any] | None, inputs: Mapping[str, Any]
+) -> None:
+    """Refuse a folder whose work does not serve this config, if one is given, and these inputs."""
+    if (folder / MANIFEST).is_file() and (folder / CONFIG).is_file():
+        if config is not None:
+            changed = _config_changes(read_yaml(folder / CONFIG), config, job)
+            _refuse(folder, "another config", changed)
+        stored, new = read_manifest(folder)["inputs"], json.loads(json.dumps(inputs))
+        changed = differences(new | stored, stored | new)  # a sweep over data names none
+        _refuse(folder, "other data or checkpoints", changed)
+
+
+@contextmanager
+def replacing(folder: Path, config: Mapping[str, Any], copy: Path | None = None) -> Iterator[Path]:
+    """Where to write a run's results, so that earlier ones hold until all the new are there.
+
+    `copy` is a run folder whose models are to replace this one's too.
+    """
+    if copy is None and not (folder / RESULTS).is_file():
+        yield folder
+        return
+    if copy is None:
+        copy = folder / WORK / "results"
+        shutil.rmtree(copy, ignore_errors=True)
+    yield copy
+    write_atomic(copy / CONFIG, dump_yaml(config))
+    copy.rename(folder / _INCOMING)
+    try:
+        settle(folder)
+    except KeyboardInterrupt:  # only moves are left, which take no time
+        settle(folder)
+        raise
+
+
+def settle(folder: Path) -> None:
+    """Move in what `replacing` has made whole. After a kill, whoever comes next finishes this."""
+    incoming = folder / _INCOMING
+    if not incoming.is_dir():
+        return
+    (folder / WORK).mkdir(exist_ok=True)
+    with FileLock(folder / WORK / "incoming.lock"):
+        if (incoming / REPORT).is_file() and (folder / REPORT).is_file():
+            _remove_report(folder)
+        shutil.rmtree(incoming / WORK, ignore_errors=True)
+        for models in (incoming / name for name in MODEL_FOLDERS if (incoming / name).is_dir()):
+            for outdated in (folder / LONGER, folder / models.name):
+                if outdated.exists():
+                    shutil.rmtree(outdated)
+            models.rename(folder / models.name)
+        for file in [path for path in incoming.rglob("*") if path.is_file()]:
+            target = folder / file.relative_to(incoming)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+        shutil.rmtree(incoming, ignore_errors=True)
+
+
+def _remove_report(folder: Path) -> None:
+    """Remove the report, its figures and its evaluators' tables, and no file of the user's."""
+    page = (folder / REPORT).read_bytes()
+    for figure in folder.glob("figures/*.png"):
+        if base64.b64encode(figure.read_bytes()) in page:
+            figure.unlink()
+    with suppress(FolderError):  # damaged results are one reason to write them anew
+        labels = read_json(folder / RESULTS, FolderError).get("evaluators", ())
+        for table in folder.glob("*.csv"):
+            if table.name.split(".")[0] in labels:
+                table.unlink()
+    (folder / REPORT).unlink()
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -127,9 +214,18 @@ def differences(old: Any, new: Any, path: str = "") -> dict[str, str]:
     return {where: line for found in inner for where, line in found.items()}
 
 
-def _config_changes(stored: dict[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
-    """The data may have moved, and seeds and trials may be added."""
+def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job) -> dict[str, str]:
+    """The data may have moved, and seeds and trials may be added.
+
+    Outside a search, whose scores stand, epochs may be added too, and evaluation may change.
+    """
     new = json.loads(json.dumps(config))
+    for key in (*_INCIDENTAL, *(() if job == "tune" else _OF_EVALUATION)):
+        new.pop(key, None)
+        stored.pop(key, None)
+    epochs = stored.get("training", {}).get("num_epochs")
+    if job == "run" and isinstance(epochs, int) and epochs < new["training"]["num_epochs"]:
+        new["training"]["num_epochs"] = epochs
     # Options that a later release added are stored by it alone, and do nothing while empty.
     new["data"] = {k: v for k, v in new["data"].items() if v or k in stored.get("data", {})}
     # Whether outliers were left out is in the data's fingerprint, which a table without any passes.
@@ -153,7 +249,5 @@ def _refuse(folder: Path, what: str, changes: Mapping[str, str]) -> None:
     if len(changes) > len(lines):
         lines.append(f"and {len(changes) - len(lines)} more")
     cure = "Choose another --out, or undo the change."
-    if {path.split(".")[0] for path in changes} <= {"evaluators", "aligner", "informative"}:
-        cure += " To evaluate the same models anew, give this folder to 'pythae-bf evaluate'."
     listed = "".join(f"\n  {line}" for line in lines)
     raise FolderError(f"{folder} was made with {what}, so it is left as it is:{listed}\n{cure}")

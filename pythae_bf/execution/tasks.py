@@ -16,7 +16,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from pythae_bf import registry
-from pythae_bf.errors import StudyWarning
+from pythae_bf.errors import StudyWarning, TrainingError
 
 T = TypeVar("T")
 
@@ -27,10 +27,14 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class Task(Generic[T]):
-    """A call that is safe to repeat. `name` is for messages, as in 'seed 3'."""
+    """A call that is safe to repeat. `name` is for messages, as in 'seed 3'.
+
+    If its workers keep dying, `lost` makes a result of the error. Without it, the job stops.
+    """
 
     name: str
     call: Callable[[], T]
+    lost: Callable[[TrainingError], T] | None = None
 
     def packed(self, threads: int) -> tuple[bytes, bytes, int]:
         """The arguments of `perform_packed`."""

@@ -1,12 +1,13 @@
 """Training the seeds of one or more runs, and their permutation nulls."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock
@@ -15,10 +16,11 @@ from pythae_bf.api import IntArray
 from pythae_bf.config.resolution import ResolvedConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
-from pythae_bf.errors import TrainingError
+from pythae_bf.errors import TrainingError, UserError
 from pythae_bf.execution.folder import WORK, Folder, null_folder, seed_folder
 from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
+from pythae_bf.execution.watching import Watch
 from pythae_bf.execution.workers import Workers
 from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.device import suggest_gpu
@@ -29,11 +31,18 @@ _PROGRESS_SECONDS = 0.3
 
 @dataclass(frozen=True)
 class Run:
-    """One study to carry out. Without `out`, nothing of it is left on disk."""
+    """One study to carry out. Without `out`, nothing of it is left on disk.
+
+    `root` is the folder of a job that has several. If the run is `contained`, an error of any kind
+    in its model stops no other run.
+    """
 
     config: ResolvedConfig
     data: Prepared
     out: Folder = None
+    callbacks: Sequence[Any] = ()
+    root: Path | None = None
+    contained: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,14 +76,28 @@ class _Training:
         self.work_file("progress").write_text(str(share), encoding="ascii")
 
 
-def train_runs(runs: Mapping[Path, Run], workers: Workers, nulls: bool) -> dict[Path, str]:
-    """Train what is unfinished in each run's folder. Returns why any of them failed.
+def as_failure(error: Exception) -> TrainingError:
+    """The error of a contained run. A fault of the disk is none of the run's, and is raised."""
+    if isinstance(error, OSError) and error.errno is not None:
+        raise error
+    return TrainingError(
+        error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    )
+
+
+def train_runs(
+    runs: Mapping[Path, Run], watches: Mapping[Path, Watch], workers: Workers, nulls: bool
+) -> tuple[dict[Path, str], dict[Path, float]]:
+    """Train what is unfinished in each folder. Returns why any failed, and each one's seconds.
 
     A seed that diverges does not stop the others, so their work is kept.
     """
     tasks, pending, resources = [], [], workers.resources
+    split = {
+        key: Splits.of(data) for key, data in {id(r.data): r.data for r in runs.values()}.items()
+    }
     for folder, run in runs.items():
-        config, settings, splits = run.config, run.config.settings, Splits.of(run.data)
+        config, settings, splits = run.config, run.config.settings, split[id(run.data)]
         groups = None
         if settings.resample == "groups":
             groups = pd.factorize(pd.Series(run.data.dataset.groups)[run.data.split == "train"])[0]
@@ -88,38 +111,58 @@ def train_runs(runs: Mapping[Path, Run], workers: Workers, nulls: bool) -> dict[
         if stacks and resources.left_open:
             suggest_gpu(partial(config.build, splits.train, seed=0))
         for stack in stacks:
-            call = partial(_train, config, stack, resources.device)
-            tasks.append(Task(", ".join(one.name for one in stack), call))
-            pending += stack
-    errors = workers.map(tasks, "Training", [one.share_done for one in pending])
+            call = partial(_train, config, stack, resources.device, watches[folder], run.contained)
+            lost = partial(_all_failed, len(stack)) if run.contained else None
+            tasks.append(Task(", ".join(one.name for one in stack), call, lost))
+            pending.append(stack)
+    outcomes = workers.map(tasks, "Training", [one.share_done for own in pending for one in own])
     failed: dict[Path, str] = {}
-    for one, error in zip(pending, chain.from_iterable(errors), strict=True):
-        one.work_file("progress").unlink(missing_ok=True)
-        if error is not None:
-            failed.setdefault(one.run, f"{one.name.capitalize()}: {error}")
-    return failed
+    seconds: dict[Path, float] = defaultdict(float)
+    for stack, (errors, took) in zip(pending, outcomes, strict=True):
+        seconds[stack[0].run] += took
+        for one, error in zip(stack, errors, strict=True):
+            one.work_file("progress").unlink(missing_ok=True)
+            if error is not None:
+                failed.setdefault(one.run, f"{one.name.capitalize()}: {error}")
+    return failed, seconds
+
+
+def _all_failed(count: int, error: TrainingError) -> tuple[Sequence[TrainingError | None], float]:
+    return [error] * count, 0.0
 
 
 def _train(
-    config: ResolvedConfig, trainings: Sequence[_Training], device: str
-) -> Sequence[TrainingError | None]:
-    """Train one model, or a stack. Returns why each failed, if it did."""
+    config: ResolvedConfig,
+    trainings: Sequence[_Training],
+    device: str,
+    watch: Watch,
+    contained: bool,
+) -> tuple[Sequence[TrainingError | None], float]:
+    """Train one model, or a stack. Returns why each failed, if it did, and the seconds taken."""
     errors: Sequence[TrainingError | None] = [None]
+    start = time.monotonic()
     with ExitStack() as locks:
         for one in trainings:
             # A cluster's worker may still be at this seed after its client has gone.
             locks.enter_context(FileLock(one.work_file("lock")))
         fits = [_prepare(one, config.settings.resample != "none") for one in trainings]
-        if len(fits) > 1:
-            errors = fit_stack(config, fits, device)
-        else:
-            try:
+        for place, one in enumerate(trainings):
+            if not one.null:
+                callbacks = locks.enter_context(watch.over(one.seed, one.folder))
+                monitor = watch.monitor and partial(watch.monitor, one.splits)
+                fits[place] = replace(fits[place], callbacks=callbacks, monitor=monitor)
+        try:
+            if len(fits) > 1:
+                errors = fit_stack(config, fits, device)
+            else:
                 fit(config, fits[0], device)
-            except TrainingError as error:
-                errors = [error]
+        except Exception as error:
+            if not (contained or isinstance(error, TrainingError)):
+                raise
+            errors = [as_failure(error)] * len(fits)
     for one in trainings:
         one.tell(1)
-    return errors
+    return errors, time.monotonic() - start
 
 
 def _prepare(one: _Training, bootstrap: bool) -> Fit:

@@ -131,8 +131,13 @@ class Workers:
                 except self._death:
                     # A scheduler tells of a death only once its own tries are used up.
                     deaths[index] += 1 if local else _TRIES
-                    self._report_death(tasks[index].name, deaths[index])
-                    waiting.appendleft(index)
+                    task = tasks[index]
+                    if deaths[index] >= _TRIES:
+                        outcomes[index] = _given_up(task, deaths[index]), []
+                    else:
+                        went_on = "which went on from its last checkpoint"
+                        self._report(f"A worker died during {task.name}, {went_on}.")
+                        waiting.appendleft(index)
             before, known = known, self._cluster_workers()
             for address in sorted(before - known):
                 self._report(f"The worker at {address} died or left; others took over its work.")
@@ -140,14 +145,16 @@ class Workers:
     def _cluster_workers(self) -> set[str]:
         return set() if self._client is None else set(self._client.nthreads())
 
-    def _report_death(self, name: str, count: int) -> None:
-        if count >= _TRIES:
-            raise TrainingError(
-                f"The worker for {name} died {count} times, perhaps for lack of memory. Try fewer "
-                "--jobs; the same command goes on from the last checkpoints."
-            )
-        self._report(f"A worker died during {name}, which went on from its last checkpoint.")
-
     def _report(self, message: str) -> None:
         self.incidents.append(message)
         warn(message)
+
+
+def _given_up(task: Task[T], deaths: int) -> T:
+    error = TrainingError(
+        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. Try fewer "
+        "--jobs; the same command goes on from the last checkpoints."
+    )
+    if task.lost is None:
+        raise error
+    return task.lost(error)

@@ -24,10 +24,27 @@ from pythae_bf.config.yaml_io import is_yaml
 from pythae_bf.data import Prepared, prepare
 from pythae_bf.errors import ConfigError, TrainingError, warn
 from pythae_bf.evaluation.assess import versions
-from pythae_bf.execution.folder import REPORT, Folder, check_writable, claim, record, write_report
+from pythae_bf.execution.folder import (
+    REPORT,
+    Folder,
+    check_writable,
+    claim,
+    record,
+    refuse_changes,
+    write_report,
+)
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.arguments import (
+    Config,
+    Files,
+    Named,
+    Names,
+    Section,
+    Seeds,
+    callbacks_in,
+    sort_arguments,
+)
 from pythae_bf.jobs.many import run_many
 from pythae_bf.results.comparison import COMPARISON, ComparedModel, Comparison
 from pythae_bf.results.store import write_record
@@ -76,6 +93,10 @@ def compare(
     informative: Section = None,
     reference: Section = None,
     resample: str | None = None,
+    plugins: Files = None,
+    loggers: Names | Section = None,
+    monitor: Section = None,
+    callbacks: Sequence[Any] | None = None,
     jobs: int | None = None,
     threads: int | None = None,
     stack: int | None = None,
@@ -98,7 +119,9 @@ def compare(
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
-    jobs, threads, stack, device, scheduler, **options : optional
+    plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
+        As in `run`, with its defaults.
+    **options
         As in `run`, with its defaults.
 
     Returns
@@ -124,9 +147,17 @@ def compare(
         size = size or {"model": {"latent_dim": resolved[label].model_config.latent_dim}}
 
     with Workers(resources) as workers, claim(out, "compare") as folder:
-        record(folder, "compare", _stored(resolved), {"data": prepared.dataset.fingerprint()})
+        inputs = {"data": prepared.dataset.fingerprint()}
+        refuse_changes(folder, "compare", _stored(resolved), inputs)
+        record(folder, "compare", _stored(resolved), inputs)
         runs = {
-            label: Run(one, prepared, None if out is None else folder / label)
+            label: Run(
+                one,
+                prepared,
+                None if out is None else folder / label,
+                callbacks_in({"callbacks": callbacks}),
+                folder,
+            )
             for label, one in resolved.items()
         }
         studies, errors = run_many(runs, workers)

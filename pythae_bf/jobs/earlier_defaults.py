@@ -1,13 +1,33 @@
-"""A run folder goes on under the defaults of the release that began it."""
+"""A folder goes on under the defaults of the release that began it."""
 
 from pathlib import Path
 
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.config.yaml_io import read_yaml
+from pythae_bf.data import DataOptions
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError, warn
-from pythae_bf.execution.folder import CONFIG, Folder
+from pythae_bf.execution.folder import CONFIG, FIRST_FORMAT, MANIFEST, Folder, read_manifest
+
+
+def of_first_format(out: Folder) -> bool:
+    """Whether the folder of a run, a comparison or a search was begun in format version 1."""
+    if out is None or not ((folder := Path(out).expanduser()) / CONFIG).is_file():
+        return False
+    data = read_yaml(folder / CONFIG).get("data")
+    schemas = (read_json(p, FolderError) for p in folder.glob(f"seeds/*/{FILE_NAME}"))
+    return (
+        (isinstance(data, dict) and "keep_outliers" not in data)
+        # Going on rewrites the config in today's form.
+        or ((folder / MANIFEST).is_file() and FIRST_FORMAT in read_manifest(folder))
+        or any(schema.get("format_version") == 1 for schema in schemas)
+    )
+
+
+def with_outliers(data: DataOptions) -> DataOptions:
+    """The data as format version 1 read it."""
+    return data.model_copy(update={"keep_outliers": True})
 
 
 def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
@@ -16,15 +36,10 @@ def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
     Those kept outliers, gave all columns of a table normal noise, had 30 latents at most, and took
     BfCVAE for a table with conditions.
     """
-    if out is None or not (path := Path(out).expanduser() / CONFIG).is_file():
+    if out is None or not of_first_format(out):
         return config
-    stored = read_yaml(path)
-    data, model = stored.get("data"), stored.get("model")
-    if not (isinstance(data, dict) and isinstance(model, dict)):
-        return config
-    # Going on rewrites the config in today's form, but not the seeds that were finished.
-    schemas = (read_json(p, FolderError) for p in path.parent.glob(f"seeds/*/{FILE_NAME}"))
-    if "keep_outliers" in data and all(schema.get("format_version") != 1 for schema in schemas):
+    model = read_yaml(Path(out).expanduser() / CONFIG).get("model")
+    if not isinstance(model, dict):
         return config
     earlier = {}
     if model.get("name") == "AdditiveVAE" == config.model.get("name", "AdditiveVAE"):
@@ -36,5 +51,5 @@ def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
             f"{out} was begun by an earlier release, and goes on with its defaults. A new folder "
             "gets today's, which know items, counts, conditions and outliers."
         )
-    data = config.data.model_copy(update={"keep_outliers": True})
-    return config.model_copy(update={"data": data, "model": {**earlier, **config.model}})
+    model = {**earlier, **config.model}
+    return config.model_copy(update={"data": with_outliers(config.data), "model": model})

@@ -1,6 +1,7 @@
 """Evaluating models that were trained before, here or anywhere else."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,8 +24,9 @@ from pythae_bf.evaluation.measure import TrainedSeed
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import Config, Named, Names, Section, sort_arguments
+from pythae_bf.jobs.arguments import Config, Files, Named, Names, Section, sort_arguments
 from pythae_bf.jobs.many import permutation_nulls
+from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
 from pythae_bf.results.store import read_histories
 from pythae_bf.study.loaders import loader_of, weights_digest
@@ -61,6 +63,7 @@ def evaluate(
     default_evaluators: bool | None = None,
     aligner: Named = None,
     informative: Section = None,
+    plugins: Files = None,
     jobs: int | None = None,
     threads: int | None = None,
     stack: int | None = None,
@@ -91,7 +94,7 @@ def evaluate(
         The config's ``data`` section.
     config, overrides, exclude, evaluators, default_evaluators, aligner, informative : optional
         As in `run`, with its defaults, or with the settings of the run folder that is evaluated.
-    jobs, threads, stack, device, scheduler, **options : optional
+    plugins, jobs, threads, stack, device, scheduler, **options : optional
         As in `run`, but live models are by default evaluated in this process.
 
     Returns
@@ -140,11 +143,16 @@ def evaluate(
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}
     with Workers(resources) as workers, folders.claim(out, "evaluate") as folder:
         named = {name: path and str(path) for name, path in paths.items()}
-        folders.record(folder, "evaluate", inputs.config.stored(), hashes, checkpoints=named)
+        stored, start = inputs.config.stored(), time.monotonic()
+        folders.refuse_changes(folder, "evaluate", stored, hashes)
+        folders.record(folder, "evaluate", stored, hashes, checkpoints=named)
+        note_start(folder)
         bundle = assess(inputs, workers)
         if out is not None:
             prepared.schema.save(folder)
-            publish(bundle, folder)
+            with folders.replacing(folder, stored) as target:
+                publish(bundle, target)
+        note_end(folder, evaluation=time.monotonic() - start)
     in_memory = {name: loader_of(one.model) for name, one in checkpoints.items()}
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)
 
@@ -154,6 +162,7 @@ def _open(models: Any, load: Callable[[Path], Any]) -> dict[str, _Checkpoint]:
     found: list[_Checkpoint] = []
     for item in models if isinstance(models, list | tuple) else [models]:
         if isinstance(item, str | os.PathLike):
+            folders.settle(Path(item).expanduser())
             paths = [path.resolve() for path in find_checkpoints(item)]
             found += [_Checkpoint(load(path), partial(load, path), path) for path in paths]
         else:

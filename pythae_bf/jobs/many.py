@@ -1,25 +1,50 @@
 """Running many studies at once, which every job that trains comes down to."""
 
+import time
 import warnings
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.api import Rows
 from pythae_bf.data.preprocessing.resampling import Splits
-from pythae_bf.errors import CheckpointError, StudyWarning, TrainingError, UserError
+from pythae_bf.errors import (
+    CheckpointError,
+    FolderError,
+    StudyWarning,
+    TrainingError,
+    UserError,
+    warn,
+)
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
 from pythae_bf.evaluation.measure import TrainedSeed
-from pythae_bf.execution.folder import claim, null_folder, record, seed_folder
+from pythae_bf.evaluation.monitor import Monitor
+from pythae_bf.execution.folder import (
+    REPORT,
+    claim,
+    null_folder,
+    read_manifest,
+    record,
+    refuse_changes,
+    replacing,
+    seed_folder,
+    update_manifest,
+)
 from pythae_bf.execution.footprint import within_memory
-from pythae_bf.execution.training import Run, train_runs
+from pythae_bf.execution.longer import epochs_before, reopen, without_state
+from pythae_bf.execution.training import Run, as_failure, train_runs
+from pythae_bf.execution.watching import Watch, set_up
 from pythae_bf.execution.workers import Workers
-from pythae_bf.results.store import read_histories
+from pythae_bf.jobs.provenance import edited_plugins, evaluation_digest, note_end, note_start
+from pythae_bf.results.store import RESULTS, read_histories
 from pythae_bf.study.loaders import loader_of, loaders
 from pythae_bf.study.study import Study, publish
+from pythae_bf.study.study import load as load_study
 from pythae_bf.study.trained import Trained
 from pythae_bf.trainers.checkpointing import is_finished
 
@@ -28,37 +53,74 @@ Stage = Literal["trained", "scored", "reported"]
 """How far a study goes. A `scored` one is evaluated, but stores no results and gives no warning."""
 
 
+@dataclass(frozen=True)
+class _Begun:
+    """A run that has its folder. Its models train `at` that, or at a copy if epochs were added.
+
+    `notes` are warnings that belong in its report.
+    """
+
+    run: Run
+    folder: Path
+    at: Path
+    notes: list[str]
+
+
 def run_many(
     runs: Mapping[Key, Run], workers: Workers, until: Stage = "reported"
 ) -> tuple[dict[Key, Any], dict[Key, UserError]]:
     """Train all runs in one queue of tasks, resuming each from its folder, and then evaluate them.
 
     Returns the `Study` (or `Trained`) of each that finished, and the error of each whose model
-    diverged or was unusable. One that fails does not stop the others.
+    diverged or was unusable. One that fails does not stop the others. A run that is part of a
+    larger job is not evaluated again while its results are current.
     """
     for run in runs.values():
         settings = run.config.settings
         nulls = 0 if until == "trained" else settings.reference.runs or 0
         models = len(runs) * (len(settings.seeds) + nulls)
         workers.resources = within_memory(workers.resources, run.data, models)
+    datasets = {id(run.data): run.data.dataset for run in runs.values()}
+    inputs = {key: {"data": dataset.fingerprint()} for key, dataset in datasets.items()}
     with ExitStack() as claims:
         folders = {key: claims.enter_context(claim(run.out, "run")) for key, run in runs.items()}
         for key, run in runs.items():
-            inputs = {"data": run.data.dataset.fingerprint()}
-            record(folders[key], "run", run.config.stored(), inputs)
-        in_folders = {folders[key]: run for key, run in runs.items()}
-        diverged = train_runs(in_folders, workers, nulls=until != "trained")
-        finished: dict[Key, Any] = {}
+            refuse_changes(folders[key], "run", run.config.stored(), inputs[id(run.data)])
+        finished: dict[Key, Any] = {
+            key: study for key, run in runs.items() if (study := _current(run, folders[key]))
+        }
+        left = {key: run for key, run in runs.items() if key not in finished}
+        watches = {key: _watch(run, folders[key], workers) for key, run in left.items()}
+        begun = {key: _begin(run, folders[key], inputs[id(run.data)]) for key, run in left.items()}
+        outdated = (
+            one.at != one.folder and (one.folder / RESULTS).is_file() for one in begun.values()
+        )
+        if until == "trained" and any(outdated):
+            warn("This folder's results would not fit the longer training, so they are made anew.")
+            until = "reported"
+        diverged, seconds = train_runs(
+            {one.at: one.run for one in begun.values()},
+            {one.at: watches[key] for key, one in begun.items()},
+            workers,
+            nulls=until != "trained",
+        )
         failed: dict[Key, UserError] = {}
-        for key, folder in folders.items():
-            if folder in diverged:
-                failed[key] = TrainingError(diverged[folder])
+        for key, one in begun.items():
+            if one.at in diverged:
+                failed[key] = TrainingError(diverged[one.at])
                 continue
+            start = time.monotonic()
             try:
-                finished[key] = _finish(runs[key], folder, workers, until)
+                finished[key] = _finish(one, workers, until)
             except CheckpointError as error:
                 failed[key] = error
-    return finished, failed
+            except Exception as error:
+                if not one.run.contained:
+                    raise
+                failed[key] = as_failure(error)
+            else:
+                note_end(one.folder, training=seconds[one.at], evaluation=time.monotonic() - start)
+    return {key: finished[key] for key in runs if key in finished}, failed
 
 
 def run_one(run: Run, workers: Workers, until: Stage = "reported") -> Any:
@@ -82,13 +144,65 @@ def permutation_nulls(folder: Path, splits: Splits, device: str) -> list[Trained
     ]
 
 
-def _finish(run: Run, folder: Path, workers: Workers, until: Stage) -> Trained:
-    config, data, device = run.config, run.data, workers.resources.device
-    paths = {str(seed): seed_folder(folder, seed) for seed in config.settings.seeds}
+def _current(run: Run, folder: Path) -> Study | None:
+    """The study in the folder of a larger job's run, if evaluating it would give the same."""
+    if run.root is None or not ((folder / RESULTS).is_file() and (folder / REPORT).is_file()):
+        return None
+    digest = evaluation_digest(run.config.stored(), run.data)
+    if digest is not None and digest == read_manifest(folder).get("evaluated"):
+        with suppress(FolderError):
+            return load_study(folder)
+    return None
+
+
+def _watch(run: Run, folder: Path, workers: Workers) -> Watch:
+    settings, root = run.config.settings, run.root or folder
+    monitor, every = None, settings.monitor.every
+    if evaluators := settings.make_monitored():
+        monitor = Monitor(evaluators, every, settings.informative, workers.resources.device)
+        if every > (epochs := settings.training["num_epochs"]):
+            warn(f"monitor.every is {every}, and training ends at epoch {epochs}. Lower it.")
+    if settings.loggers and run.out is None:
+        warn("Without out, what the loggers write into the run's folder is removed with it.")
+    group = "" if run.root is None else folder.name
+    loggers = set_up(settings.make_loggers(), root)
+    return Watch(root, group, run.config.stored(), loggers, run.callbacks, monitor)
+
+
+def _begin(run: Run, folder: Path, inputs: Mapping[str, Any]) -> _Begun:
+    at, notes = folder, list[str]()
+    if before := epochs_before(folder, run.config):
+        if count := without_state(folder):
+            warn(
+                f"{folder} has not kept the optimizers of {counted(count, 'finished model')}, so "
+                "those are trained again from the start."
+            )
+        at, notes = reopen(folder, run.config, run.data.part("train"), before)
+    record(at, "run", run.config.stored(), inputs)
+    notes = list(dict.fromkeys([*read_manifest(at).get("notes", ()), *notes]))
+    if notes:
+        update_manifest(at, notes=notes)
+    notes += edited_plugins(at)
+    for note in notes:
+        warn(note)
+    note_start(at)
+    return _Begun(run, folder, at, notes)
+
+
+def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
+    run, folder, device = begun.run, begun.folder, workers.resources.device
+    config, data, copy = run.config, run.data, None if begun.at == folder else begun.at
+    paths = {str(seed): seed_folder(begun.at, seed) for seed in config.settings.seeds}
     on_disk, histories = loaders(paths), read_histories(paths)
     kept = None if run.out is None else folder
-    models = on_disk if kept else {name: loader_of(load()) for name, load in on_disk.items()}
+    if kept:
+        models = loaders({name: seed_folder(folder, name) for name in paths})
+    else:
+        models = {name: loader_of(load()) for name, load in on_disk.items()}
     if until == "trained":
+        if copy is not None:
+            with replacing(folder, config.stored(), copy):
+                pass
         return Trained(kept, config.stored(), data.schema, models, histories)
     splits = Splits.of(data)
     rows = splits.for_evaluation()
@@ -96,7 +210,7 @@ def _finish(run: Run, folder: Path, workers: Workers, until: Stage) -> Trained:
         config,
         data,
         seeds=[TrainedSeed(name, load, lambda: rows, device) for name, load in on_disk.items()],
-        nulls=permutation_nulls(folder, splits, device),
+        nulls=permutation_nulls(begun.at, splits, device),
         histories=histories,
         model_name=config.spec.name,
         trained_here=True,
@@ -106,6 +220,12 @@ def _finish(run: Run, folder: Path, workers: Workers, until: Stage) -> Trained:
         with warnings.catch_warnings(action="ignore", category=StudyWarning):
             return Study(kept, data.schema, models, assess(inputs, workers))
     bundle = assess(inputs, workers)
+    noted = {"warnings": [*begun.notes, *bundle.results.warnings]}
+    bundle = replace(bundle, results=bundle.results.model_copy(update=noted))
     if kept:
-        publish(bundle, kept)
+        update_manifest(begun.at, evaluated=None)
+        with replacing(folder, config.stored(), copy) as target:
+            publish(bundle, target)
+        if not bundle.results.failed:
+            update_manifest(folder, evaluated=evaluation_digest(config.stored(), data))
     return Study(kept, data.schema, models, bundle)

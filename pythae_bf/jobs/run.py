@@ -1,15 +1,26 @@
 """The main job: train several seeds, evaluate them, and report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pythae_bf.config.layers import load_layers
+from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.resolution import read_data, resolve
+from pythae_bf.config.schema import parse_config
 from pythae_bf.data import prepare
+from pythae_bf.errors import warn
 from pythae_bf.execution.folder import Folder, check_writable
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.arguments import (
+    Config,
+    Files,
+    Named,
+    Names,
+    Section,
+    Seeds,
+    callbacks_in,
+    sort_arguments,
+)
 from pythae_bf.jobs.earlier_defaults import as_begun
 from pythae_bf.jobs.many import Stage, run_one
 from pythae_bf.study.study import Study
@@ -35,6 +46,10 @@ def run(
     informative: Section = None,
     reference: Section = None,
     resample: str | None = None,
+    plugins: Files = None,
+    loggers: Names | Section = None,
+    monitor: Section = None,
+    callbacks: Sequence[Any] | None = None,
     jobs: int | None = None,
     threads: int | None = None,
     stack: int | None = None,
@@ -44,7 +59,7 @@ def run(
 ) -> Study:
     """Train every seed, evaluate, align, and write the run folder with its report.
 
-    The arguments from `data` to `resample` are laid over the config's sections of those names.
+    The arguments from `data` to `monitor` are laid over the config's sections of those names.
     One that is None leaves its section as it is; the defaults below hold where neither gives one.
 
     Parameters
@@ -52,7 +67,8 @@ def run(
     source : path, str, DataFrame, array, AnnData, mapping or StudyConfig
         The data, the name of a dataset, or a config that names its data.
     out : path, default=None
-        The run folder. Given again, the run resumes. With None, nothing is left on disk.
+        The run folder. Given again, the run resumes, and may have more seeds or epochs, or other
+        evaluators. With None, nothing is left on disk.
     config : path, str, mapping or StudyConfig, default=None
         A config to start from: a YAML file, the name of a ready-made one, or its values.
     overrides : iterable of str, default=()
@@ -84,6 +100,15 @@ def run(
         ``runs``: how many models to train on the permutation null. 2, or 0 for images.
     resample : {"none", "rows", "groups"}, default="none"
         Whether each seed trains on its own bootstrap sample.
+    plugins : path or list of paths, default=None
+        Python files with plugin hooks, beside those that the config names.
+    loggers : str, list of str or mapping, default=None
+        Where to log training, such as "tensorboard", "mlflow" or "wandb", or options by name.
+    monitor : mapping, default=None
+        ``evaluators`` to run on each seed during training, ``every`` (10) so many epochs.
+    callbacks : list of TrainingCallback, default=None
+        Pythae's callbacks. Each seed gets its own object of a class. An object sees every seed in
+        turn, so `jobs` and `stack` are then 1 by default; a worker would get a copy.
     jobs : int, default=None
         Worker processes. None or -1 is one for each core, or just one on a GPU.
     threads : int, default=1
@@ -133,6 +158,10 @@ def train(
     informative: Section = None,
     reference: Section = None,
     resample: str | None = None,
+    plugins: Files = None,
+    loggers: Names | Section = None,
+    monitor: Section = None,
+    callbacks: Sequence[Any] | None = None,
     jobs: int | None = None,
     threads: int | None = None,
     stack: int | None = None,
@@ -152,7 +181,9 @@ def train(
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
-    jobs, threads, stack, device, scheduler, **options : optional
+    plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
+        As in `run`, with its defaults.
+    **options
         As in `run`, with its defaults.
 
     Returns
@@ -164,10 +195,13 @@ def train(
 
 def _run(given: Mapping[str, Any], until: Stage) -> Any:
     sections, resources = sort_arguments(given)
-    config = load_layers(given["source"], given["config"], sections, given["overrides"])
+    values, origin = merge_layers(given["source"], given["config"], sections, given["overrides"])
+    config = parse_config(values, origin)
+    if values.get("sweep"):
+        warn("This trains the config's own setting alone. For its sweep, use 'compare'.")
     check_writable(given["out"], "run")
     config = as_begun(config, given["out"])
     data = prepare(read_data(config), config.data)
     resolved = resolve(config, data)
     with Workers(resources) as workers:
-        return run_one(Run(resolved, data, given["out"]), workers, until)
+        return run_one(Run(resolved, data, given["out"], callbacks_in(given)), workers, until)

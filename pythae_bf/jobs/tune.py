@@ -1,6 +1,7 @@
 """Searching a model's options with Optuna, on criteria that need no labels."""
 
 import shutil
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,14 +17,25 @@ from pythae_bf.config.resolution import read_data, resolve
 from pythae_bf.config.schema import parse_config
 from pythae_bf.config.search_space import TuneOptions, Weights, parse_tune, with_space
 from pythae_bf.config.yaml_io import dump_yaml
-from pythae_bf.data import Prepared, prepare
+from pythae_bf.data import prepare
 from pythae_bf.errors import ConfigError, TrainingError, UserError, import_extra
-from pythae_bf.execution.folder import Folder, check_writable, claim, record
+from pythae_bf.execution.folder import Folder, check_writable, claim, record, refuse_changes
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import Config, Named, Names, Section, Seeds, sort_arguments
+from pythae_bf.jobs.arguments import (
+    Config,
+    Files,
+    Named,
+    Names,
+    Section,
+    Seeds,
+    callbacks_in,
+    sort_arguments,
+)
+from pythae_bf.jobs.earlier_defaults import as_begun
 from pythae_bf.jobs.many import run_many
 from pythae_bf.jobs.proposals import ROUND, propose
+from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.results.format import Results
 from pythae_bf.results.store import read_record, write_record
 from pythae_bf.results.trials import TRIALS, Trial, Trials
@@ -71,6 +83,10 @@ def tune(
     informative: Section = None,
     reference: Section = None,
     resample: str | None = None,
+    plugins: Files = None,
+    loggers: Names | Section = None,
+    monitor: Section = None,
+    callbacks: Sequence[Any] | None = None,
     jobs: int | None = None,
     threads: int | None = None,
     stack: int | None = None,
@@ -98,7 +114,9 @@ def tune(
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
-    jobs, threads, stack, device, scheduler, **options : optional
+    plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
+        As in `run`, with its defaults.
+    **options
         As in `run`, with its defaults.
 
     Returns
@@ -112,6 +130,7 @@ def tune(
     with origin.located():
         given, search = parse_config(values, origin), parse_tune(values)
     check_writable(out, "tune")
+    given = as_begun(given, out)
     share = given.data.validation_fraction or _VALIDATION_FRACTION
     prepared = prepare(
         read_data(given), given.data.model_copy(update={"validation_fraction": share})
@@ -122,18 +141,23 @@ def tune(
 
     with Workers(resources) as workers, claim(out, "tune") as folder:
         stored = {**base, "tune": search.model_dump(mode="json")}
-        record(folder, "tune", stored, {"data": prepared.dataset.fingerprint()})
+        inputs, started = {"data": prepared.dataset.fingerprint()}, time.monotonic()
+        refuse_changes(folder, "tune", stored, inputs)
+        record(folder, "tune", stored, inputs)
+        note_start(folder)
+        shared = Run(resolved, seen, None, callbacks_in({"callbacks": callbacks}), folder)
         done = read_record(folder / TRIALS, Trials).trials if (folder / TRIALS).is_file() else []
         while len(done) < search.trials:
             start = len(done) - len(done) % ROUND
             proposed = propose(optuna, search.dimensions(), done[:start], base)
             untried = proposed[len(done) - start : search.trials - start]
-            done += _try(untried, base, search, seen, folder / "trials", workers)
+            done += _try(untried, base, search, shared, folder / "trials", workers)
             write_record(folder / TRIALS, Trials(trials=done))
             shutil.rmtree(folder / "trials", ignore_errors=True)
         tuned = _choose(done, base)
         write_csv(folder / "trials.csv", tuned.trials)
         write_atomic(folder / "best.yaml", dump_yaml(tuned.config))
+        note_end(folder, search=time.monotonic() - started)
     return tuned
 
 
@@ -141,18 +165,20 @@ def _try(
     trials: Sequence[Trial],
     base: dict[str, Any],
     search: TuneOptions,
-    data: Prepared,
+    shared: Run,
     folder: Path,
     workers: Workers,
 ) -> list[Trial]:
     """Score a round of trials. One that is refused, diverges or breaks does not end the search."""
     first = dict(list(base["evaluators"].items())[:1])
+    monitored = base.get("monitor", {}).get("evaluators", ())
+    first |= {label: options for label, options in base["evaluators"].items() if label in monitored}
     brief = {"seeds": search.seeds, "reference": {"runs": 0}, "evaluators": first}
     runs, found = {}, {}
     for trial in trials:
         try:
-            config = resolve(parse_config(merge(base, dotted(trial.values | brief))), data)
-            runs[trial.number] = Run(config, data, folder / str(trial.number))
+            config = resolve(parse_config(merge(base, dotted(trial.values | brief))), shared.data)
+            runs[trial.number] = replace(shared, config=config, out=folder / str(trial.number))
         except UserError as error:
             found[trial.number] = {"error": str(error)}
     studies, failed = run_many(runs, workers, "scored")

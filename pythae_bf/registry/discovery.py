@@ -18,7 +18,9 @@ from pythae_bf.registry.origins import (
     installed_plugins,
 )
 
-Kind = Literal["model", "network", "likelihood", "dataset", "adapter", "evaluator", "aligner"]
+Kind = Literal[
+    "model", "network", "likelihood", "dataset", "adapter", "evaluator", "aligner", "logger"
+]
 
 KINDS: dict[Kind, type] = {
     "model": api.ModelSpec,
@@ -28,6 +30,7 @@ KINDS: dict[Kind, type] = {
     "adapter": api.Adapter,
     "evaluator": api.Evaluator,
     "aligner": api.Aligner,
+    "logger": api.Logger,
 }
 _HOOKS = [f"register_{kind}s" for kind in KINDS]
 

@@ -6,11 +6,11 @@ from itertools import cycle
 
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture, Report, fill
-from pythae_bf.report.text import fixed, in_prose, number
+from pythae_bf.report.text import fixed, in_prose, measure_title, number
 from pythae_bf.results.comparison import ComparedModel, Comparison, Measure, PairedDifference
 
 _ERROR = "reconstruction_l2"
-_INDICES = {"lssi": "LSSI", "lssi_info": "LSSI_info"}
+_INDICES = ("lssi", "lssi_info")
 _COLOURS = (
     canvas.BLUE,
     canvas.ORANGE,
@@ -57,13 +57,7 @@ def comparison_page(comparison: Comparison) -> Report:
 
 
 def _line(comparison: Comparison, key: str) -> _Line:
-    kind, _, rest = key.partition(".")
-    if key == _ERROR:
-        label, sign = "Reconstruction error", -1
-    elif kind in _INDICES:
-        label, sign = f"{_INDICES[kind]} ({rest})", 1
-    else:
-        label, sign = rest if rest == kind else f"{rest} ({kind})", 0
+    label, sign = measure_title(key), -1 if key == _ERROR else int(key.split(".")[0] in _INDICES)
     measures = [model.measures.get(key) for model in comparison.models]
     merits = [math.nan if measure is None else sign * measure.value for measure in measures]
     known = {merit for merit in merits if math.isfinite(merit)}

@@ -56,6 +56,16 @@ def setting(value: object) -> str:
     return ABSENT if value is None else str(value)
 
 
+def measure_title(key: str) -> str:
+    """What to call a score, given its name in a comparison, such as `lssi.fvh_lt` or `mig.mig`."""
+    kind, _, rest = key.partition(".")
+    if not rest:
+        return {"reconstruction_l2": "Reconstruction error"}.get(key, key)
+    if kind in ("lssi", "lssi_info"):
+        return f"LSSI{kind.removeprefix('lssi')} ({rest})"
+    return rest if rest == kind else f"{rest} ({kind})"
+
+
 def shortened(name: str, length: int) -> str:
     """A name on one line. Its middle is cut, since similar names tend to differ at the end."""
     name = " ".join(name.split())

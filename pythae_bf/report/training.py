@@ -9,10 +9,11 @@ from matplotlib.ticker import MaxNLocator
 
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture
-from pythae_bf.report.text import number
+from pythae_bf.report.text import measure_title, number
 
 _NAMES = {"loss": "Total loss", "kl": "KL", "tc": "Total correlation"}
 _NOT_TERMS = ("epoch", "learning_rate")
+_MONITORED = "monitor_"
 _MOST_TERMS = 10
 _MOST_POINTS = 400
 _WEIGHT_HEIGHT = 1.05
@@ -21,32 +22,37 @@ _WEIGHT_HEIGHT = 1.05
 def training_figures(histories: Mapping[str, pd.DataFrame], gallery: Gallery) -> list[Picture]:
     """A figure for each term that is ever other than 0, with a line per seed."""
     frames = [frame.select_dtypes("number") for frame in histories.values()]
-    frames = [_thinned(frame) for frame in frames if len(frame) and "epoch" in frame]
+    frames = [frame for frame in frames if len(frame) and "epoch" in frame]
     terms = [
         column
         for column in dict.fromkeys(column for frame in frames for column in frame)
         if column not in _NOT_TERMS
         and not column.startswith(("test_", "validation_"))
         and not column.endswith(("_weight", "_target"))
-        and any(curve.any() for curve in _curves(frames, column))
+        and any(curve.any() or column.startswith(_MONITORED) for curve in _curves(frames, column))
     ]
-    return [gallery.keep(f"training_{term}", _figure(frames, term)) for term in terms[:_MOST_TERMS]]
+    scores = [term for term in terms if term.startswith(_MONITORED)]
+    shown = [term for term in terms if term not in scores][:_MOST_TERMS] + scores[:_MOST_TERMS]
+    return [gallery.keep(f"training_{term}", _figure(frames, term)) for term in shown]
 
 
-def _thinned(frame: pd.DataFrame) -> pd.DataFrame:
-    rows = np.linspace(0, len(frame) - 1, min(len(frame), _MOST_POINTS))
-    return frame.iloc[rows.round().astype(int)].replace([np.inf, -np.inf], np.nan)
+def _thinned(curve: pd.Series) -> pd.Series:
+    curve = curve[np.isfinite(curve)]
+    rows = np.linspace(0, len(curve) - 1, min(len(curve), _MOST_POINTS))
+    return curve.iloc[rows.round().astype(int)]
 
 
 def _curves(frames: list[pd.DataFrame], column: str) -> list[pd.Series]:
     """A column by epoch, for each seed that logged it."""
-    curves = [frame.set_index("epoch")[column].dropna() for frame in frames if column in frame]
+    curves = [_thinned(frame.set_index("epoch")[column]) for frame in frames if column in frame]
     return [curve for curve in curves if len(curve)]
 
 
 def _figure(frames: list[pd.DataFrame], term: str) -> Picture:
     """A term against its set point, above a panel for its weight if that ever moves."""
     name = _NAMES.get(term) or canvas.drawable(term.replace("_", " ").capitalize(), 30, "Term")
+    if term.startswith(_MONITORED):
+        name = canvas.drawable(measure_title(term.removeprefix(_MONITORED)), 40, "Score")
     weights = _curves(frames, f"{term}_weight")
     below = _WEIGHT_HEIGHT if any(curve.nunique() > 1 for curve in weights) else 0
     figure, axes = canvas.single_axes(name, 2.3 + below, below)
@@ -61,7 +67,8 @@ def _figure(frames: list[pd.DataFrame], term: str) -> Picture:
         for label, (column, colour, dashes) in lines.items()
         if (curves := _curves(frames, column))
     ]
-    _clip_early_epochs(axes)
+    if not term.startswith(_MONITORED):
+        _clip_early_epochs(axes)
     if len(endings) > 1:
         canvas.add_legend(axes)
     if below:

@@ -15,7 +15,14 @@ from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import Schema
 from pythae_bf.errors import FolderError
-from pythae_bf.execution.folder import CONFIG, REPORT, read_manifest, seed_folder, write_report
+from pythae_bf.execution.folder import (
+    CONFIG,
+    REPORT,
+    read_manifest,
+    seed_folder,
+    settle,
+    write_report,
+)
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import LssiParts, Results, Spread
 from pythae_bf.results.frames import evaluator_frames, study_frames
@@ -165,6 +172,7 @@ def load(
     Study or Trained
     """
     run = Path(folder).expanduser().resolve()
+    settle(run)
     manifest = read_manifest(Path(folder).expanduser())
     if manifest["job"] in ("compare", "tune"):
         inside = "a folder for each model: load one" if manifest["job"] == "compare" else "no model"

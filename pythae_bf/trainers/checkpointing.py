@@ -5,6 +5,7 @@ import shutil
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,7 +15,7 @@ from typing import Any
 import pandas as pd
 from pythae.trainers import BaseTrainer
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LRScheduler
+from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from pythae_bf._utils import rng
 from pythae_bf._utils.files import PARTIAL_SUFFIX, write_atomic, write_csv
@@ -29,6 +30,7 @@ STATE_FILE = "training_state.pt"
 FINISHED_FILE = "training_config.json"
 """Written last, so it marks a finished training."""
 
+_EPOCHS = "training.num_epochs"
 _SECONDS = 5.0
 _WORK_PER_SAVE = 30
 """Train at least this many times as long as the last checkpoint took to write."""
@@ -92,6 +94,8 @@ class CheckpointMixin(BaseTrainer):
     folder: Path | None = None
     """Where checkpoints and the final model go. By default, they go under `output_dir`."""
     registered_name: str | None = None
+    keeps_state = False
+    """Whether the optimizers are kept beside the final model, so that it can train for longer."""
 
     device: str
     history: list[dict[str, float]]
@@ -112,10 +116,13 @@ class CheckpointMixin(BaseTrainer):
         self._require_finite_weights()
         if self.is_main_process:
             final = self.folder or Path(self.training_dir, "final_model")
+            if self.keeps_state:
+                self._save_training_state(final / STATE_FILE)
             self._save_model_and_history(final)
             config = json.dumps(self.training_config.to_dict(), default=repr)
             write_atomic(final / FINISHED_FILE, config)
-            for leftover in [final / STATE_FILE, *final.glob(f".*{PARTIAL_SUFFIX}")]:
+            state = [] if self.keeps_state else [final / STATE_FILE]
+            for leftover in [*state, *final.glob(f".*{PARTIAL_SUFFIX}")]:
                 leftover.unlink(missing_ok=True)
             if self.folder is None:
                 shutil.rmtree(self._latest, ignore_errors=True)
@@ -200,14 +207,23 @@ class CheckpointMixin(BaseTrainer):
         storage.write_tensors(path, state)
 
     def _restore_training_state(self, path: Path) -> None:
-        """The inverse of `_save_training_state`, for a trainer with the same settings."""
+        """The inverse of `_save_training_state`, for the same settings or more epochs."""
         state = storage.read_tensors(path)
         require_version(path, state, FORMAT_VERSION, CheckpointError)
         before, now = state["settings"], self._resume_settings()
+        changed = {key for key in now if key in before and before[key] != now[key]}
+        stretched = {}
+        if int(before.get(_EPOCHS, self.training_config.num_epochs)) < int(now[_EPOCHS]):
+            # A scheduler that is told the length of training has other parameters then.
+            stretched = {
+                f"training.{name}_params": scheduler
+                for name, scheduler in parts_of(self, LRScheduler).items()
+                if f"training.{name}_params" in changed
+                and not isinstance(scheduler, ReduceLROnPlateau)
+            }
+            changed -= {_EPOCHS, *stretched}
         changes = [
-            f"{key} was {before[key]} and is now {now[key]}"
-            for key in now
-            if key in before and before[key] != now[key]
+            f"{key} was {before[key]} and is now {now[key]}" for key in now if key in changed
         ]
         if changes:
             raise CheckpointError(
@@ -216,6 +232,8 @@ class CheckpointMixin(BaseTrainer):
             )
         try:
             storage.set_weights(self.model, state["weights"])
+            for scheduler in stretched.values():
+                self._stretch(scheduler, state)
             for name, part in self._stateful().items():
                 part.load_state_dict(state["parts"][name])
         except (KeyError, RuntimeError, ValueError) as error:
@@ -227,6 +245,17 @@ class CheckpointMixin(BaseTrainer):
         self.train_loader.position = state["position"]
         self.epoch_means = RunningMeans(**state["tally"])
         rng.set_state(state["rng"], self.device)
+
+    def _stretch(self, scheduler: LRScheduler, state: dict[str, Any]) -> None:
+        """Put into `state` the place that a new scheduler has after the epochs that are done."""
+        with warnings.catch_warnings(action="ignore"):  # of steps before the optimizer's first
+            for _ in state["history"]:
+                scheduler.step()
+        for name, part in self._stateful().items():
+            if part is scheduler:
+                state["parts"][name] = part.state_dict()
+            elif part is scheduler.optimizer:
+                state["parts"][name]["param_groups"] = part.state_dict()["param_groups"]
 
     def _stateful(self) -> dict[str, Any]:
         return parts_of(self, Optimizer) | parts_of(self, LRScheduler)

@@ -30,7 +30,7 @@ class Fit:
     """One seed to train into `folder`.
 
     `test` is only logged; schedulers and stopping rules may read `validation`. `on_epoch` gets
-    the epochs done and the epochs planned.
+    the epochs done and the epochs planned. `callbacks` are Pythae's, and `monitor` is the loop's.
     """
 
     train: Rows
@@ -39,6 +39,8 @@ class Fit:
     folder: Path
     validation: Rows | None = None
     on_epoch: Callable[[int, int], None] | None = None
+    callbacks: Sequence[Any] = ()
+    monitor: Callable[[Any, int], dict[str, float]] | None = None
 
 
 def fit(recipe: Recipe, one: Fit, device: str = "cpu") -> None:
@@ -54,7 +56,7 @@ def fit(recipe: Recipe, one: Fit, device: str = "cpu") -> None:
         trainer.train()
         if not is_finished(one.folder):
             # A plugin's trainer ran a loop of its own, so its logs are all the history there is.
-            trainer.history = epochs.history
+            trainer.history, trainer.keeps_state = epochs.history, False
             trainer.finish()
 
 
@@ -90,10 +92,11 @@ def _trainer(recipe: Recipe, one: Fit, device: str, epochs: "_Epochs", *mixins: 
         train_dataset=RowsDataset(one.train),
         eval_dataset=_dataset(one.validation),
         training_config=config,
-        callbacks=[epochs],
+        callbacks=[*one.callbacks, epochs],
     )
     trainer.folder, trainer.device, trainer.quiet = Path(one.folder), device, True
     trainer.test_dataset, trainer.registered_name = _dataset(one.test), recipe.spec.name
+    trainer.keeps_state, trainer.monitor = True, one.monitor
     return trainer
 
 

@@ -3,7 +3,7 @@
 import logging
 import math
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,6 +35,8 @@ class Loop(CheckpointMixin):
     test_dataset: Any = None
     """Rows that are only logged: no scheduler or stopping rule sees them."""
     quiet = False
+    monitor: Callable[[Any, int], dict[str, float]] | None = None
+    """From the model and the epoch that has just ended to scores, which are only logged."""
 
     def train(self, log_output_dir: str | None = None) -> None:
         """Train to the last epoch, from the checkpoint in `folder` if there is one.
@@ -53,10 +55,12 @@ class Loop(CheckpointMixin):
                 epoch = self._open_epoch()
                 with self._naming_divergence():
                     logs = self._close_epoch(self._train_epoch(epoch))
-                # After the first epoch too, so that a run that diverges early leaves something.
-                if epoch < config.num_epochs and (epoch == 1 or self._checkpoint_timer.due()):
-                    self._checkpoint()
-                self._log(logs)
+                try:
+                    # After the first epoch too, so that a run that diverges early leaves something.
+                    if epoch < config.num_epochs and (epoch == 1 or self._checkpoint_timer.due()):
+                        self._checkpoint()
+                finally:  # a checkpoint delivers a Ctrl-C, and its epoch is not repeated
+                    self._log(logs)
             self.finish()
         self.callback_handler.on_train_end(config)
 
@@ -127,11 +131,14 @@ class Loop(CheckpointMixin):
                 scheduler.step(watched.get(name.replace("scheduler", "loss"), watched["loss"]))
             else:
                 scheduler.step()
+        scores = {} if self.monitor is None else self.monitor(self.model, epoch)
+        only_logged = _named("test", test) | _named("monitor", scores)
         self.history.append(
-            {"epoch": epoch, **train, **_named("validation", validation), **_named("test", test)}
+            {"epoch": epoch, **train, **_named("validation", validation), **only_logged}
         )
         self._end_epoch(epoch)
-        logs = _named("train", train) | _named("eval", validation)
+        # Pythae's loggers drop every name that starts otherwise.
+        logs = _named("train", train) | _named("eval", validation | only_logged)
         logs["train_epoch_loss"] = logs.pop("train_loss")
         if validation:
             logs["eval_epoch_loss"] = logs.pop("eval_loss")

@@ -129,6 +129,22 @@ class Recipe:
                     "model's options and the batch size, or choose another model or network."
                 ) from error
 
+    def reads_total(self, train: Rows) -> bool:
+        """Whether a training step asks how many steps are planned, as a warm-up does."""
+        model, asked = self.build(train, seed=0), []
+
+        class Watched(Progress):
+            def __getattribute__(self, name: str) -> Any:
+                asked.append(name)
+                return super().__getattribute__(name)
+
+        if isinstance(model, BaseVAE):
+            size = max(_TRIAL_ROWS, model.min_batch_size)
+            batch = next(iter(batches_for(model, RowsDataset(train), size, seed=0)))
+            with private_rng(0):
+                model.train()(batch, epoch=1, dataset_size=len(train), progress=Watched(1, 2, True))
+        return "total_steps" in asked
+
     def _needs_training_data(self, rows: Rows) -> bool:
         """A plugin may read it anywhere. Our own models need it only for their likelihoods."""
         config = self.model_config

@@ -194,7 +194,7 @@ class Trainer(Loop):
     def _converged(self) -> bool:
         seen = self._seen_by_model
         for row in self.history[len(seen) :]:
-            seen.append({key: value for key, value in row.items() if not key.startswith("test_")})
+            seen.append({k: v for k, v in row.items() if not k.startswith(("test_", "monitor_"))})
         return bool(seen) and self.model.should_stop(seen)
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:

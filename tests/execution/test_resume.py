@@ -27,7 +27,8 @@ def test_a_folder_with_other_contents_is_never_touched(tmp_path, name):
     [
         ({"model": {"beta": 2}}, r"model\.beta: was 0\.3, is now 2"),
         ({"seeds": [0, 5]}, r"seeds: was \[0, 1\], is now \[0, 5\]"),
-        ({"evaluators": {"fvh_lt": {"steps": 9}}}, r"(?s)steps: was 20.*pythae-bf evaluate"),
+        ({"training": {"num_epochs": 2}}, r"training\.num_epochs: was 3, is now 2"),
+        ({"training": {"num_epochs": 4, "learning_rate": 1}}, r"is:\n  training\.learning_rate"),
         ({"data": two_factors(121)}, r"data\.rows: was 120, is now 121"),
         ({"data": two_factors().replace({two_factors().iloc[3, 0]: 0})}, r"data\.values"),
     ],

@@ -39,7 +39,10 @@ class EnsembleMember(Loop):
 
     def open_epoch(self) -> None:
         rng.set_global_state(self.device, self.generator.get_state())
-        self._open_epoch()
+        epoch = self._open_epoch()
+        self.callback_handler.on_train_step_begin(
+            self.training_config, train_loader=self.train_loader, epoch=epoch, rank=self.rank
+        )
         self.generator.set_state(rng.global_state(self.device))
         self.train_loader.between = None
         self.model.train()
@@ -54,6 +57,7 @@ class EnsembleMember(Loop):
             else:
                 for optimizer_step in self.optimizer_steps:
                     optimizer_step()
+                self.callback_handler.on_train_step_end(self.training_config)
 
     def close_epoch(self) -> None:
         if self.failure is None:
@@ -70,6 +74,7 @@ class EnsembleMember(Loop):
                     self._save_latest()
                 else:
                     self.finish()
+                    self.callback_handler.on_train_end(self.training_config)
             except TrainingError as error:
                 self.failure = error
 

@@ -1,0 +1,63 @@
+"""Training a run for longer. That happens in a copy, so its results hold until there are new."""
+
+import shutil
+from pathlib import Path
+
+from pythae_bf._utils.files import PARTIAL_SUFFIX
+from pythae_bf.api import Rows
+from pythae_bf.config.resolution import ResolvedConfig
+from pythae_bf.config.yaml_io import read_yaml
+from pythae_bf.execution.folder import CONFIG, LONGER, MANIFEST, MODEL_FOLDERS, WORK
+from pythae_bf.trainers.checkpointing import FINISHED_FILE, STATE_FILE, is_finished
+
+
+def epochs_before(folder: Path, config: ResolvedConfig) -> int | None:
+    """The number of epochs of the run in `folder`, if `config` asks for more."""
+    if not (folder / CONFIG).is_file():
+        return None
+    epochs = read_yaml(folder / CONFIG)["training"]["num_epochs"]
+    return epochs if epochs < config.settings.training["num_epochs"] else None
+
+
+def reopen(
+    folder: Path, config: ResolvedConfig, train: Rows, before: int
+) -> tuple[Path, list[str]]:
+    """A run folder inside `folder` in which no model counts as finished, and what to know of it.
+
+    The sentences are for results that differ from those of one training of the whole length.
+    """
+    epochs = config.settings.training["num_epochs"]
+    copy = folder / LONGER / str(epochs)
+    if not copy.is_dir():
+        begun = [int(path.name) for path in copy.parent.glob("*") if path.name.isdecimal()]
+        furthest = max((count for count in begun if count < epochs), default=None)
+        _copy(folder if furthest is None else copy.with_name(str(furthest)), copy)
+    for name in [WORK, *(name for name in MODEL_FOLDERS if (folder / name).is_dir())]:
+        (copy / name).mkdir(exist_ok=True)
+    schedules = config.schedules_of_the_total(train)
+    if not schedules or not any(folder.glob(f"*/*/{STATE_FILE}")):
+        return copy, []
+    return copy, [
+        f"Training was extended from {before:,} to {epochs:,} epochs, and the total sets "
+        f"{' and '.join(schedules)}. The added epochs follow the schedule of the new total, and "
+        f"the first {before:,} did not, so a new folder would give other results."
+    ]
+
+
+def without_state(folder: Path) -> int:
+    """How many finished models cannot go on, since their optimizers were not kept."""
+    models = [model for name in MODEL_FOLDERS for model in folder.glob(f"{name}/*")]
+    return sum(is_finished(model) and not (model / STATE_FILE).is_file() for model in models)
+
+
+def _copy(source: Path, target: Path) -> None:
+    partial = target.with_name(f".{target.name}{PARTIAL_SUFFIX}")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    shutil.copy(source / MANIFEST, partial)
+    for name in MODEL_FOLDERS:
+        for file in (source / name).rglob("*"):
+            if file.is_file() and file.name != FINISHED_FILE:
+                (partial / file.parent.relative_to(source)).mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, partial / file.relative_to(source))
+    partial.rename(target)
