@@ -1,12 +1,21 @@
 """Resolving a config for its data: every default is filled in, and every part is built."""
 
 import inspect
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pythae_bf import registry
 from pythae_bf._utils.options import option_fields
-from pythae_bf.api import Aligner, Component, DataShape, Defaults, Evaluator, ModelSpec, Rows
+from pythae_bf.api import (
+    Aligner,
+    Component,
+    DataShape,
+    Defaults,
+    Evaluator,
+    Logger,
+    ModelSpec,
+    Rows,
+)
 from pythae_bf.config.merging import merge
 from pythae_bf.config.model_options import check_model_options, check_training_options
 from pythae_bf.config.schema import (
@@ -72,6 +81,9 @@ class EvaluationConfig:
 class ResolvedConfig(Recipe, EvaluationConfig):
     """All that training and evaluation need, built and checked. This is what workers receive."""
 
+    loggers: dict[str, Logger] = field(default_factory=dict)
+    monitored: dict[str, Evaluator] = field(default_factory=dict)
+
     def stored(self) -> dict[str, Any]:
         return self._stored("n_factors")
 
@@ -133,7 +145,8 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         "reference": ReferenceOptions(runs=runs),
     }
     evaluation = resolve_evaluation(config.model_copy(update=filled), train)
-    return ResolvedConfig(**vars(evaluation), **vars(recipe))
+    loggers, monitored = config.make_loggers(), config.make_monitored()
+    return ResolvedConfig(**vars(evaluation), **vars(recipe), loggers=loggers, monitored=monitored)
 
 
 def resolve_evaluation(config: StudyConfig, rows: Rows) -> EvaluationConfig:

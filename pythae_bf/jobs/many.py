@@ -158,14 +158,14 @@ def _current(run: Run, folder: Path) -> Study | None:
 def _watch(run: Run, folder: Path, workers: Workers) -> Watch:
     settings, root = run.config.settings, run.root or folder
     monitor, every = None, settings.monitor.every
-    if evaluators := settings.make_monitored():
+    if evaluators := run.config.monitored:
         monitor = Monitor(evaluators, every, settings.informative, workers.resources.device)
         if every > (epochs := settings.training["num_epochs"]):
             warn(f"monitor.every is {every}, and training ends at epoch {epochs}. Lower it.")
     if settings.loggers and run.out is None:
         warn("Without out, what the loggers write into the run's folder is removed with it.")
     group = "" if run.root is None else folder.name
-    loggers = set_up(settings.make_loggers(), root)
+    loggers = set_up(run.config.loggers, root)
     return Watch(root, group, run.config.stored(), loggers, run.callbacks, monitor)
 
 

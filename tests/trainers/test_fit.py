@@ -27,7 +27,7 @@ def test_our_models_train_silently_and_log_train_and_test_terms(case, tmp_path, 
     assert {"reconstruction", "kl"} <= set(names)
     assert {*names, *(f"test_{name}" for name in names), "learning_rate"} <= set(history)
     assert np.isfinite(history.to_numpy()).all()
-    assert is_finished(tmp_path) and not list(tmp_path.glob("*state*"))
+    assert is_finished(tmp_path) and not list(tmp_path.glob(".*"))
     assert not same_weights(load_model(tmp_path), plan.build(rows, 0))
 
 
