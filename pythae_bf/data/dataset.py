@@ -51,6 +51,8 @@ class Dataset:
         By feature: its given type, the type that its values suggest, and its outliers' bounds.
     labels : pd.DataFrame, default=empty
         The columns of `data.labels`.
+    deep : bool, default=False
+        Whether the images come from files of more than 8 bits a pixel.
     """
 
     source: str
@@ -76,6 +78,8 @@ class Dataset:
     """The type that its values suggest, for each feature that was given none and is discrete."""
     fences: dict[str, tuple[float, float]] = field(default_factory=dict)
     """For each feature that has gross outliers, the bounds past which a cell is left out."""
+    deep: bool = False
+    """Whether the images come from files of more than 8 bits a pixel."""
 
     def __len__(self) -> int:
         return self.values.shape[0]

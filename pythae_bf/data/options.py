@@ -100,6 +100,14 @@ class DataOptions(Options):
     """Turn images grey (1) or RGB (3)."""
     channel_order: Literal["first", "last"] | None = None
     """Where an array of images has its channels. Detected by default."""
+    pages: Literal["images", "channels", False] | None = None
+    """What the pages of a TIFF file are, or false to read the first alone. By default a lone
+    file's pages are images, and ImageJ's or OME's description says which are channels."""
+    stretch: bool | None = None
+    """Whether the range that the pixels use is mapped onto 0 to 1. By default it is for files of
+    more than 8 bits a pixel."""
+    signals: Literal[False] | None = None
+    """With false, an array of (rows, 1, length) is images one pixel high, and not a table."""
 
     limit: PositiveInt | None = None
     """Use a random subset of this many rows, drawn with `split_seed`."""
@@ -183,7 +191,7 @@ class DataOptions(Options):
         source : str, path or object
             The new data.
         """
-        kept = {"na_values", "features_in_rows", "channel_order", "id"}
+        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id"}
         if hasattr(source, "layers"):  # an AnnData
             kept.add("key")
         if self.source is not None and isinstance(source, str | os.PathLike):

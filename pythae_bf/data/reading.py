@@ -85,6 +85,7 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     geometry = Geometry()
     if schema.kind == "image":
         geometry = Geometry.of(schema.shape[1:], options.crop or schema.crop, schema.shape[0])
+        options = options.model_copy(update={"signals": False})
     table, inferred, options = _open(source, options, geometry, schema)
     if (table.images is not None) != (schema.kind == "image"):
         takes = "a table" if schema.kind == "table" else f"images of the shape {schema.shape}"
@@ -189,6 +190,7 @@ def _dataset(
         types=features.types,
         labels=metadata.labels(table, roles),
         fences=fences or {},
+        deep=table.deep,
         steps=table.steps,
         warnings=table.warnings,
     )

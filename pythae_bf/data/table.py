@@ -55,6 +55,8 @@ class Table:
     """Columns that came beside the data, such as class labels. Never features."""
     ids: pd.Index | None = None
     images: RowStore | None = None
+    deep: bool = False
+    """True for image files of more than 8 bits a pixel."""
     factors: Factors | None = None
     missing_codes: Sequence[float] = ()
     steps: list[str] = field(default_factory=list)

@@ -10,6 +10,8 @@ from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError, warn
 from pythae_bf.execution.folder import CONFIG, FIRST_FORMAT, MANIFEST, Folder, read_manifest
 
+_IMAGE_RULES = ("pages", "stretch", "signals")
+
 
 def of_first_format(out: Folder) -> bool:
     """Whether the folder of a run, a comparison or a search was begun in format version 1."""
@@ -30,12 +32,33 @@ def with_outliers(data: DataOptions) -> DataOptions:
     return data.model_copy(update={"keep_outliers": True})
 
 
+def with_first_image_rules(config: StudyConfig, out: Folder) -> StudyConfig:
+    """`config`, for a folder of images from before `_IMAGE_RULES`, which going on stores as false.
+
+    A file was one image, 16 bits were not stretched, and the default model was BfVAE.
+    """
+    if out is None or not ((folder := Path(out).expanduser()) / CONFIG).is_file():
+        return config
+    stored = read_yaml(folder / CONFIG)
+    data, model = stored.get("data"), stored.get("model")
+    if not isinstance(data, dict) or any(data.get(n, False) is not False for n in _IMAGE_RULES):
+        return config
+    schema = next(folder.rglob(FILE_NAME), None)
+    if schema is None or read_json(schema, FolderError).get("kind") != "image":
+        return config
+    unset = {name: False for name in _IMAGE_RULES if getattr(config.data, name) is None}
+    named = {"name": "BfVAE"} if isinstance(model, dict) and model.get("name") == "BfVAE" else {}
+    changes = {"data": config.data.model_copy(update=unset), "model": named | config.model}
+    return config.model_copy(update=changes)
+
+
 def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
     """`config`, with what it leaves open settled as in a folder of format version 1.
 
     Those kept outliers, gave all columns of a table normal noise, had 30 latents at most, and took
     BfCVAE for a table with conditions.
     """
+    config = with_first_image_rules(config, out)
     if out is None or not of_first_format(out):
         return config
     model = read_yaml(Path(out).expanduser() / CONFIG).get("model")

@@ -218,3 +218,62 @@ def test_a_full_grid_of_factors_can_be_sampled_even_under_a_limit(tmp_path, layo
     assert seen.shape == (30, *rows.shape)
     for factors, x in ((drawn, seen), (rows.factors.values, rows.x)):
         np.testing.assert_allclose(x[:, 0, 5, 5] * 255, factors @ [16, 8, 4, 2, 1] + 2, rtol=1e-6)
+
+
+def write_stack(path, planes, description=""):
+    first, *others = map(Image.fromarray, planes)
+    first.save(path, save_all=True, append_images=others, description=description)
+    return path
+
+
+def test_the_pages_of_a_lone_tiff_are_images_and_its_thumbnail_is_not(tmp_path):
+    dataset = load(write_stack(tmp_path / "film.tif", [*PIXELS[:, 0], PIXELS[0, 0, :2]]))
+    np.testing.assert_array_equal(dataset.values, SCALED[:, :1])
+    assert dataset.ids[11] == "film.tif#12"
+
+
+@pytest.mark.parametrize(
+    ("planes", "description"),
+    [
+        (PIXELS, "ImageJ=1.54\nimages=36\nchannels=3\nframes=12"),
+        (PIXELS, '<Pixels DimensionOrder="XYCZT" SizeC="3" SizeZ="1" SizeT="12">'),
+        (PIXELS.swapaxes(0, 1), '<Pixels DimensionOrder="XYZCT" SizeC="3" SizeZ="12" SizeT="1">'),
+    ],
+)
+def test_a_stack_s_description_says_which_pages_are_channels(tmp_path, planes, description):
+    path = write_stack(tmp_path / "cells.tif", planes.reshape(-1, 6, 8), description)
+    np.testing.assert_array_equal(load(path).values, SCALED)
+
+
+def test_several_stacks_are_refused_until_their_pages_are_named(tmp_path):
+    for k, planes in enumerate(PIXELS):
+        write_stack(tmp_path / f"{k}.tif", planes[:2])
+    with pytest.raises(DataError, match=r"0\.tif: .* 2 pages.*data\.pages=channels"):
+        load(tmp_path)
+    np.testing.assert_array_equal(load(tmp_path, pages="channels").values, SCALED[:, :2])
+    np.testing.assert_array_equal(load(tmp_path, pages=False).values, SCALED[:, :1])
+    each = SCALED[:, :2].reshape(24, 1, 6, 8)
+    np.testing.assert_array_equal(load(tmp_path, pages="images").values, each)
+    write_stack(tmp_path / "12.tif", PIXELS[0])
+    with pytest.raises(DataError, match=r"12\.tif has 3"):
+        load(tmp_path, pages="channels")
+
+
+def test_16_bits_are_scaled_by_the_range_in_use_and_new_images_by_the_same(tmp_path):
+    counts = 100 + 15 * PIXELS[:, 0].astype(np.uint16)
+    found = prepared(write_stack(tmp_path / "dim.tif", counts))
+    np.testing.assert_allclose(found.rows.flat(), SCALED[:, 0].reshape(12, -1), atol=1e-6)
+    assert "mapped from the range" in found.steps[0]
+    darker = write_stack(tmp_path / "darker.tif", np.full((2, 6, 8), 100 + 15 * 51, np.uint16))
+    again = prepare_like(darker, found.schema, DataOptions(test_fraction=0))
+    np.testing.assert_allclose(again.rows.flat(), 0.2, atol=1e-6)
+    assert prepared(tmp_path / "dim.tif", stretch=False).rows.flat().max() < 0.06
+
+
+@pytest.mark.parametrize("shape", [(1, 144), (144, 1), (1, 1, 144)])
+def test_rows_with_one_long_axis_are_signals_unless_the_model_took_images(shape):
+    signals = SCALED.reshape(12, *shape)
+    np.testing.assert_array_equal(load(signals).values, SCALED.reshape(12, 144))
+    schema = prepared(signals, signals=False, channel_order="first").schema
+    again = prepare_like(signals, schema, DataOptions(channel_order="first"))
+    assert again.rows.shape == (1, *shape)[-3:]

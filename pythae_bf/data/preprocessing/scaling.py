@@ -17,7 +17,7 @@ from pythae_bf.data.options import DataOptions
 from pythae_bf.data.preprocessing.split import PARTS, split_rows
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Scaler, Schema
 from pythae_bf.data.sparse import SparseRows, column_range, dense_columns
-from pythae_bf.data.stores import LazyRows, spread_rows
+from pythae_bf.data.stores import LazyRows, slabs, spread_rows
 from pythae_bf.data.table import column_moments
 from pythae_bf.errors import DataError
 
@@ -97,8 +97,10 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
             "few. If each row is a feature, pass --features-in-rows."
         )
     modelled = _without_outliers(dataset)
-    fit = _fit_table if dataset.kind == "table" else _fit_images
-    scaling, step = fit(modelled, train, options.standardize)
+    if dataset.kind == "table":
+        scaling, step = _fit_table(modelled, train, options.standardize)
+    else:
+        scaling, step = _fit_images(modelled, train, options.standardize, options.stretch)
     schema = Schema(
         kind=dataset.kind,
         shape=dataset.shape,
@@ -195,15 +197,21 @@ def _sum_in_order(block: FloatArray, axis: int) -> FloatArray:
 
 
 def _fit_images(
-    dataset: Dataset, train: BoolArray, standardize: bool | None
+    dataset: Dataset, train: BoolArray, standardize: bool | None, stretch: bool | None
 ) -> tuple[dict[str, Any], str]:
     sample = dataset.values[spread_rows(dataset.values, np.flatnonzero(train))]
     low, high = float(sample.min()), float(sample.max())
     center, scale, step = 0.0, 1.0, "Pixels were not scaled further."
+    # A camera of 12 bits fills a sixteenth of a 16-bit file's range.
+    narrow = dataset.deep and stretch is None and high - low < 1
     if standardize and high > low:
         center, scale = float(sample.mean(dtype=np.float64)), float(sample.std(dtype=np.float64))
         step = "Pixels were scaled to mean 0 and standard deviation 1, all by the same amount."
-    elif standardize is None and high > low and (low < 0 or high > 1):
+    elif high > low and (stretch or (standardize is None and (narrow or low < 0 or high > 1))):
+        if stretch is not False:
+            # A pixel beyond the sample's range would be out of a sigmoid's reach.
+            ends = np.array([(slab.min(), slab.max()) for slab in slabs(dataset.values)])
+            low, high = float(ends.min()), float(ends.max())
         center, scale = low, high - low
         step = f"Pixels were mapped from the range {low:.4g} to {high:.4g} onto 0 to 1."
     return {"center": [center], "scale": [scale], "pixel_span": high - low}, step

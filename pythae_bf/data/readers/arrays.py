@@ -22,7 +22,10 @@ _LABEL_KEYS = ("label", "labels", "target", "y")
 
 
 def read_array(array: Any, source: str, options: DataOptions) -> Table:
-    """Read an array or a `RowStore`: a table if it has two axes, images if three or four."""
+    """Read an array or a `RowStore`: a table if it has two axes, images if three or four.
+
+    Rows with only one axis longer than 1 are signals, which make a table too.
+    """
     shape = tuple(array.shape)
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
         return replace(read_frame(pd.DataFrame(array), source, options), ids=None)
@@ -33,6 +36,13 @@ def read_array(array: Any, source: str, options: DataOptions) -> Table:
         )
     if len(shape) == 2:
         return read_matrix(array, source, options)
+    length = math.prod(shape[1:])
+    if length == max(shape[1:]) and options.signals is None:
+        limits.check_size(source, shape[0], length)
+        signals = array if isinstance(array, np.ndarray) else array[np.arange(shape[0])]
+        table = read_matrix(signals.reshape(-1, length), source, options)
+        table.steps.append(f"Each row of the shape {shape[1:]} was read as a signal, not an image.")
+        return table
     limits.check_size(source, shape[0], 1)
     return Table.of_images(source, array)
 

@@ -114,7 +114,8 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     if idx.is_idx(start):
         return idx.read_idx(path, options)
     if is_picture(path.name):
-        return read_pictures({path.name: path.read_bytes}, path.name, geometry, file_key(path))
+        files = {path.name: path.read_bytes}
+        return read_pictures(files, path.name, geometry, file_key(path), options.pages)
     if start.startswith((b"PAR1\x15", b"ARROW1\0")):
         return frames.read_arrow(path, start.startswith(b"PAR1"), options)
     encoding = text_encoding(start)
@@ -141,7 +142,9 @@ def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Tabl
     if pictures := {name: path for name, path in files.items() if is_picture(name)}:
         loaders = {name: path.read_bytes for name, path in pictures.items()}
         key = "".join(file_key(path) for path in pictures.values())
-        return _noting_others(read_pictures(loaders, folder.name, geometry, key), files)
+        return _noting_others(
+            read_pictures(loaders, folder.name, geometry, key, options.pages), files
+        )
     if folder.suffix == ".parquet" or (files and all(n.endswith(".parquet") for n in files)):
         return frames.read_arrow(folder, True, options)
     holds = f"It holds {listed([*files])}: pass one of them." if files else "It is empty."
@@ -176,7 +179,8 @@ def _open_archive(path: Path, options: DataOptions, geometry: Geometry) -> Table
     files = containers.archive_files(path)
     pictures = {name: load for name, load in files.items() if is_picture(name)}
     if options.key is None and len(pictures) * 2 > len(files):
-        return _noting_others(read_pictures(pictures, path.name, geometry, file_key(path)), files)
+        table = read_pictures(pictures, path.name, geometry, file_key(path), options.pages)
+        return _noting_others(table, files)
     if options.key is None:
         choices = [name for name in files if PurePosixPath(name).suffix.lower() not in _NOT_DATA]
     else:
