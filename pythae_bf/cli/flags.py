@@ -32,6 +32,13 @@ def _columns_and_type(text: str) -> tuple[str, str]:
     return columns.strip(), kind.strip().lower()
 
 
+def _columns_and_levels(text: str) -> tuple[str, str]:
+    columns, _, levels = text.partition("=")
+    if not levels:
+        raise ConfigError(f"--levels {text}: expected COLUMNS=a,b,c, as in --levels 'q*=low,high'.")
+    return columns.strip(), levels
+
+
 Source = Annotated[
     str,
     typer.Argument(
@@ -76,7 +83,15 @@ JOB = {
     "scheduler": (str, "--scheduler", "ADDRESS", "Run on this Dask cluster."),
 }
 DATA = {
-    "na_values": (list[str], "--na-value", "TEXT", "A code for missing. Repeatable."),
+    "na_values": (list[str], "--na-value", "TEXT", "A code for missing, or COLS=CODE. Repeatable."),
+    "levels": (
+        list[str],
+        "--levels",
+        "COLS=A,B,C",
+        "Answers in order, scored 1, 2, 3. Repeatable.",
+    ),
+    "long": (str, "--long", "ROW,FEATURE,VALUE", "Pivot a long table on these columns."),
+    "as_is": (bool, "--as-is", None, "Recognise no export, answer scale or other shape."),
     "separator": (str, "--separator", "CHAR", "A character, 'tab' or 'space'."),
     "decimal": (str, "--decimal", "MARK", "The decimal mark: 'point' or 'comma'."),
     "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1250."),
@@ -133,6 +148,8 @@ def with_flags(**groups: Mapping[str, tuple[Any, ...]]) -> Callable[[Command], C
                 given[group] = {k: v for k, v in values.items() if v not in (None, [], ())}
                 if "types" in given[group]:
                     given[group]["types"] = dict(map(_columns_and_type, given[group]["types"]))
+                if "levels" in given[group]:
+                    given[group]["levels"] = dict(map(_columns_and_levels, given[group]["levels"]))
             command(**given)
 
         grouped.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

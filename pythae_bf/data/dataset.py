@@ -53,6 +53,8 @@ class Dataset:
         The columns of `data.labels`.
     deep : bool, default=False
         Whether the images come from files of more than 8 bits a pixel.
+    answers, feature_labels : dict, default={}
+        By feature: the score of each answer in words, and its question or other label.
     """
 
     source: str
@@ -80,6 +82,10 @@ class Dataset:
     """For each feature that has gross outliers, the bounds past which a cell is left out."""
     deep: bool = False
     """Whether the images come from files of more than 8 bits a pixel."""
+    answers: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For each feature that was given in words, the score of each answer, in lower case."""
+    feature_labels: dict[str, str] = field(default_factory=dict)
+    """The question's text or the variable's label, for each feature that has one."""
 
     def __len__(self) -> int:
         return self.values.shape[0]

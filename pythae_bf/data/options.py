@@ -1,7 +1,9 @@
 """The `data:` section of a config."""
 
 import codecs
+import csv
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -11,6 +13,7 @@ from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import Options
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_COLUMNS_AND_CODES = re.compile(r"(.*[^<>=!\s])\s*=\s*([^=]+)")
 
 
 def _listed(value: Any) -> Any:
@@ -19,7 +22,17 @@ def _listed(value: Any) -> Any:
     return [value] if single else value
 
 
+def _separated(value: Any) -> Any:
+    """Let `a,b,c` stand for a list. An entry with a comma goes in double quotes."""
+    if isinstance(value, list | tuple):  # YAML reads True and False as switches
+        return [str(entry) if isinstance(entry, bool) else entry for entry in value]
+    if isinstance(value, str):
+        return [entry.strip() for entry in next(csv.reader([value], skipinitialspace=True), [])]
+    return _listed(value)
+
+
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Entries = Annotated[list[str], BeforeValidator(_separated)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -49,8 +62,15 @@ class DataOptions(Options):
     """The array in an npz or HDF5 file, the layer of an h5ad file, or the file in an archive."""
     features_in_rows: bool = False
     """Whether each row is a feature and each column an observation."""
-    na_values: Names = []
-    """Further spellings or codes of a missing cell, such as -200."""
+    na_values: Names | dict[str, Annotated[Entries, Field(min_length=1)]] = []
+    """Further spellings or codes of a missing cell, such as -200. For some columns only, an entry
+    such as `q*=77`, or a mapping from columns to their codes."""
+    levels: dict[str, Entries] = {}
+    """The answers of some columns, from the lowest to the highest. They are scored 1, 2, 3."""
+    long: Entries = []
+    """The columns of a long table that name the row, name the feature and hold the value."""
+    as_is: bool = False
+    """Whether to read a plain table, and recognise no export, answer scale or other shape."""
 
     columns: Names = []
     """The only columns to use as features. `*` stands for any text."""
@@ -149,6 +169,23 @@ class DataOptions(Options):
                 raise ValueError(f"{columns!r} is given the type {kind!r}, which is none. {hint}")
         return types
 
+    @field_validator("levels")
+    @classmethod
+    def _distinct_levels(cls, levels: dict[str, list[str]]) -> dict[str, list[str]]:
+        for columns, answers in levels.items():
+            if not all(answers) or not 1 < len({a.casefold() for a in answers}) == len(answers):
+                raise ValueError(
+                    f"{columns!r} needs two or more different answers, found {answers}"
+                )
+        return levels
+
+    @field_validator("long")
+    @classmethod
+    def _three_columns(cls, names: list[str]) -> list[str]:
+        if names and not 2 < len(set(names)) == len(names):
+            raise ValueError(f"expected three columns, as in ROW,FEATURE,VALUE, found {names}")
+        return names
+
     @field_validator("decimal", mode="before")
     @classmethod
     def _mark_by_name(cls, value: Any) -> Any:
@@ -159,6 +196,21 @@ class DataOptions(Options):
         if self.test_fraction + self.validation_fraction >= 1:
             raise ValueError("test_fraction and validation_fraction leave no rows to train on")
         return self
+
+    @property
+    def missing_everywhere(self) -> list[str]:
+        """The `na_values` of all columns. One with `=` is among them, since a cell may say that."""
+        return self.na_values.get("*", []) if isinstance(self.na_values, dict) else self.na_values
+
+    @property
+    def missing_by_column(self) -> dict[str, list[str]]:
+        """The `na_values` of some columns, by name or pattern."""
+        if isinstance(self.na_values, dict):
+            return {columns: codes for columns, codes in self.na_values.items() if columns != "*"}
+        found: dict[str, list[str]] = {}
+        for entry in filter(None, map(_COLUMNS_AND_CODES.fullmatch, self.na_values)):
+            found.setdefault(entry[1], []).extend(_separated(entry[2]))
+        return found
 
     def relative_to(self, folder: Path) -> Self:
         """These options with every path made absolute.
@@ -191,7 +243,7 @@ class DataOptions(Options):
         source : str, path or object
             The new data.
         """
-        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id"}
+        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id", "long"}
         if hasattr(source, "layers"):  # an AnnData
             kept.add("key")
         if self.source is not None and isinstance(source, str | os.PathLike):

@@ -24,6 +24,8 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "shape": list(dataset.shape),
         "features": list(dataset.features),
         "types": _types(dataset),
+        "feature_labels": dataset.feature_labels,
+        "answers": dataset.answers,
         "dropped": dataset.dropped,
         "means": dict(zip(dataset.features, means, strict=True)),
         "missing": dataset.missing(),
@@ -60,6 +62,10 @@ def overview_text(dataset: Dataset) -> str:
     naming = f"named by {dataset.ids.name!r}, such as {listed(dataset.ids[:1])}"
     uses = [f"Rows are {'numbered' if dataset.ids.name == 'row' else naming}."]
     uses += [f"{role}: {listed(names, 20)}." for role, names in roles.items() if names]
+    labelled = [*dataset.feature_labels.items()][:_MOST_SHOWN]
+    blocks.append(
+        _section("What the features stand for", [f"{name}: {label}" for name, label in labelled])
+    )
     blocks += [_section("Set aside", aside), _section("Reading", [*dataset.steps, *uses])]
     return "\n\n".join(filter(None, [f"{dataset.source}: {size}", *blocks]))
 
@@ -69,7 +75,7 @@ def _types(dataset: Dataset) -> dict[str, str]:
 
 
 def _feature_table(dataset: Dataset) -> str:
-    names = [name[:_WIDEST_NAME] for name in dataset.features[:_MOST_SHOWN]]
+    names = [_shortened(name) for name in dataset.features[:_MOST_SHOWN]]
     shown = pd.DataFrame(dataset.values[:, : len(names)], columns=names, dtype=float)
     summary = shown.agg(["mean", "min", "max"]).T.assign(missing=shown.isna().sum().to_numpy())
     summary["type"] = [*_types(dataset).values()][: len(names)]
@@ -79,6 +85,12 @@ def _feature_table(dataset: Dataset) -> str:
     if more := len(dataset.features) - len(names):
         text += f"\nand {more:,} more, which --json lists"
     return textwrap.indent(text, "  ")
+
+
+def _shortened(name: str) -> str:
+    """The middle is cut, since the questions of a grid differ at their end."""
+    half = _WIDEST_NAME // 2
+    return name if len(name) <= _WIDEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
 
 
 def _section(title: str, items: list[str]) -> str:

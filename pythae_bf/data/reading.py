@@ -10,9 +10,14 @@ import pandas as pd
 
 from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.api import Factors
-from pythae_bf.data.columns import metadata, outliers, recognition, types
+from pythae_bf.data.columns import answers, codes, metadata, outliers, recognition, shapes, types
 from pythae_bf.data.columns.checks import check_values
-from pythae_bf.data.columns.features import Features, choose_features, feature_values
+from pythae_bf.data.columns.features import (
+    Features,
+    check_most_are_used,
+    choose_features,
+    feature_values,
+)
 from pythae_bf.data.columns.matching import match_columns, stored_features
 from pythae_bf.data.columns.reshaping import join_annotations, transposed
 from pythae_bf.data.columns.roles import Roles
@@ -27,7 +32,15 @@ from pythae_bf.data.schema import Schema
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
-_TABLE_OPTIONS = ("columns", "include", "include_categorical", "types", "log", "top_features")
+_TABLE_OPTIONS = (
+    "columns",
+    "include",
+    "include_categorical",
+    "types",
+    "log",
+    "top_features",
+    "levels",
+)
 _IMAGE_OPTIONS = ("image_size", "crop", "channels")
 _LIMIT_STREAM = 1  # keeps the subset independent of the split, which has the same seed
 
@@ -56,11 +69,22 @@ def read(source: Any, options: DataOptions) -> Dataset:
             holds = "images" if is_image else "a table"
             raise DataError(f"data.{name} does not apply: {table.source} holds {holds}.")
     roles = Roles.of(table, options, strict=True)
-    features = Features() if is_image else choose_features(table, inferred, roles, options)
-    if not is_image and not features.names:
-        raise _nothing_to_model(table, features.dropped)
+    features = Features() if is_image else _features(table, inferred, roles, options)
     conditions = metadata.conditions(table, roles, {name: name for name in roles.conditions})
     return _dataset(table, inferred, roles, features, conditions, geometry, options, {})
+
+
+def _features(
+    table: Table, inferred: dict[str, str], roles: Roles, options: DataOptions
+) -> Features:
+    scored = answers.score_answers(table, inferred, roles, options)
+    features = choose_features(table, inferred, roles, options)
+    if not features.names:
+        raise _nothing_to_model(table, features.dropped)
+    if not options.as_is:
+        check_most_are_used(table, features, roles)
+    features.answers = {name: scored[name] for name in features.names if name in scored}
+    return features
 
 
 def prepare_like(source: Any, schema: Schema, options: DataOptions) -> Prepared:
@@ -80,8 +104,11 @@ def prepare_like(source: Any, schema: Schema, options: DataOptions) -> Prepared:
 
 def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     """Read the columns, or images of the size, that a stored schema asks for."""
-    na_values = list(dict.fromkeys([*schema.na_values, *options.na_values]))
-    options = options.model_copy(update={"na_values": na_values})
+    stored = schema.na_values if isinstance(schema.na_values, dict) else {"*": schema.na_values}
+    na_values = {"*": options.missing_everywhere, **options.missing_by_column}
+    na_values |= {key: [*own, *na_values.get(key, ())] for key, own in stored.items()}
+    as_is = options.as_is or schema.as_is
+    options = options.model_copy(update={"na_values": na_values, "as_is": as_is})
     geometry = Geometry()
     if schema.kind == "image":
         geometry = Geometry.of(schema.shape[1:], options.crop or schema.crop, schema.shape[0])
@@ -95,6 +122,7 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     labelled = [columns[coding.name] for coding in schema.conditions if coding.levels is not None]
     roles = Roles.of(table, options, strict=False)
     roles = replace(roles, categorical=[*roles.categorical, *labelled])
+    answers.score_like(table, inferred, schema, columns, options)
     features = stored_features(table, schema, columns)
     features.dropped |= {name: inferred[name] for name in features.dropped if name in inferred}
     wanted = {coding.name: columns[coding.name] for coding in schema.conditions}
@@ -110,13 +138,24 @@ def _open(
 ) -> tuple[Table, dict[str, str], DataOptions]:
     """The rows to use, with `ids` set, the types of their columns, and the options still open."""
     table = open_source(source, options, geometry)
-    if options.features_in_rows:
+    given = table.names
+    # New data may be wide already.
+    if options.long and (schema is None or options.long[-1] in table):
+        table, options = shapes.pivoted(table, options)
+    elif table.features_in == "rows" or (options.features_in_rows and not table.features_in):
         table, options = transposed(table, options)
+    if schema is None:
+        codes.require_columns(table.source, [*given, *table.names], options)
+    codes.apply_column_codes(table, options)
+    if not (options.as_is or table.is_matrix or table.images is not None):
+        types.mark_row_names(table)
     flat = table.is_matrix and isinstance(table.numbers, np.ndarray)
     if flat and schema and schema.kind == "image" and len(table.names) == math.prod(schema.shape):
         table = Table.of_images(table.source, table.numbers.reshape(-1, *schema.shape))
     inferred = types.infer_types(table)
     table.ids = _ids(table, inferred, options.id, strict=schema is None)
+    if schema is None and table.images is None and not (options.as_is or table.features_in):
+        shapes.refuse_other_shapes(table, inferred, options)
     if options.annotation_file is not None:
         join_annotations(table, options)
     if table.ids is None:
@@ -191,10 +230,16 @@ def _dataset(
         labels=metadata.labels(table, roles),
         fences=fences or {},
         deep=table.deep,
+        answers=features.answers,
+        feature_labels={n: table.feature_labels[n] for n in names if n in table.feature_labels},
         steps=table.steps,
         warnings=table.warnings,
     )
     if dataset.kind == "table" and not columns:
+        # Answers are items, however few the rows are.
+        for name in (name for name in features.answers if name not in roles.types):
+            is_pair = len(set(features.answers[name].values())) == 2
+            dataset.recognised[name] = "binary" if is_pair else "ordinal"
         dataset.recognised.update(recognition.undeclared_types(dataset, roles.types))
     if dataset.kind == "table":
         dataset.warnings.extend(check_values(dataset, trained=bool(columns)))
@@ -208,7 +253,8 @@ def _nothing_to_model(table: Table, dropped: dict[str, str]) -> DataError:
     elif types.CATEGORICAL in dropped.values():
         cure = (
             "If it holds labels for another file's rows, give it to --annotation-file. To model "
-            "the categories themselves, pass --include-categorical."
+            "the categories themselves, pass --include-categorical; for answers that have an "
+            "order, --levels."
         )
     else:
         cure = "Pass a table of measurements, or name columns to use with --include."

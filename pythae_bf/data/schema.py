@@ -95,8 +95,14 @@ class Schema(_Stored):
     """All levels of each column that has indicators."""
     unnamed_width: int | None = None
     """The number of columns in the data, if it had no names for them."""
-    na_values: tuple[str, ...] = ()
+    na_values: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
     """The option of that name, which carries over to new data."""
+    as_is: bool = True
+    """The option of that name. A schema that lacks it is of data that was read so."""
+    answers: dict[str, dict[str, float]] = {}
+    """For each feature that was given in words, the score of each answer, in lower case."""
+    feature_labels: dict[str, str] = {}
+    """The question's text or the variable's label, for each feature that has one."""
     crop: tuple[PositiveInt, ...] = ()
     """The option of that name, which carries over too."""
     pixel_span: float | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from pythae_bf._utils.messages import listed, quoted
 from pythae_bf.api import BoolArray, Factors, FloatArray, IntArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.stores import subset
+
+IDENTIFIER = "identifier"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,20 @@ class Table:
     """True for image files of more than 8 bits a pixel."""
     factors: Factors | None = None
     missing_codes: Sequence[float] = ()
+    column_codes: dict[str, Sequence[float]] = field(default_factory=dict)
+    """Further codes for missing, of single columns."""
+    aside: dict[str, str] = field(default_factory=dict)
+    """The columns that the format says are no features, and why."""
+    feature_labels: dict[str, str] = field(default_factory=dict)
+    """A question's text, a variable's label or a gene's description."""
+    codes: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The number behind each of a column's `labels`: its code, or its place among ordered ones."""
+    ranked: set[str] = field(default_factory=set)
+    """The columns that the file declares to be ordinal."""
+    features_in: Literal["rows", "columns"] | None = None
+    """Where the features are, if the format settles that."""
+    about_columns: pd.DataFrame | None = None
+    """With features in rows, the annotations of the samples, indexed by their columns."""
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -100,7 +116,32 @@ class Table:
                 with np.errstate(over="ignore"):
                     single = np.float32(code)  # -99.9 is another number in float32
                 block[(block == code) | (block == single)] = np.nan
+            for j, name in enumerate(names[part] if self.column_codes else ()):
+                codes = np.array(self.column_codes.get(name, ()))
+                block[np.isin(block[:, j], [*codes, *codes.astype(np.float32)]), j] = np.nan
             yield part, block
+
+    def set_numbers(self, columns: dict[str, FloatArray]) -> None:
+        """Have some columns hold these numbers, in place of their labels or earlier numbers."""
+        if not columns:
+            return
+        for name in columns:
+            self.numeric.setdefault(name, len(self.numeric))
+            for earlier in (self.labels, self.errors, self.column_codes):
+                earlier.pop(name, None)
+        stored = self.numbers.toarray() if hasattr(self.numbers, "toarray") else self.numbers
+        self.numbers, self.owns_numbers = np.empty((len(self), len(self.numeric)), order="F"), True
+        self.numbers[:, : stored.shape[1]] = stored
+        for name, values in columns.items():
+            self.numbers[:, self.numeric[name]] = values
+        # A code of the file, such as 0, may also be a score.
+        for name in self.numeric.keys() - columns.keys() if self.missing_codes else ():
+            self.column_codes[name] = [*self.column_codes.get(name, ()), *self.missing_codes]
+        self.missing_codes = ()
+
+    def without_codes(self) -> Table:
+        """The same table with no number counted as missing: 999 may be someone's identifier."""
+        return replace(self, missing_codes=(), column_codes={})
 
     def column(self, name: str) -> pd.Series:
         """One column, as floats or as categories."""

@@ -228,9 +228,10 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
         new["training"]["num_epochs"] = epochs
     # Options that a later release added are stored by it alone, and do nothing while empty.
     new["data"] = {k: v for k, v in new["data"].items() if v or k in stored.get("data", {})}
-    # Whether outliers were left out is in the data's fingerprint, which a table without any passes.
-    new["data"].pop("keep_outliers", None)
-    stored.get("data", {}).pop("keep_outliers", None)
+    # What these change is in the data's fingerprint, which a table that they leave alone passes.
+    for key in ("keep_outliers", "as_is"):
+        new["data"].pop(key, None)
+        stored.get("data", {}).pop(key, None)
     new["data"]["source"] = stored.get("data", {}).get("source")
     if set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
         new["seeds"] = stored.get("seeds")

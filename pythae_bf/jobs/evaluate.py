@@ -193,7 +193,8 @@ def _prepare(
     paths = [one.path for one in checkpoints if one.path is not None]
     schemas = [Schema.load(path) for path in paths]
     schema = schemas[0] if schemas else None
-    if len({one and one.model_dump_json(exclude={"format_version"}) for one in schemas}) > 1:
+    by_release = {"format_version", "as_is"}
+    if len({one and one.model_dump_json(exclude=by_release) for one in schemas}) > 1:
         raise CheckpointError(
             "These checkpoints do not share their columns and scaling, so they cannot be aligned "
             "as seeds. Evaluate them one at a time."

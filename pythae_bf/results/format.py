@@ -81,6 +81,8 @@ class DataSummary(Record):
     """Columns set aside, and why."""
     missing: dict[str, int] = {}
     """Missing cells in each feature that has some."""
+    feature_labels: dict[str, str] = {}
+    """The question's text or the variable's label, for each feature that has one."""
     conditions: list[str] = []
     types: dict[str, str] = {}
     """The type of each feature that the model did not take as continuous."""

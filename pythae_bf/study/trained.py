@@ -90,7 +90,7 @@ class Trained:
         data: Any,
         *,
         id: str | None = _STORED,
-        na_values: str | float | Sequence[str | float] = _STORED,
+        na_values: str | float | Sequence[str | float] | Mapping[str, Any] = _STORED,
         features_in_rows: bool = _STORED,
         sheet: str | int | None = _STORED,
         key: str | None = _STORED,
@@ -111,8 +111,8 @@ class Trained:
             The rows. Columns are matched by name.
         id : str, optional
             The column that names the rows.
-        na_values : str, number or list of them, optional
-            Further codes for a missing cell.
+        na_values : str, number, list of them or mapping, optional
+            Further codes for a missing cell. A mapping gives them for some columns.
         features_in_rows : bool, optional
             Whether each row is a feature.
         sheet, key : str, optional

@@ -1,63 +1,29 @@
 """Warnings about values that can be read, but may not mean what they seem to."""
 
-import re
-
 import numpy as np
 
 from pythae_bf._utils.messages import counted, flag, listed
-from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.api import RowStore
+from pythae_bf.data.columns.codes import code_warnings
 from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import column_range, dense_columns
 from pythae_bf.data.stores import slabs, subset
 
 _JUDGED_ROWS = 100_000
-_WIDE = 500
-_NEGATIVE_CODE = re.compile(r"-([1-9]|[789]{2,}(\.9+)?|9+\d|[1-9]00+)")
-_POSITIVE_CODE = re.compile(r"9+(\.9+)?|9+[78]|7{2,}|8{2,}")
 _SKEWED = 3
 
 
 def check_values(dataset: Dataset, *, trained: bool) -> list[str]:
     """Warnings about a table: codes for missing, gaps, and skew unless a model is `trained`."""
     sample = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
-    found = [*_missing_codes(dataset, sample), _gaps(dataset)]
-    if not trained:
+    codes = code_warnings(dataset, sample)
+    found = [*codes, _gaps(dataset)]
+    # Codes look like skew, for which a logarithm would be the wrong cure.
+    if not trained and not codes:
         kept = without(sample, dataset.features, dataset.fences) if dataset.fences else sample
         found.append(_skew(dataset, kept))
     return [warning for warning in found if warning]
-
-
-def _missing_codes(dataset: Dataset, values: RowStore) -> list[str]:
-    having: dict[str, list[str]] = {}
-    for part, block in dense_columns(values):
-        for pattern, sign in ((_NEGATIVE_CODE, -1), (_POSITIVE_CODE, 1)):
-            extremes = (np.fmax if sign > 0 else np.fmin).reduce(block, axis=0)
-            for name, cells, extreme in zip(dataset.features[part], block.T, extremes, strict=True):
-                code = f"{extreme:.7g}" if abs(extreme) < 1e6 else f"{extreme:.0f}"
-                if pattern.fullmatch(code) and _is_outlier(sign * cells, sign * extreme, sign):
-                    having.setdefault(code, []).append(name)
-    # Among thousands of columns, a few end in 99 by chance.
-    fewest = values.shape[1] // 50 if values.shape[1] > _WIDE else 1
-    return [
-        f"{dataset.source}: {code} lies far from the other values of {listed(names, 3)}, and was "
-        f"read as a number. If it stands for missing, pass {flag('na-value', code)}."
-        for code, names in sorted(having.items(), key=lambda item: item[0][0] != "-")
-        if len(names) >= fewest or (len(code) > 3 and code.startswith("-"))
-    ]
-
-
-def _is_outlier(column: FloatArray, largest: float, sign: int) -> bool:
-    """Whether the largest value is cut off from the rest by more than chance would explain."""
-    rest = column[column < largest]
-    if len(rest) < 3 or rest.min() == rest.max():
-        return False
-    repeated = (column == largest).sum() > 1
-    gap, span = largest - rest.max(), rest.max() - rest.min()
-    if not repeated:
-        return bool(largest >= 99 and gap > span)
-    only_negative = sign < 0 and rest.max() <= 0 and (gap > 1 or span > 4)
-    return bool(only_negative or (gap > 2 and gap >= span / 2))
 
 
 def _gaps(dataset: Dataset) -> str | None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from pythae_bf._utils.messages import flag, listed, quoted
 from pythae_bf.api.columns import MOST_LEVELS
-from pythae_bf.data.columns.roles import find_columns
 from pythae_bf.data.options import DataOptions
+from pythae_bf.data.patterns import find_columns
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
@@ -47,7 +47,8 @@ def require_used(table: Table, options: DataOptions, dropped: dict[str, str]) ->
                     f"{listed([*words], 5)}. Pass --na-value for one that stands for missing, or "
                     f"{flag('type', f'{names[0]}=categorical')}."
                 )
-            cure = "Write its answers as numbers" if why == "categorical" else "Leave the type out"
+            ordered = "Write its answers as numbers, give their order with --levels"
+            cure = ordered if why == "categorical" else "Leave the type out"
             raise DataError(
                 f"data.types: the type {kind} is for features, and {listed(names or [wanted], 3)} "
                 f"is set aside as {quoted(why)}. {cure}, or make it a feature with --include."

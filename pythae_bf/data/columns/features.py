@@ -10,14 +10,16 @@ from pythae_bf.api import FloatArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.declared import check_declared, require_used
-from pythae_bf.data.columns.roles import Roles, find_columns
+from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.options import DataOptions
+from pythae_bf.data.patterns import find_columns
 from pythae_bf.data.sparse import SparseRows
 from pythae_bf.data.table import Table, column_moments
 from pythae_bf.errors import DataError
 
 _MOSTLY_EMPTY = 0.8
 _ENOUGH_VALUES = 30
+_FEW_FEATURES = 6
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Features:
     logged: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
+    answers: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 def choose_features(
@@ -99,6 +102,27 @@ def choose_features(
         which = "every numeric feature" if options.log is True else listed(features.logged)
         table.steps.append(f"log(1 + x) was taken of {which}.")
     return features
+
+
+def check_most_are_used(table: Table, features: Features, roles: Roles) -> None:
+    """Raise or warn where most columns hold words, since "no factors" would then mislead."""
+    words = [
+        name
+        for name, reason in features.dropped.items()
+        if reason == types.CATEGORICAL and name not in roles.categorical
+    ]
+    count = len(features.names)
+    if roles.columns or len(words) <= max(count, _FEW_FEATURES - 2):
+        return
+    message = (
+        f"{table.source}: {len(words):,} columns hold words and would be set aside "
+        f"({listed(words, 4)}), which leaves {counted(count, 'feature')}. Give the order of "
+        "their answers with --levels 'COLS=lowest,...,highest', model them as categories with "
+        "--include-categorical, or name the features with --columns."
+    )
+    if count < _FEW_FEATURES and len(words) > 2 * count:
+        raise DataError(message)
+    table.warnings.append(message.replace("would be set", "were set"))
 
 
 def raise_parse_errors(table: Table, names: list[str]) -> None:
@@ -187,7 +211,8 @@ def feature_values(table: Table, features: Features, columns: dict[str, str]) ->
     limits.check_size(table.source, *shape)
     limits.check_memory(table.source, *shape, np.dtype(dtype).itemsize)
     names = [columns.get(name, name) for name in features.names]
-    unchanged = names == [*table.numeric] and not (features.indicators or table.missing_codes)
+    has_codes = table.missing_codes or table.column_codes
+    unchanged = names == [*table.numeric] and not (features.indicators or has_codes)
     shared = unchanged and table.owns_numbers and table.numbers.flags.f_contiguous
     values: FloatArray = table.numbers if shared else np.empty(shape, dtype, "F")
     for place, block in blocks:

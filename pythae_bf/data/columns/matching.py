@@ -74,6 +74,6 @@ def _words_for_numbers(table: Table, column: str) -> DataError:
     row = int(cells.notna().to_numpy().argmax())
     return DataError(
         f"{table.locations.cell(row, column)}: the model takes a number, and this is "
-        f"{quoted(cells[row])}. Fix the column, or pass --na-value for a word that "
-        "stands for missing."
+        f"{quoted(cells[row])}. Fix the column, pass --na-value for a word that stands for "
+        "missing, or give the answers that the model knows as 1, 2, 3 with --levels."
     )

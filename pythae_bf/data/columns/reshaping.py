@@ -10,11 +10,11 @@ from pythae_bf._utils.messages import counted, listed, quoted
 from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.features import raise_parse_errors
-from pythae_bf.data.columns.roles import find_columns
 from pythae_bf.data.geometry import Geometry
 from pythae_bf.data.options import DataOptions
+from pythae_bf.data.patterns import find_columns
 from pythae_bf.data.readers.dispatch import open_source
-from pythae_bf.data.table import Locations, Table, made_up_names, unique_names
+from pythae_bf.data.table import Locations, Table, made_up_names, metadata_columns, unique_names
 from pythae_bf.errors import DataError
 
 
@@ -29,6 +29,7 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     excluded = {name for wanted in options.exclude for name in find_columns(wanted, known)}
     inferred = types.infer_types(table)
     naming = [name for name in table.names if name in inferred and inferred[name] != types.EMPTY]
+    naming.sort(key=lambda name: table.aside.get(name, types.IDENTIFIER) != types.IDENTIFIER)
     if options.id is not None:
         naming = find_columns(options.id, known)
         if not naming:
@@ -51,9 +52,12 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         is_matrix=True,
         ids=pd.Index(samples, name="id") if table.named else None,
         missing_codes=table.missing_codes,
+        feature_labels=table.feature_labels if table.features_in else {},
         steps=[*table.steps, "Each row was read as a feature, and each column as an observation."],
         warnings=table.warnings,
     )
+    if table.about_columns is not None:
+        result.metadata = metadata_columns(table.about_columns.reindex(samples))
     if names is None:
         result.rename(made_up_names(len(table)))
         result.named = False
@@ -67,7 +71,7 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
 
 def join_annotations(table: Table, options: DataOptions) -> None:
     """Add the columns of `annotation_file` to `table.metadata`, by identifier or by position."""
-    own = DataOptions(na_values=options.na_values)
+    own = DataOptions(na_values=options.na_values, as_is=True)
     other = open_source(Path(str(options.annotation_file)), own, Geometry())
     inferred = types.infer_types(other)
     key, rows = _matching_rows(table, other, inferred)

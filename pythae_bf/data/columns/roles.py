@@ -1,12 +1,11 @@
 """What the user asked each column to be."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.readers.cells import clean
+from pythae_bf.data.patterns import find_columns
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
@@ -67,17 +66,3 @@ class Roles:
             **dict.fromkeys(self.labels, "label"),
             **dict.fromkeys(self.conditions, "condition"),
         }
-
-
-def find_columns(wanted: str, known: dict[str, None]) -> list[str]:
-    """The columns that `wanted` means: one by name, a list with commas, or a pattern with `*`."""
-    name = clean(wanted)
-    if name in known:
-        return [name]
-    if "," in name:
-        parts = [find_columns(part, known) for part in name.split(",")]
-        return [found for part in parts for found in part] if all(parts) else []
-    if "*" not in name:
-        return []
-    pattern = re.compile(".*".join(map(re.escape, re.split(r"\*+", name))))
-    return [column for column in known if pattern.fullmatch(column)]

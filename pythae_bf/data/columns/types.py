@@ -1,16 +1,14 @@
 """Telling measurements from identifiers, dates, categories and free text."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pythae_bf.api import FloatArray
 from pythae_bf.data import limits
-from pythae_bf.data.table import Table
+from pythae_bf.data.table import IDENTIFIER, Table
 
-IDENTIFIER = "identifier"
 ROW_COUNTER = "identifier: it counts the rows"
 DATE = "date or time"
 FREE_TEXT = "free text"
@@ -33,6 +31,7 @@ _UNIQUE_ID_NAME = re.compile(
     rf"{_THINGS}|index|idx|no|nr|s no|sl no|number|key|code|seqn|eid|pid|mrn|row ?names?|"
     r"unnamed \d+|level 0|"
 )
+_OLD_ROW_NAMES = re.compile(r"X(\.\d+|1)?|(X1?)?\.\.\.\d+|Unnamed: 0(\.\d+)*|unnamed_\d")
 _DATE_NAME = re.compile(r"(.* )?(date|datum|fecha|datetime|timestamp|dob)( .*)?")
 _TIME_NAME = re.compile(r"(.* )?(t|ts|time|epoch|created|updated)( .*)?")
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -50,23 +49,61 @@ def infer_types(table: Table) -> dict[str, str]:
     inferred = {
         name: _of_labels(name, cells, name in table.numeric)
         for name, cells in table.labels.items()
-        if name not in table.errors or _ID_NAME.fullmatch(_words(name))
+        if name not in table.errors or is_id_name(name)
     }
     if table.is_matrix:
-        return inferred
+        return inferred | table.aside
     names = [name for name in table.numeric if name not in table.labels]
-    stored = replace(table, missing_codes=())  # 999 may mean missing, and still be someone's number
-    for part, block in stored.blocks(names):
+    for part, block in table.without_codes().blocks(names):
         gaps = np.isnan(block)
         whole = ((block == np.rint(block)) | gaps).all(axis=0) & (block > 0).any(axis=0)
         for j in np.flatnonzero(whole | (np.fmin.reduce(block, axis=0) > 1e4)):
             name = names[part.start + j]
-            if kind := _of_numbers(_words(name), block[~gaps[:, j], j], bool(whole[j]), len(table)):
+            if kind := _of_numbers(
+                words_of(name), block[~gaps[:, j], j], bool(whole[j]), len(table)
+            ):
                 inferred[name] = kind
-    return inferred
+    return inferred | table.aside
 
 
-def _words(name: str) -> str:
+def mark_row_names(table: Table) -> None:
+    """Set aside leading columns of row names that have no name to tell them by."""
+    if len(table) < _FEWEST_COUNTED_ROWS:
+        return
+    first = table.names[0]
+    if not table.named:
+        others = [name for name in table.names[1:_SAMPLED_LEVELS] if name in table.numeric]
+        if _are_row_numbers(table, first) and not any(_are_row_numbers(table, n) for n in others):
+            cells = table.column(first)
+            steps = cells.diff()[1:]
+            if (cells.median() >= 1000 or (steps > 0).all()) and not (steps == 1).all():
+                table.aside[first] = IDENTIFIER
+                table.warnings.append(
+                    f"{table.source}: the first column holds a different whole number in each row, "
+                    "so it was taken to name the rows. If it is a measurement, pass --include x1."
+                )
+        return
+    # Each time that a table is written with its row names and read again, it gains such a column.
+    is_coordinate = any(name in table for name in ("Y", "X2"))
+    for name in table.names:
+        if not _OLD_ROW_NAMES.fullmatch(name) or (name in ("X", "X1") and is_coordinate):
+            return
+        if _are_row_numbers(table, name) and name != "unnamed_1":
+            table.aside[name] = IDENTIFIER
+
+
+def _are_row_numbers(table: Table, name: str) -> bool:
+    if name not in table.numeric:
+        return False
+    cells = table.without_codes().column(name)
+    return bool(((cells % 1 == 0) & (cells >= 0)).all() and cells.is_unique)
+
+
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.fullmatch(words_of(name)) is not None
+
+
+def words_of(name: str) -> str:
     """`PatientID` and `patient_id` as `patient id`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
@@ -103,7 +140,7 @@ def _of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool) -> str:
         return EMPTY
     if sum(_DATE.fullmatch(level) is not None for level in sample) >= 0.8 * len(sample):
         return DATE
-    if _ID_NAME.fullmatch(_words(name)) and (levels > _FEW_LEVELS or levels == known):
+    if is_id_name(name) and (levels > _FEW_LEVELS or levels == known):
         return IDENTIFIER
     if levels == 1 and known > 1:
         return CONSTANT
@@ -122,7 +159,7 @@ def _of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool) -> str:
 def find_ids(table: Table, inferred: dict[str, str]) -> pd.Index | None:
     """The first identifier column that names every row once. Named ones come before counters."""
     candidates = [name for name in table.names if inferred.get(name) in (IDENTIFIER, ROW_COUNTER)]
-    for name in sorted(candidates, key=lambda name: not _ID_NAME.fullmatch(_words(name))):
+    for name in sorted(candidates, key=lambda name: not is_id_name(name)):
         ids = column_ids(table, name)
         if ids.is_unique and not ids.hasnans:
             return ids
@@ -131,6 +168,6 @@ def find_ids(table: Table, inferred: dict[str, str]) -> pd.Index | None:
 
 def column_ids(table: Table, name: str) -> pd.Index:
     """A column's cells as they are spelled."""
-    cells = replace(table, missing_codes=()).as_labels(name)
+    cells = table.without_codes().as_labels(name)
     ids = pd.Index(cells.astype(object), name="id" if name == "unnamed_1" else name)
     return ids.infer_objects()  # pandas 3 has a type for text, which a loaded study has too

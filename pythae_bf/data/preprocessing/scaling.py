@@ -72,6 +72,7 @@ class Prepared:
             "split": {part: int((self.split == part).sum()) for part in PARTS},
             "dropped": dict(self.dataset.dropped),
             "missing": self.dataset.missing(),
+            "feature_labels": dict(self.schema.feature_labels),
             "conditions": [coding.name for coding in self.schema.conditions],
             "steps": [*self.dataset.steps, *self.steps],
         }
@@ -111,13 +112,23 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         recognised=dataset.recognised,
         fences=dataset.fences,
         unnamed_width=dataset.unnamed_width,
-        na_values=tuple(options.na_values),
+        na_values=_stored_codes(options),
+        as_is=options.as_is,
+        answers=dataset.answers,
+        feature_labels=dataset.feature_labels,
         crop=tuple(options.crop),
         conditions=tuple(_fit_condition(cells, train) for _, cells in dataset.conditions.items()),
         **scaling,
     )
     rows = _with_labels(_rows(modelled, schema), dataset.labels, train)
     return Prepared(dataset, schema, split, rows, (step, *_clipping(rows, schema)))
+
+
+def _stored_codes(options: DataOptions) -> tuple[str, ...] | dict[str, tuple[str, ...]]:
+    if not options.missing_by_column:
+        return tuple(options.missing_everywhere)
+    codes = {"*": options.missing_everywhere, **options.missing_by_column}
+    return {columns: tuple(values) for columns, values in codes.items() if values}
 
 
 def scale_like(dataset: Dataset, schema: Schema, options: DataOptions) -> Prepared:

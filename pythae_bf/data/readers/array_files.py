@@ -18,6 +18,7 @@ from pythae_bf.data.cache import file_key, unpacked
 from pythae_bf.data.factors import stored_factors
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.readers.arrays import read_array, read_matrix
+from pythae_bf.data.readers.cell_matrices import read_cells_hdf5
 from pythae_bf.data.readers.single_cell import read_h5ad
 from pythae_bf.data.readers.streams import reading
 from pythae_bf.data.stores import MappedArray
@@ -61,15 +62,31 @@ def read_npz(path: Path, options: DataOptions) -> Table:
         return _read_entries(entries, path, options)
 
 
+def is_hdf5(path: Path) -> bool:
+    """Whether the signature stands at the start, or after a user block such as MATLAB's."""
+    with path.open("rb") as stream:
+        for offset in (0, *(2**power for power in range(9, path.stat().st_size.bit_length()))):
+            stream.seek(offset)
+            if stream.read(8) == b"\x89HDF\r\n\x1a\n":
+                return True
+    return False
+
+
 def read_hdf5(path: Path, options: DataOptions) -> Table:
     h5py = import_extra("h5py", "formats", "Reading HDF5 and h5ad files")
     entries = {}
 
     def visit(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape:
+        is_other = name.startswith("#refs#") or item.attrs.get("MATLAB_class") in (b"char", b"cell")
+        if isinstance(item, h5py.Dataset) and item.shape and not is_other:
             entries[name] = _hdf5_entry(item, h5py)
 
-    with reading(path, OSError), h5py.File(path, "r") as file:
+    errors = (OSError, KeyError, ValueError, RuntimeError, TypeError)
+    with reading(path, *errors), h5py.File(path, "r") as file:
+        # A loom file can also be read as a plain array, and one of Cell Ranger's cannot.
+        is_plain = options.as_is and "row_attrs" in file
+        if not is_plain and (table := read_cells_hdf5(file, path.name, options)) is not None:
+            return table
         if "obs" not in file or "var" not in file:
             file.visititems(visit)
             return _read_entries(entries, path, options)
@@ -103,6 +120,8 @@ def _npz_entry(archive: zipfile.ZipFile, member: str) -> _Entry:
 def _hdf5_entry(stored: Any, h5py: Any) -> _Entry:
     if h5py.check_string_dtype(stored.dtype):
         return _Entry(stored.shape, np.dtype(str), lambda: stored.asstr()[()], None)
+    if "MATLAB_class" in stored.attrs:  # MATLAB stores its axes in reverse
+        return _Entry(stored.shape[::-1], stored.dtype, lambda: stored[()].T, None)
 
     def slabs() -> Iterator[np.ndarray]:
         # Whole chunks at a time, or each would be decompressed many times over.

@@ -63,7 +63,9 @@ def read_matrix(matrix: Any, source: str, options: DataOptions) -> Table:
         matrix = np.asarray(matrix[np.arange(matrix.shape[0])])
     if matrix.dtype.kind not in "biuf":
         return replace(read_frame(pd.DataFrame(matrix), source, options), ids=None)
-    table = Table(Locations(source), matrix, missing_codes=Missing(options.na_values).codes)
+    table = Table(
+        Locations(source), matrix, missing_codes=Missing(options.missing_everywhere).codes
+    )
     table.rename(made_up_names(matrix.shape[1]))
     table.named, table.is_matrix = False, True
     return table

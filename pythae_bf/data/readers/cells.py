@@ -14,6 +14,7 @@ MISSING_LABELS = frozenset(
 MISSING_NUMBERS = MISSING_LABELS | {
     *("none", "nil", "missing", "?", ".", "..", "...", ":", "-", "--", "---", "–", "—"),
     *("#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "1.#qnan"),
+    *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"),  # Stata's and SAS's
 }
 """Missing among numbers. In a column of labels, `none` or `-` may be a level."""
 
@@ -45,6 +46,30 @@ def _grouped(group: str, point: str) -> re.Pattern[str]:
 
 
 _DIGITS = {".": _grouped(",", "."), ",": _grouped(".", ",")}
+
+
+_NON_ANSWER = re.compile(
+    r"""(i('d|\ would)?\ )?((prefer|choose|rather)\ not|(do\ not|don't)\ (wish|want)|declined?)
+        (\ (to\ )?(say|answer|respond|disclose|state|tell))?
+    |(i\ )?(do\ not|don'?t|can'?t|cannot)\ (know|say|choose|remember|recall|judge)
+    |(i'm\ |i\ am\ )?(not\ sure|unsure)|no\ (opinion|answer|response|comment)|refus(ed|al)|dk|n/?a
+    |not\ (applicable|answered|asked|stated)|(does\ not|doesn't)\ apply|skipped|missing|unknown
+    |\.[a-z]?
+    |keine\ angabe|wei(ß|ss)\ nicht|(je\ )?ne\ sai[st]\ pas|sans\ (opinion|réponse)
+    |no\ (sabe|sé|contesta)|prefiero\ no\ (decirlo|responder|contestar)""",
+    re.VERBOSE,
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_non_answer(cell: str) -> bool:
+    """Whether a cell says "Prefer not to say", "Don't know / No opinion" or the like."""
+    text = " ".join(cell.casefold().replace("’", "'").replace("n/a", "na").split())
+    text = re.sub(r"^\(?-?\d+ ?[-–=:.)]? ?(?=[a-z]{2})", "", text)  # as in 9 - Refused
+    parts = re.split(r" ?/ ?| or | - | \(", text.removesuffix(")"))
+    if parts[0] in ("na", "not applicable"):  # the rest says why
+        return True
+    return all(_NON_ANSWER.fullmatch(p) or _NON_ANSWER.fullmatch(p.rstrip(".")) for p in parts)
 
 
 class Number(NamedTuple):

@@ -17,7 +17,19 @@ from pythae_bf._utils.options import parse_options
 from pythae_bf.data.cache import file_key
 from pythae_bf.data.geometry import Geometry
 from pythae_bf.data.options import DataOptions, is_named
-from pythae_bf.data.readers import array_files, arrays, containers, frames, idx, streams
+from pythae_bf.data.readers import (
+    array_files,
+    arrays,
+    cell_matrices,
+    containers,
+    frames,
+    gene_tables,
+    idx,
+    labelled,
+    r_objects,
+    streams,
+    surveys,
+)
 from pythae_bf.data.readers.delimited import read_delimited, text_encoding
 from pythae_bf.data.readers.loaders import read_loader
 from pythae_bf.data.readers.pictures import is_picture, read_pictures
@@ -26,7 +38,10 @@ from pythae_bf.data.readers.workbook import read_workbook
 from pythae_bf.data.table import Table, metadata_columns
 from pythae_bf.errors import ConfigError, DataError, PluginError
 
-_FORMATS = "CSV, Excel, Parquet, Feather, npy, npz, HDF5, h5ad, idx, or a folder of images"
+_FORMATS = (
+    "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, loom, Matrix "
+    "Market, idx, or a folder of images"
+)
 _NOT_DATA = {"", ".md", ".names", ".pdf", ".html"}
 
 
@@ -38,7 +53,12 @@ def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Table:
         raise ConfigError(
             "only a named dataset has options, and this is none.", path="data.options"
         )
-    return _open(source, options, geometry)
+    table = _open(source, options, geometry)
+    if options.as_is or not table.names or table.features_in == "columns":
+        return table
+    if not table.is_matrix:
+        surveys.mark_tool_columns(table)
+    return gene_tables.mark_gene_table(table, options.features_in_rows)
 
 
 def _open(source: Any, options: DataOptions, geometry: Geometry) -> Table:
@@ -105,12 +125,18 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
         raise DataError(f"{path.name} is no workbook, so it has no sheets. Leave out --sheet.")
     if start[257:262] == b"ustar":
         return _open_archive(path, options, geometry)
-    if start.startswith(b"\x89HDF"):
+    if start.startswith(b"\x89HDF") or array_files.is_hdf5(path):
         return array_files.read_hdf5(path, options)
+    if r_objects.is_r_file(start):
+        return r_objects.read_r(path, options)
+    if start.lower().startswith(b"%%matrixmarket"):
+        return cell_matrices.read_matrix_market(path, path.name, options)
     if options.key is not None:
         raise DataError(f"{path.name} holds one set of data only. Leave out --key.")
     if start.startswith(b"\x93NUMPY"):
         return array_files.read_npy(path, options)
+    if kind := labelled.package_format(start):
+        return labelled.read_labelled(path, kind, options)
     if idx.is_idx(start):
         return idx.read_idx(path, options)
     if is_picture(path.name):
@@ -119,7 +145,7 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     if start.startswith((b"PAR1\x15", b"ARROW1\0")):
         return frames.read_arrow(path, start.startswith(b"PAR1"), options)
     encoding = text_encoding(start)
-    if encoding is None or start.startswith((b"%PDF", b"%%MatrixMarket")):
+    if encoding is None or start.startswith(b"%PDF"):
         raise DataError(f"{path.name} is in no format that can be read. Save it as {_FORMATS}.")
     return read_delimited(path, encoding, options)
 
@@ -145,10 +171,43 @@ def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Tabl
         return _noting_others(
             read_pictures(loaders, folder.name, geometry, key, options.pages), files
         )
-    if folder.suffix == ".parquet" or (files and all(n.endswith(".parquet") for n in files)):
+    if matrices := cell_matrices.matrix_files(files):
+        if len(matrices) > 1:
+            raise DataError(
+                f"{folder} holds several matrices: {listed(matrices)}. Pass one of them."
+            )
+        return cell_matrices.read_matrix_market(files[matrices[0]], folder.name, options)
+    # Spark leaves _SUCCESS and its like beside the parts, and Hive gives those no suffix.
+    parts = [path for path in files.values() if not path.name.startswith("_")]
+    if folder.suffix == ".parquet" or (parts and all(map(_is_parquet, parts))):
         return frames.read_arrow(folder, True, options)
+    if len(parts) > 1 and all(map(gene_tables.is_htseq, parts)):
+        return _open_htseq(parts, folder.name, options)
     holds = f"It holds {listed([*files])}: pass one of them." if files else "It is empty."
     raise DataError(f"{folder} is a folder without images. {holds}")
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix == ".parquet" or (
+        path.is_file() and streams.first_bytes(path)[:4] == b"PAR1"
+    )
+
+
+def _open_htseq(paths: list[Path], source: str, options: DataOptions) -> Table:
+    """Join the files that `htseq-count` wrote, one for each sample."""
+    own, samples = DataOptions(header=False, skip_footer=0, separator="tab"), []
+    for path in paths:
+        table = read_delimited(path, "utf-8", own)
+        if table.errors or "x2" not in table.numeric:
+            raise DataError(table.errors.get("x2", f"{path} holds no counts."))
+        genes = pd.Index(table.as_labels("x1").astype(object))
+        samples.append(pd.Series(table.numbers[:, -1], genes, name=path.name.partition(".")[0]))
+        if not genes.equals(samples[0].index):
+            raise DataError(
+                f"{path} lists other genes than {paths[0].name}. Count all samples with one "
+                "annotation, and check that both files are whole."
+            )
+    return frames.read_frame(pd.concat(samples, axis=1), source, options)
 
 
 def _noting_others(table: Table, names: Collection[str]) -> Table:
@@ -181,6 +240,13 @@ def _open_archive(path: Path, options: DataOptions, geometry: Geometry) -> Table
     if options.key is None and len(pictures) * 2 > len(files):
         table = read_pictures(pictures, path.name, geometry, file_key(path), options.pages)
         return _noting_others(table, files)
+    if len(matrices := cell_matrices.matrix_files(files)) == 1 and options.key not in files:
+        with tempfile.TemporaryDirectory() as folder:
+            matrix = PurePosixPath(matrices[0])
+            for name in map(PurePosixPath, files):
+                if name.parent == matrix.parent:
+                    Path(folder, name.name).write_bytes(files[str(name)]())
+            return cell_matrices.read_matrix_market(Path(folder, matrix.name), path.name, options)
     if options.key is None:
         choices = [name for name in files if PurePosixPath(name).suffix.lower() not in _NOT_DATA]
     else:

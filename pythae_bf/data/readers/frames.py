@@ -1,5 +1,8 @@
 """DataFrames, and the files that hold one with its types: Parquet and Feather."""
 
+import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +12,10 @@ import pyarrow as pa
 
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
+from pythae_bf.data.readers import surveys
 from pythae_bf.data.readers.cells import LARGEST_EXACT, cell_text, clean
+from pythae_bf.data.readers.grid import read_grid
+from pythae_bf.data.readers.layout import Record
 from pythae_bf.data.readers.streams import reading
 from pythae_bf.data.readers.text_columns import read_columns
 from pythae_bf.data.table import Locations, Table, label_of, made_up_names, to_labels, unique_names
@@ -35,6 +41,9 @@ def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Table:
     limits.check_size(source, *frame.shape)
     if frame.empty:
         raise DataError(f"{source} is empty: it has the shape {frame.shape}.")
+    has_text = any(map(_is_text, set(frame.dtypes)))
+    if has_text and not options.as_is and surveys.find_preamble([*islice(_records(frame), 3)]):
+        return read_grid(_records(frame), source, options)  # pandas took the headings for rows
     warnings: list[str] = []
     named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     given = [clean(_joined_label(name)) for name in frame.columns]
@@ -56,11 +65,20 @@ def read_frame(frame: pd.DataFrame, source: str, options: DataOptions) -> Table:
         if dtypes[j].kind == "c":
             raise DataError(f"{source}, column {names[j]!r}: complex numbers cannot be modelled.")
         table.labels[names[j]] = to_labels(frame.iloc[:, j])
+        if getattr(dtypes[j], "ordered", False):
+            table.codes[names[j]] = {label_of(v): k + 1 for k, v in enumerate(dtypes[j].categories)}
     for k, j in enumerate(numeric):
         if dtypes[j].kind != "f" and (np.abs(numbers[:, k]) >= LARGEST_EXACT).any():
             table.labels[names[j]] = to_labels(frame.iloc[:, j])
     table.ids = _ids(frame.index)
     return table
+
+
+def _records(frame: pd.DataFrame) -> Iterator[Record]:
+    """The names and the rows as those of a sheet."""
+    yield Record(1, [re.sub(r"^Unnamed: \d+$", "", str(name)) for name in frame.columns])
+    for line, row in enumerate(frame.itertuples(index=False, name=None), 2):
+        yield Record(line, _cells(pd.Series(row, dtype=object)))
 
 
 def _is_text(dtype: Any) -> bool:

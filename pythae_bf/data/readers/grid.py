@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pythae_bf._utils.messages import counted, quoted
+from pythae_bf._utils.messages import counted, first_few, flag, quoted
 from pythae_bf.data import limits
 from pythae_bf.data.options import DataOptions
-from pythae_bf.data.readers.cells import Missing, clean
+from pythae_bf.data.readers import gene_tables, surveys
+from pythae_bf.data.readers.cells import Missing, any_number, clean
 from pythae_bf.data.readers.layout import (
     Block,
     Body,
     Heading,
     Record,
+    count_notes,
     find_heading,
     is_note,
     is_summary,
@@ -43,9 +45,24 @@ def read_grid(
     where = f"{source}, {unit}"
     rest = _not_empty(dropwhile(lambda row: row.line <= (options.skip_rows or 0), rows))
     head = _read_head(rest, source)
-    body = Body.of(head, Missing(options.na_values))
-    heading = find_heading(head, body, options.header, options.skip_rows is not None, where)
-    names = _names(heading, body, separator)
+    words = [v for vs in options.missing_by_column.values() for v in vs if not any_number(v)]
+    missing, known = Missing([*options.missing_everywhere, *words]), None
+    if not options.as_is and options.header is not False:
+        known = gene_tables.find_preamble(head, source) or surveys.find_preamble(head)
+    if known is None:
+        body = Body.of(head, missing)
+        heading = find_heading(head, body, options.header, options.skip_rows is not None, where)
+        names = _names(heading, body, separator)
+        _check_header(heading, head, body, names, where, separator)
+    else:
+        heading, names = (
+            Heading(head[: known.first], known.header, []),
+            [*map(clean, known.header.cells)],
+        )
+        body = Body.of([known.header, *head[known.end :]], missing)
+        head = [*heading.titles, known.header, *head[known.end :]]
+        if known.footer is not None:
+            options = options.model_copy(update={"skip_footer": known.footer})
     held = options.skip_footer or min(_TAIL_ROWS, 4 + _BUFFERED_CELLS // body.width)
     if parser is not None:
         header = heading.header.cells if heading.header else []
@@ -71,14 +88,17 @@ def read_grid(
         )
     for kind, left_out in (("above", heading.titles), ("within", skipped), ("below", footer)):
         if left_out:
+            shown = first_few([row.excerpt() for row in left_out], 5 if kind == "below" else 1)
             table.steps.append(
                 f"Left out {counted(len(left_out), unit)} {kind} the table, starting at {unit} "
-                f"{left_out[0].line}: {left_out[0].excerpt()}."
+                f"{left_out[0].line}: {shown}."
             )
     table.warnings += [
         f"{where} {record.line} was left out as a second row of headings: {record.excerpt()}."
         for record in heading.units
     ]
+    if known is not None:
+        known.finish(table, footer)
     if options.skip_footer is not None:
         return table
     summaries = [record.line for record in footer if body.numbers_and_words(record)[0]]
@@ -132,6 +152,32 @@ def _names(heading: Heading, body: Body, separator: str | None) -> list[str]:
     return names
 
 
+def _check_header(
+    heading: Heading,
+    head: list[Record],
+    body: Body,
+    names: list[str],
+    where: str,
+    separator: str | None,
+) -> None:
+    """Blame the line of names where the rows agree with each other, and none agrees with it."""
+    rows = [row for row in head[heading.size :] if not row.is_comment][:20]
+    if heading.header is None or len(rows) < 2 or any(len(r.cells) != body.width for r in rows):
+        return
+    beyond = any(cell.strip() for row in rows for cell in row.cells[len(names) :])
+    if not beyond and not any(names[body.width :]):
+        return
+    has_points = any("." in cell for row in rows for cell in row.cells)
+    if separator == "," and beyond and body.width <= 2 * len(names) and not has_points:
+        return  # decimal commas without quotes would do that too, which `_ragged` explains
+    line = heading.header.line
+    raise DataError(
+        f"{where} {line}: this heading has {counted(len(names), 'name')} "
+        f"({heading.header.excerpt()}), and the rows below it have {body.width:,} cells. Give each "
+        f"column a name; if the heading is no part of the table, pass {flag('skip-rows', line)}."
+    )
+
+
 def _start_with_row_names(rows: list[Record], separator: str | None) -> bool:
     firsts = [record.cells[0] for record in rows]
     if len(set(firsts)) < len(firsts) or not any(record.cells[-1].strip() for record in rows):
@@ -156,6 +202,8 @@ def _without_footer(
         if len(tail) > held:
             yield tail.popleft()
     if options.skip_footer is None:
+        for _ in range(0 if options.as_is else count_notes(tail, body)):
+            footer.insert(0, tail.pop())
         while tail and (is_note(tail[-1], body) or is_summary(tail[-1], body)):
             footer.insert(0, tail.pop())
     if options.skip_footer:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from pythae_bf._utils.messages import quoted
-from pythae_bf.data.readers.cells import Missing, any_number, clean
+from pythae_bf.data.readers.cells import Missing, any_number, clean, is_non_answer
+from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
 COMMENT_MARKS = ("#", "!")
@@ -68,6 +69,8 @@ class Body:
     text: list[int]
     sample: list[Record]
     missing: Missing
+    answers: frozenset[str]
+    """Words that recur among the numbers, as the ends of a rating scale do."""
 
     @classmethod
     def of(cls, head: Sequence[Record], missing: Missing) -> "Body":
@@ -85,7 +88,9 @@ class Body:
                 numeric[j] = sum(bool(number.unit) for number in numbers) * 4 > len(numbers)
             elif len(cells) * 2 >= len(sample):
                 text.append(j)
-        return cls(width, numeric, text, sample, missing)
+        rows = Counter(cell for row in sample for cell in {row.cells[j] for j in numeric})
+        answers = frozenset(cell for cell, count in rows.items() if count > 2)
+        return cls(width, numeric, text, sample, missing, answers)
 
     def numbers_and_words(self, record: Record) -> tuple[list[float], int]:
         """The numbers, and the count of words, that a row has in the numeric columns."""
@@ -93,10 +98,12 @@ class Body:
         for j, has_unit in self.numeric.items():
             if j < len(record.cells) and not self.missing.as_number(record.cells[j]):
                 number = any_number(record.cells[j])
-                if number is None or (number.unit and not has_unit):  # "5 mg" above bare numbers
-                    words += 1
-                else:
+                if number and (has_unit or not number.unit):  # not "5 mg" above bare numbers
                     numbers.append(number.value)
+                elif record.cells[j] in self.answers or is_non_answer(record.cells[j]):
+                    numbers.append(0.0)
+                else:
+                    words += 1
         return numbers, words
 
     def is_labelled_like_data(self, record: Record) -> bool:
@@ -132,6 +139,18 @@ class Heading(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.titles) + (self.header is not None) + len(self.units)
+
+
+class Preamble(NamedTuple):
+    """The rows from `first` up to `end` that a known format has above its data."""
+
+    first: int
+    end: int
+    header: Record
+    finish: Callable[[Table, list[Record]], None]
+    """Adds what those rows say to the table. It is also given the rows below the table."""
+    footer: int | None = None
+    """How many rows the format has below its data, if it settles that."""
 
 
 def find_heading(
@@ -263,6 +282,31 @@ def is_note(record: Record, body: Body) -> bool:
         return " " in first
     is_sentence = first.count(" ") >= (1 if record.after_gap else 3) or re.search(": |=", first)
     return len(filled) <= 2 and (words == len(filled) == 1 or bool(is_sentence))
+
+
+def count_notes(tail: Sequence[Record], body: Body) -> int:
+    """How many of the last rows are a block of notes, which may spread over several cells."""
+    count = 0
+    for size, record in enumerate(reversed(tail), 1):
+        above = [row for row in body.sample if row.line < record.line][:30]
+        numbers, words = body.numbers_and_words(record)
+        cells = {j: record.cells[j] for j in body.text if "".join(record.cells[j : j + 1]).strip()}
+        labels = sum(
+            _pattern(cell) in (_pattern(row.cells[j]) for row in above) for j, cell in cells.items()
+        )
+        filled = record.filled()
+        is_sparse = 2 * len(filled) <= len(body.numeric) + len(body.text)
+        is_remark = is_note(record, body)
+        foreign = words + len(cells) - labels
+        if not is_remark and (
+            foreign < max(1, len(numbers) + labels) or (numbers and not is_sparse)
+        ):
+            break
+        is_text = not numbers and not labels
+        is_prose = is_text and words and any(" " in cell for cell in filled)
+        if is_remark or is_prose or (record.after_gap and (words or is_text)):
+            count = size
+    return count
 
 
 def is_total(label: str) -> bool:

@@ -18,6 +18,7 @@ from pyarrow import compute as pc
 from pythae_bf._utils.messages import counted, flag, listed, quoted
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.data.options import DataOptions
+from pythae_bf.data.patterns import by_column
 from pythae_bf.data.readers.cells import (
     LARGEST_EXACT,
     MISSING_NUMBERS,
@@ -43,6 +44,7 @@ _LEADING_ZERO = re.compile(r"\0 *0\d")
 _AMBIGUOUS = re.compile(r"[.,]\d{3}(?![\deE])")
 _UNGROUPED = re.compile(r"\0 *-?\d{4,} *(?=\0|$)")
 _BARE_WHOLE = re.compile(r"\0 *-?[1-9]\d{0,2} *(?=\0|$)")
+_TICKS = re.compile(r"[1-9]?\d( ?[,;] ?[1-9]?\d)*")
 
 
 def _proof(point: str) -> re.Pattern[str]:
@@ -108,19 +110,29 @@ def read_columns(
     separator: str | None = None,
 ) -> Table:
     """Decide what each column holds, and convert it. Each comes in pieces."""
-    missing = Missing(options.na_values)
+    usual = Missing(options.missing_everywhere)
+    # Their numbers are left to `Table.column_codes`, which spares identifiers.
+    own = {
+        name: Missing([*options.missing_everywhere, *words])
+        for name, values in by_column(options.missing_by_column, names).items()
+        if (words := [value for value in values if not any_number(value)])
+    }
     # Memory that is never written to costs nothing.
     numbers = np.empty((rows, len(names)), order="F")
-    table = Table(locations, numbers, list(names), missing_codes=missing.codes, owns_numbers=True)
+    table = Table(locations, numbers, list(names), missing_codes=usual.codes, owns_numbers=True)
     points: dict[str, str | None] = {}
     unsettled, unit_of = [], {}
     for name, pieces in zip(names, columns, strict=True):
         column = _Column(name, [piece for piece in pieces if piece.type == pa.string()])
+        missing = own.get(name, usual)
         if rows > _MANY_ROWS and len(points) % 8 == 7:  # or Arrow would keep the freed memory
             pa.default_memory_pool().release_unused()
         if len(column.cells) < rows:
             table.numeric[name], points[name] = len(table.numeric), "."
             _merge(pieces, column, missing, numbers[:, table.numeric[name]])
+            continue
+        if not options.as_is and _holds_ticks(table, column, missing, options.decimal, separator):
+            table.labels[name], table.aside[name] = _labels(column, missing), "ticked options"
             continue
         if not _holds_numbers(column, missing):
             table.labels[name] = _labels(column, missing)
@@ -136,7 +148,7 @@ def read_columns(
     agreed = options.decimal or (proven[0] if len(proven) == 1 else None)
     for column in unsettled:
         point = agreed or _guess_point(table, column.name, column.text, separator)
-        unit_of[column.name] = _convert(table, column, point, missing)
+        unit_of[column.name] = _convert(table, column, point, own.get(column.name, usual))
     pa.default_memory_pool().release_unused()
     table.numbers = numbers[:, : len(table.numeric)]
     units: dict[str, list[str]] = {}
@@ -165,6 +177,43 @@ def _merge(pieces: Sequence[pa.Array], text: _Column, missing: Missing, out: Flo
     is_text = np.repeat([piece.type == pa.string() for piece in pieces], [*map(len, pieces)])
     floats = pa.concat_arrays([piece for piece in pieces if piece.type != pa.string()])
     out[is_text], out[~is_text] = values, floats.to_numpy(zero_copy_only=False)
+
+
+def _holds_ticks(
+    table: Table, column: _Column, missing: Missing, decimal: str | None, separator: str | None
+) -> bool:
+    """Whether cells such as `1,2` list the options that were ticked, and are no fractions."""
+    if "," not in column and ";" not in column:
+        return False
+    first = (cell.strip() for cell in column.head[:400].split(JOINER)[:-1])
+    if not all(_TICKS.fullmatch(cell) or missing.as_number(cell) for cell in first):
+        return False
+    cells = [c.strip() for c in column.cells.unique().to_pylist() if not missing.as_number(c)]
+    if not all(map(_TICKS.fullmatch, cells)):
+        return False
+    ticks = [[int(part) for part in re.split("[,;]", cell)] for cell in cells]
+    lists = [one for one in ticks if len(one) > 1]
+    # One cell that is no number may be a slip among fractions.
+    if sum(any_number(cell) is None for cell in cells) > len(lists) / 5:
+        return True
+    # Options are listed in order, each once, and the later ones are also ticked alone or first.
+    later = {option for one in lists for option in one[1:]}
+    in_order = all(one == sorted(set(one)) for one in lists)
+    seen = later & {one[0] for one in ticks}
+    if not in_order or later <= {5} or 2 * len(seen) < len(later):
+        return False
+    if decimal == "," or separator == ";":
+        example = quoted(next(cell for cell in cells if "," in cell or ";" in cell))
+        how, cure = (
+            ("fractions", f"If they list ticked options, pass {flag('categorical', column.name)}")
+            if decimal == ","
+            else ("ticked options", "If they are fractions, pass --decimal comma")
+        )
+        table.warnings.append(
+            f"{table.source}, column {quoted(column.name)}: cells such as {example} were read as "
+            f"{how}. {cure}."
+        )
+    return decimal != ","
 
 
 def _holds_numbers(column: _Column, missing: Missing) -> bool:

@@ -1,0 +1,192 @@
+"""Codes for a missing cell: applying those of some columns, and noticing those nobody named."""
+
+import re
+from collections import Counter
+from functools import cache
+
+import numpy as np
+
+from pythae_bf._utils.messages import flag, listed, suggest
+from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.data.dataset import Dataset
+from pythae_bf.data.options import DataOptions
+from pythae_bf.data.patterns import by_column, find_columns, pattern_for
+from pythae_bf.data.readers.cells import Missing, any_number
+from pythae_bf.data.sparse import dense_columns
+from pythae_bf.data.table import Table
+from pythae_bf.errors import DataError
+
+_WIDE = 500
+_NEGATIVE_CODE = re.compile(r"-([1-9]|[789]{2,}(\.9+)?|9+\d|[1-9]00+)")
+_POSITIVE_CODE = re.compile(r"9+(\.9+)?|9+[78]|7{2,}|8{2,}")
+_BESIDE_A_SCALE = re.compile(r"-\d+|[6-9]|9+\d|(\d)\1+|8+9|[1-9]00+")
+_MOST_ANSWERS, _MOST_CODES = 11, 6
+_FEWEST_CELLS = 3
+
+_Run = tuple[float, float]
+"""The lowest and the highest of some whole numbers that follow one another."""
+
+
+def apply_column_codes(table: Table, options: DataOptions) -> None:
+    """Have the codes of `data.na_values` that are for some columns count as missing in those."""
+    for name, values in by_column(options.missing_by_column, table.names).items():
+        missing = Missing(values)
+        table.column_codes[name] = [*table.column_codes.get(name, ()), *missing.codes]
+        if name in table.labels and name not in table.numeric:
+            cells = table.labels[name]
+            gaps = [c for c in cells.categories if c.lower() in map(str.lower, values)]
+            table.labels[name] = cells.remove_categories(gaps)
+
+
+def require_columns(source: str, names: list[str], options: DataOptions) -> None:
+    """Raise for an entry of `data.na_values` that names no column, and is no cell's text either."""
+    known = dict.fromkeys(names) if options.missing_by_column else {}
+    for wanted, values in options.missing_by_column.items():
+        is_code = isinstance(options.na_values, dict) or "*" in wanted or any_number(values[0])
+        if is_code and not find_columns(wanted, known):
+            raise DataError(
+                f"data.na_values: {source} has no column {wanted!r}. {suggest(wanted, known)}"
+            )
+
+
+def code_warnings(dataset: Dataset, values: RowStore) -> list[str]:
+    """Warnings about numbers that look like codes, with the flags that would make them missing."""
+    apart, far, runs = {}, {}, {}
+    counts = {
+        name for name, kind in (dataset.recognised | dataset.types).items() if kind == "count"
+    }
+    for part, block in dense_columns(values):
+        lows, highs = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
+        for name, cells, *ends in zip(dataset.features[part], block.T, lows, highs, strict=True):
+            low, high = map(_spelled, ends)
+            if name not in counts and ends[1] < 1e6 and ends[1] % 1 == 0:
+                run, codes = _beside_a_scale(cells)
+                if run:
+                    runs[name] = run
+                if codes:
+                    apart[name] = codes
+            if _NEGATIVE_CODE.fullmatch(low):
+                far[name] = _far_codes(cells, -1)
+            if _POSITIVE_CODE.fullmatch(high):
+                far[name] = far.get(name, []) + _far_codes(cells, 1)
+    # Among thousands of columns, a few end in 99 by chance.
+    fewest = values.shape[1] // 50 if values.shape[1] > _WIDE else 1
+    believed = _believable(apart, runs)
+    far = {name: codes for name, codes in far.items() if not believed.get(name)}
+    warnings = []
+    for found, how in (
+        (believed, "apart from the rating scale"),
+        (far, "far from the other values"),
+    ):
+        having = Counter(code for codes in found.values() for code in codes)
+        kept = [c for c, n in having.items() if n >= fewest or (len(c) > 3 and c.startswith("-"))]
+        if kept:
+            holders = {
+                c: [name for name in found if c in found[name]] for c in sorted(kept, key=float)
+            }
+            warnings.append(_warning(dataset, values, holders, how))
+    return warnings
+
+
+def _spelled(value: float) -> str:
+    return f"{value:.7g}" if abs(value) < 1e6 else f"{value:.0f}"
+
+
+def _beside_a_scale(cells: FloatArray) -> tuple[_Run | None, dict[str, int]]:
+    """A column's run of answers, and how often each code outside the run occurs."""
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    if len(values) > _MOST_ANSWERS + _MOST_CODES or (values % 1).any():
+        return None, {}
+    runs = np.split(np.arange(len(values)), np.flatnonzero(np.diff(values) > 1) + 1)
+    scales = [run for run in runs if len(run) > 1 and values[run[0]] <= 3 and values[run[-1]] > 0]
+    if not scales:
+        return None, {}
+    run = max(scales, key=lambda run: counts[run].sum())
+    low, top = values[run[0]], values[run[-1]]
+    # An end of the scale may lie beyond an answer that nobody gave, as -3 does below -1 to 3.
+    is_answer = (values >= (-top - 1 if low < 0 else 0)) & (values <= max(top, 5))
+    is_answer[run] = True
+    codes = dict(zip(map(_spelled, values[~is_answer]), counts[~is_answer].tolist(), strict=True))
+    if len(run) > _MOST_ANSWERS or not all(map(_BESIDE_A_SCALE.fullmatch, codes)):
+        return (values[0], values[-1]), {}
+    return (low, top), codes
+
+
+def _believable(apart: dict[str, dict[str, int]], runs: dict[str, _Run]) -> dict[str, list[str]]:
+    """A count's tail has gaps too, so a code near a scale must be usual among its columns."""
+    tops = Counter(top for _, top in runs.values())
+    coded = Counter(runs[name][1] for name in apart)
+    cells = sum(map(Counter, apart.values()), Counter[str]())
+
+    @cache
+    def is_code(code: str, top: float) -> bool:
+        if abs(value := float(code)) > 9:
+            return True
+        if value < 0:
+            reaching = sum(low <= value for low, _ in runs.values())
+            return cells[code] > max(_FEWEST_CELLS * reaching, value > -9)
+        reaching = sum(n for other, n in tops.items() if top < other <= max(value, 10))
+        return (
+            value > 6
+            and 4 * coded[top] >= tops[top]
+            and cells[code] >= _FEWEST_CELLS * max(1, reaching)
+        )
+
+    sure = {code for name, codes in apart.items() for code in codes if is_code(code, runs[name][1])}
+    # A rare 8 goes with a frequent 9, and so does -8 with -9.
+    near = {code for code in cells if any(abs(float(code) - float(one)) == 1 for one in sure)}
+    return {name: [code for code in codes if code in sure | near] for name, codes in apart.items()}
+
+
+def _far_codes(column: FloatArray, sign: int) -> list[str]:
+    """The largest values, or the least, if they are cut off by more than chance would explain."""
+    pattern = _POSITIVE_CODE if sign > 0 else _NEGATIVE_CODE
+    values, counts = np.unique(sign * column[~np.isnan(column)], return_counts=True)
+    found: list[str] = []
+    for size in range(1, min(_MOST_CODES, len(values) - 1)):
+        rest, nearest = values[:-size], values[-size]
+        if not pattern.fullmatch(_spelled(sign * nearest)) or counts[:-size].sum() < 3:
+            break
+        gap, span = nearest - rest[-1], rest[-1] - rest[0]
+        only_negative = sign < 0 and rest[-1] <= 0
+        if counts[-size:].sum() == 1:
+            is_apart = nearest >= 99 and gap > span
+        elif size > 1:  # from -1 down without a break, negative numbers are measurements
+            is_broken = values[-1] >= 7 and values[-1] - rest[-1] > size + 2
+            is_apart = (counts[-size:].min() > 1 and only_negative and is_broken) or gap > max(
+                span, 2
+            )
+        else:
+            is_apart = (only_negative and (gap > 1 or span > 4)) or (gap > 2 and gap >= span / 2)
+        if is_apart:
+            found = [_spelled(sign * value) for value in values[-size:]]
+    return found
+
+
+def _warning(dataset: Dataset, values: RowStore, holders: dict[str, list[str]], how: str) -> str:
+    names = [*filter(set().union(*holders.values()).__contains__, dataset.features)]
+    # A code that is a real value elsewhere, as an age of 77 is, is named for its own columns.
+    real: set[str] = set()
+    for part, block in dense_columns(values):
+        has_one = np.isin(block, [float(code) for code in holders]).any(axis=0)
+        real.update(np.array(dataset.features[part])[has_one].tolist())
+    real.difference_update(names)
+    is_small = any(0 <= float(code) < 99 for code in holders)
+    if real or (is_small and dataset.dropped):
+        columns = pattern_for(names, [*real, *dataset.dropped])
+        flags = [flag("na-value", f"{columns}={code}") for code in holders]
+    else:
+        flags = [flag("na-value", code) for code in holders]
+    *first, last = holders
+    if first:
+        codes, were, they = (
+            f"{', '.join(first)} and {last} lie",
+            "were read as numbers",
+            "they stand",
+        )
+    else:
+        codes, were, they = f"{last} lies", "was read as a number", "it stands"
+    return (
+        f"{dataset.source}: {codes} {how} of {listed(names, 3)}, and {were}. If {they} for "
+        f"missing, pass {' '.join(flags)}."
+    )
