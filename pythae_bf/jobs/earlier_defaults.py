@@ -52,13 +52,23 @@ def with_first_image_rules(config: StudyConfig, out: Folder) -> StudyConfig:
     return config.model_copy(update=changes)
 
 
+def with_first_table_rules(config: StudyConfig, out: Folder) -> StudyConfig:
+    """`config`, for a folder from before `data.as_is`, in which no export was recognised."""
+    if out is None or not (path := Path(out).expanduser() / CONFIG).is_file():
+        return config
+    data = read_yaml(path).get("data")
+    if not isinstance(data, dict) or not data.get("as_is", True):
+        return config
+    return config.model_copy(update={"data": config.data.model_copy(update={"as_is": True})})
+
+
 def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
     """`config`, with what it leaves open settled as in a folder of format version 1.
 
     Those kept outliers, gave all columns of a table normal noise, had 30 latents at most, and took
     BfCVAE for a table with conditions.
     """
-    config = with_first_image_rules(config, out)
+    config = with_first_table_rules(with_first_image_rules(config, out), out)
     if out is None or not of_first_format(out):
         return config
     model = read_yaml(Path(out).expanduser() / CONFIG).get("model")

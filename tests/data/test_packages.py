@@ -79,7 +79,9 @@ def test_declared_missing_values_are_gaps_and_a_cut_file_is_refused(tmp_path, na
 def test_value_labels_of_no_variable_do_not_crash_the_process(tmp_path):
     write_sav(path := tmp_path / "t.sav")
     assert_array_equal(load(path).values, EXPECTED)
-    path.write_bytes(path.read_bytes().replace(struct.pack("<3i", 4, 1, 1), struct.pack("<3i", 4, 1, 0)))
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack("<3i", 4, 1, 1), struct.pack("<3i", 4, 1, 0))
+    )
     with pytest.raises(DataError, match="damaged"):
         load(path)
 

@@ -140,7 +140,8 @@ def _by_codes(table: Table, items: list[Item], wanted: set[str]) -> _Found:
         if item.codes and item.name not in own and not has_numbers:
             # pandas keeps only the categories that a column has, and another may have more.
             fuller = (o for o in orders if [key for key in o if key in item.codes] == [*item.codes])
-            own[item.name] = {key: k + 1.0 for k, key in enumerate(max(fuller, key=len))}
+            fullest = max(fuller, key=len)
+            own[item.name] = {key: k + 1.0 for k, key in enumerate(fullest)}
     alike = Counter(tuple(scores) for scores in own.values())
     sure = {}
     for name, scores in own.items():
@@ -211,7 +212,7 @@ def _between_ends(items: list[Item]) -> dict[str, Scores]:
         return frozenset([-math.inf, *inner, math.inf])
 
     numbers = {key: score for item in items for key, score in item.numbers.items()}
-    scored = {}
+    scored: dict[str, Scores] = {}
     for block in _blocks(items, offered, numbers).values():
         scores = {key: score for item in block for key, score in item.numbers.items()}
         words = sorted({word for item in block for word in item.words})
@@ -245,7 +246,7 @@ def _by_words(_: Table, items: list[Item], wanted: set[str]) -> _Found:
 def _rank(scale: scales.Scale, items: list[Item]) -> dict[str, Scores]:
     """Number the rungs on offer."""
     rungs = {word: k for item in items for word, k in scale.rungs_of(item.words).items()}
-    scored = {}
+    scored: dict[str, Scores] = {}
     blocks = _blocks(items, lambda item: scale.offered(rungs[w] for w in item.words), rungs)
     for offered, block in blocks.items():
         words = sorted({word for item in block for word in item.words}, key=lambda w: (rungs[w], w))

@@ -70,8 +70,8 @@ def read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
         matrix = matrix.T  # other programs write a row for each cell
     return _cells_by_genes(
         matrix,
-        genes and [line[:2][-1] for line in genes],
-        cells and [line[0] for line in cells],
+        [line[:2][-1] for line in genes or ()],
+        [line[0] for line in cells or ()],
         [line[2] for line in genes or () if len(line) > 2],
         source,
         options,
@@ -129,7 +129,7 @@ def _read_loom(file: Any, source: str, options: DataOptions) -> Table:
         raise DataError(f"{source} has no layer {key!r}. {suggest(key, layers)}")
     stored, about_cells = layers[key], file["col_attrs"]
     limits.check_size(source, *stored.shape[::-1], dense=False)
-    parts = column_blocks(*stored.shape, cells=_SLAB_CELLS)
+    parts = column_blocks(stored.shape[0], stored.shape[1], _SLAB_CELLS)
     matrix = sparse.hstack([sparse.csc_matrix(stored[:, part]) for part in parts])
     genes = next(
         (_texts(file["row_attrs"][k]) for k in _LOOM_GENES if k in file["row_attrs"]), None
@@ -170,7 +170,7 @@ def _cells_by_genes(
     if genes and len(choices) > 1:
         kind = options.key or (_GENES if _GENES in choices else choices[0])
         kept = np.flatnonzero(np.array(kinds) == kind)
-        matrix, genes = sparse.csr_matrix(matrix)[kept], [genes[j] for j in kept]
+        matrix, genes = sparse.csr_matrix(matrix)[kept], [genes[j] for j in kept.tolist()]
         steps.append(f"Only {quoted(kind)} was read; --key chooses from {listed(choices)}.")
     table = read_matrix(matrix.T, source, options)
     if genes:
