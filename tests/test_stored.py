@@ -79,6 +79,7 @@ def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_
     begun = as_begun(StudyConfig(model={"overlap": 2}), folder)
     assert begun.model == {"typed": None, "latent_dim": 4, "overlap": 2}
     assert begun.data.keep_outliers
+    assert begun.data.as_is
     study = bf.run(two_factors(40), folder, config=folder / "config.yaml", seeds=2, jobs=1)
     assert [seed.name for seed in study.results.seeds] == ["0", "1"]
     assert as_begun(StudyConfig(model={"overlap": 2}), folder) == begun

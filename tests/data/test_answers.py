@@ -133,6 +133,14 @@ def test_an_unknown_order_stops_with_the_flag_to_sort(inspect, words):
     assert [*found["means"].values()] == pytest.approx([*SCORES.mean(axis=0), AGE.mean()])
 
 
+def test_the_suggested_order_is_that_in_which_the_answers_go_together():
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=(300, 1)) * [1, -1, 1, -1] + 0.6 * rng.normal(size=(300, 4))
+    words = ["Never", "Yearly", "Monthly", "Weekly", "Daily"]
+    with pytest.raises(DataError, match=",".join(words)):
+        load(worded(words, np.digitize(trait, [-1.2, -0.4, 0.4, 1.2]) + 1))
+
+
 def test_a_table_is_not_reduced_to_its_few_numbers_in_silence():
     frame = worded(METALS).apply(lambda cells: cells + cells.name).assign(age=AGE, mass=AGE % 7)
     with pytest.raises(DataError, match=r"6 columns hold words.*--levels"):
@@ -140,9 +148,16 @@ def test_a_table_is_not_reduced_to_its_few_numbers_in_silence():
     assert load(frame, columns="age,mass").features == ("age", "mass")
 
 
-@pytest.mark.parametrize("options", [{}, {"levels": {"q*": AGREE}}])
-def test_a_slip_among_the_answers_is_named_with_its_line(read_text, options):
-    frame = worded(AGREE)
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        (AGREE, {}),
+        (AGREE, {"levels": {"q*": AGREE}}),
+        ([f"{k} - {w}" for k, w in enumerate(AGREE)], {}),
+    ],
+)
+def test_a_slip_among_the_answers_is_named_with_its_line(read_text, words, options):
+    frame = worded(words)
     frame.loc[8, "q2"] = "Agre"
     with pytest.raises(DataError, match=r"line 10, column 'q2'.*--na-value Agre"):
         read_text(frame.to_csv(index=False), **options)

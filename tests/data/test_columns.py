@@ -47,19 +47,19 @@ SET_ASIDE = {
 }
 
 
-@pytest.mark.parametrize("name", SET_ASIDE)
 @pytest.mark.parametrize("form", ["frame", "csv", "xlsx", "parquet"])
-def test_a_column_that_is_no_measurement_is_set_aside_with_the_reason(frame, tmp_path, name, form):
-    frame[name], reason = SET_ASIDE[name]
+def test_a_column_that_is_no_measurement_is_set_aside_with_the_reason(frame, tmp_path, form):
+    frame = frame.assign(**{name: cells for name, (cells, _) in SET_ASIDE.items()})
+    reasons = {name: reason for name, (_, reason) in SET_ASIDE.items()}
     source = frame
     if form != "frame":
         source = tmp_path / f"table.{form}"
         getattr(frame, f"to_{form.replace('xlsx', 'excel')}")(source, index=False)
-    if (name, form) == ("barcode", "xlsx"):
-        reason = "constant"  # a workbook keeps 15 digits
+    if form == "xlsx":
+        reasons["barcode"] = "constant"  # a workbook keeps 15 digits
     dataset = load(source)
     assert dataset.features == ("a", "b", "c")
-    assert dataset.dropped == {"site": "categorical", name: reason}
+    assert dataset.dropped == {"site": "categorical", **reasons}
 
 
 @pytest.mark.parametrize("name", ["ID2", "NO", "uv_index", "acid", "sample", "width"])

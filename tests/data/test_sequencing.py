@@ -75,6 +75,17 @@ def test_what_a_file_says_of_its_samples_becomes_annotations(tmp_path, name):
     assert annotations.to_dict("list") == {"arm": [*"ababa"], "dose": [1, 2, 4, 8, 16]}
 
 
+def test_a_separator_at_the_end_of_each_line_makes_no_sample(tmp_path):
+    assert_counts(load(write(tmp_path / "g", [[*row, ""] for row in TEXTS["htseq"]], "tsv")))
+
+
+def test_featurecounts_is_known_with_its_genes_as_the_index_and_peaks_are_not():
+    frame = pd.DataFrame(TEXTS["featurecounts"][2:], columns=TEXTS["featurecounts"][1])
+    assert_counts(load(frame.set_index("Geneid")))
+    peaks = frame.rename(columns={"Geneid": "peak"}).assign(Start=1, End=2, Chr="chr1")
+    assert load(peaks).features == ("Length", *SAMPLES)
+
+
 def test_a_genes_description_is_its_label(tmp_path):
     assert load(write(tmp_path / "g", TEXTS["gct"], "tsv")).feature_labels["MYC"] == "of MYC"
 

@@ -18,6 +18,7 @@ from pythae_bf.data.overview import overview, overview_text
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.data.sparse import SparseRows, dense_columns
 from pythae_bf.models import TrainingData
+from pythae_bf.report import Report
 from tests.data.helpers import load, prepared
 
 OPTIONS = [
@@ -170,7 +171,8 @@ def test_nothing_from_reading_to_the_null_holds_all_cells(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
-def test_a_study_of_a_sparse_matrix_equals_that_of_the_dense_table():
+def test_a_study_of_a_sparse_matrix_equals_that_of_the_dense_table(monkeypatch):
+    monkeypatch.setattr("pythae_bf.report.render", lambda bundle: Report("", {}))
     rng = np.random.default_rng(0)
     x = rng.poisson(np.exp(rng.normal(size=(300, 2)).repeat(6, axis=1) - 0.5)).astype(np.float32)
     x[4, 2] = np.nan

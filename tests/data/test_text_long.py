@@ -43,7 +43,14 @@ def test_most_rows_of_a_regular_file_are_not_parsed_one_by_one(read_text, monkey
 @with_fixtures
 @given(
     st.lists(
-        st.from_regex(r"[-+]?[0-9]{1,20}\.[0-9]{4,30}(e-?[0-9]{1,2})?", fullmatch=True), min_size=1
+        st.builds(
+            "{}{}.{:04}{}".format,
+            st.sampled_from(["", "-", "+"]),
+            st.integers(0, 10**20),
+            st.integers(0, 10**30),
+            st.just("") | st.integers(-99, 99).map("e{}".format),
+        ),
+        min_size=1,
     )
 )
 def test_a_number_gets_the_bits_that_python_gives_it(read_text, spellings):

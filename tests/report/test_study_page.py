@@ -270,3 +270,11 @@ def test_tick_labels_are_short_and_carry_their_whole_value(ticks, labels):
 def test_a_name_that_no_font_can_draw_is_replaced_in_figures():
     assert canvas.drawable("Größe αβ Вес", 30, "feature 3") == "Größe αβ Вес"
     assert canvas.drawable("a\U000effff", 30, "feature 3") == "feature 3"
+
+
+def test_a_features_label_stands_beside_it_as_text():
+    results = make_results(["q1", "q2", "q3", "q4"])
+    data = results.data.model_copy(update={"feature_labels": {"q1": "I <b>like</b> tea & cake"}})
+    html = render(bare_bundle(results.model_copy(update={"data": data}))).html
+    assert "<b>like" not in html
+    assert "I &lt;b&gt;like&lt;/b&gt; tea &amp; cake" in html.partition("<nav")[0]

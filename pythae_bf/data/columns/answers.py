@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pythae_bf.data.columns.orders import (
     Scores,
     distinct,
     find_orders,
+    guess_order,
     sharing,
 )
 from pythae_bf.data.columns.roles import Roles
@@ -126,7 +127,7 @@ def _refuse_strays(table: Table, left: list[Item], scored: dict[str, Scores]) ->
             stray = [key for key in item.counts if key not in scores]
             share = sum(item.counts[key] for key in stray) / item.counts.total()
             fitting = sum(key in scores and bool(a.words) for key, a in item.answers.items())
-            if stray and fitting > 1 and share < (0.25 if fitting > 2 else 0.02):
+            if stray and (fitting > max(2, len(stray)) or (fitting > 1 and share < 0.02)):
                 raise _stray(table, item, stray[0], "the answers of the other items")
 
 
@@ -143,9 +144,9 @@ def _stray(table: Table, item: Item, key: str, among: str) -> DataError:
 def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> None:
     sentences, stop = [], False
     for group in sharing([item for item in left if len(item.counts) <= MOST_ANSWERS]):
-        spelling = {key: item.spelling[key] for item in group for key in item.counts}
+        answers = {key for item in group for key in item.counts}
         cells, is_most = sum(item.counts.total() for item in group), len(group) >= features
-        if len(group) < SEVERAL or not (1 if is_most else 2) < len(spelling) <= cells / 4:
+        if len(group) < SEVERAL or not (1 if is_most else 2) < len(answers) <= cells / 4:
             continue
         words = {word for item in group for word in item.words}
         if len(words) < 2 and all(item.name in table.errors for item in group):
@@ -155,9 +156,9 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
         columns = pattern_for(names, set(table.names) - set(names))
         sentences.append(
             f"{table.source}: {counted(len(group), 'column')}, such as {quoted(names[0])}, share "
-            "answers whose order is not known. Sort them from the lowest to the highest in this "
-            f"flag, and pass it:\n  {_levels_flag(columns, spelling.values())}\nGive an answer "
-            "that stands for missing to --na-value instead. If they have no order, pass "
+            "answers whose order is not known. This order is a guess; correct it to run from the "
+            f"lowest to the highest, and pass it:\n  {_levels_flag(table, columns, group)}\n"
+            "Give one that stands for missing to --na-value instead. If they have no order, pass "
             f"{flag('type', f'{columns}=categorical')} to model them, or "
             f"{flag('categorical', columns)} to keep them as annotations."
         )
@@ -166,18 +167,11 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
     table.warnings += sentences
 
 
-def _levels_flag(columns: str, answers: Iterable[str]) -> str:
-    """The flag that lists some answers, in their order as far as that is known."""
-    parsed = {text: parse_answer(text) for text in answers}
-    words = [answer.words for answer in parsed.values()]
-    scale = max(scales.SCALES, key=lambda one: sum(one.rung(word) is not None for word in words))
-
-    def place(text: str) -> tuple[float, str]:
-        known = (parsed[text].score, scale.rung(parsed[text].words), np.inf)
-        return next(one for one in known if one is not None), text.lower()
-
+def _levels_flag(table: Table, columns: str, group: list[Item]) -> str:
+    """The flag that lists the answers of some columns, in their likeliest order."""
+    spelling = {key: item.spelling[key] for item in group for key in item.counts}
     line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(sorted(parsed, key=place))
+    csv.writer(line, lineterminator="").writerow(map(spelling.get, guess_order(table, group)))
     return flag("levels", f"{columns}={line.getvalue()}")
 
 

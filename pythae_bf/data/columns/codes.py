@@ -171,7 +171,7 @@ def _warning(dataset: Dataset, values: RowStore, holders: dict[str, list[str]], 
         has_one = np.isin(block, [float(code) for code in holders]).any(axis=0)
         real.update(np.array(dataset.features[part])[has_one].tolist())
     real.difference_update(names)
-    is_small = any(0 <= float(code) < 99 for code in holders)
+    is_small = any(0 <= float(code) <= max(98, len(dataset)) for code in holders)
     if real or (is_small and dataset.dropped):
         columns = pattern_for(names, [*real, *dataset.dropped])
         flags = [flag("na-value", f"{columns}={code}") for code in holders]

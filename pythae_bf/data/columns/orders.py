@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from scipy.special import bdtrc
 
 from pythae_bf._utils.messages import listed
@@ -20,6 +21,7 @@ SEVERAL = 3
 """Columns that share their answers. Fewer may well be categories, such as two parents' jobs."""
 MOST_ANSWERS = 15
 _BY_CHANCE = 0.001
+_SAMPLED_ROWS, _SAMPLED_ITEMS = 2000, 30
 _UNANSWERED = "-99"
 """What Qualtrics writes, among words too, for a question that was seen and left."""
 
@@ -169,18 +171,19 @@ def _by_numbers(table: Table, items: list[Item], wanted: set[str]) -> _Found:
         item for item in numbered if item.name not in sure and len(item.counts) <= MOST_ANSWERS
     ]
     for group in sharing(short):
-        if any(item.words for item in group):
+        answers = {answer for item in group for answer in item.answers.values()}
+        worded = {answer for answer in answers if answer.words and answer.score is not None}
+        if not worded and any(item.words for item in group):
             sure |= _between_ends(group)
             continue
         scores = {key: score for item in group for key, score in item.numbers.items()}
-        worded = {a for item in group for a in item.answers.values() if a.words}
         scale = scales.known_scale(answer.words for answer in worded)
         is_marked = bool(worded) and all(answer.marked for answer in worded)
         at_ends = {a.score for a in worded} == {min(scores.values()), max(scores.values())}
         is_rating = (scale and scale[0].alone) or (
             len(worded) < len(scores) and (scale or is_marked or at_ends)
         )
-        for item in group:
+        for item in (item for item in group if not item.words):
             is_set = len(group) >= SEVERAL or item.name in wanted
             if is_rating or (is_set and (worded or item.codes)):
                 sure[item.name] = scores
@@ -278,3 +281,33 @@ def _blocks(
                 blocks[wider] += blocks.pop(own)
                 break
     return blocks
+
+
+def guess_order(table: Table, items: list[Item]) -> list[str]:
+    """The answers in the order of their first axis in a correspondence analysis.
+
+    People who give one item a high answer give a related item a high one, or a low one if it is
+    reversed. That shows the order but for its direction, which only known words or numbers do.
+    """
+    keys = sorted({key for item in items for key in item.counts})
+    given = [table.as_labels(item.name)[:_SAMPLED_ROWS] for item in items[:_SAMPLED_ITEMS]]
+    words = np.array([cells.map(folded, na_action="ignore").astype(object) for cells in given])
+    marks = (words[..., None] == np.array(keys, object)).astype(float)
+    scale = np.sqrt(marks.mean(axis=(0, 1)).clip(1e-9))
+    marks = (marks - marks.mean(axis=1, keepdims=True)) / scale
+    crossed = np.einsum("ira,jrb->ijab", marks, marks, optimize=True)[
+        ~np.eye(len(given), dtype=bool)
+    ]
+    axis = np.linalg.eigh(np.einsum("pab,pcb->ac", crossed, crossed))[1][:, -1] / scale
+
+    answers = [*map(parse_answer, keys)]
+    nearest = max(
+        scales.SCALES, key=lambda one: sum(one.rung(a.words) is not None for a in answers)
+    )
+    hints = np.array([answer.score for answer in answers], float)
+    if np.isnan(hints).all():
+        hints = np.array([nearest.rung(answer.words) for answer in answers], float)
+    known = ~np.isnan(hints)
+    centre = hints[known].mean() if known.sum() > 1 else (len(nearest.rungs) - 1) / 2
+    sign = -1 if axis[known] @ (hints[known] - centre) < 0 else 1
+    return [keys[k] for k in np.argsort(hints if known.all() else sign * axis, kind="stable")]

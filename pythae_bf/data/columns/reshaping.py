@@ -29,7 +29,8 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     excluded = {name for wanted in options.exclude for name in find_columns(wanted, known)}
     inferred = types.infer_types(table)
     naming = [name for name in table.names if name in inferred and inferred[name] != types.EMPTY]
-    naming.sort(key=lambda name: table.aside.get(name, types.IDENTIFIER) != types.IDENTIFIER)
+    if table.features_in:
+        naming = [name for name in naming if table.aside.get(name) == types.IDENTIFIER]
     if options.id is not None:
         naming = find_columns(options.id, known)
         if not naming:
@@ -39,6 +40,9 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     else:
         names = table.ids
     aside = {*excluded, *inferred, *naming[:1]}
+    if not options.as_is:  # a separator at the end of each line makes no sample
+        unnamed = (name for name in table.numeric if name.startswith("unnamed_"))
+        aside.update(name for name in unnamed if table.column(name).isna().all())
     samples = [name for name in table.numeric if name not in aside]
     raise_parse_errors(table, samples)
     if not samples:

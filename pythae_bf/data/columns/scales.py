@@ -78,6 +78,7 @@ SCALES = [
     ),
     Scale(["no|nein|non|nee|não|n", "yes|ja|oui|s[iíì]|sim|y"], first=0),
     Scale(["no", "maybe|sometimes|somewhat|partly", "yes"], first=0),
+    Scale(["unchecked|not selected", "checked|selected"], first=0, whole=True),
     TRUE_OR_FALSE,
     *(
         Scale(_bipolar(low, high), bipolar=True)
@@ -108,14 +109,15 @@ SCALES = [
     ),
 ]
 
+_PLAIN_SIGNS = str.maketrans("’_–—−", "' ---")
 _WORDS = r"(?P<words>[^\W\d_].*?)"
 _SCORE = r"(?P<score>[-+]?\d{1,2})"
 _NUMBERED = [
-    re.compile(rf"{_SCORE} ?(?P<mark>[-–—=:.)]) ?{_WORDS}"),
+    re.compile(rf"{_SCORE} ?(?P<mark>[-=:.)]) ?{_WORDS}"),
     re.compile(rf"(?P<mark>[(\[]){_SCORE}[)\]] ?{_WORDS}"),
     re.compile(rf"{_SCORE} ?(?P<mark>\(){_WORDS}\)"),
     re.compile(rf"{_WORDS} ?(?P<mark>[(\[]){_SCORE}[)\]]"),
-    re.compile(rf"{_WORDS} ?(?P<mark>[=:]| [-–—] ) ?{_SCORE}"),
+    re.compile(rf"{_WORDS} ?(?P<mark>[=:]| - ) ?{_SCORE}"),
     re.compile(rf"{_SCORE} (?P<mark>){_WORDS}"),
     re.compile(rf"{_WORDS} ?(?P<mark>)(?<![-+\d]){_SCORE}"),
 ]
@@ -131,11 +133,11 @@ class Answer(NamedTuple):
 
 def folded(text: str) -> str:
     """One spelling for an answer in any letter case."""
-    return " ".join(text.casefold().replace("’", "'").replace("_", " ").split()).rstrip(".")
+    return " ".join(text.casefold().translate(_PLAIN_SIGNS).split()).rstrip(".")
 
 
 def parse_answer(text: str) -> Answer:
-    text = folded(text).replace("−", "-")
+    text = folded(text)
     if re.fullmatch(r"[-+]?\d{1,9}(\.0)?", text):
         return Answer(float(text), "")
     for pattern in _NUMBERED:

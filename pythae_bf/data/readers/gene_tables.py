@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def _gct(head: Sequence[Record], at: int, sizes: list[int]) -> Preamble:
             )
         described = table.names[1 : 1 + about_genes]
         facts = {row.cells[0]: row.cells[1 + about_genes :] for row in head[at + 3 : start]}
-        _mark(table, "a GCT file", described)
+        _mark(table, "a GCT file", table.names[0], described)
         table.about_columns = _sample_facts(facts, names)
         for name in described:
             if name.lower() in ("description", "pr_gene_symbol", "gene_symbol", "symbol"):
@@ -95,7 +96,7 @@ def _finish_geo(above: Sequence[Record], table: Table, footer: list[Record]) -> 
                     facts.setdefault(trait, [""] * len(samples))[j] = value
         elif kind.startswith(("!Sample_title", "!Sample_source_name")):
             facts[kind.removeprefix("!Sample_")] = cells
-    _mark(table, "a series matrix of GEO", [])
+    _mark(table, "a series matrix of GEO", table.names[0])
     table.about_columns = _sample_facts(facts, samples)
 
 
@@ -110,44 +111,54 @@ def _sample_facts(facts: Mapping[str, Sequence[str]], samples: list[str]) -> pd.
     return pd.DataFrame(typed, pd.RangeIndex(len(samples))).set_axis(samples)
 
 
-def _mark(table: Table, what: str, described: Sequence[str], *, named: bool = True) -> None:
+def _mark(table: Table, what: str, naming: str | None, described: Sequence[str] = ()) -> None:
+    """Say that the genes are in rows, and named by the column `naming` or else by the index."""
     table.features_in = "rows"
     table.aside |= dict.fromkeys(described, _ABOUT_GENE)
-    if named:
-        table.aside[table.names[0]] = IDENTIFIER
+    if naming is not None:
+        table.aside[naming] = IDENTIFIER
     table.steps.append(f"This is {what}.")
 
 
 def mark_gene_table(table: Table, features_in_rows: bool) -> Table:
     """Know the tables of featureCounts and HTSeq by their names, in whichever format they came."""
-    names = table.names
-    lower = [name.lower() for name in names]
-    indexed = table.ids is not None and table.ids.dtype.kind == "O"
-    first = str(table.ids.name) if table.ids is not None and indexed else names[0]
-    rest = lower if indexed else lower[1:]
-    described = [name for name in names if name.lower() in _DESCRIPTIONS]
-    is_whole = rest[:5] == _FEATURECOUNTS and re.search("gene|^id$|^unnamed", first.lower())
-    is_trimmed = first == "Geneid" and rest[:1] == ["length"] and _are_counts(table)
-    if table.features_in is None and (is_whole or is_trimmed):
-        _mark(table, "a table of featureCounts", described, named=not indexed)
-    elif features_in_rows and table.features_in is None:
-        table.aside |= dict.fromkeys(described, _ABOUT_GENE)
-
-    if any(name in table for name in _SURE_COUNTERS[::2]):  # it was transposed before
-        counters = filter(_COUNTERS.fullmatch, names)
+    described = [name for name in table.names if name.lower() in _DESCRIPTIONS]
+    if table.features_in is None and described:
+        _mark_featurecounts(table, described)
+        if features_in_rows:
+            table.aside |= dict.fromkeys(described, _ABOUT_GENE)
+    if "__no_feature" in table or "N_noFeature" in table:  # it was transposed before
+        counters = filter(_COUNTERS.fullmatch, table.names)
         table.aside |= dict.fromkeys(counters, "counts the reads that belong to no gene")
-    genes = table.ids if indexed else table.labels.get(names[0])
-    if genes is None or not (rows := pd.Series(genes)).isin(_SURE_COUNTERS).any():
-        return table
-    is_counter = np.array([bool(_COUNTERS.fullmatch(str(name))) for name in rows])
-    if table.features_in is None:
-        _mark(table, "a table of read counts", described, named=not indexed)
-    table.steps.append(f"The rows {listed([*rows[is_counter]])} are no genes, and were left out.")
-    return table.take(np.flatnonzero(~is_counter))
+
+    candidates = {name: table.labels[name] for name in islice(table.labels, 3)}
+    for naming, cells in [(None, table.ids), *candidates.items()]:
+        if cells is not None and cells.dtype.kind == "O" and cells.isin(_SURE_COUNTERS).any():
+            is_counter = np.array([bool(_COUNTERS.fullmatch(str(name))) for name in cells])
+            if table.features_in is None:
+                _mark(table, "a table of read counts", naming, described)
+            table.steps.append(
+                f"The rows {listed([*cells[is_counter]])} are no genes, and were left out."
+            )
+            return table.take(np.flatnonzero(~is_counter))
+    return table
+
+
+def _mark_featurecounts(table: Table, described: list[str]) -> None:
+    """A table of peaks or of genes' properties has such columns too, and stays as it is."""
+    names, index = table.names, "" if table.ids is None else str(table.ids.name)
+    naming = "Geneid" if "Geneid" in names else None if index == "Geneid" else names[0]
+    is_whole = [name.lower() for name in described[:5]] == _FEATURECOUNTS
+    is_named = "Geneid" in (naming, index)
+    if (is_whole and (is_named or re.search("gene|^unnamed", names[0].lower()))) or (
+        is_named and _are_counts(table)
+    ):
+        _mark(table, "a table of featureCounts", naming, described)
 
 
 def _are_counts(table: Table) -> bool:
-    return not any((block % 1 > 0).any() for _, block in table.blocks([*table.numeric]))
+    sound = [name for name in table.numeric if name not in table.errors]
+    return not any((block % 1 > 0).any() for _, block in table.blocks(sound))
 
 
 def is_htseq(path: Path) -> bool:

@@ -35,11 +35,10 @@ _SURVEYMONKEY = re.compile(
 )
 _NO_SUBHEADING = ("", "Response", "Open-Ended Response")
 _REDCAP = re.compile(
-    r"redcap_(event_name|repeat_instrument|repeat_instance|data_access_group|survey_identifier)|"
-    r"Repeat (Instrument|Instance)"
+    "redcap(eventname|dataaccessgroup|surveyidentifier)|(redcap)?repeat(instrument|instance)"
 )
-_REDCAP_LABELS = re.compile(r"Event Name|Data Access Group|Survey (Identifier|Timestamp)(_\d+)?")
-_REDCAP_STATUS = re.compile(r".+_complete|Complete\?(_\d+|\.\d+)?")
+_REDCAP_LABELS = re.compile(r"eventname|dataaccessgroup|survey(identifier|timestamp)\d*")
+_REDCAP_STATUS = re.compile(r".+[_ ]complete|complete\?([_.]\d+)?", re.IGNORECASE)
 _FORM_STATES = {"0", "1", "2", "Incomplete", "Unverified", "Complete"}
 
 
@@ -186,14 +185,18 @@ def _mark_redcap(table: Table) -> None:
         or any("___" in name for name in names)
         or (_plain(names[0]).endswith("id") and states[-1] == names[-1] and _has_a_2(table, states))
     )
-    if not (by_shape or any(map(_REDCAP.fullmatch, names))):
+    if not (by_shape or any(_REDCAP.fullmatch(_plain(name)) for name in names)):
         return
-    own = [name for name in names if _REDCAP.fullmatch(name) or _REDCAP_LABELS.fullmatch(name)]
-    stamps = [name for name in names if name.endswith("_timestamp")]
+    own = [
+        name
+        for name in names
+        if _REDCAP.fullmatch(key := _plain(name)) or _REDCAP_LABELS.fullmatch(key)
+    ]
+    stamps = [name for name in names if name.lower().endswith("_timestamp")]
     table.aside |= dict.fromkeys([*own, *states, *stamps], _own("REDCap"))
     table.steps.append("This is an export of REDCap.")
     # A report may leave the record's name out.
-    if names[0] not in table.aside and (names[1] in own or _plain(names[0]).endswith("id")):
+    if names[0] not in table.aside and (names[1:2] == own[:1] or _plain(names[0]).endswith("id")):
         table.aside[names[0]] = IDENTIFIER
         if table.as_labels(names[0]).duplicated().any():
             table.steps.append(

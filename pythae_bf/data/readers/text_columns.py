@@ -36,6 +36,7 @@ _MANY_ROWS = 10_000
 _HEAD_CELLS = 2000
 _SAMPLED_CELLS = 400
 _FEW_LEVELS = 12
+_ROWS_FOR_TICKS = 20
 _PLAIN_SAMPLE = re.compile(r"[-+\d.,eE\0]*")
 _BARE_NUMBERS = re.compile(r"(\0 *[-+]?\d*+\.?\d*+([eE][-+]?\d+)?)+")
 _ONLY_DIGITS = re.compile(r"[\d\0 ]*")
@@ -196,24 +197,29 @@ def _holds_ticks(
     # One cell that is no number may be a slip among fractions.
     if sum(any_number(cell) is None for cell in cells) > len(lists) / 5:
         return True
-    # Options are listed in order, each once, and the later ones are also ticked alone or first.
+    # Each option is listed once, mostly in order, and is also ticked alone or first.
     later = {option for one in lists for option in one[1:]}
-    in_order = all(one == sorted(set(one)) for one in lists)
     seen = later & {one[0] for one in ticks}
-    if not in_order or later <= {5} or 2 * len(seen) < len(later):
+    if all(one == sorted(set(one)) for one in lists):
+        fits = 2 * len(seen) >= len(later)
+    else:
+        is_long = len(column.cells) >= _ROWS_FOR_TICKS
+        fits = is_long and seen == later and all(len({*one}) == len(one) for one in lists)
+    if not (lists and fits):
         return False
-    if decimal == "," or separator == ";":
+    are_ticks = decimal != "," and later != {5}  # which may be halves
+    if not are_ticks or separator == ";":
         example = quoted(next(cell for cell in cells if "," in cell or ";" in cell))
-        how, cure = (
-            ("fractions", f"If they list ticked options, pass {flag('categorical', column.name)}")
-            if decimal == ","
-            else ("ticked options", "If they are fractions, pass --decimal comma")
+        how = (
+            "ticked options. If they are fractions, pass --decimal comma"
+            if are_ticks
+            else f"fractions. If they are ticked options, pass {flag('categorical', column.name)}"
         )
         table.warnings.append(
             f"{table.source}, column {quoted(column.name)}: cells such as {example} were read as "
-            f"{how}. {cure}."
+            f"{how}."
         )
-    return decimal != ","
+    return are_ticks
 
 
 def _holds_numbers(column: _Column, missing: Missing) -> bool:
