@@ -21,7 +21,7 @@ _NEGATIVE_CODE = re.compile(r"-([1-9]|[789]{2,}(\.9+)?|9+\d|[1-9]00+)")
 _POSITIVE_CODE = re.compile(r"9+(\.9+)?|9+[78]|7{2,}|8{2,}")
 _BESIDE_A_SCALE = re.compile(r"-\d+|[6-9]|9+\d|(\d)\1+|8+9|[1-9]00+")
 _MOST_ANSWERS, _MOST_CODES = 11, 6
-_FEWEST_CELLS = 3
+_FEWEST_CELLS, _USUAL_TOP = 3, 5
 
 _Run = tuple[float, float]
 """The lowest and the highest of some whole numbers that follow one another."""
@@ -59,6 +59,9 @@ def code_warnings(dataset: Dataset, values: RowStore) -> list[str]:
         lows, highs = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
         for name, cells, *ends in zip(dataset.features[part], block.T, lows, highs, strict=True):
             low, high = map(_spelled, ends)
+            if ends[0] >= 0 and ends[1] <= _USUAL_TOP:  # no code, and most columns end here
+                runs[name] = ends[0], ends[1]
+                continue
             if name not in counts and ends[1] < 1e6 and ends[1] % 1 == 0:
                 run, codes = _beside_a_scale(cells)
                 if run:
@@ -104,7 +107,7 @@ def _beside_a_scale(cells: FloatArray) -> tuple[_Run | None, dict[str, int]]:
     run = max(scales, key=lambda run: counts[run].sum())
     low, top = values[run[0]], values[run[-1]]
     # An end of the scale may lie beyond an answer that nobody gave, as -3 does below -1 to 3.
-    is_answer = (values >= (-top - 1 if low < 0 else 0)) & (values <= max(top, 5))
+    is_answer = (values >= (-top - 1 if low < 0 else 0)) & (values <= max(top, _USUAL_TOP))
     is_answer[run] = True
     codes = dict(zip(map(_spelled, values[~is_answer]), counts[~is_answer].tolist(), strict=True))
     if len(run) > _MOST_ANSWERS or not all(map(_BESIDE_A_SCALE.fullmatch, codes)):
