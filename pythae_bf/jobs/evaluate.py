@@ -35,7 +35,13 @@ from pythae_bf.trainers.device import suggest_gpu
 
 _SECTIONS = ("format_version", "data", "evaluators", "aligner", "informative")
 # A model from elsewhere does not say how its data was scaled, nor which rows it saw.
-_AS_GIVEN = {"standardize": False, "keep_constant": True, "keep_outliers": True, "test_fraction": 0}
+_AS_GIVEN = {
+    "standardize": False,
+    "keep_constant": True,
+    "keep_outliers": True,
+    "as_is": True,
+    "test_fraction": 0,
+}
 
 
 @dataclass(frozen=True)
