@@ -4,6 +4,7 @@ from .errors import UserError as UserError
 from .hookspecs import hookimpl as hookimpl
 from .jobs.compare import compare as compare
 from .jobs.evaluate import evaluate as evaluate
+from .jobs.export import export as export
 from .jobs.run import run as run
 from .jobs.run import train as train
 from .jobs.tune import tune as tune

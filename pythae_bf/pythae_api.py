@@ -16,6 +16,7 @@ from pythae.models.base.base_utils import CPU_Unpickler
 from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
 from pythae_bf import registry
+from pythae_bf._utils.hub import download
 from pythae_bf._utils.options import option_fields
 from pythae_bf.api import ModelSpec
 from pythae_bf.checkpoints import load_checkpoint
@@ -31,6 +32,7 @@ from pythae_bf.trainers.pythae_compat import (
 
 _FLOW_CONFIGS = [f"{flow}Config" for flow in FLOWS]
 _pythae_load = models.AutoModel.load_from_folder
+_pythae_from_hub = models.AutoModel.load_from_hf_hub
 _pythae_config = AutoConfig.from_json_file
 
 
@@ -51,6 +53,19 @@ class AutoModel(models.AutoModel):
         if _config_name(Path(dir_path, storage.CONFIG_FILE)) in _FLOW_CONFIGS:
             return _pythae_load(os.fspath(dir_path))
         return load_checkpoint(dir_path, trust_pickle=trust_pickle)
+
+    @classmethod
+    def load_from_hf_hub(cls, hf_hub_path: str, allow_pickle: bool = False) -> Any:
+        """A model from the Hugging Face Hub, on the CPU.
+
+        Parameters
+        ----------
+        hf_hub_path : str
+            Its id, as ``owner/name`` or ``owner/name@revision``.
+        allow_pickle : bool, default=False
+            Whether pickled networks may be loaded, which runs the code in them.
+        """
+        return cls.load_from_folder(download(hf_hub_path), trust_pickle=allow_pickle)
 
 
 class TrainingPipeline(pipelines.TrainingPipeline):
@@ -99,6 +114,7 @@ def register_with_pythae() -> None:
     `AutoModel` still runs pickled networks unasked, as it always has.
     """
     models.AutoModel.load_from_folder = staticmethod(_load_as_pythae)
+    models.AutoModel.load_from_hf_hub = staticmethod(_from_hub_as_pythae)
     AutoConfig.from_json_file = staticmethod(_config_as_pythae)
     CPU_Unpickler.find_class = storage.NetworkUnpickler.find_class
     pipelines.TrainingPipeline.__init__ = TrainingPipeline.__init__
@@ -110,6 +126,13 @@ def _load_as_pythae(dir_path: str | os.PathLike[str]) -> Any:
     if storage.is_ours(folder) or _added_config(folder / storage.CONFIG_FILE):
         return load_checkpoint(folder, trust_pickle=True)
     return _pythae_load(dir_path)
+
+
+def _from_hub_as_pythae(hf_hub_path: str, allow_pickle: bool = False) -> Any:
+    folder = download(hf_hub_path)
+    if storage.is_ours(folder) or _added_config(folder / storage.CONFIG_FILE):
+        return load_checkpoint(folder, trust_pickle=allow_pickle)
+    return _pythae_from_hub(hf_hub_path, allow_pickle)
 
 
 def _config_as_pythae(json_path: str | os.PathLike[str]) -> Any:

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 import pythae_bf as bf
+from pythae_bf import report
 from pythae_bf._utils.moved import MOVED
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.jobs.earlier_defaults import as_begun
@@ -83,3 +84,25 @@ def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_
     study = bf.run(two_factors(40), folder, config=folder / "config.yaml", seeds=2, jobs=1)
     assert [seed.name for seed in study.results.seeds] == ["0", "1"]
     assert as_begun(StudyConfig(model={"overlap": 2}), folder) == begun
+
+
+@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+@pytest.mark.parametrize("job", ["compare", "tune"])
+def test_a_comparison_or_a_search_of_the_first_release_goes_on_more_than_once(job, monkeypatch):
+    """The comparison was stopped before its second model had begun."""
+    monkeypatch.setattr(report, "render", lambda _: report.Report("", {}))
+    monkeypatch.setattr(report, "render_comparison", lambda _: report.Report("", {}))
+    folder = shutil.copytree(Path(__file__).parent / f"stored/jobs/v1-{job}", Path("out"))
+    table = table_of(Path("typed"))
+    table.loc[7, "b3"] = 1e4
+    settings = {"training": {"num_epochs": 2}, "reference": {"runs": 0}, "jobs": 1}
+    settings |= {"evaluators": {"fvh_lt": {"steps": 10}}}
+    for count in (1, 2):
+        if job == "tune":
+            pytest.importorskip("optuna")
+            configs = [bf.tune(table, folder, trials=count, seeds=1, **settings).config]
+        else:
+            models = {"default": {}, "plain": {"model": {"overlap": 0}}}
+            compared = bf.compare(table, models, folder, seeds=count, **settings)
+            configs = [study.config for study in compared.studies.values()]
+        assert all(c["data"]["keep_outliers"] and c["model"]["typed"] is None for c in configs)

@@ -14,12 +14,24 @@ from pythae_bf import __version__
 from pythae_bf._utils.memory import OUT_OF_MEMORY, is_out_of_memory
 from pythae_bf.cli.data import encode, inspect
 from pythae_bf.cli.extensions import check, plugins
-from pythae_bf.cli.jobs import compare, evaluate, recovery, run, train, tune
+from pythae_bf.cli.jobs import compare, evaluate, export, recovery, run, train, tune
 from pythae_bf.errors import StudyWarning, UserError
 
 COMMANDS = {
     command.__name__: command
-    for command in (run, train, evaluate, encode, inspect, compare, tune, recovery, plugins, check)
+    for command in (
+        run,
+        train,
+        evaluate,
+        encode,
+        export,
+        inspect,
+        compare,
+        tune,
+        recovery,
+        plugins,
+        check,
+    )
 }
 
 app = typer.Typer(

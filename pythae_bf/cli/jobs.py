@@ -1,4 +1,4 @@
-"""`pythae-bf run`, `train`, `evaluate`, `compare`, `tune` and `recovery`."""
+"""`pythae-bf run`, `train`, `evaluate`, `compare`, `tune`, `export` and `recovery`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,8 +21,12 @@ from pythae_bf.cli.flags import (
 Flags = dict[str, Any]
 
 _job = with_flags(job=JOB, data=DATA)
-_CHECKPOINT = "A final_model folder, its parent, a model.pt, or a run folder."
-_MODELS = "A model to compare. Repeatable. Default: the config's compare section."
+_CHECKPOINT = "A final_model folder, its parent, a model.pt, a run folder, or hf://OWNER/NAME."
+_MODELS = (
+    "A model's name, a YAML config, a checkpoint or a run folder. Repeatable. Default: the "
+    "config's compare section."
+)
+_MOST_ROWS, _WIDTH = 40, 120
 _METHOD = (
     "A registered model, a YAML config, or one of: default, varimax, fastica, oblimin, "
     "normalised_varimax, nmf_told, best_possible, and the slow initialisation, psych, paper_bfvae "
@@ -78,7 +82,7 @@ def train(
 
 @_job
 def evaluate(
-    checkpoints: Annotated[list[Path], typer.Argument(metavar="CHECKPOINT...", help=_CHECKPOINT)],
+    checkpoints: Annotated[list[str], typer.Argument(metavar="CHECKPOINT...", help=_CHECKPOINT)],
     source: Annotated[str, typer.Option("--data", metavar="DATA", help="The data to evaluate on.")],
     out: Out,
     job: Flags,
@@ -99,13 +103,38 @@ def compare(
     job: Flags,
     data: Flags,
     models: Annotated[
-        list[str] | None, typer.Option("--model", metavar="NAME_OR_YAML", help=_MODELS)
+        list[str] | None, typer.Option("--model", metavar="NAME_OR_PATH", help=_MODELS)
     ] = None,
     seeds: Seeds = None,
+    trust_pickle: TrustPickle = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the cells and count the runs. Train nothing.")
+    ] = False,
 ) -> None:
-    """Train several models on one split and the same seeds, and set them side by side."""
-    table = bf.compare(source, models, out, seeds=seeds, data=data, **job).table
-    _conclude(_as_text(table.loc[:, ~table.columns.str.endswith(".sd")].T), out)
+    """Set several models, checkpoints or the cells of a sweep side by side.
+
+    Run again with the same --out, it resumes, and trains only what is new.
+    """
+    given: Flags = {"source": source, "models": models, "out": out, "seeds": seeds, "data": data}
+    if dry_run:
+        from pythae_bf.jobs.compare import preview
+
+        print(preview(trust_pickle=trust_pickle, **given, **job))
+        return
+    compared = bf.compare(trust_pickle=trust_pickle, **given, **job)
+    if compared.results.sweep:
+        import pandas as pd
+
+        means = {
+            m.label: {k: v.mean for k, v in m.measures.items()} for m in compared.results.models
+        }
+        table = pd.DataFrame.from_dict(means, orient="index")
+        _conclude(
+            f"Means over seeds:\n{_as_text(table, max_rows=_MOST_ROWS, line_width=_WIDTH)}", out
+        )
+    else:
+        table = compared.table
+        _conclude(_as_text(table.loc[:, ~table.columns.str.endswith((".sd", ".mean"))].T), out)
 
 
 @_job
@@ -130,6 +159,18 @@ def tune(
     print(f"Its config, for 'pythae-bf run': {out / 'best.yaml'}")
 
 
+@with_flags()
+def export(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or one checkpoint.")],
+    out: Out,
+    trust_pickle: TrustPickle = False,
+) -> None:
+    """Write a run's models as checkpoints that Pythae opens without pythae-bf."""
+    _, *seeds = bf.export(run, out, trust_pickle=trust_pickle)
+    several = f" is the reference seed, and {out / 'seeds'} has all {len(seeds)}" * bool(seeds)
+    print(f"Exported: {out}{several}.\nHow to use it, and what is lost: {out / 'README.md'}")
+
+
 @with_flags(benchmark=_BENCHMARK)
 def recovery(out: Out, benchmark: Flags, seeds: Seeds = None) -> None:
     """Measure how well methods find the true factors of synthetic tables.
@@ -143,8 +184,8 @@ def recovery(out: Out, benchmark: Flags, seeds: Seeds = None) -> None:
     print(f"Each draw: {out / 'draws.csv'}")
 
 
-def _as_text(table: Any) -> str:
-    return table.to_string(float_format="{:.3g}".format, na_rep="")
+def _as_text(table: Any, **layout: int) -> str:
+    return table.to_string(float_format="{:.3g}".format, na_rep="", **layout)
 
 
 def _conclude(findings: str, out: Path) -> None:

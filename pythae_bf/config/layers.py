@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pythae_bf import registry
-from pythae_bf.config.merging import merge, spelled_out
+from pythae_bf.config.merging import dotted, flattened, merge, spelled_out, value_at
 from pythae_bf.config.schema import Origin, StudyConfig, parse_config
 from pythae_bf.config.yaml_io import is_yaml, read_override, read_yaml
 from pythae_bf.data import DataOptions
@@ -123,7 +123,31 @@ def _with_plugins(values: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _with_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The config with the paths in its data section made absolute."""
+    """The config with its paths made absolute: of its data, swept data and compared models."""
+    values = dict(values)
+    if isinstance(sweep := flattened(values.get("sweep")), dict):
+        for key, swept in sweep.items():
+            if key.split(".")[0] == "data" and isinstance(swept, list | tuple):
+                layers = (spelled_out(merge({}, dotted({key: value}))) for value in swept)
+                sweep[key] = [value_at(_with_data_paths(layer, folder), key) for layer in layers]
+        values["sweep"] = sweep
+    if isinstance(models := values.get("compare"), Mapping):
+        values["compare"] = {label: _compared(own, folder) for label, own in models.items()}
+    elif isinstance(models, list):
+        values["compare"] = [_compared(own, folder) for own in models]
+    return _with_data_paths(values, folder)
+
+
+def _compared(own: Any, folder: Path) -> Any:
+    """A compared model, with its path made absolute if it is a file or a folder in `folder`."""
+    if isinstance(own, Mapping) and isinstance(path := own.get("checkpoint"), str):
+        found = folder.absolute() / path
+        return {**own, "checkpoint": str(found) if found.exists() else path}
+    there = isinstance(own, str) and (folder / own).exists()
+    return str(folder.absolute() / own) if there and own not in registry.entries("model") else own
+
+
+def _with_data_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     data = values.get("data")
     if not isinstance(data, Mapping):
         return values

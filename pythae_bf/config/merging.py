@@ -7,7 +7,7 @@ from typing import Any
 from pythae_bf._utils.options import join_path
 from pythae_bf.errors import ConfigError
 
-_NAMED_SECTIONS = ("model", "network", "aligner")
+NAMED_SECTIONS = ("model", "network", "aligner")
 _LISTED_SECTIONS = ("evaluators", "loggers")
 _LISTS = ("data.exclude", "plugins")
 
@@ -35,7 +35,7 @@ def merge(
             new = merge(old or {}, {tuple(inner): new}, adding, path)
         elif isinstance(old, Mapping) and isinstance(new, Mapping) and given == key:
             names = [section["name"] for section in (old, new) if "name" in section]
-            if path in _NAMED_SECTIONS and names[:1] != names[-1:]:
+            if path in NAMED_SECTIONS and names[:1] != names[-1:]:
                 old = {name: value for name, value in old.items() if name == "latent_dim"}
             elif path in _LISTED_SECTIONS and path not in adding:
                 old = {label: old.get(label) for label in new}
@@ -52,10 +52,32 @@ def dotted(values: Mapping[str, Any]) -> dict[tuple[str, ...], Any]:
     return {tuple(key.split(".")): value for key, value in values.items()}
 
 
+def flattened(section: Any, leaves: Collection[str] = (), prefix: str = "") -> Any:
+    """`model: {beta: [1, 2]}`, which is what --set makes, as `model.beta: [1, 2]`.
+
+    A mapping that has one of `leaves` as a key is a value.
+    """
+    if not isinstance(section, Mapping):
+        return section
+    flat: dict[str, Any] = {}
+    for key, given in section.items():
+        if isinstance(given, Mapping) and given and not set(given) & set(leaves):
+            flat |= flattened(given, leaves, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = given
+    return flat
+
+
+def value_at(values: Any, dotted_key: str) -> Any:
+    for part in dotted_key.split("."):
+        values = values.get(part) if isinstance(values, Mapping) else None
+    return values
+
+
 def spelled_out(values: Mapping[str, Any]) -> dict[str, Any]:
     """Expand the short forms: `model: VAE`, `data: table.csv`, `evaluators: [fvh_lt, mig]`."""
     full = dict(values)
-    for key in _NAMED_SECTIONS:
+    for key in NAMED_SECTIONS:
         if isinstance(full.get(key), str):
             full[key] = {"name": full[key]}
     if isinstance(full.get("data"), str | os.PathLike):

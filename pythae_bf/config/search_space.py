@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from pythae_bf._utils.options import Options, option_fields, parse_options
-from pythae_bf.config.merging import dotted, merge
+from pythae_bf.config.merging import dotted, flattened, merge, value_at
 from pythae_bf.config.resolution import ResolvedConfig
 from pythae_bf.config.schema import TRAINING_SECTIONS, parse_config
 from pythae_bf.errors import ConfigError
@@ -65,7 +65,7 @@ def parse_tune(values: Mapping[str, Any]) -> TuneOptions:
         section = {
             **section,
             "weights": parse_options(Weights, section.get("weights"), "tune.weights", "weights"),
-            "space": _flattened(section.get("space") or {}),
+            "space": flattened(section.get("space") or {}, Range.model_fields),
         }
     options = parse_options(TuneOptions, section, "tune", "the tune section")
     for key, dimension in options.dimensions().items():
@@ -106,25 +106,6 @@ def with_space(options: TuneOptions, resolved: ResolvedConfig) -> TuneOptions:
         for key, centre in centres.items()
     }
     return options.model_copy(update={"space": space})
-
-
-def value_at(values: Any, dotted_key: str) -> Any:
-    for part in dotted_key.split("."):
-        values = values.get(part) if isinstance(values, Mapping) else None
-    return values
-
-
-def _flattened(space: Any, prefix: str = "") -> Any:
-    """`model: {beta: [1, 2]}`, which is what --set makes, as `model.beta: [1, 2]`."""
-    if not isinstance(space, Mapping):
-        return space
-    flat: dict[str, Any] = {}
-    for key, given in space.items():
-        if isinstance(given, Mapping) and given and not set(given) & set(Range.model_fields):
-            flat |= _flattened(given, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = given
-    return flat
 
 
 def _dimension(key: str, given: Any) -> Range | list[Any]:

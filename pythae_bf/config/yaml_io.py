@@ -67,6 +67,12 @@ def dump_yaml(values: Mapping[str, Any]) -> str:
     return yaml.dump(dict(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
+def one_line(value: Any) -> str:
+    """A value as it is written within a line of YAML."""
+    style: dict[str, Any] = {"default_flow_style": True, "width": MAX_BYTES, "sort_keys": False}
+    return yaml.dump([value], Dumper=_Dumper, allow_unicode=True, **style).strip()[1:-1]
+
+
 def read_override(override: str) -> tuple[tuple[str, ...], Any]:
     """The key's parts and the value of `dotted.key=value`. The value is read as YAML."""
     key, equals, text = override.partition("=")

@@ -16,6 +16,7 @@ from pythae_bf._utils.files import PARTIAL_SUFFIX, write_atomic
 from pythae_bf._utils.options import join_path
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.yaml_io import dump_yaml, read_yaml
+from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError
 from pythae_bf.results.store import RESULTS
 
@@ -28,8 +29,6 @@ WORK = ".work"
 MODEL_FOLDERS = ("seeds", "reference")
 LONGER = "longer"
 """Holds a run folder for each greater number of epochs that has been begun, and not finished."""
-FIRST_FORMAT = "first_format"
-"""In the manifest of a folder that was begun in format version 1, and keeps its defaults."""
 
 Job = Literal["run", "evaluate", "compare", "tune"]
 Folder: TypeAlias = str | os.PathLike[str] | None
@@ -51,24 +50,41 @@ def null_folder(run: Path, number: int) -> Path:
 
 
 def write_report(folder: Path, html: str, figures: Mapping[str, bytes]) -> None:
-    for name, png in figures.items():
-        write_atomic(folder / "figures" / name, png)
+    outdated = [figure for figure in _figures_of_report(folder) if figure.name not in figures]
+    for name, content in figures.items():
+        write_atomic(folder / "figures" / name, content)
     write_atomic(folder / REPORT, html)
+    for figure in outdated:
+        figure.unlink()
+
+
+def _figures_of_report(folder: Path) -> list[Path]:
+    """The files of the figures that the report shows, and so none of the user's."""
+    page = (folder / REPORT).read_bytes() if (folder / REPORT).is_file() else b""
+    shown = [
+        png for png in folder.glob("figures/*.png") if base64.b64encode(png.read_bytes()) in page
+    ]
+    return [*(pdf for png in shown if (pdf := png.with_suffix(".pdf")).is_file()), *shown]
 
 
 def check_writable(out: Folder, job: Job) -> None:
     """Refuse a folder that holds anything but an earlier `job`. Nothing is written."""
     if out is None or not (folder := Path(out).expanduser()).exists():
         return
-    if not folder.is_dir():
+    if not (folder / MANIFEST).is_file():
+        require_empty(folder)
+    elif (earlier := read_manifest(folder)["job"]) != job:
+        raise FolderError(
+            f"{folder} holds the output of '{earlier}', which '{job}' would overwrite. "
+            "Choose another --out."
+        )
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse a file, or a folder that holds any."""
+    if folder.exists() and not folder.is_dir():
         raise FolderError(f"{folder} is a file. Give --out a folder that is new or empty.")
-    if (folder / MANIFEST).is_file():
-        if (earlier := read_manifest(folder)["job"]) != job:
-            raise FolderError(
-                f"{folder} holds the output of '{earlier}', which '{job}' would overwrite. "
-                "Choose another --out."
-            )
-    elif others := sorted(p.name for p in folder.iterdir() if p.name not in _LITTER):
+    if others := sorted(path.name for path in folder.glob("*") if path.name not in _LITTER):
         raise FolderError(
             f"{folder} already holds other files ({', '.join(others[:3])}), and nothing is "
             "overwritten. Give --out a folder that is new or empty."
@@ -108,12 +124,21 @@ def record(
     `inputs` is plain JSON that changes when the data, or a checkpoint, does. `notes` are stored
     beside it, and may change freely. Results keep their config until `replacing` brings new ones.
     """
-    stored = read_yaml(folder / CONFIG) if (folder / CONFIG).is_file() else None
-    if stored is not None and "keep_outliers" not in stored.get("data", {}):
-        notes[FIRST_FORMAT] = True
-    update_manifest(folder, job=job, inputs=inputs, **notes)
-    if stored is None or not (folder / RESULTS).is_file():
+    update_manifest(folder, job=job, inputs=inputs, first_format=is_first_format(folder), **notes)
+    if not ((folder / CONFIG).is_file() and (folder / RESULTS).is_file()):
         write_atomic(folder / CONFIG, dump_yaml(config))
+
+
+def is_first_format(folder: Path) -> bool:
+    """Whether the folder was begun in format version 1, and so keeps the defaults of that day."""
+    if not ((folder / MANIFEST).is_file() and (folder / CONFIG).is_file()):
+        return False
+    if (noted := read_manifest(folder).get("first_format")) is not None:
+        return bool(noted)
+    # Going on rewrites the config in today's form, but not the seeds that were finished.
+    schemas = (read_json(path, FolderError) for path in folder.glob(f"seeds/*/{FILE_NAME}"))
+    known = "keep_outliers" in read_yaml(folder / CONFIG).get("data", {})
+    return not known or any(schema.get("format_version") == 1 for schema in schemas)
 
 
 def update_manifest(folder: Path, **entries: Any) -> None:
@@ -181,10 +206,8 @@ def settle(folder: Path) -> None:
 
 def _remove_report(folder: Path) -> None:
     """Remove the report, its figures and its evaluators' tables, and no file of the user's."""
-    page = (folder / REPORT).read_bytes()
-    for figure in folder.glob("figures/*.png"):
-        if base64.b64encode(figure.read_bytes()) in page:
-            figure.unlink()
+    for figure in _figures_of_report(folder):
+        figure.unlink()
     with suppress(FolderError):  # damaged results are one reason to write them anew
         labels = read_json(folder / RESULTS, FolderError).get("evaluators", ())
         for table in folder.glob("*.csv"):

@@ -33,8 +33,8 @@ _PROGRESS_SECONDS = 0.3
 class Run:
     """One study to carry out. Without `out`, nothing of it is left on disk.
 
-    `root` is the folder of a job that has several. If the run is `contained`, an error of any kind
-    in its model stops no other run.
+    `root` is the folder of a job that has several, in which it is called `name`. If the run is
+    `contained`, an error of any kind in its model stops no other run.
     """
 
     config: ResolvedConfig
@@ -42,6 +42,7 @@ class Run:
     out: Folder = None
     callbacks: Sequence[Any] = ()
     root: Path | None = None
+    name: str = ""
     contained: bool = False
 
 

@@ -1,39 +1,27 @@
-"""Several models on one split and the same seeds, side by side."""
+"""Several models, checkpoints or the cells of a sweep, side by side."""
 
+import logging
+import math
+import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pythae_bf._utils.files import write_csv
-from pythae_bf._utils.messages import suggest
+from pythae_bf._utils.files import write_atomic, write_csv
+from pythae_bf._utils.messages import counted, first_few
 from pythae_bf.analysis.differences import measures, paired_differences
-from pythae_bf.config.layers import config_values, merge_layers
-from pythae_bf.config.merging import merge
-from pythae_bf.config.resolution import ResolvedConfig, read_data, resolve
-from pythae_bf.config.schema import (
-    TRAINING_SECTIONS,
-    Origin,
-    StudyConfig,
-    check_labels,
-    parse_config,
-)
-from pythae_bf.config.yaml_io import is_yaml
-from pythae_bf.data import Prepared, prepare
-from pythae_bf.errors import ConfigError, TrainingError, warn
+from pythae_bf.config.cells import Cell, plan_cells
+from pythae_bf.config.layers import merge_layers
+from pythae_bf.config.sweep import canonical, shown_values
+from pythae_bf.errors import TrainingError, warn
 from pythae_bf.evaluation.assess import versions
-from pythae_bf.execution.folder import (
-    REPORT,
-    Folder,
-    check_writable,
-    claim,
-    record,
-    refuse_changes,
-    write_report,
-)
-from pythae_bf.execution.training import Run
+from pythae_bf.execution.folder import REPORT, Folder, check_writable, write_report
+from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import (
     Config,
@@ -45,10 +33,27 @@ from pythae_bf.jobs.arguments import (
     callbacks_in,
     sort_arguments,
 )
-from pythae_bf.jobs.many import run_many
-from pythae_bf.results.comparison import COMPARISON, ComparedModel, Comparison
+from pythae_bf.jobs.cell_runs import CellRuns, data_key
+from pythae_bf.jobs.provenance import note_end
+from pythae_bf.results.comparison import (
+    COMPARISON,
+    ComparedModel,
+    Comparison,
+    Measure,
+    PairedDifference,
+    RankCorrelation,
+)
+from pythae_bf.results.comparison_tables import (
+    cell_table,
+    latex_table,
+    rank_correlations,
+    seed_table,
+)
+from pythae_bf.results.format import Spread
 from pythae_bf.results.store import write_record
 from pythae_bf.study.study import Study
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -58,26 +63,34 @@ class Compared:
     Attributes
     ----------
     table : DataFrame
-        A row for each model, with each measure and its standard deviation over seeds.
+        A row for each model or cell, with each measure and its standard deviation over seeds.
     differences : DataFrame
         Each model less the first, seed by seed: the ``mean`` and its 95% t interval.
     studies : dict of str to Study
         Each model's study, by label.
     results : Comparison
         The content of comparison.json.
+    by_seed : DataFrame, default=empty
+        A row for each seed of each model or cell, with its own scores.
+    rank_correlations : DataFrame, default=empty
+        Spearman's correlation of each two scores, over the rows of `table` and of `by_seed`.
     """
 
     table: pd.DataFrame
     differences: pd.DataFrame
     studies: dict[str, Study]
     results: Comparison
+    by_seed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    rank_correlations: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def compare(
     source: Any,
-    models: Sequence[str] | Mapping[str, Any] | None = None,
+    models: Sequence[str | os.PathLike[str]] | Mapping[str, Any] | None = None,
     out: Folder = None,
     *,
+    sweep: Section = None,
+    trust_pickle: bool = False,
     config: Config = None,
     overrides: Iterable[str] = (),
     data: Named = None,
@@ -104,17 +117,24 @@ def compare(
     scheduler: str | None = None,
     **options: Any,
 ) -> Compared:
-    """Run one study for each model, on one split and the same seeds, and set them side by side.
+    """Run one study for each model and each cell of a sweep, and set them side by side.
 
     Parameters
     ----------
     source : path, str, DataFrame, array, AnnData, mapping or StudyConfig
         The data, the name of a dataset, or a config that names its data.
     models : list of str or mapping, default=None
-        Model names or YAML files, or by label the ``model``, ``network`` and ``training``
-        sections to lay over the shared ones. By default, the config's ``compare`` section.
+        Model names, YAML files, checkpoints or run folders; or by label, one of those or the
+        ``model``, ``network`` and ``training`` sections to lay over the shared ones. By default,
+        the config's ``compare`` section.
     out : path, default=None
-        The folder to write, with a run folder for each label. With None, nothing is left on disk.
+        The folder to write, with a run folder for each row. Given again, with more models, values,
+        seeds or epochs, only what is new is trained. With None, nothing is left on disk.
+    sweep : mapping, default=None
+        A list of values for each dotted key, such as ``{"model.beta": [1, 4]}``. Each model is run
+        at every combination.
+    trust_pickle : bool, default=False
+        Whether the code in a checkpoint's pickled networks may run.
     config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
@@ -127,153 +147,189 @@ def compare(
     Returns
     -------
     Compared
-        A model that diverges is left out, with a warning.
+        A model that diverges or a cell that fails is left out, with a warning.
     """
-    sections, resources = sort_arguments(locals())
-    values, origin = merge_layers(source, config, sections, overrides)
-    with origin.located():
-        variants = _variants(models or values.get("compare"))
-    configs = {label: _config(values, origin, label, own) for label, own in variants.items()}
-    check_writable(out, "compare")
-    shared = next(iter(configs.values()))
-    prepared = prepare(read_data(shared), shared.data)
-    resolved: dict[str, ResolvedConfig] = {}
-    size: dict[str, Any] = {}
-    for label, own in configs.items():
-        resolved[label] = resolve(
-            own.model_copy(update=merge(size, {"model": own.model})), prepared
-        )
-        # LSSI compares only at equal sizes, so a size that is left open follows the first.
-        size = size or {"model": {"latent_dim": resolved[label].model_config.latent_dim}}
-
-    with Workers(resources) as workers, claim(out, "compare") as folder:
-        inputs = {"data": prepared.dataset.fingerprint()}
-        refuse_changes(folder, "compare", _stored(resolved), inputs)
-        record(folder, "compare", _stored(resolved), inputs)
-        runs = {
-            label: Run(
-                one,
-                prepared,
-                None if out is None else folder / label,
-                callbacks_in({"callbacks": callbacks}),
-                folder,
-            )
-            for label, one in resolved.items()
-        }
-        studies, errors = run_many(runs, workers)
-        if unusable := [error for error in errors.values() if not isinstance(error, TrainingError)]:
-            raise unusable[0]
-        failed = {label: str(error) for label, error in errors.items()}
-        if not studies:
-            raise TrainingError(f"No model could be trained. {next(iter(failed.values()))}")
-        for label, error in failed.items():
-            warn(f"{label} could not be trained, and is left out. {error}")
-        compared = _side_by_side(studies, failed, shared.seeds, prepared)
-        if out is not None:
-            _publish(compared, folder)
+    runs, resources = _planned(locals())
+    if runs.plan.grid:
+        logging.getLogger(__name__).info("%s", _size(runs))
+    start = time.monotonic()
+    with Workers(resources) as workers, ExitStack() as claims:
+        runs.run(workers, claims)
+        if not runs.studies:
+            raise TrainingError(f"No model could be trained. {next(iter(runs.failed.values()))}")
+        for name, error in runs.failed.items():
+            warn(f"{name} could not be trained, and is left out. {error}")
+        compared = _side_by_side(runs)
+        if runs.kept is not None:
+            _publish(compared, runs.kept)
+            note_end(runs.kept, total=time.monotonic() - start)
     return compared
 
 
-def _variants(models: Any) -> dict[str, dict[str, Any]]:
-    """Each model's own sections, by label. All others are shared, so that all are judged alike."""
-    if isinstance(models, list | tuple):
-        labels = [Path(name).stem if is_yaml(name) else str(name) for name in models]
-        check_labels(labels, "compare")
-        models = dict(zip(labels, models, strict=True))
-    if not isinstance(models, Mapping) or len(models) < 2:
-        raise ConfigError(
-            "name two models or more, with --model or in the config's compare section.",
-            path="compare",
-        )
-    check_labels(models, "compare", reserved=["figures"])
-    return {str(label): _own_sections(label, own) for label, own in models.items()}
+def preview(**arguments: Any) -> str:
+    """The cells that `compare` would run with these arguments, and their number."""
+    runs, _ = _planned(arguments)
+    refused = [f"{name} cannot run. {error}" for name, error in runs.failed.items()]
+    return "\n".join([*(cell.name for cell in runs.plan.cells), *refused, _size(runs)])
 
 
-def _own_sections(label: str, own: Any) -> dict[str, Any]:
-    if is_yaml(own):
-        return {key: part for key, part in config_values(own).items() if key in TRAINING_SECTIONS}
-    if isinstance(own, str):
-        return {"model": {"name": own}}
-    if not isinstance(own, Mapping | None):
-        problem = f"expected a model's name or sections, found {own!r}."
-        raise ConfigError(problem, path=f"compare.{label}")
-    for key in own or ():
-        if key not in TRAINING_SECTIONS:
-            hint = suggest(str(key), TRAINING_SECTIONS)
-            problem = f"a compared model has no such section of its own. {hint}"
-            raise ConfigError(problem, path=f"compare.{label}.{key}")
-    return dict(own or {})
+def _planned(given: Mapping[str, Any]) -> tuple[CellRuns, Resources]:
+    sections, resources = sort_arguments(given)
+    sections["sweep"] = given.get("sweep")
+    layers = given["source"], given.get("config"), sections, given.get("overrides", ())
+    plan, out = plan_cells(*merge_layers(*layers), given["models"]), given["out"]
+    check_writable(out, "compare")
+    kept = None if out is None else Path(out).expanduser().resolve()
+    return CellRuns(plan, kept, callbacks_in(given), given["trust_pickle"]), resources
 
 
-def _config(
-    shared: Mapping[str, Any], origin: Origin, label: str, own: Mapping[str, Any]
-) -> StudyConfig:
-    with origin.located():
-        try:
-            return parse_config(merge(shared, own), origin)
-        except ConfigError as error:
-            if error.path.split(".")[0] not in TRAINING_SECTIONS:
-                raise
-            raise ConfigError(error.problem, path=f"compare.{label}.{error.path}") from None
-
-
-def _stored(resolved: Mapping[str, ResolvedConfig]) -> dict[str, Any]:
-    configs = {label: config.stored() for label, config in resolved.items()}
-    own = {label: {key: c.pop(key) for key in TRAINING_SECTIONS} for label, c in configs.items()}
-    return {**next(iter(configs.values())), "compare": own}
-
-
-def _side_by_side(
-    studies: dict[str, Study], failed: dict[str, str], seeds: list[int], data: Prepared
-) -> Compared:
-    models = [
-        ComparedModel(
-            label=label,
-            model=study.results.model.name,
-            report=f"{label}/{REPORT}",
-            latent_dim=len(study.results.latents),
-            k_max=study.results.k_max,
-            n_informative=len(study.informative),
-            reconstruction_l2=study.reconstruction_l2,
-            measures=measures(study.bundle),
-        )
-        for label, study in studies.items()
-    ]
-    notes = []
-    if len({model.latent_dim for model in models}) > 1:
-        notes.append("The models differ in latent_dim. Every dead latent raises LSSI.")
-        warn(notes[-1])
-    notes += [f"{label}: {note}" for label, s in studies.items() for note in s.results.warnings]
-    factors = data.rows.factors
-    results = Comparison(
-        data=next(iter(studies.values())).results.data,
-        seeds=seeds,
-        true_factors=factors and int((factors.values.std(axis=0) > 0).sum()),
-        models=models,
-        differences=paired_differences(models),
-        failed=failed,
-        warnings=notes,
-        versions=versions(),
+def _size(runs: CellRuns) -> str:
+    cells = runs.plan.cells
+    seeds = sum(len(cell.config.seeds) for cell in cells if not cell.checkpoint)
+    begun = sum(map(runs.begun, cells))
+    nulls = any(cell.config.reference.runs != 0 for cell in cells if not cell.checkpoint)
+    return (
+        f"{counted(len(cells), 'cell')} and {counted(seeds, 'run')}, one for each seed of a cell"
+        f"{', beside any null models' * nulls}."
+        + f" The folder holds {begun:,} of these cells, and what is finished is kept."
+        * bool(begun)
     )
-    rows = {
-        model.label: {"k_max": model.k_max, "informative": model.n_informative}
-        | {name: measure.value for name, measure in model.measures.items()}
-        | {f"{name}.sd": m.sd for name, m in model.measures.items() if m.by_seed}
+
+
+def _side_by_side(runs: CellRuns) -> Compared:
+    cells = [cell for cell in runs.plan.cells if cell.name in runs.studies]
+    studies = {cell.name: runs.studies[cell.name] for cell in cells}
+    shown = {key: shown_values(key, values) for key, values in runs.plan.grid.items()}
+    groups, models = _groups(cells, studies), []
+    for cell, study, group in zip(cells, studies.values(), groups, strict=True):
+        models.append(
+            ComparedModel(
+                label=cell.name,
+                model=study.results.model.name,
+                report=f"{runs.homes[cell.name]}/{REPORT}",
+                latent_dim=len(study.results.latents),
+                k_max=study.results.k_max,
+                n_informative=len(study.informative),
+                reconstruction_l2=study.reconstruction_l2,
+                measures=measures(study.bundle),
+                seeds=[seed.name for seed in study.results.seeds],
+                trained_here=cell.checkpoint is None,
+                variant=cell.label,
+                setting={key: shown[key][canonical(value)] for key, value in cell.setting.items()},
+                group=group,
+            )
+        )
+    paired = _paired(models)
+    models = [_with_joint_scores(model, studies[model.label]) for model in models]
+    summaries = [study.results.data for study in studies.values()]
+    results = Comparison(
+        data=summaries[0],
+        seeds=next((cell.config.seeds for cell in cells if not cell.checkpoint), []),
+        true_factors=runs.true_factors if len(set(map(data_key, cells))) == 1 else None,
+        models=models,
+        differences=paired,
+        failed=runs.failed,
+        warnings=_notes(cells, models, studies),
+        versions=versions(),
+        sweep={key: list(values.values()) for key, values in shown.items()},
+        datasets=[summaries[groups.index(group)] for group in dict.fromkeys(groups)],
+        rank_correlations=rank_correlations(models),
+    )
+    differences = pd.DataFrame(
+        [(d.label, d.measure, d.mean, *(d.interval or (None, None)), d.baseline) for d in paired],
+        columns=["model", "measure", "mean", "low", "high", "baseline"],
+    )
+    correlations = pd.DataFrame(
+        [found.model_dump() for found in results.rank_correlations],
+        columns=list(RankCorrelation.model_fields),
+    )
+    data = {
+        model.group: model.data_setting or studies[model.label].results.data.source
         for model in models
     }
-    differences = pd.DataFrame(
-        [(d.label, d.measure, d.mean, *(d.interval or (None, None))) for d in results.differences],
-        columns=["model", "measure", "mean", "low", "high"],
+    correlations.insert(1, "data", correlations["group"].map(data))
+    return Compared(
+        cell_table(results), differences, studies, results, seed_table(results), correlations
     )
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
-    return Compared(table, differences, studies, results)
+
+
+def _groups(cells: Sequence[Cell], studies: Mapping[str, Study]) -> list[int]:
+    """Number the cells by the rows and the units that they were measured in.
+
+    A checkpoint brings its own scaling and split, and the error of the column means shows both.
+    """
+    known: list[tuple[Cell, float]] = []
+    groups = []
+    for cell in cells:
+        own, key = studies[cell.name].results.baseline_l2, data_key(cell)
+        alike = (
+            place
+            for place, (first, error) in enumerate(known)
+            if (not (first.checkpoint or cell.checkpoint) or math.isclose(error, own, rel_tol=1e-5))
+            and data_key(first) == key
+        )
+        groups.append(next(alike, len(known)))
+        if groups[-1] == len(known):
+            known.append((cell, own))
+    return groups
+
+
+def _paired(models: Sequence[ComparedModel]) -> list[PairedDifference]:
+    """Each row less the first that has the same data and the same seeds."""
+    alike: dict[Any, list[ComparedModel]] = {}
+    for model in models:
+        alike.setdefault((model.group, *model.seeds), []).append(model)
+    return [
+        difference.model_copy(update={"baseline": own[0].label})
+        for own in alike.values()
+        for difference in paired_differences(own)
+    ]
+
+
+def _with_joint_scores(model: ComparedModel, study: Study) -> ComparedModel:
+    """Add each seed's part in a score of all seeds, as UDR has it. Such parts cannot be paired."""
+    found = dict(model.measures)
+    for label, result in study.results.evaluators.items():
+        key, parts = f"{label}.{result.evaluator}", result.details.get("by_seed")
+        numbers = isinstance(parts, list) and [p for p in parts if isinstance(p, float)]
+        if key in found and not found[key].by_seed and numbers and len(numbers) == len(model.seeds):
+            found[key] = Measure(value=found[key].value, by_seed=numbers, sd=Spread.of(numbers).sd)
+    return model.model_copy(update={"measures": found})
+
+
+def _notes(
+    cells: Sequence[Cell], models: Sequence[ComparedModel], studies: Mapping[str, Study]
+) -> list[str]:
+    rows = [(data_key(cell), model) for cell, model in zip(cells, models, strict=True)]
+    datasets, notes = len({key for key, _ in rows}), []
+    if len({(key, model.latent_dim) for key, model in rows}) > datasets:
+        notes.append("The models differ in latent_dim. Every dead latent raises LSSI.")
+    if len({model.group for model in models}) > datasets:
+        by_group = pd.Series([m.label for m in models]).groupby([m.group for m in models])
+        sets = "; ".join(first_few(list(labels), _MOST_NAMED) for _, labels in by_group)
+        notes.append(
+            "A checkpoint is measured in its own scaling and on its own split, so reconstruction "
+            f"errors and LSSI compare only within each of these sets: {sets}."
+        )
+    for note in notes:
+        warn(note)
+    said: dict[str, list[str]] = {}
+    for name, study in studies.items():
+        for note in study.results.warnings:
+            said.setdefault(note, []).append(name)
+    return notes + [f"{first_few(names, _MOST_NAMED)}: {note}" for note, names in said.items()]
 
 
 def _publish(compared: Compared, folder: Path) -> None:
     from pythae_bf.report import render_comparison
+    from pythae_bf.report.comparison_page import measure_titles
 
+    results = compared.results
     write_csv(folder / "comparison.csv", compared.table)
+    write_csv(folder / "comparison_seeds.csv", compared.by_seed, index=False)
     write_csv(folder / "differences.csv", compared.differences, index=False)
-    write_record(folder / COMPARISON, compared.results)
-    report = render_comparison(compared.results)
+    write_csv(folder / "rank_correlations.csv", compared.rank_correlations, index=False)
+    write_atomic(folder / "comparison.tex", latex_table(results, measure_titles(results)))
+    write_record(folder / COMPARISON, results)
+    report = render_comparison(results)
     write_report(folder, report.html, report.figures)

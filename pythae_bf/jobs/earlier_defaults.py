@@ -8,23 +8,9 @@ from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import DataOptions
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError, warn
-from pythae_bf.execution.folder import CONFIG, FIRST_FORMAT, MANIFEST, Folder, read_manifest
+from pythae_bf.execution.folder import CONFIG, Folder, is_first_format
 
 _IMAGE_RULES = ("pages", "stretch", "signals")
-
-
-def of_first_format(out: Folder) -> bool:
-    """Whether the folder of a run, a comparison or a search was begun in format version 1."""
-    if out is None or not ((folder := Path(out).expanduser()) / CONFIG).is_file():
-        return False
-    data = read_yaml(folder / CONFIG).get("data")
-    schemas = (read_json(p, FolderError) for p in folder.glob(f"seeds/*/{FILE_NAME}"))
-    return (
-        (isinstance(data, dict) and "keep_outliers" not in data)
-        # Going on rewrites the config in today's form.
-        or ((folder / MANIFEST).is_file() and FIRST_FORMAT in read_manifest(folder))
-        or any(schema.get("format_version") == 1 for schema in schemas)
-    )
 
 
 def with_outliers(data: DataOptions) -> DataOptions:
@@ -69,7 +55,7 @@ def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
     BfCVAE for a table with conditions.
     """
     config = with_first_table_rules(with_first_image_rules(config, out), out)
-    if out is None or not of_first_format(out):
+    if out is None or not is_first_format(Path(out).expanduser()):
         return config
     model = read_yaml(Path(out).expanduser() / CONFIG).get("model")
     if not isinstance(model, dict):

@@ -2,14 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from pythae_bf._utils.hub import download, is_hub_id
 from pythae_bf.adapters import adapt
+from pythae_bf.api import Network
 from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
 from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.merging import merge
@@ -42,6 +45,8 @@ _AS_GIVEN = {
     "as_is": True,
     "test_fraction": 0,
 }
+_INCIDENTAL = ("training_data", "uses_default_encoder", "uses_default_decoder")
+_COMPARE = "For a row each, give them to 'pythae-bf compare' as --model."
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class _Checkpoint:
     model: Any
     load: Callable[[], Any]
     path: Path | None = None
+    name: str = ""
 
 
 def evaluate(
@@ -84,7 +90,8 @@ def evaluate(
     Parameters
     ----------
     models : model, path, or list of them
-        Live models, ``final_model`` folders, their parents, ``model.pt`` files or run folders.
+        Live models, ``final_model`` folders, their parents, ``model.pt`` files, run folders, or
+        ids on the Hugging Face Hub, as ``hf://owner/name``.
     data : path, str, DataFrame, array or AnnData
         The data to evaluate on, or the name of a dataset.
     out : path, default=None
@@ -119,19 +126,30 @@ def evaluate(
     parse_config(values, origin)
     folders.check_writable(out, "evaluate")
 
-    checkpoints = _open(
-        models, partial(load_checkpoint, trust_pickle=trust_pickle, networks=networks)
-    )
-    settings, prepared, run = _prepare(values, origin, list(checkpoints.values()))
+    checkpoints = open_checkpoints(models, trust_pickle, networks)
+    if resources.jobs is None and any(one.path is None for one in checkpoints.values()):
+        resources = resources.model_copy(update={"jobs": 1})  # a live model need not pickle
+    with Workers(resources) as workers:
+        return evaluate_opened(checkpoints, values, origin, out, workers)
+
+
+def evaluate_opened(
+    checkpoints: Mapping[str, _Checkpoint],
+    values: Mapping[str, Any],
+    origin: Origin,
+    out: folders.Folder,
+    workers: Workers,
+    inherited: Sequence[str] = _SECTIONS,
+) -> Study:
+    """`evaluate`, once its arguments are checked. A run folder lends its `inherited` sections."""
+    settings, prepared, run = _prepare(values, origin, list(checkpoints.values()), inherited)
     _check_alike(checkpoints, prepared)
     paths = {name: one.path for name, one in checkpoints.items()}
     loaded = [one.model for one in checkpoints.values()]
-    if resources.jobs is None and None in paths.values():
-        resources = resources.model_copy(update={"jobs": 1})  # a live model need not pickle
-    if resources.left_open:
+    if workers.resources.left_open:
         suggest_gpu(lambda: loaded[0])
 
-    resources = within_memory(resources, prepared, len(checkpoints))
+    workers.resources = resources = within_memory(workers.resources, prepared, len(checkpoints))
     splits, device = Splits.of(prepared), resources.device
     rows = splits.for_evaluation()
     inputs = EvaluationInputs(
@@ -147,7 +165,7 @@ def evaluate(
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
     )
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}
-    with Workers(resources) as workers, folders.claim(out, "evaluate") as folder:
+    with folders.claim(out, "evaluate") as folder:
         named = {name: path and str(path) for name, path in paths.items()}
         stored, start = inputs.config.stored(), time.monotonic()
         folders.refuse_changes(folder, "evaluate", stored, hashes)
@@ -163,11 +181,19 @@ def evaluate(
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)
 
 
-def _open(models: Any, load: Callable[[Path], Any]) -> dict[str, _Checkpoint]:
+def open_checkpoints(
+    models: Any, trust_pickle: bool, networks: Mapping[str, Any] | None = None
+) -> dict[str, _Checkpoint]:
     """Each model under a short name that tells it from the others."""
+    load = partial(load_checkpoint, trust_pickle=trust_pickle, networks=networks)
     found: list[_Checkpoint] = []
     for item in models if isinstance(models, list | tuple) else [models]:
-        if isinstance(item, str | os.PathLike):
+        if is_hub_id(item):
+            folder = download(item)
+            found.append(
+                _Checkpoint(load(folder), partial(load, folder), folder, item.split("/")[-1])
+            )
+        elif isinstance(item, str | os.PathLike):
             folders.settle(Path(item).expanduser())
             paths = [path.resolve() for path in find_checkpoints(item)]
             found += [_Checkpoint(load(path), partial(load, path), path) for path in paths]
@@ -175,7 +201,7 @@ def _open(models: Any, load: Callable[[Path], Any]) -> dict[str, _Checkpoint]:
             found.append(_Checkpoint(item, loader_of(item)))
     if not found:
         raise CheckpointError("There is nothing to evaluate: give a model or a checkpoint.")
-    names = [_short_name(one) for one in found]
+    names = [one.name or _short_name(one) for one in found]
     return {
         name if names.count(name) == 1 else f"{name} ({position + 1})": one
         for position, (name, one) in enumerate(zip(names, found, strict=True))
@@ -190,7 +216,10 @@ def _short_name(checkpoint: _Checkpoint) -> str:
 
 
 def _prepare(
-    values: Mapping[str, Any], origin: Origin, checkpoints: list[_Checkpoint]
+    values: Mapping[str, Any],
+    origin: Origin,
+    checkpoints: list[_Checkpoint],
+    inherited: Sequence[str],
 ) -> tuple[StudyConfig, Prepared, Path | None]:
     """Scale the data as the checkpoints' schema says, or else as the user does.
 
@@ -203,7 +232,7 @@ def _prepare(
     if len({one and one.model_dump_json(exclude=by_release) for one in schemas}) > 1:
         raise CheckpointError(
             "These checkpoints do not share their columns and scaling, so they cannot be aligned "
-            "as seeds. Evaluate them one at a time."
+            f"as seeds. {_COMPARE}"
         )
 
     if schema is None:
@@ -213,7 +242,7 @@ def _prepare(
     if len(paths) < len(checkpoints):
         warn(f"Live models carry no scaling, so they are given the data as {paths[0]} scales it.")
     run = paths[0].parent.parent
-    stored, fingerprint = _run_settings(run)
+    stored, fingerprint = _run_settings(run, inherited)
     own_data = all(one.path and one.path.parent.parent == run for one in checkpoints)
     config = parse_config(merge(stored, values), origin)
     if config.data.standardize != stored["data"].get("standardize"):
@@ -232,7 +261,7 @@ def _prepare(
     return config, prepared, run if own_data else None
 
 
-def _run_settings(run: Path) -> tuple[dict[str, Any], Any]:
+def _run_settings(run: Path, sections: Sequence[str]) -> tuple[dict[str, Any], Any]:
     """A run's config, if `run` is one, and the fingerprint of its data.
 
     With them, the run's own data is split and evaluated as it was in the run.
@@ -240,7 +269,7 @@ def _run_settings(run: Path) -> tuple[dict[str, Any], Any]:
     if not ((run / folders.MANIFEST).is_file() and (run / folders.CONFIG).is_file()):
         return {"data": {"test_fraction": 0}}, None
     stored = read_yaml(run / folders.CONFIG)
-    settings = {key: stored[key] for key in _SECTIONS if key in stored}
+    settings = {key: stored[key] for key in sections if key in stored}
     return settings, folders.read_manifest(run)["inputs"].get("data")
 
 
@@ -251,5 +280,27 @@ def _check_alike(checkpoints: Mapping[str, _Checkpoint], prepared: Prepared) -> 
         listed = ", ".join(f"{name} has {size}" for name, size in sizes.items())
         raise CheckpointError(
             f"Models are aligned as seeds, so they need the same number of latents: {listed}. "
-            "Evaluate them one at a time."
+            f"{_COMPARE}"
         )
+    kinds = {name: _kind(one.model) for name, one in checkpoints.items()}
+    (first, kind), *others = kinds.items()
+    for name, other in others:
+        if changed := folders.differences(kind, other):
+            key = next(iter(changed))
+            warn(
+                f"{first} and {name} are different models ({key}: {kind.get(key)} and "
+                f"{other.get(key)}), yet are averaged here as the seeds of one. {_COMPARE}"
+            )
+            return
+
+
+def _kind(model: Any) -> dict[str, str]:
+    """What the seeds of one model have in common."""
+    options = vars(getattr(model, "model_config", SimpleNamespace()))
+    network = getattr(getattr(model, "encoder", None), "network", None)
+    return {
+        "class": type(model).__name__,
+        **{key: repr(value) for key, value in options.items() if key not in _INCIDENTAL},
+        "encoder": type(getattr(model, "encoder", None)).__name__,
+        "network": repr(network) if isinstance(network, Network) else "its own",
+    }

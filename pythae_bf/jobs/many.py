@@ -164,9 +164,8 @@ def _watch(run: Run, folder: Path, workers: Workers) -> Watch:
             warn(f"monitor.every is {every}, and training ends at epoch {epochs}. Lower it.")
     if settings.loggers and run.out is None:
         warn("Without out, what the loggers write into the run's folder is removed with it.")
-    group = "" if run.root is None else folder.name
     loggers = set_up(run.config.loggers, root)
-    return Watch(root, group, run.config.stored(), loggers, run.callbacks, monitor)
+    return Watch(root, run.name, run.config.stored(), loggers, run.callbacks, monitor)
 
 
 def _begin(run: Run, folder: Path, inputs: Mapping[str, Any]) -> _Begun:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pythae_bf.config.search_space import Range, value_at
+from pythae_bf.config.merging import value_at
+from pythae_bf.config.search_space import Range
 from pythae_bf.results.trials import Trial
 
 # Trials are proposed in rounds of a fixed size, so that the workers' number cannot sway them.

@@ -178,7 +178,8 @@ def _try(
     for trial in trials:
         try:
             config = resolve(parse_config(merge(base, dotted(trial.values | brief))), shared.data)
-            runs[trial.number] = replace(shared, config=config, out=folder / str(trial.number))
+            out, name = folder / str(trial.number), f"trial-{trial.number}"
+            runs[trial.number] = replace(shared, config=config, out=out, name=name)
         except UserError as error:
             found[trial.number] = {"error": str(error)}
     studies, failed = run_many(runs, workers, "scored")

@@ -14,8 +14,9 @@ from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
+from pythae_bf._utils.hub import download
 from pythae_bf.api import Rows
-from pythae_bf.errors import ConfigError, PluginError, TrainingError
+from pythae_bf.errors import CheckpointError, ConfigError, PluginError, TrainingError
 from pythae_bf.models import contract, storage
 from pythae_bf.models.assembly import default_network, new_networks
 from pythae_bf.models.batch import Batch, Units
@@ -358,6 +359,25 @@ class BaseVAE(Overridable):
         if storage.is_ours(folder):
             return storage.load_as(cls, cls._load_model_config_from_folder(folder), folder)
         return super().load_from_folder(os.fspath(folder)).eval()
+
+    @classmethod
+    def load_from_hf_hub(cls, hf_hub_path: str, allow_pickle: bool = False) -> Self:
+        """The model that `push_to_hf_hub` has put on the Hugging Face Hub.
+
+        Parameters
+        ----------
+        hf_hub_path : str
+            Its id, as ``owner/name`` or ``owner/name@revision``.
+        allow_pickle : bool, default=False
+            Whether pickled networks may be loaded, which runs the code in them.
+        """
+        folder = download(hf_hub_path)
+        if not (allow_pickle or storage.is_ours(folder)) and any(folder.glob("*.pkl")):
+            raise CheckpointError(
+                f"{hf_hub_path} has pickled networks, and loading a pickle runs the code in it. "
+                "If you trust where it came from, pass allow_pickle=True."
+            )
+        return cls.load_from_folder(folder)
 
     @classmethod
     def _load_custom_encoder_from_folder(cls, dir_path: str) -> Any:

@@ -1,26 +1,20 @@
 """The page that sets several models side by side."""
 
-import math
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
+
+import pandas as pd
 
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture, Report, fill
+from pythae_bf.report.sweep_figures import COLOURS, MARKERS, sweep_figures
 from pythae_bf.report.text import fixed, in_prose, measure_title, number
 from pythae_bf.results.comparison import ComparedModel, Comparison, Measure, PairedDifference
 
 _ERROR = "reconstruction_l2"
 _INDICES = ("lssi", "lssi_info")
-_COLOURS = (
-    canvas.BLUE,
-    canvas.ORANGE,
-    canvas.TEAL,
-    canvas.PURPLE,
-    "#b8326e",
-    "#8a7a10",
-    canvas.INK,
-)
-_MARKERS = "osD^vP"
+_MOST_RANKINGS, _MOST_WARNINGS = 6, 5
 
 
 @dataclass(frozen=True)
@@ -36,38 +30,78 @@ class _Line:
 
 
 def comparison_page(comparison: Comparison) -> Report:
-    gallery = Gallery()
-    keys = dict.fromkeys(key for model in comparison.models for key in model.measures)
-    kinds = [*_INDICES, _ERROR]
-    ordered = sorted(keys, key=lambda key: [*kinds, key.split(".")[0]].index(key.split(".")[0]))
-    lines = [_line(comparison, key) for key in ordered]
+    gallery, lines = Gallery(), [_line(comparison, key) for key in measure_titles(comparison)]
+    groups = list(dict.fromkeys(found.group for found in comparison.rank_correlations))
+    rankings = [_ranking(comparison, group, lines) for group in groups[:_MOST_RANKINGS]]
+    shared = {"comparison": comparison, "lines": lines, "rankings": [r for r in rankings if r]}
+    if comparison.sweep:
+        scores = [line.key for line in lines]
+        figures = {
+            key: sweep_figures(comparison, key, scores, gallery)
+            for key, values in comparison.sweep.items()
+            if len(values) > 1
+        }
+        return fill("sweep.html", gallery, figures=figures, most_warnings=_MOST_WARNINGS, **shared)
     plots = []
     for line in lines:
         models = [m for m in comparison.models if {line.key, _ERROR} <= m.measures.keys()]
-        if line.key.startswith("lssi.") and models:
+        if line.key.startswith("lssi.") and len({model.group for model in models}) == 1:
             plots.append(gallery.keep(f"{line.key}_and_reconstruction", _trade_off(models, line)))
-    return fill(
-        "comparison.html",
-        gallery,
-        comparison=comparison,
-        lines=lines,
-        leaders=_leaders(comparison, lines),
-        plots=plots,
-    )
+    leaders = _leaders(comparison, lines)
+    return fill("comparison.html", gallery, leaders=leaders, plots=plots, **shared)
+
+
+def measure_titles(comparison: Comparison) -> dict[str, str]:
+    """What each measure is called, in the order in which they are shown."""
+    keys = dict.fromkeys(key for model in comparison.models for key in model.measures)
+    kinds = [*_INDICES, _ERROR]
+    ordered = sorted(keys, key=lambda key: [*kinds, key.split(".")[0]].index(key.split(".")[0]))
+    return {key: measure_title(key) for key in ordered}
 
 
 def _line(comparison: Comparison, key: str) -> _Line:
     label, sign = measure_title(key), -1 if key == _ERROR else int(key.split(".")[0] in _INDICES)
     measures = [model.measures.get(key) for model in comparison.models]
-    merits = [math.nan if measure is None else sign * measure.value for measure in measures]
-    known = {merit for merit in merits if math.isfinite(merit)}
-    best = [len(known) > 1 and merit == max(known) for merit in merits]
+    groups = [model.group for model in comparison.models]
+    merits = pd.Series(
+        [m and sign * (m.mean if comparison.sweep else m.value) for m in measures], dtype=float
+    )
+    alike = merits.groupby(groups)
+    best = (merits == alike.transform("max")) & (alike.transform("nunique") > 1)
     differences = {d.label: d for d in comparison.differences if d.measure == key}
-    return _Line(key, label, sign, measures, best, differences)
+    return _Line(key, label, sign, measures, best.tolist(), differences)
+
+
+def _ranking(comparison: Comparison, group: int, lines: list[_Line]) -> dict[str, Any] | None:
+    """What each score picks in one group, and its correlations with the scores before it."""
+    models = [model for model in comparison.models if model.group == group]
+    pairs = {
+        frozenset((found.first, found.second)): found.spearman
+        for found in comparison.rank_correlations
+        if found.group == group and found.over == "cells"
+    }
+    ranked = [line for line in lines if any(line.key in pair for pair in pairs)]
+    scores = []
+    for place, line in enumerate(ranked):
+        merits = {
+            model.label: (line.sign or 1) * model.measures[line.key].mean
+            for model in models
+            if line.key in model.measures
+        }
+        top = max(merits.values())
+        picks = [label for label, merit in merits.items() if merit == top]
+        earlier = [pairs.get(frozenset((line.key, other.key))) for other in ranked[:place]]
+        pick = picks[0] if len(picks) == 1 else f"a tie of {len(picks)}"
+        scores.append({"title": line.label, "pick": pick, "correlations": earlier})
+    return (
+        {"rows": len(models), "title": models[0].data_setting, "scores": scores} if scores else None
+    )
 
 
 def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
     """Who comes first on separation and on reconstruction, in sentences."""
+    if len({model.group for model in comparison.models}) > 1:
+        return []
     sentences = []
     for line in lines:
         labels = [m.label for m, best in zip(comparison.models, line.best, strict=True) if best]
@@ -78,7 +112,7 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
             )
     intervals = [d.interval for d in comparison.differences if d.interval]
     if intervals and all(low <= 0 <= high for low, high in intervals):
-        first = comparison.models[0].label
+        first = comparison.differences[0].baseline or comparison.models[0].label
         sentences.append(f"But no difference from {first} is beyond the luck of the seeds.")
     return sentences
 
@@ -92,7 +126,7 @@ def _trade_off(models: list[ComparedModel], line: _Line) -> Picture:
     canvas.write(figure, 0.05, 3.14 + key_height, heading, weight="bold")
     axes = canvas.add_axes(figure, 0.62, 0.45, canvas.WIDTH - 0.75, 2.45)
     points = []
-    for place, (model, colour, marker) in enumerate(zip(models, cycle(_COLOURS), cycle(_MARKERS))):
+    for place, (model, colour, marker) in enumerate(zip(models, cycle(COLOURS), cycle(MARKERS))):
         error, index = model.measures[_ERROR], model.measures[line.key]
         if len(error.by_seed) == len(index.by_seed):
             axes.plot(error.by_seed, index.by_seed, marker, color=colour, ms=4, alpha=0.45, mew=0)

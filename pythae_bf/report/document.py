@@ -21,7 +21,7 @@ class Report:
     html : str
         A page that needs no other file.
     figures : dict[str, bytes]
-        Its figures as PNG, by file name.
+        Its figures by file name: PNG, and for a sweep also PDF.
     """
 
     html: str
@@ -48,11 +48,13 @@ class Gallery:
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 
-    def keep(self, name: str, picture: Picture) -> Picture:
+    def keep(self, name: str, picture: Picture, pdf: bytes | None = None) -> Picture:
         stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60] or "figure"
         while f"{stem}.png" in self.files:
             stem += "_"
         self.files[f"{stem}.png"] = picture.png
+        if pdf is not None:
+            self.files[f"{stem}.pdf"] = pdf
         return picture
 
 

@@ -1,10 +1,11 @@
 import copy
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from pythae.models import AE, VAE, AEConfig, VAEConfig
+from pythae.models import AE, VAE, AEConfig, BetaVAE, BetaVAEConfig, VAEConfig
 
 import pythae_bf as bf
 from pythae_bf.errors import CheckpointError, ConfigError, DataError, FolderError, StudyWarning
@@ -62,6 +63,16 @@ def test_a_live_model_and_its_checkpoint_are_aligned_as_equal_seeds(tmp_path):
     assert isinstance(study.model("last year"), AE)
 
 
+@pytest.mark.parametrize(
+    ("other", "difference"),
+    [(VAE, "class: BetaVAE and VAE"), (BetaVAE, r"beta: 1\.0 and 4\.0")],
+)
+def test_different_models_as_seeds_draw_a_warning_that_points_to_compare(other, difference):
+    models = [stock(BetaVAE, BetaVAEConfig), stock(other, partial(BetaVAEConfig, beta=4))]
+    with pytest.warns(StudyWarning, match=f"different models \\({difference}.*pythae-bf compare"):
+        bf.evaluate(models, UNIT, **QUICK)
+
+
 def test_other_checkpoints_do_not_overwrite_an_evaluation(tmp_path):
     bf.evaluate(stock(), UNIT, tmp_path, **QUICK)
     bf.evaluate(stock(), UNIT, tmp_path, **QUICK)
@@ -106,9 +117,10 @@ def test_a_checkpoint_that_was_saved_over_is_not_used_to_encode(tmp_path):
         bf.load(tmp_path / "out").encode(UNIT)
 
 
-def test_a_live_model_beside_our_checkpoint_shares_its_scaling(tmp_path):
+def test_a_live_model_beside_our_checkpoint_shares_its_scaling(tmp_path, recwarn):
     live = run_tiny(out=tmp_path, job=bf.train, seeds=1).model()
-    with pytest.warns(StudyWarning, match="Live models carry no scaling"):
-        study = bf.evaluate([live, tmp_path / "seeds/0"], two_factors(), **QUICK)
+    study = bf.evaluate([live, tmp_path / "seeds/0"], two_factors(), **QUICK)
+    said = " ".join(str(warning.message) for warning in recwarn)
+    assert "Live models carry no scaling" in said and "different models" not in said
     np.testing.assert_array_equal(*study.bundle.seed_matrices["fvh_lt"])
     assert set(study.factors["verdict"]) <= {"not tested", "inactive"}

@@ -1,7 +1,12 @@
+import re
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pythae_bf.report import render_comparison
 from pythae_bf.results.comparison import PairedDifference
+from pythae_bf.results.comparison_tables import latex_table, rank_correlations
 from tests.report.bundles import Page, make_comparison
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -49,3 +54,45 @@ def test_with_fewer_than_two_models_none_is_called_best(labels):
     assert f"{len(labels)} model" in text
     assert "highest" not in text
     assert "Differences" not in text
+
+
+def make_sweep(values):
+    """A cell for each value, and a last model to which the key does not apply."""
+    plain = make_comparison([f"cell{place}" for place in range(len(values) + 1)])
+    settings = [*({"model.beta": value} for value in values), {}]
+    models = [
+        model.model_copy(
+            update={
+                "setting": setting,
+                "variant": "ours" if setting else "VAE",
+                "seeds": ["0", "1", "2"],
+                "measures": {k: m for k, m in model.measures.items() if m.by_seed},
+            }
+        )
+        for model, setting in zip(plain.models, settings, strict=True)
+    ]
+    found = {"models": models, "rank_correlations": rank_correlations(models)}
+    return plain.model_copy(update=found | {"sweep": {"model.beta": values}})
+
+
+def test_a_sweep_has_a_row_for_each_cell_and_each_score_against_its_key_also_as_pdf():
+    report = render_comparison(make_sweep([4, 0.01, 1]))
+    page = Page(report.html)
+    assert ["ours", "0.01", "4 of 10", "0.600 ± 0.020", "1.500 ± 0.020"] in page.rows
+    alt = page.values("img", "alt")[0]
+    assert alt == "LSSI (fvh_lt) against model.beta: ours 0.600, 0.400, 0.900; VAE 0.267"
+    assert report.figures["lssi_fvh_lt_by_model_beta.pdf"].startswith(b"%PDF")
+    assert len(report.figures) == 4
+    assert ["2. Reconstruction error", "cell3", "1.00"] in page.rows
+
+
+def test_a_swept_text_stays_text_on_the_page():
+    page = Page(render_comparison(make_sweep(["<b>$\\x$</b>", "[1, 2]"])).html)
+    assert "<b>$\\x$</b>" in page.text and "b" not in [tag for tag, _ in page.elements]
+
+
+@given(st.text("a β&%$#_{}~^\\<>|[*\n", min_size=1))
+def test_no_swept_text_is_markup_in_latex(text):
+    row = latex_table(make_sweep([text]), {}).split("\n")[5].removeprefix("ours & ")
+    harmless = r"\\[&%$#_{}]|\\text[a-z]+\{\}|\{[*[]\}|\$\\beta\$|[a ]"
+    assert re.sub(harmless, "", row) == r"\\"
