@@ -53,7 +53,7 @@ from pythae_bf.results.format import Spread
 from pythae_bf.results.store import write_record
 from pythae_bf.study.study import Study
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_WARNINGS = 3, 5
 
 
 @dataclass(frozen=True)
@@ -311,13 +311,17 @@ def _notes(
             "A checkpoint is measured in its own scaling and on its own split, so reconstruction "
             f"errors and LSSI compare only within each of these sets: {sets}."
         )
-    for note in notes:
-        warn(note)
     said: dict[str, list[str]] = {}
     for name, study in studies.items():
         for note in study.results.warnings:
             said.setdefault(note, []).append(name)
-    return notes + [f"{first_few(names, _MOST_NAMED)}: {note}" for note, names in said.items()]
+    of_cells = [f"{first_few(names, _MOST_NAMED)}: {note}" for note, names in said.items()]
+    swept = any(cell.setting for cell in cells)  # elsewhere, each study has given its own
+    for note in notes + of_cells[:_MOST_WARNINGS] * swept:
+        warn(note)
+    if swept and of_cells[_MOST_WARNINGS:]:
+        warn(f"The report has {counted(len(of_cells) - _MOST_WARNINGS, 'more warning')}.")
+    return notes + of_cells
 
 
 def _publish(compared: Compared, folder: Path) -> None:

@@ -215,10 +215,12 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
         trained_here=True,
         masks_missing=config.masks_missing,
     )
+    with warnings.catch_warnings():
+        if until == "scored" or run.contained:  # a sweep gives them itself, with their cells' names
+            warnings.simplefilter("ignore", StudyWarning)
+        bundle = assess(inputs, workers)
     if until == "scored":
-        with warnings.catch_warnings(action="ignore", category=StudyWarning):
-            return Study(kept, data.schema, models, assess(inputs, workers))
-    bundle = assess(inputs, workers)
+        return Study(kept, data.schema, models, bundle)
     noted = {"warnings": [*begun.notes, *bundle.results.warnings]}
     bundle = replace(bundle, results=bundle.results.model_copy(update=noted))
     if kept:

@@ -126,7 +126,7 @@ def _spread(model: ComparedModel, key: str) -> str:
     measure = model.measures.get(key)
     if measure is None:
         return "--"
-    return f"${measure.mean:z.3f}" + (rf" \pm {measure.sd:.3f}$" if measure.by_seed[1:] else "$")
+    return f"${measure.mean:z.3f}" + (rf" \pm {measure.sd:.3f}$" if measure.sd else "$")
 
 
 def _escaped(text: object) -> str:
