@@ -1,5 +1,6 @@
 """Fixtures and settings for all tests."""
 
+import gc
 import os
 import random
 import sys
@@ -36,6 +37,10 @@ settings.load_profile("seeded")
 # Hypothesis also draws literals from whichever of our modules are imported by then, so a test's
 # examples would depend on the tests before it. It has no setting for that.
 providers._get_local_constants = providers.Constants
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the objects of torch and the other libraries
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,8 @@ from pythae_bf.cli import main
 from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.schema import parse_config
 from pythae_bf.config.search_space import parse_tune
+from pythae_bf.config.sweep import parse_sweep
+from pythae_bf.data.preprocessing import resampling
 from pythae_bf.execution import resources, training
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -29,7 +31,7 @@ def blocks(page):
 
 @pytest.fixture
 def newcomer(tmp_path, monkeypatch, fresh_registry):
-    """An empty folder with wine.csv, where a study takes one epoch and draws no report."""
+    """A folder with wine.csv, where a study takes one epoch, scores few rows and draws nothing."""
     monkeypatch.chdir(tmp_path)
     load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
     fit = training.fit
@@ -39,6 +41,7 @@ def newcomer(tmp_path, monkeypatch, fresh_registry):
         fit(replace(config, trainer_config=one_epoch), *arguments)
 
     monkeypatch.setattr(training, "fit", briefly)
+    monkeypatch.setattr(resampling, "MAX_EVALUATION_ROWS", 60)
     monkeypatch.setattr(resources, "cpu_count", lambda: 1)
     monkeypatch.setattr(report, "render", lambda bundle: report.Report("<html></html>", {}))
 
@@ -77,3 +80,4 @@ def test_a_page_runs_from_top_to_bottom(page, newcomer):
             values, _ = merge_layers("block.yaml")
             parse_config(values)
             parse_tune(values)
+            parse_sweep(values.get("sweep"), models=1)

@@ -15,10 +15,10 @@ import pandas as pd
 import pytest
 
 import pythae_bf as bf
-from pythae_bf import report
 from pythae_bf._utils.moved import MOVED
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.jobs.earlier_defaults import as_begun
+from tests.study.conftest import blank_report  # noqa: F401
 from tests.study.tiny import two_factors
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/run.json"))
@@ -74,6 +74,7 @@ def test_the_stored_config_is_still_accepted(folder):
     assert trained.config["model"].items() >= bf.load(folder).config["model"].items()
 
 
+@pytest.mark.usefixtures("blank_report")
 @pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
 def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "v1-default", tmp_path / "run")
@@ -87,11 +88,10 @@ def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_
 
 
 @pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+@pytest.mark.usefixtures("blank_report")
 @pytest.mark.parametrize("job", ["compare", "tune"])
-def test_a_comparison_or_a_search_of_the_first_release_goes_on_more_than_once(job, monkeypatch):
+def test_a_comparison_or_a_search_of_the_first_release_goes_on_more_than_once(job):
     """The comparison was stopped before its second model had begun."""
-    monkeypatch.setattr(report, "render", lambda _: report.Report("", {}))
-    monkeypatch.setattr(report, "render_comparison", lambda _: report.Report("", {}))
     folder = shutil.copytree(Path(__file__).parent / f"stored/jobs/v1-{job}", Path("out"))
     table = table_of(Path("typed"))
     table.loc[7, "b3"] = 1e4

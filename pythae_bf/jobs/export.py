@@ -40,7 +40,7 @@ def export(
     source, target = Path(run).expanduser(), Path(out).expanduser()
     if not (target / MARKER).is_file():
         require_empty(target)
-    if target.resolve() in (source.resolve(), *source.resolve().parents):
+    if source.resolve().is_relative_to(target.resolve()):
         raise FolderError(f"Exporting to {target} would overwrite {source}. Choose another --out.")
     settle(source)
     study = load(source) if (source / MANIFEST).is_file() else None

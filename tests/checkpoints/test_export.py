@@ -89,10 +89,10 @@ def test_pythae_alone_gives_each_models_codes_and_rows_as_the_run_does():
         np.testing.assert_allclose(
             decoded, run.decode(expected, conditions), 1e-4, 1e-4, err_msg=name
         )
+    train = table[runs["aligned"].latents["split"].to_numpy() == "train"]
+    scaled = torch.tensor(((table - train.mean()) / train.std(ddof=0)).to_numpy()).float()
     for seed in seeds:
-        own = bf.evaluate(f"runs/aligned/seeds/{seed.name}", table, evaluators=["udr"], jobs=1)
-        first = own.results.seeds[0]
-        raw = (own.latents.iloc[:, :3].to_numpy() * first.signs)[:, np.argsort(first.order)]
+        raw = runs["aligned"].model(seed.name).embed(scaled).detach().numpy()
         codes = found[f"aligned/seeds/{seed.name}"][1]
         np.testing.assert_allclose(codes, raw[:, seed.order] * seed.signs, atol=1e-5)
     assert "Pythae has no GCVAE" in Path("GCVAE/README.md").read_text()

@@ -56,7 +56,7 @@ def test_run_then_encode_then_evaluate(command):
     assert Path("table.csv").read_bytes() == table
 
     line = "evaluate run --data table.csv --evaluator dbsr_ls --aligner hungarian --out again"
-    assert command(line)[0] == 0
+    assert command(f"{line} --jobs 1")[0] == 0
     again = json.loads(Path("again/results.json").read_text())
     assert list(again["evaluators"]) == ["dbsr_ls"]
     assert again["settings"]["aligner"]["name"] == "hungarian"
@@ -74,6 +74,12 @@ def test_compare_prints_a_column_for_each_model(command):
     status, printed, _ = command("compare tiny.yaml --model VAE --model tiny.yaml --jobs 1 --out c")
     assert status == 0
     assert printed.splitlines()[0].split() == ["model", "VAE", "tiny"]
+
+
+def test_a_dry_run_lists_the_cells_and_writes_nothing(command):
+    status, printed, _ = command("compare tiny.yaml --set sweep.model.beta=[1,4] --dry-run --out c")
+    assert (status, printed.splitlines()[:2]) == (0, ["beta=1", "beta=4"])
+    assert "2 cells and 4 runs" in printed and not Path("c").exists()
 
 
 def test_tune_writes_the_chosen_config(command):
@@ -96,6 +102,8 @@ def test_tune_writes_the_chosen_config(command):
         ("run tiny.yaml --jobs 0 --out o", "jobs"),
         ("run tiny.yaml --device tpu --out o", "tpu"),
         ("run tiny.yaml --plugin absent.py --out o", "absent.py"),
+        ("compare tiny.yaml --set sweep.model.betta=[1] --out o", "sweep.model.betta"),
+        ("export . --out o", "no checkpoint"),
         ("encode . table.csv --out s.csv", "not a run folder"),
         ("evaluate . --data table.csv --out o", "no checkpoint"),
     ],

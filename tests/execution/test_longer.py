@@ -21,6 +21,7 @@ from tests.trainers.test_resume import at_batch
 pytestmark = pytest.mark.usefixtures("blank_report")
 
 LONGER = {"training": {"num_epochs": 5}}
+ENDLESS = {"scheduler_cls": "ExponentialLR", "scheduler_params": {"gamma": 0.5}}
 
 
 def findings(folder):
@@ -31,11 +32,10 @@ def findings(folder):
 @pytest.mark.parametrize(
     "sections",
     [
-        {"reference": {"runs": 1}},
-        {"model": {"name": "GCVAE", "kl_target": 1}, "seeds": 1},
-        {"training": {"scheduler_cls": "ExponentialLR", "scheduler_params": {"gamma": 0.5}}},
+        {"reference": {"runs": 1}, "seeds": 1},
+        {"model": {"name": "GCVAE", "kl_target": 1}, "seeds": 1, "training": ENDLESS},
     ],
-    ids=["with a null", "controllers", "a schedule without an end"],
+    ids=["with a null", "controllers and a schedule without an end"],
 )
 def test_a_longer_run_equals_one_of_that_length_and_repeats_no_step(
     sections, tmp_path, monkeypatch
@@ -86,9 +86,9 @@ def test_a_model_that_kept_no_optimizer_is_trained_again_with_a_warning(tmp_path
 
 
 def test_other_evaluators_train_nothing_and_leave_no_table_of_the_old(tmp_path, monkeypatch):
-    other = {"evaluators": ["dbsr_ls"], "aligner": "hungarian"}
+    other = {"evaluators": ["dbsr_ls"], "aligner": "hungarian", "seeds": 1}
     fresh = run_tiny(**other)
-    run_tiny(out=tmp_path)
+    run_tiny(out=tmp_path, seeds=1)
     (tmp_path / "mine.csv").touch()
     monkeypatch.setattr(training, "fit", None)
     again = run_tiny(out=tmp_path, **other)

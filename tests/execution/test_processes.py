@@ -84,8 +84,12 @@ def test_a_killed_command_resumes_to_the_same_result(undisturbed, tmp_path):
 
 
 def test_a_dead_worker_is_reported_and_changes_no_result(undisturbed, tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     with pytest.warns(StudyWarning, match="worker died during seed"):
-        study = bf.run(tmp_path / "study.yaml", tmp_path / "out", jobs=2)
+        study = bf.run(tmp_path / "study.yaml", tmp_path / "out", jobs=2, loggers="tensorboard")
+    for seed in study.histories:
+        store = events.EventAccumulator(str(tmp_path / f"out/tensorboard/seed-{seed}")).Reload()
+        assert [event.step for event in store.Scalars("train/kl_weight")] == [1, 2, 3]
     assert len([message for message in study.results.warnings if "worker died" in message]) == 1
     assert findings(tmp_path / "out") == undisturbed
 
@@ -124,9 +128,11 @@ def test_after_ctrl_c_workers_get_time_to_save(tmp_path, monkeypatch):
 
 def test_a_task_that_always_kills_its_worker_is_given_up(monkeypatch):
     monkeypatch.setattr(workers, "_TRIES", 1)
-    tasks = [Task("the doomed task", partial(os._exit, 1))] * 2
-    with Workers(Resources(jobs=2)) as pool, pytest.raises(TrainingError, match="doomed task"):
-        pool.map(tasks, "Trying")
+    die, outcomes = partial(os._exit, 1), {}
+    tasks = [Task("a sweep's cell", die, lost=str), Task("the doomed task", die)]
+    with Workers(Resources(jobs=1)) as pool, pytest.raises(TrainingError, match="doomed task"):
+        pool._hand_out(tasks, outcomes)
+    assert "a sweep's cell died" in outcomes[0][0]
 
 
 @pytest.fixture

@@ -5,7 +5,9 @@ import pytest
 from scipy import stats
 
 import pythae_bf as bf
+from pythae_bf import report
 from pythae_bf.errors import ConfigError, StudyWarning
+from pythae_bf.report.comparison_page import comparison_page
 from tests.study.tiny import run_tiny, tiny, two_factors
 
 pytestmark = pytest.mark.usefixtures("blank_report")
@@ -13,8 +15,12 @@ pytestmark = pytest.mark.usefixtures("blank_report")
 MODELS = {"ours": {}, "stock": {"model": {"name": "BetaVAE", "beta": 4}}}
 
 
-def test_each_model_gets_the_study_it_would_get_alone_and_differences_are_paired(tmp_path):
-    compared = bf.compare(two_factors(), MODELS, tmp_path, config=tiny(seeds=3), jobs=1)
+def test_each_model_gets_the_study_it_would_get_alone_and_differences_are_paired(
+    tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(report, "render_comparison", comparison_page)
+        compared = bf.compare(two_factors(), MODELS, tmp_path, config=tiny(seeds=3), jobs=1)
     alone = run_tiny(seeds=3, **MODELS["stock"])
     pd.testing.assert_frame_equal(bf.load(tmp_path / "stock").latents, alone.latents)
 

@@ -11,7 +11,6 @@ from pythae.models import VAE, VAEConfig
 from scipy import stats
 
 import pythae_bf as bf
-from pythae_bf import report
 from pythae_bf.errors import CheckpointError, FolderError, StudyWarning
 from pythae_bf.execution import training
 from pythae_bf.jobs import many
@@ -19,11 +18,6 @@ from pythae_bf.models import BaseVAE, BaseVAEConfig
 from tests.study.tiny import run_tiny, snapshot, tiny, two_factors
 
 pytestmark = pytest.mark.usefixtures("blank_report")
-
-
-@pytest.fixture(autouse=True)
-def blank_comparison(monkeypatch):
-    monkeypatch.setattr(report, "render_comparison", lambda _: report.Report("<html></html>", {}))
 
 
 def sweep(grid, models=None, out="out", **sections):

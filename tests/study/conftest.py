@@ -14,7 +14,8 @@ def quiet_findings(recwarn):
 @pytest.fixture
 def blank_report(monkeypatch):
     """Skips the drawing of figures, which is most of a tiny study's time."""
-    monkeypatch.setattr(report, "render", lambda bundle: report.Report("<html></html>", {}))
+    for page in ("render", "render_comparison"):
+        monkeypatch.setattr(report, page, lambda _: report.Report("<html></html>", {}))
 
 
 HOSTILE = {"a1": "=SUM(A1)", "b1": "<b>$x$</b>"}

@@ -21,7 +21,6 @@ from pythae.trainers.training_callbacks import (
 from pythae_bf.api import LoggedSeed
 
 _SECTIONS = ("data", "model", "network", "training")
-_FLUSH_SECONDS = 5
 
 
 class TensorBoardCallback(TrainingCallback):
@@ -37,9 +36,10 @@ class TensorBoardCallback(TrainingCallback):
         epoch = kwargs["global_step"]
         if self.writer is None:
             # Epochs that were logged after the last checkpoint are repeated, and replace those.
-            self.writer = SummaryWriter(self.folder, purge_step=epoch, flush_secs=_FLUSH_SECONDS)
+            self.writer = SummaryWriter(self.folder, purge_step=epoch)
         for tag, value in rename_logs(logs).items():
             self.writer.add_scalar(tag, value, epoch)
+        self.writer.flush()  # or a worker that dies would leave a gap before its checkpoint
 
     def on_train_end(self, training_config: Any, **kwargs: Any) -> None:
         if self.writer is not None:
