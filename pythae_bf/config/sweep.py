@@ -82,25 +82,25 @@ def cell_names(cells: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
     for place, (name, cell) in enumerate(zip(names, cells, strict=True)):
         safe = re.sub(r"[^A-Za-z0-9_=.+-]+", "-", name)[:_LONGEST_NAME].strip(".-")
         if safe != name or counts[name.lower()] > 1:
-            names[place] = f"{safe}_{hashlib.sha256(canonical(cell).encode()).hexdigest()[:8]}"
+            names[place] = f"{safe}_{_digest(cell)}"
     return names
 
 
 def shown_values(key: str, values: Sequence[Any]) -> dict[str, float | str]:
-    """By `canonical` value, the number or the text that stands for it in tables and figures."""
-    paths = [path for value in values if (path := _source(key, value))]
-    shared = os.path.commonpath([Path(path).parent for path in paths]) if paths else None
+    """By `canonical` value, the number or the text that stands for it in tables and figures.
+
+    A section goes by its source or its name alone, unless another has the same.
+    """
+    short = _with_short_paths(key, values)
+    titles = Counter(map(_title, short))
 
     def shown(value: Any) -> float | str:
-        if path := _source(key, value):
-            short = os.path.relpath(path, shared)
-            value = short if isinstance(value, str) else {**value, "source": short}
-        if isinstance(value, Mapping) and value.keys() in ({"source"}, {"name"}):
-            (value,) = value.values()
+        if (title := _title(value)) is not None and titles[title] == 1:
+            return title
         plain = isinstance(value, int | float | str) and not isinstance(value, bool)
         return value if plain else one_line(value)
 
-    return {canonical(value): shown(value) for value in values}
+    return {canonical(value): shown(own) for value, own in zip(values, short, strict=True)}
 
 
 def canonical(value: Any) -> str:
@@ -149,9 +149,33 @@ def _short_key(key: str) -> str:
     return key.removesuffix(".name").rpartition(".")[2]
 
 
+def _with_short_paths(key: str, values: Sequence[Any]) -> list[Any]:
+    """The values, with the paths of data from the folder that all of them lie in."""
+    paths = [_source(key, value) for value in values]
+    shared = any(paths) and os.path.commonpath([Path(path).parent for path in paths if path])
+    short = []
+    for value, path in zip(values, paths, strict=True):
+        if path and shared:
+            path = os.path.relpath(path, shared)
+            value = path if isinstance(value, str) else {**value, "source": path}
+        short.append(value)
+    return short
+
+
+def _title(value: Any) -> str | None:
+    title = value.get("source", value.get("name")) if isinstance(value, Mapping) else value
+    return title if isinstance(title, str) else None
+
+
 def _word(key: str, value: Any) -> str:
     """The data may move, so only its file's name counts."""
+    (value,) = _with_short_paths(key, [value])
     if isinstance(value, list) and value and all(type(part) is int and part >= 0 for part in value):
         return "-".join(map(str, value))
-    (shown,) = shown_values(key, [value]).values()
-    return shown if isinstance(shown, str) else canonical(shown)
+    if (title := _title(value)) is None:
+        return canonical(value)
+    return f"{title}-{_digest(value)}" if isinstance(value, Mapping) and len(value) > 1 else title
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:8]

@@ -111,7 +111,10 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
                 f"{in_prose(labels)} {'has' if len(labels) == 1 else 'have'} the {feat}."
             )
     intervals = [d.interval for d in comparison.differences if d.interval]
-    if intervals and all(low <= 0 <= high for low, high in intervals):
+    paired = {d.label for d in comparison.differences if d.interval}
+    if len(paired) == len(comparison.models) - 1 > 0 and all(
+        low <= 0 <= high for low, high in intervals
+    ):
         first = comparison.differences[0].baseline or comparison.models[0].label
         sentences.append(f"But no difference from {first} is beyond the luck of the seeds.")
     return sentences

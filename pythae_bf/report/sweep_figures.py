@@ -4,9 +4,10 @@ import io
 from collections.abc import Sequence
 from itertools import cycle
 
-import matplotlib
 import numpy as np
+from matplotlib import patheffects
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, NullLocator
 
 from pythae_bf.report import canvas
@@ -89,8 +90,10 @@ def _figure(
         canvas.add_legend(axes, columns)
     picture = canvas.finish(figure, f"{title} against {key}: {'; '.join(said)}")
     pdf = io.BytesIO()
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    # Letters become outlines: publishers refuse Type 3 fonts, and embedding others is slow.
+    for text in figure.findobj(Text):
+        text.set_path_effects([patheffects.Normal()])
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return gallery.keep(f"{score}_by_{key}", picture, pdf.getvalue())
 
 

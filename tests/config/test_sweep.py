@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pythae_bf.config.cells import plan_cells
 from pythae_bf.config.layers import merge_layers
-from pythae_bf.config.sweep import canonical, cell_names
+from pythae_bf.config.sweep import canonical, cell_names, shown_values
 from pythae_bf.errors import ConfigError, StudyWarning
 
 
@@ -80,6 +80,9 @@ def test_swept_data_and_compared_checkpoints_are_relative_to_the_config():
     assert [cell.config.data.source for cell in cells] == sources * 2
     assert cells[-1].checkpoint == str(Path("paper/old").resolve())
     assert [cell.name for cell in cells[:2]] == ["new_data=FA15", "new_data=x.csv"]
+    assert cells[2].name.startswith("new_data=x.csv-")
+    shown = shown_values("data", [cell.setting["data"] for cell in cells[:3]])
+    assert list(shown.values()) == ["FA15", str(Path("a/x.csv")), str(Path("b/x.csv"))]
 
 
 def test_values_that_do_not_go_together_fail_their_cell_alone():

@@ -81,7 +81,8 @@ def test_a_sweep_has_a_row_for_each_cell_and_each_score_against_its_key_also_as_
     assert ["ours", "0.01", "4 of 10", "0.600 ± 0.020", "1.500 ± 0.020"] in page.rows
     alt = page.values("img", "alt")[0]
     assert alt == "LSSI (fvh_lt) against model.beta: ours 0.600, 0.400, 0.900; VAE 0.267"
-    assert report.figures["lssi_fvh_lt_by_model_beta.pdf"].startswith(b"%PDF")
+    pdf = report.figures["lssi_fvh_lt_by_model_beta.pdf"]
+    assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
     assert len(report.figures) == 4
     assert ["2. Reconstruction error", "cell3", "1.00"] in page.rows
 
