@@ -1,6 +1,6 @@
 # What the experiments of the bfVAE paper (Lang, Rahman and Liu) have in common.
 # `run` trains the paper's bfVAE; `compare` trains it beside the baselines.
-data: {keep_outliers: true}
+data: {keep_outliers: true, random_split: true}
 model:
   name: BfVAE
   discriminator_hidden: [1000, 1000, 1000, 1000, 1000]

@@ -17,6 +17,7 @@ from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore
 from pythae_bf.errors import UserError, import_extra
+from pythae_bf.api.structure import Dependence, Tie
 
 __all__ = [
     "API_VERSION",
@@ -30,6 +31,7 @@ __all__ = [
     "Condition",
     "DataShape",
     "Defaults",
+    "Dependence",
     "Evaluation",
     "Evaluator",
     "FactorSampler",
@@ -53,6 +55,7 @@ __all__ = [
     "Rows",
     "Seed",
     "Skipped",
+    "Tie",
     "UserError",
     "hookimpl",
     "import_extra",

@@ -11,6 +11,7 @@ import numpy as np
 
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
 from pythae_bf.api.columns import Columns
+from pythae_bf.api.structure import Dependence, Tie
 
 _CHUNK_CELLS = 2**21
 _CHUNK_ROWS = 4096
@@ -125,6 +126,10 @@ class Rows:
         where a row has none.
     label_layout : tuple[Condition, ...], default=()
         The name of each column of `labels`, and its levels if it is a class.
+    dependence : Dependence, default=None
+        How the rows depend on each other, if they do.
+    ties : tuple[Tie, ...], default=()
+        The features that determine each other by construction.
     """
 
     x: RowStore
@@ -137,6 +142,8 @@ class Rows:
     groups: IntArray | None = None
     labels: FloatArray | None = None
     label_layout: tuple[Condition, ...] = ()
+    dependence: Dependence | None = None
+    ties: tuple[Tie, ...] = ()
 
     @classmethod
     def from_array(cls, x: Any, **parts: Any) -> Rows:
@@ -194,6 +201,7 @@ class Rows:
             conditions=None if self.conditions is None else self.conditions[index],
             groups=None if self.groups is None else self.groups[index],
             labels=None if self.labels is None else self.labels[index],
+            dependence=self.dependence and self.dependence.take(index),
             factors=self.factors and replace(self.factors, values=self.factors.values[index]),
         )
 

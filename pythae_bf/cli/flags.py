@@ -119,6 +119,8 @@ DATA = {
     "labels": (list[str], "--label", "COL", "For a semi-supervised model to learn from."),
     "factors": (list[str], "--factor", "COL", "A true factor, for supervised metrics."),
     "group": (str, "--group", "COL", "Its rows stay together in the split."),
+    "dependence": (str, "--dependence", "KIND", "Of the rows: independent, series or groups."),
+    "keep_ties": (bool, "--keep-ties", None, "Take copies and totals as any other columns."),
     "log": (bool, "--log", None, "Take log(1 + x) of every feature."),
     "keep_outliers": (bool, "--keep-outliers", None, "Model even cells that lie far out."),
     "top_features": (int, "--top-features", "N", "Keep the N most variable features."),

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import Factors, FloatArray, RowStore
+from pythae_bf.api import Dependence, Factors, FloatArray, RowStore, Tie
 from pythae_bf.data.sparse import dense_columns
 from pythae_bf.data.stores import slabs, spread_rows
 
@@ -55,6 +55,10 @@ class Dataset:
         Whether the images come from files of more than 8 bits a pixel.
     answers, feature_labels : dict, default={}
         By feature: the score of each answer in words, and its question or other label.
+    dependence, dependence_reason : Dependence and str, default=None and ""
+        How the rows depend on each other, and a clause that says why they are taken so.
+    ties : tuple of Tie, default=()
+        The features that determine each other by construction.
     """
 
     source: str
@@ -86,6 +90,9 @@ class Dataset:
     """For each feature that was given in words, the score of each answer, in lower case."""
     feature_labels: dict[str, str] = field(default_factory=dict)
     """The question's text or the variable's label, for each feature that has one."""
+    dependence: Dependence | None = None
+    dependence_reason: str = ""
+    ties: tuple[Tie, ...] = ()
 
     def __len__(self) -> int:
         return self.values.shape[0]

@@ -101,6 +101,12 @@ class DataOptions(Options):
     """Columns that hold true factors, for the supervised metrics."""
     group: str | None = None
     """A column whose rows stay together in the split, such as a patient or a match."""
+    dependence: Literal["independent", "series", "groups"] | None = None
+    """How the rows depend on each other, which chooses the null and the split. Detected by
+    default, and `groups` where there is a `group`."""
+    keep_ties: bool = False
+    """Whether copies, totals, indicators and shares are taken as any other columns. If not, they
+    are named, and are no evidence of a factor."""
 
     log: Annotated[bool | list[str], BeforeValidator(_listed)] = False
     """Take log(1 + x) of all features, or of those listed."""
@@ -135,6 +141,8 @@ class DataOptions(Options):
     """The share of rows held out for testing."""
     validation_fraction: Fraction = 0
     """The share of rows held out for schedulers, stopping and tuning."""
+    random_split: bool = False
+    """Whether single rows are held out even if they depend on each other. A `group` still holds."""
     split_seed: int = Field(0, ge=0)
     """The seed of the split, which all models of a study share."""
 
@@ -252,7 +260,8 @@ class DataOptions(Options):
                 kept |= {"key", "sheet", "separator", "decimal", "encoding"}
             if ours == theirs:
                 kept |= {"header", "skip_rows", "skip_footer"}
-        return type(self)(**self.model_dump(include=kept), test_fraction=0)
+        plain: dict[str, Any] = {"test_fraction": 0, "dependence": "independent", "keep_ties": True}
+        return type(self)(**self.model_dump(include=kept), **plain)
 
 
 def is_named(source: str) -> bool:

@@ -29,6 +29,11 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "dropped": dataset.dropped,
         "means": dict(zip(dataset.features, means, strict=True)),
         "missing": dataset.missing(),
+        "dependence": dataset.dependence.kind if dataset.dependence else "independent",
+        "ties": [
+            {"kind": tie.kind, "features": [dataset.features[j] for j in tie.features]}
+            for tie in dataset.ties
+        ],
         "id": dataset.ids.name,
         "annotations": list(dataset.annotations),
         "conditions": list(dataset.conditions),

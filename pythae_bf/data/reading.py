@@ -29,6 +29,7 @@ from pythae_bf.data.preprocessing.images import model_images
 from pythae_bf.data.preprocessing.scaling import Prepared, scale_like
 from pythae_bf.data.readers.dispatch import open_source
 from pythae_bf.data.schema import Schema
+from pythae_bf.data.structure.examination import examined
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
 
@@ -185,6 +186,7 @@ def _ids(
         return given
     if table.ids is not None and given is None:
         table.steps.append("The rows' own names repeat, so they were not used.")
+        table.repeated_ids = table.ids
     named = types.find_ids(table, inferred)
     return given if named is None else named
 
@@ -243,7 +245,7 @@ def _dataset(
         dataset.recognised.update(recognition.undeclared_types(dataset, roles.types))
     if dataset.kind == "table":
         dataset.warnings.extend(check_values(dataset, trained=bool(columns)))
-    return dataset
+    return examined(dataset, table, inferred, roles, options)
 
 
 def _nothing_to_model(table: Table, dropped: dict[str, str]) -> DataError:

@@ -56,6 +56,8 @@ class Table:
     metadata: dict[str, pd.Series] = field(default_factory=dict)
     """Columns that came beside the data, such as class labels. Never features."""
     ids: pd.Index | None = None
+    repeated_ids: pd.Index | None = None
+    """The rows' own names, where they repeat and so may name groups."""
     images: RowStore | None = None
     deep: bool = False
     """True for image files of more than 8 bits a pixel."""
@@ -170,6 +172,7 @@ class Table:
                 for name, cells in self.metadata.items()
             },
             ids=None if self.ids is None else self.ids[rows],
+            repeated_ids=None if self.repeated_ids is None else self.repeated_ids[rows],
             images=None if self.images is None else subset(self.images, rows),
             factors=self.factors and replace(self.factors, values=self.factors.values[rows]),
         )

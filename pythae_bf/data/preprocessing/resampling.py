@@ -60,6 +60,7 @@ def _sample(rows: Rows) -> Rows:
 
 
 def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
+    rows = replace(rows, dependence=None, ties=())
     if rows.groups is None:  # A model that learns from pairs then gets any two rows.
         rows = replace(rows, groups=np.zeros(len(rows), dtype=int))
     if sparse_source(rows.x)[0] is None:

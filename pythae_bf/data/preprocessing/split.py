@@ -13,9 +13,12 @@ PARTS = ("train", "validation", "test")
 def split_rows(dataset: Dataset, options: DataOptions) -> np.ndarray:
     """One of `PARTS` for each row. A group's rows share a part, and no part asked for is empty.
 
-    The test rows do not depend on `validation_fraction`.
+    A series is held out in blocks. The test rows do not depend on `validation_fraction`.
     """
-    groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    groups = dataset.groups
+    if groups is None:
+        dependence = None if options.random_split else dataset.dependence
+        groups = np.arange(len(dataset)) if dependence is None else dependence.groups
     sizes = np.bincount(groups)
     fractions = {"test": options.test_fraction, "validation": options.validation_fraction}
     held_out = {part: fraction for part, fraction in fractions.items() if fraction > 0}

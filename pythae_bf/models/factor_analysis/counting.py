@@ -1,11 +1,15 @@
 """How many factors a table has, and a first score of each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from pythae_bf.api import BoolArray, FloatArray, IntArray
-from pythae_bf.models.factor_analysis.curves import Group, join_curves, tie_chances
+from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray
+from pythae_bf.data.structure.dependence import repeats_by_chance, row_codes
+from pythae_bf.models.factor_analysis.curves import Group, join_curves
+from pythae_bf.models.factor_analysis.dependent_rows import extract_dependent
 from pythae_bf.models.factor_analysis.extraction import Extraction, extract, standardised
 from pythae_bf.models.factor_analysis.gaps import completed
 from pythae_bf.models.factor_analysis.products import without_products
@@ -41,6 +45,7 @@ class Sample:
     """(features, terms), where some features are items: see `items`."""
     straight: BoolArray | None = None
     """The features that are to follow no curve."""
+    dependence: Dependence | None = None
 
 
 @dataclass(frozen=True)
@@ -73,14 +78,19 @@ def start_search(
     sample: Sample, rng: np.random.Generator, count: int | None = None
 ) -> tuple[IntArray, "Search | None"]:
     """Positions of the rows that get scores, and the search, unless the table is too small."""
-    distinct = _without_copies(np.nan_to_num(sample.x))
+    distinct = _without_copies(sample.x)
     x, rows = sample.x[distinct], distinct[:_CURVE_ROWS]
     if len(x) - sample.spent < _FEWEST_ROWS or x.shape[1] < 2:
         return rows, None
     # A few extreme cells could otherwise pass for a factor.
     clipped = standardised(completed(x.clip(-CLIP, CLIP), rng))
-    whole = extract(clipped, rng, count, spent=sample.spent, hermite=sample.hermite)
-    return rows, Search(replace(sample, x=clipped), whole, rng)
+    analyse = partial(extract, rng=rng, count=count, hermite=sample.hermite)
+    if sample.dependence is None:
+        analysed, whole = clipped, analyse(clipped, spent=sample.spent)
+    else:
+        dependence = sample.dependence.take(distinct)
+        analysed, whole = extract_dependent(clipped, x, dependence, sample.spent, analyse)
+    return rows, Search(replace(sample, x=analysed), clipped[:_CURVE_ROWS], whole, rng)
 
 
 def scree_elbows(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
@@ -102,9 +112,12 @@ def scree_elbows(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
 class Search:
     """One seed's solutions, for any number of directions."""
 
-    def __init__(self, sample: Sample, whole: Extraction, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, rows: FloatArray, whole: Extraction, rng: np.random.Generator
+    ) -> None:
         x, self._sample, self.whole, self._rng = sample.x, sample, whole, rng
-        self.rows = x[:_CURVE_ROWS]
+        self.rows = rows
+        """The rows that get scores."""
         self._own = standardised(x[rng.permutation(len(x))[: round(_SEED_SHARE * len(x))]])
         self._salient = max(_SALIENT, 3 / np.sqrt(len(x)))
         self.others: dict[str, list[Group]] = {}
@@ -140,6 +153,14 @@ class Search:
         """The rotated solution of this seed's part of the rows."""
         own = extract(self._own, self._rng, count, self.whole.noise, hermite=self._sample.hermite)
         return rotate(own, self._rng)
+
+    def halves(self, count: int, splits: int) -> Iterator[Axes]:
+        """The rotated solutions of disjoint halves of the rows."""
+        x, noise, hermite = self._sample.x, self.whole.noise, self._sample.hermite
+        for _ in range(splits):
+            for half in np.array_split(self._rng.permutation(len(x)), 2):
+                own = extract(standardised(x[half]), self._rng, count, noise, hermite=hermite)
+                yield rotate(own, self._rng)
 
     def _common_axes(self, count: int) -> Axes:
         """The same of all rows, from one start, so that seeds agree on what follows from it."""
@@ -196,8 +217,5 @@ def _without_copies(x: FloatArray) -> IntArray:
 
     Copies, as in a bootstrap sample, make noise look more certain than it is.
     """
-    _, first = np.unique(x @ np.sin(np.arange(1, x.shape[1] + 1)), return_index=True)
-    if len(first) == len(x):
-        return np.arange(len(x))
-    by_chance = len(x) * tie_chances(x[:, :200]).prod() > 1e-3
-    return np.arange(len(x)) if by_chance else np.sort(first)
+    first = np.unique(row_codes(x), return_index=True)[1]
+    return np.arange(len(x)) if len(first) == len(x) or repeats_by_chance(x) else first

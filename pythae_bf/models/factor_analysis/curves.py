@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from pythae_bf.api import FloatArray, IntArray
+from pythae_bf.data.structure.dependence import tie_chances
 from pythae_bf.models.factor_analysis.extraction import standardised
 
 _GRID = np.linspace(-3.5, 3.5, 41)
@@ -59,11 +60,6 @@ def join_curves(x: FloatArray, groups: list[Group]) -> list[Group]:
         else:
             break
     return groups
-
-
-def tie_chances(x: FloatArray) -> FloatArray:
-    """For each column, the chance that two rows drawn at random have the same value."""
-    return np.array([((np.unique(c, return_counts=True)[1] / len(x)) ** 2).sum() for c in x.T])
 
 
 def _dependent_pairs(scores: FloatArray) -> list[tuple[int, int]]:

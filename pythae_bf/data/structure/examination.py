@@ -1,0 +1,144 @@
+"""Looking a table over for what could pass for a factor, and saying what was found."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pythae_bf._utils.messages import listed, quoted
+from pythae_bf.api import Dependence, IntArray, RowStore, Tie
+from pythae_bf.data.columns import outliers, types
+from pythae_bf.data.columns.roles import Roles
+from pythae_bf.data.dataset import Dataset
+from pythae_bf.data.options import DataOptions
+from pythae_bf.data.structure.dependence import Clues, find_dependence, grouped, series
+from pythae_bf.data.structure.ties import find_ties
+from pythae_bf.data.table import Table
+from pythae_bf.errors import DataError
+
+_SUBJECT = re.compile(
+    r"(.* )?(id|subj|subject|patient|participant|respondent|person|individual|pid|user|customer|"
+    r"animal|mouse|rat|child|student|pupil|family|household|litter|school|clinic)( .*)?"
+)
+_TIME = re.compile(r"(.* )?(t|time|year|month|week|day|hour|minute|second|step|frame|date)s?( .*)?")
+# With fewer, the groups are classes, and what differs between them is a factor.
+_FEWEST_SUBJECTS, _FEWEST_UNNAMED = 8, 20
+_MOST_CLUES = 50
+_MOST_WARNINGS = 10
+
+
+def examined(
+    dataset: Dataset, table: Table, inferred: dict[str, str], roles: Roles, options: DataOptions
+) -> Dataset:
+    """`dataset` with the dependence of its rows and the ties of its columns, each also in words."""
+    values = dataset.values
+    if dataset.fences:
+        values = outliers.without(values, dataset.features, dataset.fences)
+    ties = [] if options.keep_ties or dataset.kind == "image" else find_ties(values)
+    dataset.warnings.extend(_tie_warnings(ties, dataset))
+    dependence, reason = _dependence(dataset, values, table, inferred, roles, options)
+    if dependence is not None and options.dependence is None and dataset.groups is None:
+        dataset.warnings.append(
+            f"{dataset.source}: {reason}. The split and the test against chance allow for that; "
+            "--dependence independent overrules it."
+        )
+    return replace(dataset, ties=tuple(ties), dependence=dependence, dependence_reason=reason)
+
+
+def _dependence(
+    dataset: Dataset,
+    values: RowStore,
+    table: Table,
+    inferred: dict[str, str],
+    roles: Roles,
+    options: DataOptions,
+) -> tuple[Dependence | None, str]:
+    told = f"data.dependence is {options.dependence!r}"
+    if options.dependence in ("independent", "series"):
+        return (series(len(dataset)) if options.dependence == "series" else None), told
+    if dataset.groups is not None:
+        return grouped(dataset.groups), f"the rows were grouped by {quoted(roles.group[0])}"
+    if options.dependence == "groups":
+        raise DataError(f"{told}, and no column names the groups. Pass it to --group.")
+    if dataset.kind == "image":
+        return None, "images are taken to be, unless --group or --dependence says otherwise"
+    found = find_dependence(values, _clues(dataset, table, inferred, roles))
+    return found or (None, "neither their order nor a repeated identifier makes them alike")
+
+
+def _clues(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Roles) -> Clues:
+    words = {name: types.words_of(name) for name in [*dataset.dropped, *table.metadata]}
+    if not table.is_matrix:
+        named = {name: types.words_of(name) for name in dataset.features if name in table}
+        timed = any(map(_TIME.fullmatch, named.values()))
+        words = {name: own for name, own in named.items() if _SUBJECT.fullmatch(own)} | words
+    else:
+        timed = False
+    identifiers, classes, numbers = {}, {}, {}
+    columns = {name: table.column(name) for name in [*words][:_MOST_CLUES] if name in table}
+    if table.repeated_ids is not None:
+        columns["row name"], words["row name"] = pd.Series(table.repeated_ids), "id"
+    for name, cells in columns.items():
+        if inferred.get(name) == types.DATE or _TIME.fullmatch(words[name]):
+            timed = True
+            continue
+        codes = _codes(cells)
+        count, subject = int(codes.max()) + 1, _SUBJECT.fullmatch(words[name])
+        is_number = cells.dtype.kind == "f"
+        whole = not is_number or not (cells.dropna() % 1).any()
+        label = not is_number or inferred.get(name) == types.IDENTIFIER
+        many = count >= _FEWEST_SUBJECTS if subject else count >= max(_FEWEST_UNNAMED, len(codes) ** 0.5)
+        if many and whole and (subject or label) and name not in roles.conditions:
+            if count < len(codes) and (name not in dataset.features or _is_bare(words[name])):
+                identifiers[name] = codes
+        elif label:
+            classes[name] = codes
+        elif inferred.get(name) != types.ROW_COUNTER:
+            numbers[name] = cells.to_numpy()
+    return Clues(identifiers, classes, numbers, timed)
+
+
+def _is_bare(words: str) -> bool:
+    """`patient` names a subject, and `patient age` measures one."""
+    return " " not in words
+
+
+def _codes(cells: pd.Series) -> IntArray:
+    """A row without a value is alone with its code."""
+    codes = pd.factorize(cells)[0].astype(np.int64)
+    return np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
+
+
+def _tie_warnings(ties: Sequence[Tie], dataset: Dataset) -> list[str]:
+    # Indicators that were made here are no news.
+    ties = [tie for tie in ties if not {*_names(tie, dataset)} <= dataset.indicators.keys()]
+    said = [f"{dataset.source}: {_in_words(tie, dataset)}" for tie in ties[:_MOST_WARNINGS]]
+    if rest := [name for tie in ties[_MOST_WARNINGS:] for name in _names(tie, dataset, True)]:
+        said.append(f"{dataset.source}: also tied to other columns are {listed(rest, 30)}.")
+    return said
+
+
+def _names(tie: Tie, dataset: Dataset, derived: bool = False) -> list[str]:
+    own = [tie.derived] if derived and tie.derived is not None else tie.features
+    return [dataset.features[j] for j in own]
+
+
+def _in_words(tie: Tie, dataset: Dataset) -> str:
+    names = _names(tie, dataset)
+    if tie.kind == "indicators":
+        return f"{listed(names)} are indicators of one category, which is no evidence of a factor."
+    if tie.kind == "shares":
+        return (
+            f"{listed(names)} are shares of a constant sum, so one rises only as the others fall. "
+            "That is no evidence of a factor, and factors among them are tested on log-ratios. "
+            "For a composition's loadings too, pass the log-ratios of the parts, or raw counts."
+        )
+    derived = _names(tie, dataset, derived=True)[0]
+    sources = listed([name for name in names if name != derived])
+    what = {
+        "copy": f"a copy of {sources}, up to scale, sign and rounding",
+        "total": f"a total, mean or weighted sum of {sources}",
+    }[tie.kind]
+    return f"{quoted(derived)} is {what}. It gets loadings, but is no evidence of a factor."

@@ -1,0 +1,36 @@
+"""Counting the factors of a time series or of repeated measures."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pythae_bf.api import Dependence, FloatArray
+from pythae_bf.data.structure.spectrum import Spectrum, interpolated
+from pythae_bf.models.factor_analysis.extraction import Extraction, standardised
+
+_FEWEST_ROWS = 4
+
+
+def extract_dependent(
+    filled: FloatArray,
+    x: FloatArray,
+    dependence: Dependence,
+    spent: int,
+    analyse: Callable[..., Extraction],
+) -> tuple[FloatArray, Extraction]:
+    """The view of the table that shows more factors, and its extraction. `x` has NaN in its gaps.
+
+    The values themselves count for only so many independent rows, and show what is slow or differs
+    between subjects. Whitened, all rows count, and show what changes from one row to the next.
+    """
+    # The held-out blocks of a series are missing, and a jump across one is no step.
+    changes = Spectrum.of(interpolated(x, dependence), dependence, blocks=True).whitened()
+    views = [(filled, Spectrum.of(filled, dependence))]
+    if (changes.waves > 0).sum() > _FEWEST_ROWS:
+        changes = changes.take(np.flatnonzero(changes.waves))
+        views.append((standardised(changes.coefficients), changes))
+    found = []
+    for view, spectrum in views:
+        rows = max(min(round(spectrum.effective_rows()), len(view) - spent), _FEWEST_ROWS)
+        found.append((view, analyse(view, spent=len(view) - rows)))
+    return max(found, key=lambda one: one[1].count)
