@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pythae_bf.analysis.aligned import Alignment
-from pythae_bf.analysis.consensus import Consensus, Unaligned, agreement, align, stability
+from pythae_bf.analysis.consensus import Consensus, Unaligned, agreement, align
+from pythae_bf.analysis.evidence import Findings, Trial, gather
 from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.analysis.profile import Profile
-from pythae_bf.analysis.verdict import NULL_RULE, TRUSTED, Evidence, noise_levels, verdicts
-from pythae_bf.api import Aligner, FloatArray, IntArray, row_correlations
+from pythae_bf.analysis.verdict import NULL_RULE, TRUSTED, verdict
+from pythae_bf.api import Aligner, FloatArray, row_correlations
 from pythae_bf.results.format import (
     LatentSummary,
     NoiseReference,
@@ -21,8 +23,6 @@ from pythae_bf.results.format import (
     latent_names,
 )
 
-_CATEGORY_MARGIN = 1.25
-
 
 @dataclass(frozen=True)
 class FactorSet:
@@ -30,9 +30,15 @@ class FactorSet:
 
     consensus: Consensus
     profiles: list[Profile]
-    evidence: Evidence
-    verdicts: list[Verdict]
+    matrices: FloatArray
+    """(seeds, latents, features): the association matrices that the seeds were aligned on."""
+    findings: Findings
+    null: NoiseReference | None
     rule: str
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return [verdict(evidence) for evidence in self.findings.evidence]
 
     @property
     def informative(self) -> list[int]:
@@ -46,6 +52,18 @@ class FactorSet:
     def responses(self) -> FloatArray:
         return np.mean([profile.responses for profile in self.profiles], axis=0)
 
+    def warnings(self) -> list[str]:
+        """On the latents that follow a nuisance, or another latent."""
+        names, said = latent_names(len(self.verdicts)), []
+        for k, (nuisance, twin) in enumerate(
+            zip(self.findings.nuisances, self.findings.twins, strict=True)
+        ):
+            if nuisance is not None and self.verdicts[k] != "noise":
+                said.append(nuisance.warning(names[k]))
+            if twin is not None and k in self.informative:
+                said.append(f"{names[k]} has nearly the scores of {names[twin]}: they are one factor.")
+        return said
+
     def result_fields(
         self, names: Sequence[str], scores: FloatArray, posterior_sd: FloatArray | None
     ) -> dict[str, Any]:
@@ -53,7 +71,7 @@ class FactorSet:
 
         `names` are the seeds'. The other two are the reference seed's posteriors of all rows.
         """
-        profiles, loadings = self.profiles, self.evidence.loadings
+        profiles, loadings = self.profiles, np.array([p.loadings for p in self.profiles])
         sample = scores[:: len(scores) // 200_000 + 1].T
         return {
             "informative": self.informative,
@@ -70,26 +88,30 @@ class FactorSet:
             "latent_correlations": row_correlations(sample, sample),
             "reference_seed": names[self.consensus.reference],
             "seeds": [self._seed(position, name) for position, name in enumerate(names)],
-            "noise_reference": self.evidence.null,
+            "noise_reference": self.null,
         }
 
     def _latent(self, k: int, scores: FloatArray, sd: FloatArray | None) -> LatentSummary:
-        evidence, levels = self.evidence, noise_levels(self.evidence)
+        evidence, twin = self.findings.evidence[k], self.findings.twins[k]
+        kl, tested = [p.kl[k] for p in self.profiles if p.kl is not None], evidence.level is not None
         return LatentSummary(
             name=latent_names(k + 1)[k],
             verdict=self.verdicts[k],
-            kl=None if evidence.kl is None else Spread.of(evidence.kl[:, k]),
-            explained=Spread.of(evidence.explained[:, k]),
-            noise_level=None if levels is None else np.median(levels[:, k]),
-            found_in=int(evidence.matched[:, k].sum()),
-            stability=None if np.isnan(evidence.stability[k]) else evidence.stability[k],
+            kl=Spread.of(kl) if len(kl) == len(self.profiles) else None,
+            explained=Spread.of(evidence.explained),
+            noise_level=None if evidence.level is None else np.median(evidence.level),
+            p_value=evidence.p_value if tested else None,
+            replication=evidence.replication if tested else None,
+            duplicate_of=None if twin is None else latent_names(twin + 1)[twin],
+            found_in=int(evidence.matched.sum()),
+            stability=None if np.isnan(evidence.stability) else evidence.stability,
             score_sd=scores[:, k].std(dtype=float),
             posterior_sd=None if sd is None else np.sqrt(np.mean(sd[:, k] ** 2, dtype=float)),
         )
 
     def _seed(self, position: int, name: str) -> SeedSummary:
         consensus, profile = self.consensus, self.profiles[position]
-        informative, matrices = consensus.informative[position], self.evidence.matrices
+        informative, matrices = consensus.informative[position], self.matrices
         return SeedSummary(
             name=name,
             order=consensus.alignments[position].order.tolist(),
@@ -107,68 +129,44 @@ def find_factors(
     profiles: Sequence[Profile],
     matrices: Sequence[FloatArray],
     codes: Sequence[FloatArray],
-    null_profiles: Sequence[Profile],
     rule: InformativeRule,
     aligner: Aligner,
-    columns: IntArray,
+    trial: Trial | None,
 ) -> FactorSet:
     """The first three arguments have an item per seed, with latents in that seed's own order.
 
-    `null_profiles` are of the permutation null: models trained on independently shuffled columns.
-    `columns` numbers the input column of each feature; a category's indicators share one.
+    Without a `trial`, no latent is tested.
     """
-    has_kl = all(profile.kl is not None for profile in profiles)
     seeds = [
         Unaligned(matrix, scores, rule.select(p.kl, p.explained), p.explained)
         for p, matrix, scores in zip(profiles, matrices, codes, strict=True)
     ]
-    null = _permutation_null(null_profiles)
 
-    def gather(consensus: Consensus) -> tuple[list[Profile], Evidence]:
+    def aligned(consensus: Consensus) -> tuple[list[Profile], FloatArray]:
         alignments = consensus.alignments
-        aligned = [p.aligned(a) for p, a in zip(profiles, alignments, strict=True)]
         stack = np.array([m[a.order] for m, a in zip(matrices, alignments, strict=True)])
-        return aligned, Evidence(
-            informative=consensus.informative,
-            matched=consensus.matched,
-            kl=np.array([p.kl for p in aligned]) if has_kl else None,
-            explained=np.array([p.explained for p in aligned]),
-            single_column_share=np.array([_single_column_share(p, columns) for p in aligned]),
-            matrices=stack,
-            loadings=np.array([p.loadings for p in aligned]),
-            stability=stability(stack),
-            null=null,
-        )
+        return [p.aligned(a) for p, a in zip(profiles, alignments, strict=True)], stack
 
     consensus = align(seeds, aligner)
-    _, evidence = gather(consensus)
-    judged = verdicts(evidence)
-    presentation = _by_importance(evidence, judged)
+    own, stack = aligned(consensus)
+    findings = gather(consensus, own, stack, codes[consensus.reference], trial)
+    presentation = _by_importance(own, [verdict(evidence) for evidence in findings.evidence])
     consensus = consensus.then(presentation)
-    words = rule.describe(has_kl) + (f", and {NULL_RULE}" if null else "")
-    return FactorSet(consensus, *gather(consensus), [judged[k] for k in presentation.order], words)
+    words = rule.describe(all(profile.kl is not None for profile in profiles))
+    return FactorSet(
+        consensus,
+        *aligned(consensus),
+        findings.reordered(presentation.order),
+        _permutation_null(trial.nulls if trial else []),
+        words + (f", and {NULL_RULE}" if trial else ""),
+    )
 
 
-def _single_column_share(profile: Profile, columns: IntArray) -> FloatArray:
-    """Per latent, the share of variance in the input column that it moves most.
-
-    A latent with under half of its response in that column is that much less like a copy of it.
-    """
-    # A curve through a category's levels copies it in full, so chance alone would decide a tie.
-    margins = np.where(np.bincount(columns) > 1, _CATEGORY_MARGIN, 1)
-    shares = np.bincount(columns, profile.feature_shares) * margins
-    squares, leading = profile.responses**2, columns[profile.responses.argmax(axis=1)]
-    inside = (squares * (columns == leading[:, None])).sum(axis=1)
-    whole = squares.sum(axis=1)
-    part = np.divide(2 * inside, whole, out=np.ones(len(whole)), where=whole > 0)
-    return shares[leading] * part.clip(max=1)
-
-
-def _by_importance(evidence: Evidence, judged: Sequence[Verdict]) -> Alignment:
+def _by_importance(profiles: Sequence[Profile], judged: Sequence[Verdict]) -> Alignment:
     """Each latent points the way in which its leading feature rises."""
-    rank = [0 if verdict in TRUSTED else 1 if verdict == "noise" else 2 for verdict in judged]
-    order = np.lexsort((-evidence.explained.mean(axis=0), rank))
-    loadings = evidence.loadings.mean(axis=0)[order]
+    rank = [0 if verdict in TRUSTED else 2 if verdict == "inactive" else 1 for verdict in judged]
+    order = np.lexsort((-np.mean([p.explained for p in profiles], axis=0), rank))
+    loadings = np.mean([p.loadings for p in profiles], axis=0)[order]
     leading = loadings[np.arange(len(order)), np.abs(loadings).argmax(axis=1)]
     return Alignment(order, np.where(leading < 0, -1, 1))
 

@@ -39,6 +39,8 @@ class Profile:
     """(latents, features): mean change in the decoded feature per sd of the latent's scores."""
     responses: FloatArray
     """(latents, features): the sd of that response. Far above |loading| where it is U-shaped."""
+    patterns: FloatArray
+    """(latents, features): the main direction of that response, with signs also where it bends."""
     feature_r2: FloatArray
     """(features,): NaN for a feature that does not vary."""
     r2: float | None
@@ -47,7 +49,10 @@ class Profile:
     baseline_l2: float
     """The same error for the column means."""
     feature_shares: FloatArray
-    """(features,): each feature's share of the held-out variance, less conditions' and depth's."""
+    """(features,): each feature's share of the held-out variance, less conditions' and depth's.
+
+    A copy or a total has none, and is no part of `explained`.
+    """
 
     def aligned(self, alignment: Alignment) -> "Profile":
         return replace(
@@ -56,6 +61,7 @@ class Profile:
             explained=self.explained[alignment.order],
             loadings=self.loadings[alignment.order] * alignment.signs[:, None],
             responses=self.responses[alignment.order],
+            patterns=self.patterns[alignment.order],
         )
 
 
@@ -68,7 +74,9 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
 
     total, baseline_l2 = _errors(held_out, baseline)
     probe = _probe(rows, held_out)
-    probed = _errors(probe, baseline)[0]
+    counts_once = np.ones(len(rows.features))
+    counts_once[[tie.derived for tie in rows.ties if tie.derived is not None]] = 0
+    probed = _errors(probe, baseline)[0] * counts_once
     unexplained = probed
     typed = rows.columns is not None and "count" in {*rows.columns.types, *rows.columns.recognised}
     if (probe.conditions is not None or typed) and model.has_decoder:
@@ -79,21 +87,23 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     if not model.has_decoder:
         loadings, explained = _linear_loadings(rows, codes)
         unknown = np.full_like(total, np.nan)
-        return Profile(
-            kl, explained, loadings, abs(loadings), unknown, None, None, baseline_l2, shares
-        )
+        linear = loadings, abs(loadings), loadings
+        return Profile(kl, explained, *linear, unknown, None, None, baseline_l2, shares)
 
     scores = model.codes(held_out).mean
     residual, l2 = _errors(held_out, _reconstruction(model, scores))
-    loadings, responses = _partial_dependence(model, rows, codes)
+    loadings, responses, patterns = _partial_dependence(model, rows, codes)
     if counts := list(model.log_linear):
         loadings[:, counts] = _regression_slopes(model, rows, codes)[:, counts]
         responses[:, counts] = np.abs(loadings[:, counts])
+        agrees = np.where((patterns * loadings).sum(axis=1, keepdims=True) < 0, -1, 1)
+        patterns[:, counts] = agrees * loadings[:, counts]
     return Profile(
         kl=kl,
-        explained=_explained(model, probe, codes, probed.sum()),
+        explained=_lost(model, probe, codes) @ counts_once / (probed.sum() or np.inf),
         loadings=loadings,
         responses=responses,
+        patterns=patterns,
         feature_r2=1 - residual / np.where(total > 1e-12 * total.max(), total, np.nan),
         r2=float(1 - residual.sum() / total.sum()) if total.any() else None,
         reconstruction_l2=l2,
@@ -143,14 +153,15 @@ def _probe(rows: Rows, held_out: Rows) -> Rows:
     return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
 
 
-def _explained(model: LatentModel, probe: Rows, codes: Codes, total: float) -> FloatArray:
+def _lost(model: LatentModel, probe: Rows, codes: Codes) -> FloatArray:
+    """(latents, features): the squared error that is added when a latent is averaged out."""
     scores = model.codes(probe).mean
-    with_all = _errors(probe, _reconstruction(model, scores))[0].sum()
-    lost = np.zeros(model.latent_dim)
+    with_all = _errors(probe, _reconstruction(model, scores))[0]
+    lost = np.zeros((model.latent_dim, len(with_all)))
     for k, own in enumerate(codes.mean.T):
         if np.ptp(own) > 0:
-            lost[k] = _errors(probe, _without_latent(model, scores, k, own))[0].sum() - with_all
-    return lost / total if total > 0 else np.zeros_like(lost)
+            lost[k] = _errors(probe, _without_latent(model, scores, k, own))[0] - with_all
+    return lost
 
 
 def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) -> _Predictor:
@@ -172,10 +183,10 @@ def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) 
 
 def _partial_dependence(
     model: LatentModel, rows: Rows, codes: Codes
-) -> tuple[FloatArray, FloatArray]:
-    """The slope and spread of each feature's partial dependence (Friedman, 2001) on each latent."""
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Slope, spread and pattern of each feature's partial dependence (Friedman, 2001) on each latent."""
     probe = next(rows.take(slice(_CURVE_IMAGES if rows.is_image else _CURVE_ROWS)).chunks())
-    slopes, spreads = np.zeros((2, model.latent_dim, len(rows.features)))
+    slopes, spreads, patterns = np.zeros((3, model.latent_dim, len(rows.features)))
     for k, scores in enumerate(codes.mean.T):
         points = np.quantile(scores, (np.arange(_CURVE_POINTS) + 0.5) / _CURVE_POINTS)
         if np.ptp(points) == 0:  # nearly all rows share one score
@@ -190,7 +201,9 @@ def _partial_dependence(
         # A few quantiles spread less than the scores do, so both figures are scaled up to match.
         slopes[k] = (points - points.mean()) @ centred / (len(points) * points.var()) * scores.std()
         spreads[k] = centred.std(axis=0) / points.std() * scores.std()
-    return slopes, spreads
+        shape = np.linalg.eigh(centred @ centred.T)[1][:, -1]
+        patterns[k] = shape @ centred / (np.sqrt(len(points)) * points.std()) * scores.std()
+    return slopes, spreads, patterns
 
 
 def _regression_slopes(model: LatentModel, rows: Rows, codes: Codes) -> FloatArray:

@@ -13,21 +13,21 @@ import pandas as pd
 from pythae_bf import registry
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.annotations import annotation_effects
-from pythae_bf.analysis.depth import depth_warning
 from pythae_bf.analysis.diagnostics import diagnose
-from pythae_bf.analysis.factors import find_factors
+from pythae_bf.analysis.evidence import Trial
+from pythae_bf.analysis.factors import FactorSet, find_factors
 from pythae_bf.analysis.views import compute_views
-from pythae_bf.api import Codes, FloatArray, IntArray, Rows
+from pythae_bf.api import Codes, FloatArray, Rows
 from pythae_bf.config.resolution import EvaluationConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.errors import warn
-from pythae_bf.evaluation.levels import factor_levels
+from pythae_bf.evaluation.levels import Counted, count_levels, factor_levels
 from pythae_bf.evaluation.measure import SeedMeasurements, TrainedSeed, evaluate_aligned, measure
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.results.bundle import Bundle
-from pythae_bf.results.format import DataSummary, ModelSummary, Results, latent_names
+from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
 
 _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "scikit-learn")
 _version = cache(version)  # each look parses a package's whole description
@@ -45,6 +45,8 @@ class EvaluationInputs:
     model_name: str
     trained_here: bool
     masks_missing: bool
+    split_known: bool = True
+    """Whether the models are known to have trained on the training rows alone."""
 
 
 def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
@@ -54,17 +56,18 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     tasks: list[Task[Any]] = [
         Task(f"the measuring of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]
-    measured = workers.map(tasks, "Measuring")
+    tasks.insert(0, Task("counting", partial(count_levels, models[0])))
+    counted, *measured = workers.map(tasks, "Measuring")
     seeds = measured[:count]
+    trial = _trial(inputs, measured, counted)
     aligned_on, matrices = _aligning_matrices(seeds)
     factors = find_factors(
         [seed.profile for seed in seeds],
         matrices,
         [seed.codes.mean for seed in seeds],
-        [null.profile for null in measured[count:]],
         config.settings.informative,
         config.aligner,
-        _input_columns(prepared.schema),
+        trial,
     )
 
     chosen, alignments = factors.consensus.reference, factors.consensus.alignments
@@ -72,12 +75,15 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
     encode = partial(_encode_and_traverse, models[chosen], alignments[chosen], codes[chosen])
     tasks = [Task("encoding", partial(encode, prepared.rows, prepared.schema, factors.responses))]
-    counting = partial(factor_levels, models[chosen], alignments[chosen], factors.informative)
-    tasks += [Task("counting", counting)] + [
+    tasks += [
         Task(f"the evaluation of {m.name}", partial(evaluate_aligned, m, own, a, evaluators, count))
         for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True)
     ]
-    (all_codes, views), (levels, products), *outcomes = workers.map(tasks, "Evaluating")
+    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
+    levels, products = factor_levels(counted, codes[chosen].mean, factors.informative)
+    if (prior := seeds[chosen].correlations) is not None:
+        order, signs = alignments[chosen].order, alignments[chosen].signs
+        levels["latent_correlations"] = prior[np.ix_(order, order)] * np.outer(signs, signs)
     study = AlignedStudy(
         models[0].rows()[0], codes, factors.informative, factors.k_max, chosen, aligned_on
     )
@@ -87,9 +93,11 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
     found = factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd)
+    dependence = prepared.rows.dependence
     results = Results(
         features=list(prepared.schema.features),
         **found | levels,
+        null_test=trial and _null_test(prepared, trial, factors),
         aligned_on=aligned_on if aligned_on in merged.results else None,
         resampled=None if config.settings.resample == "none" else config.settings.resample,
         evaluators=merged.results,
@@ -98,7 +106,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         annotations=annotation_effects(
             scores.iloc[:, factors.informative],
             prepared.dataset.annotations,
-            prepared.dataset.groups,
+            None if dependence is None else dependence.groups,
         ),
         data=_data_summary(inputs),
         model=ModelSummary(
@@ -112,8 +120,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         versions=versions(),
         plugins=_origins(config, adapters),
     )
-    depth = depth_warning(results, models[chosen].rows()[0], codes[chosen].mean)
-    news = [*diagnose(results, inputs.histories), *depth, *products, *merged.warnings]
+    news = [*diagnose(results, inputs.histories), *factors.warnings(), *products, *merged.warnings]
     for message in news:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
@@ -139,9 +146,35 @@ def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, l
     return label, [seed.outcomes[label].evaluation.matrix for seed in seeds]
 
 
-def _input_columns(schema: Schema) -> IntArray:
-    sources = [schema.indicators.get(name, (name,))[0] for name in schema.features]
-    return np.unique(sources, return_inverse=True)[1]
+def _trial(
+    inputs: EvaluationInputs, measured: Sequence[SeedMeasurements], counted: Counted | None
+) -> Trial | None:
+    """None for a table whose study asked for no null."""
+    prepared, (rows, held_out) = inputs.prepared, inputs.seeds[0].rows()
+    if inputs.trained_here and not inputs.nulls and not rows.is_image:
+        return None
+    unseen = inputs.split_known and (prepared.split != "train").any()
+    if unseen and (dependence := prepared.rows.dependence) is not None:
+        trains = prepared.split == "train"
+        unseen = not np.isin(dependence.groups[~trains], dependence.groups[trains]).any()
+    return Trial(
+        rows,
+        held_out if unseen else None,
+        measured[0].conditional_decoder,
+        [null.profile for null in measured[len(inputs.seeds) :]],
+        None if counted is None else counted.refits,
+    )
+
+
+def _null_test(prepared: Prepared, trial: Trial, factors: FactorSet) -> NullTest:
+    dependence = prepared.rows.dependence
+    return NullTest(
+        dependence="independent" if dependence is None else dependence.kind,
+        reason=prepared.dataset.dependence_reason,
+        ties=len(prepared.rows.ties),
+        held_out_rows=factors.findings.held_out_rows,
+        refitted=trial.refits is not None,
+    )
 
 
 def _encode_and_traverse(

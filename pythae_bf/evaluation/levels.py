@@ -1,16 +1,17 @@
 """What the default model's factor analysis adds to a study: other counts, products and more."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pythae_bf._utils.messages import listed
-from pythae_bf.adapters.additive import Additive
-from pythae_bf.analysis.aligned import Alignment
-from pythae_bf.api import FloatArray, row_correlations
+from pythae_bf.api import BoolArray, FloatArray, IntArray, row_correlations
 from pythae_bf.evaluation.measure import TrainedSeed
-from pythae_bf.models.factor_analysis.levels import hierarchy
+from pythae_bf.models import AdditiveVAE
+from pythae_bf.models.factor_analysis.levels import Hierarchy, hierarchy
 from pythae_bf.models.factor_analysis.products import product_shares
 from pythae_bf.results.format import FactorLevel, LevelFactor, Scree, latent_names
 
@@ -21,36 +22,65 @@ _PRODUCT_SHARE = 0.09
 _MOST_PRODUCTS = 3
 
 
-def factor_levels(
-    trained: TrainedSeed, alignment: Alignment, informative: Sequence[int]
-) -> tuple[dict[str, Any], list[str]]:
-    """Fields of `Results`, and warnings. A model that does not count its factors has neither."""
-    (adapter, rows, _), rng = trained.open(), np.random.default_rng(0)
-    if not isinstance(adapter, Additive) or rows.is_image:
-        return {}, []
-    table = adapter.model.working_table(rows, rng)
-    found = hierarchy(table.sample, rng)
-    if found is None:
-        return {}, []
-    fitted = alignment.codes(adapter.codes(table.rows.take(found.index))).mean[:, [*informative]]
-    names = [latent_names(adapter.latent_dim)[k] for k in informative]
+@dataclass(frozen=True)
+class Counted:
+    """One seed's factor analysis, which needs nothing of the other seeds."""
 
-    scores, own = dict(found.scores), found.chosen
-    if adapter.model.model_config.factors is None:
-        scores.pop(own, None)
-    else:
-        own = next((c for c, z in scores.items() if z.shape[1] == len(names)), "given")
+    found: Hierarchy
+    positions: IntArray
+    """Of `found.rows` among the seed's rows."""
+    features: list[str]
+    curved: BoolArray
+    """The features that may follow a curve or a product."""
+    told: bool
+
+    @property
+    def refits(self) -> tuple[IntArray, list[FloatArray]] | None:
+        return (self.positions, self.found.refits) if self.found.refits else None
+
+
+def count_levels(trained: TrainedSeed) -> Counted | None:
+    """None for a model that does not count its factors."""
+    model, (rows, _), rng = trained.load(), trained.rows(), np.random.default_rng(0)
+    if not isinstance(model, AdditiveVAE) or rows.is_image:
+        return None
+    if model.decoder.bias.device.type != "cpu":
+        model = copy.deepcopy(model).cpu()
+    table, used = model.working_table(rows, rng), model.decoder.used
+    if (found := hierarchy(table.analysed, used, rng)) is None:
+        return None
     scores = {
         criterion: z
-        for criterion, z in scores.items()
-        if z.shape[1] < len(names)
-        or (z.shape[1] > len(names) and adapter.model.supports(table, found.index, z))
+        for criterion, z in found.scores.items()
+        if z.shape[1] <= used or model.supports(table, found.index, z)
     }
+    return Counted(
+        replace(found, scores=scores),
+        table.positions[found.index],
+        [rows.features[j] for j in table.features],
+        ~np.asarray(table.analysed.straight),
+        told=model.model_config.factors is not None,
+    )
+
+
+def factor_levels(
+    counted: Counted | None, codes: FloatArray, informative: Sequence[int]
+) -> tuple[dict[str, Any], list[str]]:
+    """Fields of `Results`, and warnings. `codes` are the reference seed's, in the run's order."""
+    if counted is None:
+        return {}, []
+    found, fitted = counted.found, codes[counted.positions][:, [*informative]]
+    names = [latent_names(codes.shape[1])[k] for k in informative]
+
+    scores, own = dict(found.scores), found.chosen
+    if counted.told:
+        own = next((c for c, z in scores.items() if z.shape[1] == len(names)), "given")
+    scores = {c: z for c, z in scores.items() if z.shape[1] != len(names)}
     scores = {**scores, own: fitted} if names else {}
     levels, above = [], None
     for criterion, z in sorted(scores.items(), key=lambda level: level[1].shape[1]):
         latents = names if criterion == own else [None] * z.shape[1]
-        factors = _factors(z, above, latents, found.rows, rows.features)
+        factors = _factors(z, above, latents, found.rows, counted.features)
         levels.append(FactorLevel(criterion=criterion, factors=factors))
         above = z
 
@@ -60,13 +90,9 @@ def factor_levels(
         "levels": levels,
         "scree": Scree(eigenvalues=whole.eigenvalues[shown], null=whole.thresholds[shown]),
     }
-    if (prior := adapter.correlations()) is not None:
-        ordered = prior[np.ix_(alignment.order, alignment.order)]
-        fields["latent_correlations"] = ordered * np.outer(alignment.signs, alignment.signs)
     # On the scale of their links, items and counts may be additive where their values are not.
-    judged = np.flatnonzero(~np.asarray(table.sample.straight))
-    features = [rows.features[j] for j in judged]
-    return fields, _products(fitted, names, found.rows[:, judged], features)
+    features = [name for name, curved in zip(counted.features, counted.curved, strict=True) if curved]
+    return fields, _products(fitted, names, found.rows[:, counted.curved], features)
 
 
 def _factors(

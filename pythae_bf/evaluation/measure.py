@@ -12,9 +12,10 @@ import pandas as pd
 
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
+from pythae_bf.adapters.additive import Additive
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.profile import Profile, profile
-from pythae_bf.api import Codes, Evaluation, Evaluator, LatentModel, Need, Rows, Seed, Skipped
+from pythae_bf.api import Codes, Evaluation, Evaluator, FloatArray, LatentModel, Need, Rows, Seed, Skipped
 from pythae_bf.errors import CheckpointError
 from pythae_bf.trainers.device import resolve_device
 
@@ -63,6 +64,8 @@ class SeedMeasurements:
     adapter: str
     notes: tuple[str, ...]
     conditional_decoder: bool = True
+    correlations: FloatArray | None = None
+    """The prior's, where those of the scores would overstate them."""
 
 
 def measure(
@@ -85,8 +88,9 @@ def measure(
             if aligned_on is None and outcomes[label].evaluation.matrix is not None:
                 aligned_on = label
     found, adapter = profile(model, rows, codes, held_out), getattr(model, "name", "")
+    prior = model.correlations() if isinstance(model, Additive) else None
     return SeedMeasurements(
-        codes, found, outcomes, aligned_on, adapter, model.notes, model.conditional_decoder
+        codes, found, outcomes, aligned_on, adapter, model.notes, model.conditional_decoder, prior
     )
 
 

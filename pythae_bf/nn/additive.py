@@ -89,6 +89,8 @@ class AdditiveDecoder(BaseDecoder):
     """(conditions, 1 + CURVES, features): what conditions add to x, or None without any."""
     typed: Tensor | None
     """Marks the features whose output is on the scale of a link, and straight in each latent."""
+    derived: Tensor | None
+    """Marks the copies and totals of other features, which say nothing new of the latents."""
 
     def __init__(
         self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
@@ -109,6 +111,7 @@ class AdditiveDecoder(BaseDecoder):
         effects = torch.zeros(condition_dim, CURVES + 1, features) if condition_dim else None
         self.register_parameter("effects", None if effects is None else nn.Parameter(effects))
         self.register_buffer("typed", None, persistent=False)
+        self.register_buffer("derived", None)
 
     @property
     def used(self) -> int:
@@ -172,6 +175,8 @@ class AdditiveDecoder(BaseDecoder):
         stored = state_dict.get(f"{prefix}weight")
         if stored is not None and len(stored) != self.used and len(stored) <= self.latent_dim:
             self.use(len(stored))
+        if f"{prefix}derived" in state_dict:
+            self.derived = torch.zeros_like(self.bias, dtype=torch.bool)
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
@@ -218,6 +223,8 @@ class InvertingEncoder(BaseEncoder):
         if observed is not None:
             seen = seen & observed.flatten(1).bool()
         seen = seen[:1] if seen.all() else seen
+        if model.derived is not None:
+            seen = seen & ~model.derived
         shift = model.shift(conditions)
         x = model.winsorize(x - shift) - model.bias
         weight, noise, prior = model.weights(), model.noise(), model.prior_precision()
@@ -235,6 +242,8 @@ class InvertingEncoder(BaseEncoder):
             for _ in range(_NEWTON_STEPS):
                 fitted = mean @ lines
                 slope, curvature = slopes(fitted + (model.bias + shift))
+                if model.derived is not None:
+                    slope, curvature = slope * ~model.derived, curvature * ~model.derived
                 if not model.typed.all():
                     slope = slope.where(model.typed, (x - fitted) * noise_precision)
                     curvature = curvature.where(model.typed, noise_precision)

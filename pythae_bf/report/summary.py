@@ -10,6 +10,7 @@ from pythae_bf.results.format import AnnotationEffect, Results, Verdict
 VERDICT_LABELS: dict[Verdict, str] = {
     "solid": "solid",
     "weak": "weak",
+    "artefact": "artefact",
     "noise": "not distinguishable from noise",
     "inactive": "unused",
     "not tested": "not tested",

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from pythae_bf.api import FloatArray
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `null_test`, the latents' p-values and the verdict `artefact`."""
 
 _LARGE_ARRAY = 50_000
 _DIGITS = 7
@@ -36,8 +37,9 @@ Array = Annotated[
 ]
 """An array in memory and nested lists in JSON, where NaN is null."""
 
-Verdict = Literal["solid", "weak", "noise", "inactive", "not tested"]
-"""`noise`: no better than the permutation null. `inactive`: the model does not use it."""
+Verdict = Literal["solid", "weak", "artefact", "noise", "inactive", "not tested"]
+"""`artefact`: made by how the table was built. `noise`: no better than the null. `inactive`: the
+model does not use it."""
 
 
 def latent_names(count: int) -> list[str]:
@@ -110,7 +112,13 @@ class LatentSummary(Record):
     explained: Spread
     """Share of the held-out variance that is lost when this latent is averaged out."""
     noise_level: float | None = None
-    """The share that `explained` must pass to count as a factor. None without `noise_reference`."""
+    """The share that `explained` must pass to count as a factor. None if it was not tested."""
+    p_value: float | None = None
+    """That its features vary together only by chance, allowing for all the latents tested."""
+    replication: float | None = None
+    """How alike it is in disjoint halves of the rows, from 0 to 1."""
+    duplicate_of: str | None = None
+    """A stronger latent that has nearly the same scores."""
     found_in: int
     """In how many seeds it is informative and matched to the reference seed's."""
     stability: float | None
@@ -145,6 +153,21 @@ class NoiseReference(Record):
     """(runs, latents), each run in falling order of `explained`."""
     explained: Array
     """(runs, latents)."""
+
+
+class NullTest(Record):
+    """The surrogate data that the p-values rest on."""
+
+    dependence: Literal["independent", "series", "groups"]
+    """What they keep of the rows."""
+    reason: str
+    """Why the rows were taken so."""
+    ties: int
+    """How many ties between columns they keep."""
+    held_out_rows: int
+    """How many rows that the model never saw were tested on their own. May be 0."""
+    refitted: bool
+    """Whether `replication` also asks for the same factor from fits to halves of the rows."""
 
 
 class LssiParts(Record):
@@ -256,6 +279,7 @@ class Results(Record):
     """Label of the evaluator whose matrices aligned the seeds. None: the loadings did."""
     seeds: list[SeedSummary]
     noise_reference: NoiseReference | None = None
+    null_test: NullTest | None = None
     factor_counts: list[int] = []
     """Every number of factors that the data supports. Empty for a model that does not count."""
     levels: list[FactorLevel] = []

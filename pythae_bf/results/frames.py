@@ -25,6 +25,8 @@ def study_frames(results: Results) -> dict[str, pd.DataFrame]:
             "found_in": latent.found_in,
             "score_sd": latent.score_sd,
             "posterior_sd": latent.posterior_sd,
+            "p_value": latent.p_value,
+            "replication": latent.replication,
         }
         for k, latent in enumerate(results.latents)
     ]

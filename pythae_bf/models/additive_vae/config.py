@@ -65,7 +65,7 @@ def rows_at_once(features: int) -> int:
 def _count(rows: Rows, types: np.ndarray) -> int:
     """The number of factors, where it may be more than the usual latents have room for."""
     rng = np.random.default_rng(0)
-    search = start_search(working_table(rows, types, Basis(), rng).sample, rng)[1]
+    search = start_search(working_table(rows, types, Basis(), rng).analysed, rng)[1]
     if search is None or search.whole.count <= _USUAL_LATENTS - _SPARE_LATENTS:
         return 0
     return len(search.factors())

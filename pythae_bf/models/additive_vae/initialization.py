@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.models.additive_vae.working_table import CURVE_EVIDENCE, WorkingTable
-from pythae_bf.models.factor_analysis.counting import CLIP
+from pythae_bf.models.factor_analysis.extraction import CLIP
 from pythae_bf.nn.additive import CURVES, AdditiveDecoder
 
 Slopes = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -28,6 +28,8 @@ def regress(
     )
     for name, value in [("filling", filling), ("centre", table.centre), ("scale", table.scale)]:
         getattr(decoder, name).copy_(torch.from_numpy(value))
+    if len(table.features) < len(filling):
+        decoder.derived = ~torch.isin(torch.arange(len(filling)), torch.as_tensor(table.features))
     if table.effects is not None:
         decoder.effects.copy_(torch.from_numpy(table.effects))
 

@@ -143,10 +143,10 @@ class AdditiveVAE(BfVAE):
         config, decoder = self.model_config, self.decoder
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         table = self.working_table(rows, rng)
-        index, scores = first_scores(table.sample, config.latent_dim, rng, config.factors)
+        index, scores = first_scores(table.analysed, config.latent_dim, rng, config.factors)
         self._regress(decoder, table, index, scores)
         if config.factors is None and (rank := self._rank(decoder, scores)) < decoder.used:
-            index, scores = first_scores(table.sample, config.latent_dim, rng, max(rank, 1))
+            index, scores = first_scores(table.analysed, config.latent_dim, rng, max(rank, 1))
             self._regress(decoder, table, index, scores)
 
     @torch.no_grad()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pythae_bf.api import BoolArray, FloatArray, Rows
+from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
 from pythae_bf.models.factor_analysis.conditions import condition_effects
 from pythae_bf.models.factor_analysis.counting import Sample
 from pythae_bf.models.factor_analysis.items import continuous_coefficients, hermite_coefficients
@@ -23,10 +23,18 @@ class WorkingTable:
     """But for counts, `sample.x` is (`rows.x` - the conditions' `effects` - `centre`) / `scale`."""
 
     rows: Rows
+    positions: IntArray
+    """Of `rows`, among all that were given."""
+    features: IntArray
+    """Those that the factors are found from: all but the copies and the totals."""
     sample: Sample
     centre: FloatArray
     scale: FloatArray
     effects: FloatArray | None
+
+    @property
+    def analysed(self) -> Sample:
+        return self.sample.columns(self.features)
 
 
 def modelled_types(rows: Rows) -> np.ndarray:
@@ -42,7 +50,7 @@ def working_table(
 ) -> WorkingTable:
     """Counts become logarithms of their share of the row, and conditions are regressed out."""
     size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(rows.features)))
-    rows = rows.take(rng.permutation(len(rows))[:size])
+    rows = rows.take(positions := rng.permutation(len(rows))[:size])
     x = rows.flat().astype(float)
     seen = np.ones(x.shape, bool) if rows.observed is None else rows.observed.reshape(x.shape)
     items, counts, hermite = np.isin(types, ["binary", "ordinal"]), types == "count", None
@@ -61,8 +69,10 @@ def working_table(
     scale = np.where(varies, spread / np.sqrt(seen.mean(axis=0).clip(1e-6)), 1)
     scaled = np.where(seen, (x - centre) / np.where(varies, scale, np.inf), np.nan)
     spent = 0 if effects is None else int(effects.any(axis=2).sum())
-    sample = Sample(scaled, spent, hermite, straight=items | counts)
-    return WorkingTable(rows, sample, centre, scale, effects)
+    sample = Sample(scaled, spent, hermite, items | counts, rows.dependence)
+    derived = [tie.derived for tie in rows.ties if tie.derived is not None]
+    features = np.setdiff1d(np.arange(len(types)), derived)
+    return WorkingTable(rows, positions, features, sample, centre, scale, effects)
 
 
 def _normalised(

@@ -10,13 +10,12 @@ from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray
 from pythae_bf.data.structure.dependence import repeats_by_chance, row_codes
 from pythae_bf.models.factor_analysis.curves import Group, join_curves
 from pythae_bf.models.factor_analysis.dependent_rows import extract_dependent
-from pythae_bf.models.factor_analysis.extraction import Extraction, extract, standardised
+from pythae_bf.models.factor_analysis.extraction import CLIP, Extraction, extract, standardised
 from pythae_bf.models.factor_analysis.gaps import completed
 from pythae_bf.models.factor_analysis.products import without_products
 from pythae_bf.models.factor_analysis.rotation import Axes, rotate
 
 _FEWEST_ROWS = 8
-CLIP = 3.0
 _SEED_SHARE = 0.8
 _CURVE_ROWS = 1200
 _LEADING_FEATURES = 12
@@ -46,6 +45,12 @@ class Sample:
     straight: BoolArray | None = None
     """The features that are to follow no curve."""
     dependence: Dependence | None = None
+
+    def columns(self, chosen: IntArray) -> "Sample":
+        if len(chosen) == self.x.shape[1]:
+            return self
+        hermite, straight = (a if a is None else a[chosen] for a in (self.hermite, self.straight))
+        return replace(self, x=self.x[:, chosen], hermite=hermite, straight=straight)
 
 
 @dataclass(frozen=True)
@@ -82,15 +87,15 @@ def start_search(
     x, rows = sample.x[distinct], distinct[:_CURVE_ROWS]
     if len(x) - sample.spent < _FEWEST_ROWS or x.shape[1] < 2:
         return rows, None
-    # A few extreme cells could otherwise pass for a factor.
     clipped = standardised(completed(x.clip(-CLIP, CLIP), rng))
     analyse = partial(extract, rng=rng, count=count, hermite=sample.hermite)
-    if sample.dependence is None:
+    dependence = sample.dependence and sample.dependence.take(distinct)
+    if dependence is None:
         analysed, whole = clipped, analyse(clipped, spent=sample.spent)
     else:
-        dependence = sample.dependence.take(distinct)
         analysed, whole = extract_dependent(clipped, x, dependence, sample.spent, analyse)
-    return rows, Search(replace(sample, x=analysed), clipped[:_CURVE_ROWS], whole, rng)
+    sample = replace(sample, x=analysed, dependence=dependence if analysed is clipped else None)
+    return rows, Search(sample, clipped[:_CURVE_ROWS], whole, rng)
 
 
 def scree_elbows(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
@@ -155,10 +160,14 @@ class Search:
         return rotate(own, self._rng)
 
     def halves(self, count: int, splits: int) -> Iterator[Axes]:
-        """The rotated solutions of disjoint halves of the rows."""
+        """The rotated solutions of disjoint halves of the rows, or of their groups."""
         x, noise, hermite = self._sample.x, self.whole.noise, self._sample.hermite
-        for _ in range(splits):
-            for half in np.array_split(self._rng.permutation(len(x)), 2):
+        dependence, rng = self._sample.dependence, np.random.default_rng(0)
+        units = np.arange(len(x)) if dependence is None else dependence.groups
+        units = np.unique(units, return_inverse=True)[1]
+        for _ in range(splits if units.max() else 0):
+            first = rng.permutation(units.max() + 1)[units] % 2 == 0
+            for half in (first, ~first):
                 own = extract(standardised(x[half]), self._rng, count, noise, hermite=hermite)
                 yield rotate(own, self._rng)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pythae_bf.api import Dependence, FloatArray
 from pythae_bf.data.structure.spectrum import Spectrum, interpolated
-from pythae_bf.models.factor_analysis.extraction import Extraction, standardised
+from pythae_bf.models.factor_analysis.extraction import CLIP, Extraction, standardised
 
 _FEWEST_ROWS = 4
 
@@ -28,7 +28,8 @@ def extract_dependent(
     views = [(filled, Spectrum.of(filled, dependence))]
     if (changes.waves > 0).sum() > _FEWEST_ROWS:
         changes = changes.take(np.flatnonzero(changes.waves))
-        views.append((standardised(changes.coefficients), changes))
+        clipped = standardised(changes.coefficients).clip(-CLIP, CLIP)
+        views.append((standardised(clipped), changes))
     found = []
     for view, spectrum in views:
         rows = max(min(round(spectrum.effective_rows()), len(view) - spent), _FEWEST_ROWS)

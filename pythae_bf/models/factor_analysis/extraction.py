@@ -19,6 +19,8 @@ _WELL_ABOVE = 1.5
 _EXACT_SIZE = 300
 _MOST_PAIRED_FEATURES = 3000
 LEAST_NOISE = 0.02
+CLIP = 3.0
+"""Cells are winsorised at so many standard deviations, or a few could pass for a factor."""
 # In Tracy-Widom units. Gaussian noise passes this in fewer than 1 table of 100.
 _TRACY_WIDOM_MARGIN = 1.5
 _ITEM_ROUNDS, _MOST_ITEMS = 3, 1000

@@ -11,6 +11,7 @@ from pythae_bf.models.factor_analysis.rotation import rotate
 
 # A factor of factors needs three of them, each with a loading of this size.
 _FEWEST_BELOW, _HIGHER_LOADING = 3, 0.4
+_SPLITS = 2
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,15 @@ class Hierarchy:
     """By the criterion that supports a level, its scores: (rows, factors)."""
     chosen: str
     """The criterion of the level that is fitted by default."""
+    refits: list[FloatArray]
+    """For each of some halves of the rows, the scores of `rows` under a fit to that half."""
 
 
-def hierarchy(sample: Sample, rng: np.random.Generator) -> Hierarchy | None:
-    """Every level that counting weighs, and any factors of the broadest one's factors."""
+def hierarchy(sample: Sample, fitted: int, rng: np.random.Generator) -> Hierarchy | None:
+    """Every level that counting weighs, and any factors of the broadest one's factors.
+
+    The refits have `fitted` factors, and where curves may have been joined also every direction.
+    """
     index, search = start_search(sample, rng)
     if search is None:
         return None
@@ -40,7 +46,10 @@ def hierarchy(sample: Sample, rng: np.random.Generator) -> Hierarchy | None:
         higher = higher_order_scores(min(scores.values(), key=np.size), rng)
         if higher.size:
             scores["higher order"] = higher
-    return Hierarchy(index, search.rows, search.whole, scores, search.criterion)
+    counts = {fitted, *[search.whole.count] * (search.criterion == "parallel analysis")} - {0}
+    solutions = [[axes.scores(search.rows) for axes in search.halves(k, _SPLITS)] for k in counts]
+    refits = [np.hstack(half) for half in zip(*solutions, strict=True)]
+    return Hierarchy(index, search.rows, search.whole, scores, search.criterion, refits)
 
 
 def higher_order_scores(scores: FloatArray, rng: np.random.Generator) -> FloatArray:

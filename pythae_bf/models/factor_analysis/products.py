@@ -5,11 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from pythae_bf.api import FloatArray
-from pythae_bf.models.factor_analysis.extraction import standardised
+from pythae_bf.models.factor_analysis.extraction import CLIP, standardised
 
 # The factors among which products are looked for.
 _MOST_FACTORS = 20
-_CLIP = 3.0
 _LEAST_Z = 5.0
 # Of its true variance. If c = ab, then a also follows bc, but with a third of its variance.
 _PRODUCT_SHARE = 0.5
@@ -20,7 +19,7 @@ def product_shares(scores: FloatArray, targets: FloatArray) -> dict[tuple[int, i
 
     It adds to the lines and squares of both. A share is 0 unless its robust z statistic passes 5.
     """
-    scores, targets = (standardised(a).clip(-_CLIP, _CLIP) for a in (scores, targets))
+    scores, targets = (standardised(a).clip(-CLIP, CLIP) for a in (scores, targets))
     variance, shares = targets.var(axis=0).clip(1e-12), {}
     for a, b in combinations(range(min(scores.shape[1], _MOST_FACTORS)), 2):
         pair = scores[:, [a, b]]

@@ -1,0 +1,145 @@
+"""Gathering what speaks for and against each latent of the aligned seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from pythae_bf.analysis.consensus import Consensus, stability
+from pythae_bf.analysis.nuisance import Nuisance, nuisances
+from pythae_bf.analysis.profile import Profile
+from pythae_bf.analysis.significance import significance
+from pythae_bf.analysis.surrogates import tied_units
+from pythae_bf.analysis.verdict import Evidence
+from pythae_bf.api import FloatArray, IntArray, Rows, row_correlations
+
+_CATEGORY_MARGIN = 1.25
+_SAME_SCORES = 0.95
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the latents are tested with."""
+
+    rows: Rows
+    """Those of the seeds' codes."""
+    unseen: Rows | None
+    """Rows that no seed is known to have seen, nor any row that they depend on."""
+    conditional: bool
+    nulls: Sequence[Profile]
+    """Of models that were trained on independently shuffled columns."""
+    refits: tuple[IntArray, list[FloatArray]] | None = None
+    """Positions of some rows, and their scores under each fit to another half of the rows."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """For each latent, in the order of the consensus."""
+
+    evidence: list[Evidence]
+    twins: list[int | None]
+    """The stronger latent that has nearly the same scores."""
+    nuisances: list[Nuisance | None]
+    held_out_rows: int
+
+    def reordered(self, order: IntArray) -> "Findings":
+        place = np.argsort(order).tolist()
+        return Findings(
+            [self.evidence[k] for k in order],
+            [None if (twin := self.twins[k]) is None else place[twin] for k in order],
+            [self.nuisances[k] for k in order],
+            self.held_out_rows,
+        )
+
+
+def gather(
+    consensus: Consensus,
+    profiles: Sequence[Profile],
+    matrices: FloatArray,
+    scores: FloatArray,
+    trial: Trial | None,
+) -> Findings:
+    """All arguments are aligned. `scores` are the reference seed's, (rows, latents)."""
+    explained = np.array([profile.explained for profile in profiles])
+    count, reference = explained.shape[1], profiles[consensus.reference]
+    active = np.flatnonzero(consensus.informative.mean(axis=0) >= 0.5)
+    own: list[dict] = [{"level": None} for _ in range(count)]
+    twins: list[int | None] = [None] * count
+    follows: list[Nuisance | None] = [None] * count
+    held_out = 0
+    if trial is not None and len(active):
+        rows, scores = trial.rows, scores[:, active]
+        levels = _levels(profiles, trial)
+        tested = significance(reference.patterns[active], rows, trial.unseen, trial.conditional)
+        replication = np.minimum(tested.replication, _refitted(scores, trial))
+        squares, held_out = reference.responses**2, tested.held_out_rows
+        tied = squares[:, _tied_features(rows)].sum(axis=1) > 0.5 * squares.sum(axis=1)
+        stronger = _twins(scores, explained.mean(axis=0)[active])
+        for place, (k, nuisance) in enumerate(zip(active, nuisances(rows, scores), strict=True)):
+            follows[k], twins[k] = nuisance, None if stronger[place] < 0 else active[stronger[place]]
+            own[k] = {
+                "level": levels[:, k],
+                "p_value": tested.p_values[place],
+                "replication": replication[place],
+                "duplicate": twins[k] is not None,
+                "tied": tied[k],
+                "nuisance": nuisance is not None and nuisance.is_artefact,
+            }
+    by_latent = zip(consensus.informative.T, consensus.matched.T, explained.T, strict=True)
+    evidence = [
+        Evidence(*seeds, stability=steady, **rest)
+        for seeds, steady, rest in zip(by_latent, stability(matrices), own, strict=True)
+    ]
+    return Findings(evidence, twins, follows, held_out)
+
+
+def _levels(profiles: Sequence[Profile], trial: Trial) -> FloatArray:
+    """(seeds, latents): the share of held-out variance that a latent must explain.
+
+    That is what a copy of its leading column would, plus the most that any latent of a null model
+    adds to its own copy. KL is no test: a copy of one column has a large KL in any table.
+    """
+    units = np.unique(tied_units(trial.rows), return_inverse=True)[1]
+    for tie in trial.rows.ties:
+        if tie.kind == "shares":  # The whole has no variance for one part to copy.
+            units[[*tie.features]] = units.max() + 1 + np.arange(len(tie.features))
+    chance = [(null.explained - _copy_share(null, units)).max() for null in trial.nulls]
+    return np.array([_copy_share(profile, units) for profile in profiles]) + max([0, *chance])
+
+
+def _copy_share(profile: Profile, units: IntArray) -> FloatArray:
+    """Per latent, the share of variance in the column, or the category, that it moves most.
+
+    A latent with under half of its response there is that much less like a copy of it.
+    """
+    # A curve through a category's levels copies it in full, so chance alone would decide a tie.
+    margins = np.where(np.bincount(units) > 1, _CATEGORY_MARGIN, 1)
+    shares = np.bincount(units, profile.feature_shares) * margins
+    squares = profile.responses**2 * (profile.feature_shares > 0)
+    leading = units[squares.argmax(axis=1)]
+    inside, whole = (squares * (units == leading[:, None])).sum(axis=1), squares.sum(axis=1)
+    part = np.divide(2 * inside, whole, out=np.ones(len(whole)), where=whole > 0)
+    return shares[leading] * part.clip(max=1)
+
+
+def _refitted(scores: FloatArray, trial: Trial) -> FloatArray:
+    """Per latent, the mean over the refits of its best correlation with one of their factors."""
+    if trial.refits is None:
+        return np.ones(scores.shape[1])
+    index, refits = trial.refits
+    closeness = (np.abs(row_correlations(scores[index].T, one.T)) for one in refits)
+    return np.mean([np.nan_to_num(one).max(axis=1) for one in closeness], axis=0)
+
+
+def _tied_features(rows: Rows) -> list[int]:
+    units = tied_units(rows) + 1
+    several = np.flatnonzero(np.bincount(units)[units] > 1).tolist()
+    return sorted({*several, *(j for tie in rows.ties for j in tie.features)})
+
+
+def _twins(scores: FloatArray, strength: FloatArray) -> IntArray:
+    ranks = rankdata(scores, axis=0).T
+    place = np.argsort(np.argsort(-strength, kind="stable"))
+    closeness = np.nan_to_num(np.abs(row_correlations(ranks, ranks))) * (place < place[:, None])
+    return np.where(closeness.max(axis=1) > _SAME_SCORES, closeness.argmax(axis=1), -1)

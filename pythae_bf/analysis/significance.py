@@ -1,0 +1,146 @@
+"""Whether the features that a latent moves do vary together, by more than chance would have it.
+
+The statistic is the covariance between different columns along the latent's pattern. A copy of one
+column has none, and neither has a tie. No model is trained for it, so it serves any checkpoint.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from pythae_bf.analysis.surrogates import Cells, View, tied_units
+from pythae_bf.api import FloatArray, IntArray, Rows
+from pythae_bf.data.structure.dependence import gumbel_tail
+
+LEAST_P = 1e-4
+"""No smaller p-value is reported, since it would rest on a fitted tail alone."""
+
+_FEWEST_ROWS = 6
+_MOST_DRAWS, _FEWEST_DRAWS, _WORK = 199, 19, 3e9
+_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS, _MOST_COLUMNS = 4000, 400, 400_000, 4000
+_LEADING_FEATURES, _MOST_HELD_OUT_CELLS = 40, 100_000
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The arrays are (latents,), with NaN for a latent that was not tested."""
+
+    p_values: FloatArray
+    """Each allows for all the latents and all the tests."""
+    replication: FloatArray
+    """How alike its features' parts of the statistic are in two disjoint halves of the rows."""
+    held_out_rows: int
+    """How many rows that the model never saw were tested on their own."""
+
+
+def significance(
+    patterns: FloatArray, rows: Rows, unseen: Rows | None, conditional: bool
+) -> Significance:
+    """Test each row of `patterns`, (latents, features), which were learnt from `rows`.
+
+    On `unseen` rows a pattern is fixed, and is held against the best of all the patterns in each
+    surrogate. On `rows` it may have been fitted to chance, so it is held against the strongest
+    direction that each surrogate has at all. The first test finds a small factor among many
+    columns, and the second needs no rows to spare. Bonferroni's correction joins them.
+    """
+    rng, usable = np.random.default_rng(0), tied_units(rows) >= 0
+    size = int(np.clip(_MOST_CELLS // usable.sum(), _FEWEST_SAMPLED, _MOST_ROWS))
+    rows = rows.take(slice(size))
+    weights = _weights(patterns, rows) * usable[:, None]
+    if len(rows) < _FEWEST_ROWS:
+        return Significance(np.ones(len(patterns)), np.zeros(len(patterns)), 0)
+    # What makes two independent series alike, such as a drift or a season, lasts into later rows.
+    in_series = rows.dependence is not None and rows.dependence.kind == "series"
+    leading = _leading(weights, usable)
+
+    tests: list[Callable[[], FloatArray]] = []
+    if unseen is not None and len(unseen) >= _FEWEST_ROWS and not in_series:
+        fresh = unseen.take(slice(max(_FEWEST_SAMPLED, _MOST_HELD_OUT_CELLS // len(leading))))
+        view = Cells.of(fresh, leading, conditional).views()[-1]
+        tests.append(lambda: _against_the_same_patterns(view, weights[leading], rng))
+    held_out = len(fresh) if tests else 0
+    columns = np.sort(rng.permutation(np.flatnonzero(usable))[:_MOST_COLUMNS])
+    for place in range(1 if rows.dependence is None else 2):
+        tests.append(
+            lambda place=place: _against_the_strongest(  # type: ignore[misc]
+                Cells.of(rows, columns, conditional).views()[-1 - place], weights[columns], rng
+            )
+        )
+    p_values = np.ones(len(patterns))
+    for test in tests:
+        if p_values.max() > LEAST_P:
+            p_values = np.minimum(p_values, len(tests) * test())
+    replication = _replication(Cells.of(rows, leading, conditional), weights[leading])
+    return Significance(p_values.clip(LEAST_P), replication, held_out)
+
+
+def _weights(patterns: FloatArray, rows: Rows) -> FloatArray:
+    """(features, latents), for standardised features. A feature counts for the latents that lead it.
+
+    Otherwise a spurious latent would borrow from a real factor on whose features it loads by chance.
+    """
+    squares = patterns**2
+    weights = (patterns * squares / squares.sum(axis=0).clip(1e-30)).T
+    if rows.is_image:
+        return weights
+    spread = rows.flat().std(axis=0, dtype=float)[:, None]
+    return (weights / np.where(spread > 0, spread, np.inf)).clip(-1, 1)
+
+
+def _leading(weights: FloatArray, usable: np.ndarray) -> IntArray:
+    ranked = np.argsort(np.where(usable[:, None], -np.abs(weights), np.inf), axis=0, kind="stable")
+    return np.unique(ranked[: min(_LEADING_FEATURES, usable.sum())])
+
+
+def _against_the_same_patterns(
+    view: View, weights: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """The max-T test of Westfall and Young (1993)."""
+    weights = _unit_length(weights)
+    inside = (weights * view.within_units(weights)).sum(axis=0)
+    tables = (view.surrogate(rng) for _ in range(_MOST_DRAWS))
+    null = np.array([((x @ weights) ** 2).sum(axis=0) for x in tables]) - inside
+    spread = null.std(axis=0).clip(1e-4)
+    return _p_values(view.shared(weights).sum(axis=0) / spread, (null / spread).max(axis=1))
+
+
+def _against_the_strongest(view: View, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Parallel analysis (Horn, 1965), with a latent's pattern in place of an eigenvector."""
+    (rows, columns), side = view.x.shape, min(view.x.shape)
+    apart = view.units[:, None] != view.units if columns <= rows else None
+    alone = view.units.max() + 1 == columns
+    least = (view.x**2).sum(axis=0)[view.x.any(axis=0)].min(initial=1) * alone
+
+    def strongest(x: FloatArray) -> float:
+        # Of a wide table, a bound on it comes from the smaller matrix.
+        matrix, less = (x @ x.T, least) if apart is None else (x.T @ x * apart, 0)
+        return linalg.eigvalsh(matrix, subset_by_index=[side - 1] * 2)[0] - less
+
+    draws = np.clip(_WORK // (rows * columns * (side + 200) + 10 * side**3), _FEWEST_DRAWS, _MOST_DRAWS)
+    null = np.array([strongest(view.surrogate(rng)) for _ in range(int(draws))])
+    return _p_values(view.shared(_unit_length(weights)).sum(axis=0), null)
+
+
+def _p_values(statistics: FloatArray, null: FloatArray) -> FloatArray:
+    """The Monte Carlo p-values. Past the last draw, the law of maxima takes over."""
+    passed = (null[:, None] >= statistics - 1e-5).sum(axis=0)
+    tails = [1.0 if n else gumbel_tail(s, null) for s, n in zip(statistics, passed, strict=True)]
+    return np.minimum((passed + 1) / (len(null) + 1), tails)
+
+
+def _replication(cells: Cells, weights: FloatArray) -> FloatArray:
+    """Tucker's congruence, in the view where it is higher."""
+    halves = cells.halves()
+    if min(len(half.x) for half in halves) < _FEWEST_ROWS // 2:
+        return np.zeros(weights.shape[1])
+    first, second = (
+        [_unit_length(view.shared(_unit_length(weights))) for view in half.views(blocks=True)]
+        for half in halves
+    )
+    return np.max([(a * b).sum(axis=0) for a, b in zip(first, second, strict=True)], 0).clip(0, 1)
+
+
+def _unit_length(weights: FloatArray) -> FloatArray:
+    return (weights / np.linalg.norm(weights, axis=0).clip(1e-30)).astype(np.float32)
