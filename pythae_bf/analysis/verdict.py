@@ -5,19 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from pythae_bf.api import BoolArray, FloatArray
-from pythae_bf.results.format import Verdict
+from pythae_bf.results.format import SOLID_P, SOLID_STABILITY, WEAK_P, Verdict
 
 TRUSTED: tuple[Verdict, ...] = ("solid", "weak", "not tested")
 """The verdicts of the latents that a study lists as informative."""
 
-SOLID_P, WEAK_P = 0.01, 0.05
 NULL_RULE = (
     "explains more variance than a copy of one column would, and its features vary together by "
     f"more than chance (p at most {WEAK_P})"
 )
 
 _SOLID_SEEDS = 0.8
-_SOLID_STABILITY = 0.8
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,6 @@ def verdict(evidence: Evidence) -> Verdict:
     if evidence.p_value > WEAK_P or np.median(margins) <= 0:
         return "artefact" if evidence.tied else "noise"
     found = ((margins > 0) & evidence.matched).mean() >= _SOLID_SEEDS
-    steady = evidence.stability >= _SOLID_STABILITY and evidence.replication >= _SOLID_STABILITY
+    steady = evidence.stability >= SOLID_STABILITY and evidence.replication >= SOLID_STABILITY
     clear = evidence.p_value <= SOLID_P and not evidence.duplicate
     return "solid" if found and steady and clear else "weak"

@@ -34,10 +34,12 @@ _METHOD = (
     "slow ones."
 )
 _FAMILY = "A family of tables, such as correlated or non_linear. Repeatable. Default: all."
+_CALIBRATION = "Count false and true verdicts instead, on designs that have no factor and with some."
 _BENCHMARK = {
+    "calibration": (bool, "--calibration", None, _CALIBRATION),
     "methods": (list[str], "--method", "NAME", _METHOD),
     "families": (list[str], "--family", "NAME", _FAMILY),
-    "draws": (int, "--draws", "N", "Tables of each family. Default: 3."),
+    "draws": (int, "--draws", "N", "Tables of each family. Default: 3, or 12 to calibrate."),
     "first_draw": (int, "--first-draw", "N", "Tune on other draws than you report. Default: 0."),
     "overrides": (list[str], "--set", "KEY=VALUE", "For every study. Repeatable."),
     "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core."),
@@ -177,10 +179,14 @@ def recovery(out: Out, benchmark: Flags, seeds: Seeds = None) -> None:
 
     Run again with the same --out, it resumes, and adds any new methods, families or draws.
     """
-    from pythae_bf.recovery import run_benchmark
+    from pythae_bf.recovery import run_benchmark, run_calibration
+    from pythae_bf.recovery.calibration import calibration_markdown
     from pythae_bf.recovery.summary import markdown, summarise
 
-    print(markdown(summarise(run_benchmark(out=out, seeds=seeds, **benchmark))))
+    if benchmark.pop("calibration", False):
+        print(calibration_markdown(run_calibration(out=out, seeds=seeds, **benchmark)))
+    else:
+        print(markdown(summarise(run_benchmark(out=out, seeds=seeds, **benchmark))))
     print(f"Each draw: {out / 'draws.csv'}")
 
 

@@ -85,8 +85,9 @@ def factor_levels(
         above = z
 
     whole, shown = found.extraction, slice(found.extraction.count + _SHOWN_NOISE)
+    counts = [len(level.factors) for level in levels if level.criterion != "given"]
     fields: dict[str, Any] = {
-        "factor_counts": [len(level.factors) for level in levels if level.criterion != "given"],
+        "factor_counts": sorted(counts, key=lambda count: count != len(names)),
         "levels": levels,
         "scree": Scree(eigenvalues=whole.eigenvalues[shown], null=whole.thresholds[shown]),
     }

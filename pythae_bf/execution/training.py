@@ -22,7 +22,7 @@ from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.watching import Watch
 from pythae_bf.execution.workers import Workers
-from pythae_bf.trainers.checkpointing import is_finished
+from pythae_bf.trainers.checkpointing import STATE_FILE, is_finished
 from pythae_bf.trainers.device import suggest_gpu
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 
@@ -153,6 +153,8 @@ def _train(
                 monitor = watch.monitor and partial(watch.monitor, one.splits)
                 fits[place] = replace(fits[place], callbacks=callbacks, monitor=monitor)
         try:
+            if trainings[0].null:
+                config = _forced(config, trainings[0])
             if len(fits) > 1:
                 errors = fit_stack(config, fits, device)
             else:
@@ -164,6 +166,14 @@ def _train(
     for one in trainings:
         one.tell(1)
     return errors, time.monotonic() - start
+
+
+def _forced(config: ResolvedConfig, null: _Training) -> ResolvedConfig:
+    """A forced null is quick, so it starts anew: what its folder holds may be of other settings."""
+    forced = config.for_null(null.splits.train)
+    if forced is not config:
+        (null.folder / STATE_FILE).unlink(missing_ok=True)
+    return forced
 
 
 def _prepare(one: _Training, bootstrap: bool) -> Fit:

@@ -162,6 +162,7 @@ def evaluate_opened(
         histories=read_histories({n: p for n, p in paths.items() if p and Schema.load(p)}),
         model_name=", ".join(dict.fromkeys(type(model).__name__ for model in loaded)),
         trained_here=False,
+        split_known=run is not None,
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
     )
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}
@@ -253,7 +254,8 @@ def _prepare(
         prepared = prepare_like(source, schema, config.data)
     if prepared is None or prepared.dataset.fingerprint() != fingerprint:
         own_data = False
-        fresh = DataOptions(**stored["data"]).for_new_data(source).model_dump(mode="json")
+        carried = DataOptions(**stored["data"]).for_new_data(source)
+        fresh = carried.model_dump(mode="json", exclude={"dependence", "keep_ties"})
         config = parse_config(merge({**stored, "data": fresh}, values), origin)
         prepared = prepare_like(source, schema, config.data)
     for message in prepared.dataset.warnings:
@@ -270,6 +272,8 @@ def _run_settings(run: Path, sections: Sequence[str]) -> tuple[dict[str, Any], A
         return {"data": {"test_fraction": 0}}, None
     stored = read_yaml(run / folders.CONFIG)
     settings = {key: stored[key] for key in sections if key in stored}
+    if "dependence" not in settings.get("data", {}):  # its release held out single rows
+        settings["data"] = {**settings.get("data", {}), "random_split": True}
     return settings, folders.read_manifest(run)["inputs"].get("data")
 
 

@@ -31,7 +31,7 @@ from pythae_bf.recovery.summary import markdown, summarise
 FORMAT_VERSION = 1
 """It also rises when a family changes, since stored results would then be of other tables."""
 
-_RESULTS = "draws"
+RESULTS = "draws"
 _METHOD = "method.json"
 
 
@@ -102,16 +102,16 @@ def run_benchmark(
 
     with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
         folder = Path(scratch if out is None else out).expanduser().resolve()
-        _claim(folder, chosen)
+        claim(folder, chosen)
         # Draw by draw, so that a run that is cut short has covered every family.
         tasks = [
             Task(f"{one.label} on {name} {number}", partial(_try, one, name, number, path))
             for number in range(first_draw, first_draw + draws)
             for name, one in pairs
-            if not (path := folder / _RESULTS / one.label / f"{name}-{number}.json").is_file()
+            if not (path := folder / RESULTS / one.label / f"{name}-{number}.json").is_file()
         ]
         workers.map(tasks, "Recovering")
-        results = pd.DataFrame(map(_read, sorted(folder.glob(f"{_RESULTS}/*/*-*.json"))))
+        results = pd.DataFrame(map(read_result, sorted(folder.glob(f"{RESULTS}/*/*-*.json"))))
         write_csv(folder / "draws.csv", results, index=False)
         write_csv(folder / "summary.csv", summarise(results))
         write_atomic(folder / "summary.md", markdown(summarise(results)))
@@ -159,27 +159,31 @@ def _cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def _claim(folder: Path, methods: Sequence[Method]) -> None:
+def claim(folder: Path, methods: Sequence[Method], suite: str = "tables") -> None:
     """Store what each method is, and refuse to mix its results with those of another."""
-    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / _RESULTS).is_dir()):
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / RESULTS).is_dir()):
         raise FolderError(f"{folder} holds something else than a benchmark. Choose another --out.")
-    for stored in folder.glob(f"{_RESULTS}/*/{_METHOD}"):
-        version = _read(stored).get("format_version")
+    for stored in folder.glob(f"{RESULTS}/*/{_METHOD}"):
+        described = read_result(stored)
+        if (other := described.get("suite", "tables")) != suite:
+            raise FolderError(f"{folder} holds the benchmark of {other}. Choose another --out.")
+        version = described.get("format_version")
         if version != FORMAT_VERSION:
             raise FolderError(
                 f"{stored} has format version {version}, and this pythae-bf has {FORMAT_VERSION}. "
                 "Use the release that wrote it, or choose another --out."
             )
     for one in methods:
-        path = folder / _RESULTS / one.label / _METHOD
+        path = folder / RESULTS / one.label / _METHOD
         ran = any(path.parent.glob("*-*.json")) and path.is_file()
-        if ran and (changes := differences(_read(path).get("settings"), one.settings)):
+        if ran and (changes := differences(read_result(path).get("settings"), one.settings)):
             raise FolderError(
                 f"{folder} holds results of {one.label} with other settings: "
                 f"{'; '.join(changes.values())}. Choose another --out, or delete {path.parent}."
             )
-        write_atomic(path, json.dumps({"format_version": FORMAT_VERSION, "settings": one.settings}))
+        described = {"format_version": FORMAT_VERSION, "suite": suite, "settings": one.settings}
+        write_atomic(path, json.dumps(described))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_result(path: Path) -> dict[str, Any]:
     return read_json(path, FolderError, "Delete it, and run again.")

@@ -25,6 +25,7 @@ from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.many import run_one
 from pythae_bf.recovery import baselines
 from pythae_bf.recovery.families import Draw
+from pythae_bf.study.study import Study
 
 # The paper's settings for FA15. An epoch is as long as there, whatever the table's size.
 _PAPER = {
@@ -72,6 +73,7 @@ class Method:
     label: str
     settings: dict[str, Any] | None
     scores: Callable[[Draw], FloatArray]
+    config: StudyConfig | None = None
 
 
 def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -> Method:
@@ -96,8 +98,8 @@ def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -
     # Seeds are aligned on the first evaluator, and no other changes the factors.
     settings = {"evaluators": {"fvh_lt": {}}, **values}
     settings.pop("data", None)
-    scores = partial(_study_scores, parse_config(settings, origin))
-    return Method(label, json.loads(json.dumps(settings)), scores)
+    parsed = parse_config(settings, origin)
+    return Method(label, json.loads(json.dumps(settings)), partial(_study_scores, parsed), parsed)
 
 
 def _best_scores(drawn: Draw) -> FloatArray:
@@ -109,13 +111,17 @@ def _baseline_scores(name: str, drawn: Draw) -> FloatArray:
 
 
 def _study_scores(config: StudyConfig, drawn: Draw) -> FloatArray:
-    """A whole study in this worker, so that its CPU time can be told."""
     table: Any = drawn.table
     if drawn.conditions is not None:
         table = pd.DataFrame(table).add_prefix("x").join(drawn.conditions)
         options = config.data.model_copy(update={"conditions": list(drawn.conditions)})
         config = config.model_copy(update={"data": options})
+    study = study_of(config, table)
+    return study.latents.iloc[:, study.informative].to_numpy(dtype=float)
+
+
+def study_of(config: StudyConfig, table: Any) -> Study:
+    """A whole study in this worker, so that its CPU time can be told."""
     with warnings.catch_warnings(action="ignore", category=StudyWarning):
         data = prepare(read(table, config.data), config.data)
-        study = run_one(Run(resolve(config, data), data), Workers(Resources(jobs=1), nested=True))
-    return study.latents.iloc[:, study.informative].to_numpy(dtype=float)
+        return run_one(Run(resolve(config, data), data), Workers(Resources(jobs=1), nested=True))

@@ -46,7 +46,12 @@ def markdown(summary: pd.DataFrame) -> str:
 def _table(cells: pd.Series) -> str:
     families, methods = (cells.index.unique(level) for level in ("family", "method"))
     wide = cells.unstack(fill_value="").loc[families, methods].reset_index()
-    lines = pd.DataFrame([list(wide), *wide.to_numpy()])
+    return as_markdown([list(wide), *wide.to_numpy().tolist()])
+
+
+def as_markdown(rows: list[list[str]]) -> str:
+    """The first row is the head."""
+    lines = pd.DataFrame(rows)
     padded = lines.apply(lambda column: column.str.ljust(column.str.len().max()))
     head, *body = "| " + padded.agg(" | ".join, axis=1) + " |\n"
     return "".join([head, f"| {' | '.join('-' * len(cell) for cell in padded.iloc[0])} |\n", *body])

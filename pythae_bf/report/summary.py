@@ -5,7 +5,14 @@ from collections import Counter, defaultdict
 from pythae_bf._utils.messages import counted
 from pythae_bf.report.factors import Factor, factors
 from pythae_bf.report.text import fixed, in_prose, percent, shortened
-from pythae_bf.results.format import AnnotationEffect, Results, Verdict
+from pythae_bf.results.format import (
+    SOLID_P,
+    SOLID_STABILITY,
+    AnnotationEffect,
+    LatentSummary,
+    Results,
+    Verdict,
+)
 
 VERDICT_LABELS: dict[Verdict, str] = {
     "solid": "solid",
@@ -18,6 +25,11 @@ VERDICT_LABELS: dict[Verdict, str] = {
 MOST_FACTORS = 24
 _NAME_LENGTH = 60
 _NEGLIGIBLE = 0.001
+_CHANCE = {
+    "independent": "what unrelated features show by chance",
+    "series": "what unrelated time series show by chance",
+    "groups": "what unrelated features show by chance in groups of like rows",
+}
 _TYPES = {
     "binary": "yes/no items",
     "ordinal": "ordered answers",
@@ -104,6 +116,8 @@ def _action(factor: Factor) -> str:
 
 
 def _against_chance(results: Results) -> list[str]:
+    if results.null_test is not None:
+        return _tested(results)
     if not results.informative:
         if results.noise_reference is None:
             return ["The model makes no real use of any latent."]
@@ -135,10 +149,49 @@ def _against_chance(results: Results) -> list[str]:
     if _named(results, "solid"):
         meanings["weak"] = f"also ahead of shuffled data, but {doubt}"
     return [
-        f"{_subject(results, names)} {'is' if len(names) == 1 else 'are'} {verdict}: {meaning}."
+        f"{_subject(results, names)} {_is(names)} {verdict}: {meaning}."
         for verdict, meaning in meanings.items()
         if (names := _named(results, verdict))
     ]
+
+
+def _tested(results: Results) -> list[str]:
+    assert results.null_test is not None
+    chance = _CHANCE[results.null_test.dependence]
+    if not results.informative:
+        return [
+            f"Nothing that the model learned stands out from {chance}. Either the features share no "
+            "structure, or too little for this model to find in this many rows."
+        ]
+    sentences = []
+    if solid := _named(results, "solid"):
+        sentences.append(
+            f"{_subject(results, solid)} {_is(solid)} solid: clearly beyond {chance}, and alike "
+            "from run to run and between halves of the rows."
+        )
+        chance = "chance too"
+    doubts = defaultdict(list)
+    for latent in results.latents:
+        if latent.verdict == "weak":
+            doubts[_doubt(latent, len(results.seeds))].append(latent.name)
+    return sentences + [
+        f"{_subject(results, names)} {_is(names)} weak: beyond {chance}, but {doubt}."
+        for doubt, names in doubts.items()
+    ]
+
+
+def _doubt(latent: LatentSummary, seeds: int) -> str:
+    if latent.duplicate_of:
+        return f"nearly the same as {latent.duplicate_of}"
+    if (latent.p_value or 0) > SOLID_P:
+        return "only just"
+    if (latent.replication or 0) < SOLID_STABILITY:
+        return "not alike between halves of the rows"
+    return "not alike from run to run" if seeds > 1 else "not yet repeated"
+
+
+def _is(names: list[str]) -> str:
+    return "is" if len(names) == 1 else "are"
 
 
 def _subject(results: Results, names: list[str]) -> str:
@@ -152,10 +205,15 @@ def _named(results: Results, verdict: Verdict) -> list[str]:
 
 
 def _left_out(results: Results) -> list[str]:
-    noise = _named(results, "noise")
-    if not noise or not results.informative:
-        return []
-    return [f"{counted(len(noise), 'further candidate')} could not be told from noise."]
+    noise, artefacts, sentences = _named(results, "noise"), _named(results, "artefact"), []
+    if noise and results.informative:
+        sentences.append(f"{counted(len(noise), 'further candidate')} could not be told from noise.")
+    if artefacts:
+        sentences.append(
+            f"{in_prose(artefacts)} {'is an artefact' if len(artefacts) == 1 else 'are artefacts'} "
+            "of how the table was built, as the warnings say."
+        )
+    return sentences
 
 
 def _repeats(results: Results) -> list[str]:
@@ -163,7 +221,8 @@ def _repeats(results: Results) -> list[str]:
     if not results.informative:
         return []
     if seeds == 1:
-        return ["There is only one seed, so nothing shows that training again would agree."]
+        one = "seed" if results.model.trained_here else "checkpoint"
+        return [f"There is only one {one}, so nothing shows that training again would agree."]
     latents = [results.latents[k] for k in results.informative]
     patchy = [latent.name for latent in latents if latent.found_in < seeds]
     if patchy:

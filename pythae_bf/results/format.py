@@ -40,6 +40,10 @@ Array = Annotated[
 Verdict = Literal["solid", "weak", "artefact", "noise", "inactive", "not tested"]
 """`artefact`: made by how the table was built. `noise`: no better than the null. `inactive`: the
 model does not use it."""
+SOLID_P, WEAK_P = 0.01, 0.05
+"""The largest p-value of a latent with each of these verdicts."""
+SOLID_STABILITY = 0.8
+"""The least `stability` and `replication` of a solid latent."""
 
 
 def latent_names(count: int) -> list[str]:
@@ -281,7 +285,8 @@ class Results(Record):
     noise_reference: NoiseReference | None = None
     null_test: NullTest | None = None
     factor_counts: list[int] = []
-    """Every number of factors that the data supports. Empty for a model that does not count."""
+    """Every number of factors that the data supports, the reported one first. Empty for a model
+    that does not count."""
     levels: list[FactorLevel] = []
     """From the fewest factors to the most."""
     scree: Scree | None = None

@@ -1,8 +1,9 @@
 """Everything that says what to train, apart from the data and the seed."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from pythae_bf._utils.options import option_fields
 from pythae_bf._utils.rng import derive, private_rng
 from pythae_bf.api import ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
-from pythae_bf.models import BaseVAE, Progress, TrainingData, assembly, contract
+from pythae_bf.models import AdditiveVAE, BaseVAE, Progress, TrainingData, assembly, contract
 from pythae_bf.models.config import decoder_takes_conditions, takes_likelihoods
 from pythae_bf.models.observation import scaled
 from pythae_bf.models.overrides import call, overrides
@@ -96,6 +97,21 @@ class Recipe:
         if rows.is_image:
             start_at_mean(model.decoder, _sample(rows).data.mean(dim=0))
         return model
+
+    def for_null(self, rows: Rows) -> Self:
+        """The recipe for the permutation null of `rows`, which may be this one.
+
+        A model that counts its factors would fit none there, so it is made to fit as many as `rows`
+        have. It starts at its optimum, and so gets one slow epoch.
+        """
+        if not issubclass(self.spec.model, AdditiveVAE) or self.model_config.factors is not None:
+            return self
+        if not (count := self.build(rows, seed=0).count_factors(rows)):
+            return self
+        model, training = copy.copy(self.model_config), copy.copy(self.trainer_config)
+        model.factors, training.num_epochs = count, 1
+        training.learning_rate /= 10
+        return replace(self, model_config=model, trainer_config=training)
 
     def check(self, train: Rows) -> None:
         """Raise a `UserError` that says why, if the model cannot be trained on `train`."""

@@ -149,6 +149,18 @@ class AdditiveVAE(BfVAE):
             index, scores = first_scores(table.analysed, config.latent_dim, rng, max(rank, 1))
             self._regress(decoder, table, index, scores)
 
+    def count_factors(self, rows: Rows) -> int:
+        """How many factors a first factor analysis finds.
+
+        Parameters
+        ----------
+        rows : Rows
+            The training rows.
+        """
+        rng = np.random.default_rng(0)
+        sample = self.working_table(rows, rng).analysed
+        return first_scores(sample, self.latent_dim, rng)[1].shape[1]
+
     @torch.no_grad()
     def supports(self, table: WorkingTable, index: IntArray, scores: FloatArray) -> bool:
         """Whether the likelihood needs each of these factors. Only counts can say no.
