@@ -66,7 +66,7 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
     error = results.reconstruction_l2
     # A collapsed model is the column means, give or take, and has had its own warning.
     margin = 1.02 if results.k_max == 0 else 1.0
-    if error is not None and error.mean > margin * results.baseline_l2:
+    if error is not None and not results.of_changes and error.mean > margin * results.baseline_l2:
         cure = (
             "Try more training.num_epochs, or a smaller network."
             if results.model.trained_here

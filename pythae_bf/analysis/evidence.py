@@ -76,6 +76,8 @@ def gather(
         squares, held_out = reference.responses**2, tested.held_out_rows
         tied = squares[:, _tied_features(rows)].sum(axis=1) > 0.5 * squares.sum(axis=1)
         stronger = _twins(scores, explained.mean(axis=0)[active])
+        if trial.refits is not None:  # Counting has told them apart, however they correlate.
+            stronger[:] = -1
         for place, (k, nuisance) in enumerate(zip(active, nuisances(rows, scores), strict=True)):
             follows[k], twins[k] = nuisance, None if stronger[place] < 0 else active[stronger[place]]
             own[k] = {
@@ -98,20 +100,25 @@ def _levels(profiles: Sequence[Profile], trial: Trial) -> FloatArray:
     """(seeds, latents): the share of held-out variance that a latent must explain.
 
     That is what a copy of its leading column would, plus the most that any latent of a null model
-    adds to its own copy. KL is no test: a copy of one column has a large KL in any table.
+    explains beyond a whole column. KL is no test: a copy of one column has a large KL in any table.
     """
     units = np.unique(tied_units(trial.rows), return_inverse=True)[1]
     for tie in trial.rows.ties:
         if tie.kind == "shares":  # The whole has no variance for one part to copy.
             units[[*tie.features]] = units.max() + 1 + np.arange(len(tie.features))
-    chance = [(null.explained - _copy_share(null, units)).max() for null in trial.nulls]
-    return np.array([_copy_share(profile, units) for profile in profiles]) + max([0, *chance])
+    chance = [
+        (null.explained - null.feature_shares[null.responses.argmax(axis=1)]).max()
+        for null in trial.nulls
+    ]
+    # Counting has asked for two features already, so a counted factor is less suspect.
+    copied = 0.5 if trial.refits is None else 1.0
+    return np.array([_copy_share(one, units, copied) for one in profiles]) + max([0, *chance])
 
 
-def _copy_share(profile: Profile, units: IntArray) -> FloatArray:
+def _copy_share(profile: Profile, units: IntArray, copied: float) -> FloatArray:
     """Per latent, the share of variance in the column, or the category, that it moves most.
 
-    A latent with under half of its response there is that much less like a copy of it.
+    A latent with less than the share `copied` of its response there is that much less like a copy of it.
     """
     # A curve through a category's levels copies it in full, so chance alone would decide a tie.
     margins = np.where(np.bincount(units) > 1, _CATEGORY_MARGIN, 1)
@@ -119,7 +126,7 @@ def _copy_share(profile: Profile, units: IntArray) -> FloatArray:
     squares = profile.responses**2 * (profile.feature_shares > 0)
     leading = units[squares.argmax(axis=1)]
     inside, whole = (squares * (units == leading[:, None])).sum(axis=1), squares.sum(axis=1)
-    part = np.divide(2 * inside, whole, out=np.ones(len(whole)), where=whole > 0)
+    part = np.divide(inside / copied, whole, out=np.ones(len(whole)), where=whole > 0)
     return shares[leading] * part.clip(max=1)
 
 

@@ -80,6 +80,7 @@ class FactorSet:
             "reconstruction_l2": _spread_if_known([p.reconstruction_l2 for p in profiles]),
             "baseline_l2": profiles[0].baseline_l2,
             "r2": _spread_if_known([p.r2 for p in profiles]),
+            "of_changes": profiles[self.consensus.reference].of_changes,
             "latents": [self._latent(k, scores, posterior_sd) for k in range(len(self.verdicts))],
             "loadings": loadings.mean(axis=0),
             "loadings_sd": loadings.std(axis=0, ddof=min(1, len(loadings) - 1)),

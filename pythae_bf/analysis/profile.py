@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -53,6 +54,8 @@ class Profile:
 
     A copy or a total has none, and is no part of `explained`.
     """
+    of_changes: bool = False
+    """Whether the shares of variance are those of a series' changes from row to row."""
 
     def aligned(self, alignment: Alignment) -> "Profile":
         return replace(
@@ -72,16 +75,20 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     def baseline(chunk: Rows, part: slice) -> FloatArray:
         return means.astype(np.float32)
 
-    total, baseline_l2 = _errors(held_out, baseline)
+    changes = False
+    if rows.dependence is not None and rows.dependence.kind == "series" and model.has_decoder:
+        held_out, changes = _view_of_series(model, held_out, baseline)
+    errors = partial(_errors, changes=changes)
+    total, baseline_l2 = errors(held_out, baseline)
     probe = _probe(rows, held_out)
     counts_once = np.ones(len(rows.features))
     counts_once[[tie.derived for tie in rows.ties if tie.derived is not None]] = 0
-    probed = _errors(probe, baseline)[0] * counts_once
+    probed = errors(probe, baseline)[0] * counts_once
     unexplained = probed
     typed = rows.columns is not None and "count" in {*rows.columns.types, *rows.columns.recognised}
     if (probe.conditions is not None or typed) and model.has_decoder:
         typical = np.tile(codes.mean.mean(axis=0), (len(probe), 1))
-        unexplained = np.minimum(probed, _errors(probe, _reconstruction(model, typical))[0])
+        unexplained = np.minimum(probed, errors(probe, _reconstruction(model, typical))[0])
     shares = unexplained / (probed.sum() or 1)
     kl = None if codes.kl is None else codes.kl.mean(axis=0, dtype=float)
     if not model.has_decoder:
@@ -91,7 +98,7 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
         return Profile(kl, explained, *linear, unknown, None, None, baseline_l2, shares)
 
     scores = model.codes(held_out).mean
-    residual, l2 = _errors(held_out, _reconstruction(model, scores))
+    residual, l2 = errors(held_out, _reconstruction(model, scores))
     loadings, responses, patterns = _partial_dependence(model, rows, codes)
     if counts := list(model.log_linear):
         loadings[:, counts] = _regression_slopes(model, rows, codes)[:, counts]
@@ -100,7 +107,7 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
         patterns[:, counts] = agrees * loadings[:, counts]
     return Profile(
         kl=kl,
-        explained=_lost(model, probe, codes) @ counts_once / (probed.sum() or np.inf),
+        explained=_lost(model, probe, codes, changes) @ counts_once / (probed.sum() or np.inf),
         loadings=loadings,
         responses=responses,
         patterns=patterns,
@@ -109,6 +116,7 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
         reconstruction_l2=l2,
         baseline_l2=baseline_l2,
         feature_shares=shares,
+        of_changes=changes,
     )
 
 
@@ -126,17 +134,35 @@ def _reconstruct(model: LatentModel, z: FloatArray, rows: Rows) -> FloatArray:
     return model.expected_rows(model.tensor(z), rows).detach().cpu().numpy()
 
 
-def _errors(rows: Rows, predict: _Predictor) -> tuple[FloatArray, float]:
-    """Summed squared error per feature, and mean Euclidean error per row."""
+def _errors(rows: Rows, predict: _Predictor, changes: bool = False) -> tuple[FloatArray, float]:
+    """Summed squared error per feature, or of its `changes`, and mean Euclidean error per row."""
     by_feature, lengths, start = np.zeros(len(rows.features)), 0.0, 0
     for chunk in rows.chunks():
-        squares = (predict(chunk, slice(start, start + len(chunk))) - chunk.flat()) ** 2
-        if chunk.observed is not None:
-            squares = squares * chunk.observed.reshape(squares.shape)
-        by_feature += squares.sum(axis=0, dtype=float)
+        errors = predict(chunk, slice(start, start + len(chunk))) - chunk.flat()
+        seen = None if chunk.observed is None else chunk.observed.reshape(errors.shape)
+        squares = errors**2 if seen is None else errors**2 * seen
         lengths += float(np.sqrt(squares.sum(axis=1, dtype=float)).sum())
+        if changes and chunk.dependence is not None:
+            squares = np.diff(errors, axis=0) ** 2 * (np.diff(chunk.dependence.groups) == 0)[:, None]
+            squares = squares if seen is None else squares * (seen[1:] & seen[:-1])
+        by_feature += squares.sum(axis=0, dtype=float)
         start += len(chunk)
     return by_feature, lengths / len(rows)
+
+
+def _view_of_series(model: LatentModel, rows: Rows, baseline: _Predictor) -> tuple[Rows, bool]:
+    """The rows to judge on, and whether by their changes: if the model explains twice as much there.
+
+    Where each column drifts on its own, true factors say little of the values themselves.
+    """
+    assert rows.dependence is not None
+    ordered = rows.take(np.argsort(rows.dependence.order))
+    predict = _reconstruction(model, model.codes(ordered).mean)
+    values, changes = (
+        1 - _errors(ordered, predict, view)[0].sum() / (_errors(ordered, baseline, view)[0].sum() or 1)
+        for view in (False, True)
+    )
+    return (ordered, True) if changes > 2 * max(values, 0) else (rows, False)
 
 
 def _probe(rows: Rows, held_out: Rows) -> Rows:
@@ -147,20 +173,22 @@ def _probe(rows: Rows, held_out: Rows) -> Rows:
     """
     if held_out.is_image:
         return held_out.take(slice(_PROBE_IMAGES))
+    if held_out.dependence is not None and held_out.dependence.kind == "series":
+        return held_out.take(slice(_PROBE_ROWS))  # It may well leave the range of the past.
     probe, (low, high) = held_out.take(slice(_PROBE_ROWS)), column_range(rows.x)
     if isinstance(probe.x, np.ndarray):
         return replace(probe, x=probe.x.clip(low, high))
     return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
 
 
-def _lost(model: LatentModel, probe: Rows, codes: Codes) -> FloatArray:
+def _lost(model: LatentModel, probe: Rows, codes: Codes, changes: bool) -> FloatArray:
     """(latents, features): the squared error that is added when a latent is averaged out."""
     scores = model.codes(probe).mean
-    with_all = _errors(probe, _reconstruction(model, scores))[0]
+    with_all = _errors(probe, _reconstruction(model, scores), changes)[0]
     lost = np.zeros((model.latent_dim, len(with_all)))
     for k, own in enumerate(codes.mean.T):
         if np.ptp(own) > 0:
-            lost[k] = _errors(probe, _without_latent(model, scores, k, own))[0] - with_all
+            lost[k] = _errors(probe, _without_latent(model, scores, k, own), changes)[0] - with_all
     return lost
 
 

@@ -4,7 +4,6 @@ The statistic is the covariance between different columns along the latent's pat
 column has none, and neither has a tie. No model is trained for it, so it serves any checkpoint.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import linalg
 from pythae_bf.analysis.surrogates import Cells, View, tied_units
 from pythae_bf.api import FloatArray, IntArray, Rows
 from pythae_bf.data.structure.dependence import gumbel_tail
+from pythae_bf.results.format import SOLID_P
 
 LEAST_P = 1e-4
 """No smaller p-value is reported, since it would rest on a fitted tail alone."""
@@ -20,6 +20,7 @@ LEAST_P = 1e-4
 _FEWEST_ROWS = 6
 _MOST_DRAWS, _FEWEST_DRAWS, _WORK = 199, 19, 3e9
 _MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS, _MOST_COLUMNS = 4000, 400, 400_000, 4000
+_CLEAR_LOADING = 0.5
 _LEADING_FEATURES, _MOST_HELD_OUT_CELLS = 40, 100_000
 
 
@@ -55,25 +56,26 @@ def significance(
     in_series = rows.dependence is not None and rows.dependence.kind == "series"
     leading = _leading(weights, usable)
 
-    tests: list[Callable[[], FloatArray]] = []
+    views = 1 if rows.dependence is None else 2
+    p_values, held_out = np.ones(len(patterns)), 0
     if unseen is not None and len(unseen) >= _FEWEST_ROWS and not in_series:
         fresh = unseen.take(slice(max(_FEWEST_SAMPLED, _MOST_HELD_OUT_CELLS // len(leading))))
-        view = Cells.of(fresh, leading, conditional).views()[-1]
-        tests.append(lambda: _against_the_same_patterns(view, weights[leading], rng))
-    held_out = len(fresh) if tests else 0
-    columns = np.sort(rng.permutation(np.flatnonzero(usable))[:_MOST_COLUMNS])
-    for place in range(1 if rows.dependence is None else 2):
-        tests.append(
-            lambda place=place: _against_the_strongest(  # type: ignore[misc]
-                Cells.of(rows, columns, conditional).views()[-1 - place], weights[columns], rng
-            )
-        )
-    p_values = np.ones(len(patterns))
-    for test in tests:
-        if p_values.max() > LEAST_P:
-            p_values = np.minimum(p_values, len(tests) * test())
+        view, held_out = Cells.of(fresh, leading, conditional).views()[-1], len(fresh)
+        p_values = (views + 1) * _against_the_same_patterns(view, weights[leading], rng)
+    tests, open_ = views + bool(held_out), p_values > LEAST_P
+    # A step-down test: the features of a factor that is certain no longer count against the rest.
+    while open_.any():
+        left = usable & (np.abs(weights[:, ~open_]).max(axis=1, initial=0) < _CLEAR_LOADING)
+        columns = np.sort(rng.permutation(np.flatnonzero(left))[:_MOST_COLUMNS])
+        for view in Cells.of(rows, columns, conditional).views()[::-1] if len(columns) else ():
+            if p_values[open_].max() > LEAST_P:
+                own = tests * _against_the_strongest(view, weights[columns][:, open_], rng)
+                p_values[open_] = np.minimum(p_values[open_], own)
+        if not (open_ & (p_values <= SOLID_P)).any():
+            break
+        open_ &= p_values > SOLID_P
     replication = _replication(Cells.of(rows, leading, conditional), weights[leading])
-    return Significance(p_values.clip(LEAST_P), replication, held_out)
+    return Significance(p_values.clip(LEAST_P, 1), replication, held_out)
 
 
 def _weights(patterns: FloatArray, rows: Rows) -> FloatArray:

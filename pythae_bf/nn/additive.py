@@ -15,6 +15,8 @@ CURVES = 6
 """How many curves each latent has beside its straight line."""
 LEAST_NOISE = 0.005
 """The floor under a feature's noise, as a share of its variance."""
+FEWEST_EFFECTIVE_ROWS = 50
+"""Dependent rows that are worth fewer lie on some curve, whatever drives them."""
 
 _NODES = 13
 _ROUNDS = 2
@@ -91,6 +93,8 @@ class AdditiveDecoder(BaseDecoder):
     """Marks the features whose output is on the scale of a link, and straight in each latent."""
     derived: Tensor | None
     """Marks the copies and totals of other features, which say nothing new of the latents."""
+    effective_rows: Tensor | None
+    """Where the training rows depend on each other, the most independent ones that they are worth."""
 
     def __init__(
         self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
@@ -112,6 +116,7 @@ class AdditiveDecoder(BaseDecoder):
         self.register_parameter("effects", None if effects is None else nn.Parameter(effects))
         self.register_buffer("typed", None, persistent=False)
         self.register_buffer("derived", None)
+        self.register_buffer("effective_rows", None)
 
     @property
     def used(self) -> int:
@@ -127,10 +132,18 @@ class AdditiveDecoder(BaseDecoder):
         return (2 * self.log_noise).exp() + LEAST_NOISE
 
     def weights(self) -> Tensor:
-        """`weight`, without the curves of typed features, which so get no gradient."""
+        """`weight`, without the curves of typed features, which so get no gradient.
+
+        Nor do any others where the rows are worth only a few: a loss that takes those as
+        independent would fit their chance correlations, and undo generalised least squares.
+        """
+        weight = self.weight
+        if self.effective_rows is not None:
+            learns = self.effective_rows >= FEWEST_EFFECTIVE_ROWS
+            weight = weight.where(learns if self.typed is None else learns | self.typed, weight.detach())
         if self.typed is None:
-            return self.weight
-        return torch.cat([self.weight[:, :1], self.weight[:, 1:] * ~self.typed], dim=1)
+            return weight
+        return torch.cat([weight[:, :1], weight[:, 1:] * ~self.typed], dim=1)
 
     def shift(self, conditions: Tensor | None) -> Tensor | float:
         """What the conditions add. Least squares has settled that for all but typed features."""
@@ -175,8 +188,9 @@ class AdditiveDecoder(BaseDecoder):
         stored = state_dict.get(f"{prefix}weight")
         if stored is not None and len(stored) != self.used and len(stored) <= self.latent_dim:
             self.use(len(stored))
-        if f"{prefix}derived" in state_dict:
-            self.derived = torch.zeros_like(self.bias, dtype=torch.bool)
+        for name in ("derived", "effective_rows"):
+            if (stored := state_dict.get(prefix + name)) is not None:
+                setattr(self, name, torch.empty_like(stored, device=self.bias.device))
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 

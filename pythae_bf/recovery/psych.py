@@ -35,7 +35,11 @@ if (count > 0) {
   r <- if (all(types == "continuous")) cor(x, use = "pairwise")
     else tryCatch(latent(0.5), error = function(e) latent(0))
   fit <- fa(r, count, n.obs = nrow(x), fm = "minres", rotate = "oblimin")
-  write.table(cbind(unclass(fit$loadings), fit$weights), "fit.txt",
+  # Its own weights invert r, which polychoric correlations leave nearly singular.
+  pattern <- unclass(fit$loadings)
+  structure <- if (count > 1) pattern %*% fit$Phi else pattern
+  implied <- structure %*% t(pattern) + diag(pmax(fit$uniquenesses, 0.005))
+  write.table(cbind(pattern, solve(implied, structure)), "fit.txt",
               row.names = FALSE, col.names = FALSE)
 }
 """

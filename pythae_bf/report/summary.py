@@ -272,4 +272,9 @@ def _fit(results: Results) -> list[str]:
         ]
     rows = "images" if results.data.kind == "image" else "rows"
     where = f"{rows} that it never saw" if results.data.split.get("test") else f"these {rows}"
+    if results.of_changes:
+        return [
+            "Each feature also drifts on its own, so shares of variance are those of the changes from "
+            f"row to row. The model reproduces {percent(results.r2.mean)} of that in {where}."
+        ]
     return [f"The model reproduces {percent(results.r2.mean)} of the variance in {where}."]

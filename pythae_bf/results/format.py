@@ -265,6 +265,8 @@ class Results(Record):
     """Reconstruction l2 of the column means."""
     r2: Spread | None
     """Share of all held-out variance that the reconstruction explains."""
+    of_changes: bool = False
+    """Whether that, and each latent's share, is of a series' changes from row to row."""
     latents: list[LatentSummary]
     loadings: Array
     """(latents, features): change in the scaled feature per standard deviation of the latent."""

@@ -12,6 +12,7 @@ from pythae_bf.api import DataShape, Defaults, Rows
 from pythae_bf.models.additive_vae.working_table import modelled_types, working_table
 from pythae_bf.models.bf_vae import BfVAEConfig
 from pythae_bf.models.factor_analysis.counting import start_search
+from pythae_bf.models.factor_analysis.criteria import Criteria
 from pythae_bf.nn.additive import Basis
 
 _USUAL_LATENTS = 30
@@ -41,6 +42,8 @@ class AdditiveVAEConfig(BfVAEConfig):
     """Weight on the total correlation. Leave it at 0 if the factors may correlate."""
     factors: PositiveInt | None = None
     """Fit this many factors, in place of counting them."""
+    counting: Criteria | None = field(default=None, kw_only=True)
+    """The criteria by which factors are counted, such as `level` and `salience`."""
     overlap: NonNegativeFloat = 1.0
     """Strength of the penalty on features that follow several latents."""
     curvature: NonNegativeFloat = 1.0

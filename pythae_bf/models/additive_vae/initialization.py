@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.models.additive_vae.working_table import CURVE_EVIDENCE, WorkingTable
+from pythae_bf.models.factor_analysis.dependent_rows import generalised_slopes
 from pythae_bf.models.factor_analysis.extraction import CLIP
 from pythae_bf.nn.additive import CURVES, AdditiveDecoder
 
@@ -44,12 +45,19 @@ def regress(
     root = torch.linalg.cholesky(correlations)
     decoder.links.copy_(root / root.diag()[:, None])
     decoder.weight[:, 0] = torch.linalg.solve(correlations, scores.T @ x / rows) / share
+    effect = 1.0
+    if count and (dependence := table.sample.dependence) is not None:
+        own = np.where(gaps[index], np.nan, scaled)
+        weights, effect = generalised_slopes(own, first, dependence.take(index))
+        decoder.weight[:, 0] = torch.as_tensor(weights)
+        # What dependence adds to a variance does not fall with more rows of the same stretch.
+        decoder.effective_rows = torch.tensor(rows / max(effect - 1, 1e-3))
     left = (x - scores @ decoder.weight[:, 0]) * seen
     for k, terms in enumerate(decoder.basis(scores.T)[..., 1:]):
         curves = terms - terms.mean(dim=0)
         gram = curves.T @ curves + (0.02 * rows + 5) * torch.eye(CURVES)
         weight = torch.linalg.solve(gram, curves.T @ left)
-        gain = (curves @ weight).square().sum(dim=0)
+        gain = (curves @ weight).square().sum(dim=0) / effect
         decoder.weight[k, 1:] = weight * (gain > CURVE_EVIDENCE * left.square().mean(0)) / share
         left -= (curves @ decoder.weight[k, 1:]) * seen
     decoder.bias.zero_()

@@ -88,7 +88,7 @@ class AdditiveVAE(BfVAE):
 
     Each feature is a sum of smooth curves of the latents, plus noise of its own learned size. The
     prior learns how the latents correlate. With J_kj the sd of feature j's response to latent k and
-    N_kj that of its curved part, both in noise units, and n training rows:
+    N_kj that of its curved part, both in noise units, and n independent training rows:
 
     loss = -log p(x | z) + KL + overlap sum_j (sum_k J_kj - ||J_j||) / sqrt(n)
            + curvature max(sqrt(6 / n), 0.2) sum_kj N_kj
@@ -190,7 +190,7 @@ class AdditiveVAE(BfVAE):
         """
         data = self.model_config.training_data
         rows = replace(rows, columns=data.columns if self.model_config.typed and data else None)
-        return working_table(rows, modelled_types(rows), self.decoder.basis, rng)
+        return working_table(rows, modelled_types(rows), self.decoder.basis, rng, self.model_config.counting)
 
     def posterior(self, batch: Batch) -> Distribution:
         slopes = None if self.decoder.typed is None else self._slopes(batch)
@@ -232,6 +232,8 @@ class AdditiveVAE(BfVAE):
         whole = curved + power[:, 0] / noise.detach()
         overlap = whole.sqrt().sum() - whole.sum(dim=0).clamp(min=1e-12).sqrt().sum()
         chance = 1 / math.sqrt(step.dataset_size)
+        if decoder.effective_rows is not None:
+            chance = math.sqrt(chance**2 + 1 / float(decoder.effective_rows))
         least_curve = max(math.sqrt(CURVES) * chance, _LEAST_CURVE)
         return {
             **super().loss_terms(step),

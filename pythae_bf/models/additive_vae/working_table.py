@@ -6,11 +6,13 @@ import numpy as np
 import torch
 
 from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
+from pythae_bf.data.structure.spectrum import Spectrum
 from pythae_bf.models.factor_analysis.conditions import condition_effects
 from pythae_bf.models.factor_analysis.counting import Sample
+from pythae_bf.models.factor_analysis.criteria import Criteria
 from pythae_bf.models.factor_analysis.items import continuous_coefficients, hermite_coefficients
 from pythae_bf.models.likelihoods import NegativeBinomial
-from pythae_bf.nn.additive import Basis
+from pythae_bf.nn.additive import FEWEST_EFFECTIVE_ROWS, Basis
 
 # It holds this many rows at most, and fewer of a wide table.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 8_000_000, 500
@@ -46,7 +48,11 @@ def modelled_types(rows: Rows) -> np.ndarray:
 
 
 def working_table(
-    rows: Rows, types: np.ndarray, basis: Basis, rng: np.random.Generator
+    rows: Rows,
+    types: np.ndarray,
+    basis: Basis,
+    rng: np.random.Generator,
+    criteria: Criteria | None = None,
 ) -> WorkingTable:
     """Counts become logarithms of their share of the row, and conditions are regressed out."""
     size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(rows.features)))
@@ -69,7 +75,11 @@ def working_table(
     scale = np.where(varies, spread / np.sqrt(seen.mean(axis=0).clip(1e-6)), 1)
     scaled = np.where(seen, (x - centre) / np.where(varies, scale, np.inf), np.nan)
     spent = 0 if effects is None else int(effects.any(axis=2).sum())
-    sample = Sample(scaled, spent, hermite, items | counts, rows.dependence)
+    straight = items | counts
+    if rows.dependence is not None:
+        effective = Spectrum.of(np.nan_to_num(scaled), rows.dependence).effective_rows()
+        straight |= effective < FEWEST_EFFECTIVE_ROWS
+    sample = Sample(scaled, spent, hermite, straight, rows.dependence, criteria or Criteria())
     derived = [tie.derived for tie in rows.ties if tie.derived is not None]
     features = np.setdiff1d(np.arange(len(types)), derived)
     return WorkingTable(rows, positions, features, sample, centre, scale, effects)

@@ -1,13 +1,14 @@
 """How many factors a table has, and a first score of each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray
 from pythae_bf.data.structure.dependence import repeats_by_chance, row_codes
+from pythae_bf.models.factor_analysis.criteria import Criteria
 from pythae_bf.models.factor_analysis.curves import Group, join_curves
 from pythae_bf.models.factor_analysis.dependent_rows import extract_dependent
 from pythae_bf.models.factor_analysis.extraction import CLIP, Extraction, extract, standardised
@@ -19,17 +20,8 @@ _FEWEST_ROWS = 8
 _SEED_SHARE = 0.8
 _CURVE_ROWS = 1200
 _LEADING_FEATURES = 12
-_SALIENT = 0.25
-_FEWEST_CARRIERS = 5
-# With fewer features than this, pairs of them may be all the structure there is.
-_NARROW = 20
-# More factors than this are believed only where the spectrum shows their end.
-_CROWDED = 15
-# An elbow of the scree is a fall by this ratio, after directions that each hold the variance of
-# three loadings of 0.5, and together hold this share of all that is shared.
-_ELBOW, _MAJOR, _MAJOR_SHARE = 1.4, 0.75, 0.4
-# The narrow factors are reported in place of the broad ones if they are simpler by this much.
-_SIMPLER = 0.05
+WELL_DEFINED = 3
+"""Thurstone's rule: so many features define a factor. Two may only be worded alike."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,7 @@ class Sample:
     straight: BoolArray | None = None
     """The features that are to follow no curve."""
     dependence: Dependence | None = None
+    criteria: Criteria = field(default_factory=Criteria)
 
     def columns(self, chosen: IntArray) -> "Sample":
         if len(chosen) == self.x.shape[1]:
@@ -88,7 +81,7 @@ def start_search(
     if len(x) - sample.spent < _FEWEST_ROWS or x.shape[1] < 2:
         return rows, None
     clipped = standardised(completed(x.clip(-CLIP, CLIP), rng))
-    analyse = partial(extract, rng=rng, count=count, hermite=sample.hermite)
+    analyse = partial(extract, rng=rng, count=count, hermite=sample.hermite, alpha=sample.criteria.alpha)
     dependence = sample.dependence and sample.dependence.take(distinct)
     if dependence is None:
         analysed, whole = clipped, analyse(clipped, spent=sample.spent)
@@ -98,20 +91,15 @@ def start_search(
     return rows, Search(sample, clipped[:_CURVE_ROWS], whole, rng)
 
 
-def scree_elbows(spectrum: FloatArray, or_steepest: bool = False) -> list[int]:
-    """The counts after which `spectrum` falls steeply: the scree test of Cattell (1966).
-
-    The last value of `spectrum` is a noise direction. With `or_steepest`, its steepest fall stands
-    in where it has no elbow.
-    """
+def scree_elbow(spectrum: FloatArray, criteria: Criteria) -> int | None:
+    """The count after which `spectrum` falls most steeply: the scree test of Cattell (1966)."""
     falls = {
         count: spectrum[count - 1] / max(spectrum[count], 1e-9)
         for count in range(2, len(spectrum))
-        if spectrum[count - 1] > _MAJOR
-        and spectrum[:count].sum() > _MAJOR_SHARE * spectrum[:-1].sum()
+        if spectrum[count - 1] > criteria.major
     }
-    steep = min(_ELBOW, max(falls.values(), default=0)) if or_steepest else _ELBOW
-    return [count for count, fall in falls.items() if fall >= steep]
+    steepest = max(falls, key=falls.__getitem__, default=None)
+    return steepest if steepest and falls[steepest] >= criteria.elbow else None
 
 
 class Search:
@@ -124,35 +112,43 @@ class Search:
         self.rows = rows
         """The rows that get scores."""
         self._own = standardised(x[rng.permutation(len(x))[: round(_SEED_SHARE * len(x))]])
-        self._salient = max(_SALIENT, 3 / np.sqrt(len(x)))
+        # An item's loading is that of its normal variable, times its correlation with that.
+        attenuation = 1 if sample.hermite is None else sample.hermite[:, 0]
+        self._salient = np.maximum(sample.criteria.salience * attenuation, 3 / np.sqrt(len(x)))
         self.others: dict[str, list[Group]] = {}
         """By criterion, the solutions that `factors` weighed and did not choose."""
         self.criterion = "parallel analysis"
 
     def factors(self) -> list[Group]:
-        """All factors where the spectrum ends sharply. Where it fades, the broad or the narrow.
+        """Those of the level that the criteria name. By default all, unless many are minor.
 
         In a questionnaire any two items with similar wording share a direction that beats noise.
-        Rotating those in would break the traits up, unless it is made of facets.
+        Rotating those in would break the traits up, so then the scree's broad factors are taken,
+        or Kaiser's narrow ones where the traits are made of facets.
         """
-        solution = self._solve(self.whole.count)
-        spectrum = self.whole.spectrum()
-        crowded = len(solution.groups) > _CROWDED
-        elbows = scree_elbows(spectrum, or_steepest=crowded)
-        sharp = spectrum[-2] > 2 * spectrum[-1]
-        settled = sharp or self.rows.shape[1] < _NARROW or (solution.tidy and not crowded)
-        if settled or not elbows or len(solution.groups) <= elbows[-1]:
+        criteria, whole = self._sample.criteria, self.whole
+        solution, level = self._solve(whole.count), criteria.level
+        last, after = np.append(whole.eigenvalues, 1)[whole.count - 1 : whole.count + 1]
+        clear = solution.tidy or last > criteria.elbow * after
+        if level == "parallel analysis" or (level == "auto" and clear):
             return solution.groups
-        broad = self._solve(count := elbows[-1])
-        if not broad.tidy and count - 1 in elbows:
-            broad = self._solve(count := count - 1)
-        self.others, self.criterion = {"scree": broad.groups}, "scree"
-        narrow = self._major_count(self._common_axes(self.whole.count))
-        if narrow > elbows[-1]:
-            self.others["Kaiser"] = self._solve(narrow).groups
-            fine, coarse = (self._simplicity(self._common_axes(k)) for k in (narrow, count))
-            self.criterion = "Kaiser" if fine > coarse + _SIMPLER else "scree"
-        return self.others.pop(self.criterion)
+        broad = scree_elbow(whole.spectrum(), criteria) or len(solution.groups)
+        narrow = self._major_count(self._common_axes(whole.count))
+        counts = {"scree": broad, "Kaiser": narrow}
+        self.others = {
+            name: self._solve(count).groups
+            for name, count in counts.items()
+            if 0 < count < len(solution.groups) and (count > broad or name in ("scree", level))
+        }
+        if level == "auto" and "scree" in self.others and narrow < len(solution.groups):
+            simpler = "Kaiser" in self.others and (
+                self._simplicity(narrow) > self._simplicity(broad) + criteria.parsimony
+            )
+            level = "Kaiser" if simpler else "scree"
+        if level not in self.others:
+            return solution.groups
+        self.criterion = level
+        return self.others.pop(level)
 
     def axes(self, count: int) -> Axes:
         """The rotated solution of this seed's part of the rows."""
@@ -186,39 +182,42 @@ class Search:
         """Kaiser's rule, after rotation: the factors that hold more variance than one feature."""
         return int((((axes.loadings**2).sum(axis=0) > 1) & (self._leaders(axes)[1] >= 2)).sum())
 
-    def _simplicity(self, axes: Axes) -> float:
+    def _simplicity(self, count: int) -> float:
         """The share of the squared loadings that leads a feature, on a factor of three or more."""
+        axes = self._common_axes(count)
         (owner, sizes), squares = self._leaders(axes), axes.loadings**2
-        return float(squares.max(axis=1) @ (sizes[owner] > 2) / squares.sum())
+        return float(squares.max(axis=1) @ (sizes[owner] >= WELL_DEFINED) / squares.sum())
 
     def _solve(self, count: int) -> _Solution:
         """A direction is a factor if it is the strongest for two features, and spans many rows."""
         axes = self.axes(count)
         loadings, scores = axes.loadings, axes.scores(self.rows)
         strength, owner = np.abs(loadings).max(axis=1), np.abs(loadings).argmax(axis=1)
-        ranked = np.argsort(-strength)[: (strength > self._salient).sum()]
+        ranked = np.argsort(-strength)
+        ranked = ranked[(strength > self._salient)[ranked]]
         led = [ranked[owner[ranked] == k][:_LEADING_FEATURES] for k in range(scores.shape[1])]
         groups = [Group(own, scores[:, k]) for k, own in enumerate(led) if len(own) >= 2]
-        groups = [group for group in groups if not _rests_on_few_rows(group.scores)]
+        fewest = self._sample.criteria.fewest_rows
+        groups = [group for group in groups if not _rests_on_few_rows(group.scores, fewest)]
         straight = self._sample.straight
         lines = [g for g in groups if straight is not None and straight[g.features].mean() > 0.5]
         others = [g for g in groups if all(g is not line for line in lines)]
         joined = [*lines, *join_curves(self.rows, others)]
-        tidy = len(groups) == len(led) and all(len(group.features) >= 3 for group in joined)
-        if len(joined) > 2:
+        tidy = len(groups) == len(led) and all(len(group.features) >= WELL_DEFINED for group in joined)
+        if len(joined) > 2 and (straight is None or not straight.all()):
             kept = without_products(np.column_stack([group.scores for group in joined]))
             joined = [joined[k] for k in kept]
         return _Solution(joined, tidy)
 
 
-def _rests_on_few_rows(scores: FloatArray) -> bool:
+def _rests_on_few_rows(scores: FloatArray, fewest: int) -> bool:
     """Whether a few rows hold most of the variance, as when rare genes fire in one cell.
 
     The effective number of rows is m where m rows share all of it, and a third of all rows for
     normal scores.
     """
     squares = (scores - scores.mean()) ** 2
-    return bool(squares.sum() ** 2 < min(_FEWEST_CARRIERS, len(scores) / 12) * (squares**2).sum())
+    return bool(squares.sum() ** 2 < min(fewest, len(scores) / 12) * (squares**2).sum())
 
 
 def _without_copies(x: FloatArray) -> IntArray:

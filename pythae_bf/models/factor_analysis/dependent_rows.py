@@ -1,6 +1,7 @@
-"""Counting the factors of a time series or of repeated measures."""
+"""Factor analysis of a time series or of repeated measures."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pythae_bf.data.structure.spectrum import Spectrum, interpolated
 from pythae_bf.models.factor_analysis.extraction import CLIP, Extraction, standardised
 
 _FEWEST_ROWS = 4
+_ROUNDS = 3
 
 
 def extract_dependent(
@@ -35,3 +37,21 @@ def extract_dependent(
         rows = max(min(round(spectrum.effective_rows()), len(view) - spent), _FEWEST_ROWS)
         found.append((view, analyse(view, spent=len(view) - rows)))
     return max(found, key=lambda one: one[1].count)
+
+
+def generalised_slopes(
+    x: FloatArray, scores: FloatArray, dependence: Dependence
+) -> tuple[FloatArray, float]:
+    """(factors, features) by generalised least squares, and the design effect of the ordinary.
+
+    Slow scores correlate by chance with any slow noise, which ordinary slopes would take up.
+    """
+    cells = Spectrum.of(interpolated(x, dependence), dependence)
+    terms, weights = Spectrum.of(scores, dependence), np.ones((len(x), 1))
+    for _ in range(_ROUNDS):
+        slopes = np.linalg.lstsq(terms.coefficients * weights, cells.coefficients * weights, None)[0]
+        noise = replace(cells, coefficients=cells.coefficients - terms.coefficients @ slopes)
+        variances = noise.variances().mean(axis=1)
+        weights = variances.clip(1e-3)[cells.bands, None] ** -0.5
+    effect = np.bincount(cells.bands) @ (variances * terms.variances().mean(axis=1)) / len(x)
+    return slopes, max(float(effect), 1.0)

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from scipy.stats import gamma
 
 from pythae_bf.api import FloatArray
-from pythae_bf.models.factor_analysis.items import threshold_effects
+from pythae_bf.models.factor_analysis.criteria import Criteria
+from pythae_bf.models.factor_analysis.items import first_terms
 
 # So many are looked for at first, and twice as many whenever the last is well above noise.
 _FIRST_DIRECTIONS = 64
@@ -21,8 +23,8 @@ _MOST_PAIRED_FEATURES = 3000
 LEAST_NOISE = 0.02
 CLIP = 3.0
 """Cells are winsorised at so many standard deviations, or a few could pass for a factor."""
-# In Tracy-Widom units. Gaussian noise passes this in fewer than 1 table of 100.
-_TRACY_WIDOM_MARGIN = 1.5
+# The shifted gamma law by which Chiani (2014) approximates Tracy and Widom's.
+_TRACY_WIDOM = {"a": 46.446, "scale": 0.186054, "loc": -9.84801}
 _ITEM_ROUNDS, _MOST_ITEMS = 3, 1000
 
 
@@ -51,13 +53,14 @@ def standardised(x: FloatArray) -> FloatArray:
     return (x - x.mean(axis=0)) / np.where(spread > 1e-8, spread, np.inf)
 
 
-def tracy_widom_threshold(rows: FloatArray, features: FloatArray) -> FloatArray:
+def tracy_widom_threshold(rows: FloatArray, features: FloatArray, alpha: float = Criteria.alpha) -> FloatArray:
     """A bound on the largest eigenvalue of the correlations of independent columns.
 
-    It takes the Tracy-Widom centring and scaling of Johnstone (2001).
+    They pass it with a chance of `alpha` at most. It takes the Tracy-Widom centring and scaling of
+    Johnstone (2001).
     """
-    a, b = np.sqrt(rows - 1), np.sqrt(features)
-    return ((a + b) ** 2 + _TRACY_WIDOM_MARGIN * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / rows
+    a, b, margin = np.sqrt(rows - 1), np.sqrt(features), gamma.isf(alpha, **_TRACY_WIDOM)
+    return ((a + b) ** 2 + margin * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / rows
 
 
 def most_directions(rows: int, features: int) -> int:
@@ -72,6 +75,7 @@ def extract(
     noise: FloatArray | None = None,
     spent: int = 0,
     hermite: FloatArray | None = None,
+    alpha: float = Criteria.alpha,
 ) -> Extraction:
     """Maximum-likelihood factor analysis, from a first guess at the `noise` if there is one.
 
@@ -81,12 +85,12 @@ def extract(
     coefficients of items, it is their polychoric correlations that are analysed.
     """
     rows = len(x) - spent
-    found = _extract(_covariance_root(x), rows, rng, count, noise)
+    found = _extract(_covariance_root(x), rows, rng, count, noise, alpha)
     if hermite is not None and found.count and x.shape[1] <= _MOST_ITEMS:
         correlations = x.T @ x / len(x)
-        for _ in range(_ITEM_ROUNDS):
-            effects = threshold_effects(found.loadings[:, : found.count], hermite)
-            found = _extract(_root(correlations - effects), rows, rng, count, found.noise)
+        for done in range(_ITEM_ROUNDS):
+            terms = first_terms(correlations, found.loadings[:, : found.count], hermite, done > 0)
+            found = _extract(_root(terms), rows, rng, count, found.noise, alpha)
     return found
 
 
@@ -96,6 +100,7 @@ def _extract(
     rng: np.random.Generator,
     count: int | None,
     noise: FloatArray | None,
+    alpha: float,
     sought: int = _FIRST_DIRECTIONS,
 ) -> Extraction:
     features = root.shape[1]
@@ -104,7 +109,7 @@ def _extract(
     most = min(sought, most_directions(rows, features)) if count is None else count
     width = min(most + _SPARE_DIRECTIONS, rows - 1, features)
     taken = np.arange(width, dtype=float)
-    threshold = tracy_widom_threshold(rows - taken, features - taken) * rows / (rows - taken)
+    threshold = tracy_widom_threshold(rows - taken, features - taken, alpha) * rows / (rows - taken)
     subspace: FloatArray = rng.standard_normal((len(root), width))
     fitted = -1
     for _ in range(40):
@@ -118,7 +123,7 @@ def _extract(
         if fitted == before and change < 0.005:
             break
     if count is None and fitted == sought and (values > _WELL_ABOVE * threshold)[fitted - 1]:
-        return _extract(root, rows, rng, count, noise, 2 * sought)
+        return _extract(root, rows, rng, count, noise, alpha, 2 * sought)
     return Extraction(loadings, noise, fitted, values, threshold)
 
 

@@ -15,6 +15,7 @@ from pythae_bf.api import FloatArray
 
 _TERMS = 10
 _LARGEST_RHO = 0.95
+_FIRST_STEPS = 3
 
 
 def hermite_coefficients(cells: FloatArray) -> FloatArray:
@@ -36,15 +37,28 @@ def continuous_coefficients() -> FloatArray:
     return np.eye(_TERMS)[0]
 
 
-def threshold_effects(loadings: FloatArray, coefficients: FloatArray) -> FloatArray:
-    """(features, features): the terms after the first, for features with these `loadings`.
+def first_terms(
+    correlations: FloatArray, loadings: FloatArray, coefficients: FloatArray, corrected: bool
+) -> FloatArray:
+    """(features, features): the first terms of `correlations`, by a Newton step from the fitted rho.
 
-    The loadings are orthogonal and of the items themselves. `coefficients` is (features, terms).
+    The `loadings` are orthogonal, and were fitted to such terms if `corrected`, or else to the
+    correlations themselves. `coefficients` is (features, terms).
     """
-    latent = loadings / coefficients[:, :1]
-    rho = (latent @ latent.T).clip(-_LARGEST_RHO, _LARGEST_RHO)
-    effects = np.zeros_like(rho)
-    for a in coefficients.T[:0:-1]:
-        effects = (effects + np.outer(a, a)) * rho
-    np.fill_diagonal(effects, 0)
-    return effects * rho
+    first, fitted = np.outer(coefficients[:, 0], coefficients[:, 0]), loadings @ loadings.T
+
+    def step(rho: FloatArray, target: FloatArray) -> FloatArray:
+        rho = rho.clip(-_LARGEST_RHO, _LARGEST_RHO)
+        series, slope = np.zeros((2, *rho.shape))
+        for a in coefficients.T[::-1]:
+            slope = slope * rho + (inner := series + np.outer(a, a))
+            series = inner * rho
+        # Where the series is flat, as for two rare items that are opposed, the data says little.
+        return rho + (target - series) / np.maximum(slope, first)
+
+    rho = fitted / first
+    for _ in range(0 if corrected else _FIRST_STEPS):
+        rho = step(rho, fitted)
+    terms = first * step(rho, correlations)
+    np.fill_diagonal(terms, correlations.diagonal())
+    return terms

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pythae_bf.api import FloatArray, IntArray
-from pythae_bf.models.factor_analysis.counting import Sample, start_search
+from pythae_bf.models.factor_analysis.counting import WELL_DEFINED, Sample, start_search
 from pythae_bf.models.factor_analysis.extraction import Extraction, extract, standardised
 from pythae_bf.models.factor_analysis.rotation import rotate
 
-# A factor of factors needs three of them, each with a loading of this size.
-_FEWEST_BELOW, _HIGHER_LOADING = 3, 0.4
+# Scores share their errors, so a factor of factors needs loadings of this size.
+_HIGHER_LOADING = 0.4
 _SPLITS = 2
 
 
@@ -54,11 +54,11 @@ def hierarchy(sample: Sample, fitted: int, rng: np.random.Generator) -> Hierarch
 
 def higher_order_scores(scores: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Scores on the factors that account for the correlations between factors. May be none."""
-    if scores.shape[1] < _FEWEST_BELOW:
+    if scores.shape[1] < WELL_DEFINED:
         return scores[:, :0]
     found = extract(scores := standardised(scores), rng)
     if not found.count:
         return scores[:, :0]
     axes = rotate(found, rng)
     below = (np.abs(axes.loadings) > _HIGHER_LOADING).sum(axis=0)
-    return axes.scores(scores)[:, below >= _FEWEST_BELOW]
+    return axes.scores(scores)[:, below >= WELL_DEFINED]
