@@ -30,8 +30,7 @@ class Additive(Contract):
         else:
             assert self.model.model_config.training_data is not None
             columns = self.model.model_config.training_data.columns
-            types = columns.recognised or columns.types
-            self.log_linear = tuple(j for j, kind in enumerate(types) if kind == "count")
+            self.log_linear = tuple(j for j, kind in enumerate(columns.modelled) if kind == "count")
             self.note(
                 "The correlations between factors are those that the prior learned. The scores "
                 "correlate more, since each borrows from the others. Each latent's KL is from a "

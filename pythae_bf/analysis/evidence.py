@@ -79,7 +79,10 @@ def gather(
         if trial.refits is not None:  # Counting has told them apart, however they correlate.
             stronger[:] = -1
         for place, (k, nuisance) in enumerate(zip(active, nuisances(rows, scores), strict=True)):
-            follows[k], twins[k] = nuisance, None if stronger[place] < 0 else active[stronger[place]]
+            follows[k], twins[k] = (
+                nuisance,
+                None if stronger[place] < 0 else active[stronger[place]],
+            )
             own[k] = {
                 "level": levels[:, k],
                 "p_value": tested.p_values[place],
@@ -118,7 +121,7 @@ def _levels(profiles: Sequence[Profile], trial: Trial) -> FloatArray:
 def _copy_share(profile: Profile, units: IntArray, copied: float) -> FloatArray:
     """Per latent, the share of variance in the column, or the category, that it moves most.
 
-    A latent with less than the share `copied` of its response there is that much less like a copy of it.
+    A latent with less than the share `copied` of its response there is that much less a copy.
     """
     # A curve through a category's levels copies it in full, so chance alone would decide a tie.
     margins = np.where(np.bincount(units) > 1, _CATEGORY_MARGIN, 1)

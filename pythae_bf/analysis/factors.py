@@ -61,7 +61,9 @@ class FactorSet:
             if nuisance is not None and self.verdicts[k] != "noise":
                 said.append(nuisance.warning(names[k]))
             if twin is not None and k in self.informative:
-                said.append(f"{names[k]} has nearly the scores of {names[twin]}: they are one factor.")
+                said.append(
+                    f"{names[k]} has nearly the scores of {names[twin]}: they are one factor."
+                )
         return said
 
     def result_fields(
@@ -94,7 +96,10 @@ class FactorSet:
 
     def _latent(self, k: int, scores: FloatArray, sd: FloatArray | None) -> LatentSummary:
         evidence, twin = self.findings.evidence[k], self.findings.twins[k]
-        kl, tested = [p.kl[k] for p in self.profiles if p.kl is not None], evidence.level is not None
+        kl, tested = (
+            [p.kl[k] for p in self.profiles if p.kl is not None],
+            evidence.level is not None,
+        )
         return LatentSummary(
             name=latent_names(k + 1)[k],
             verdict=self.verdicts[k],

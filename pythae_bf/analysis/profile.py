@@ -143,7 +143,9 @@ def _errors(rows: Rows, predict: _Predictor, changes: bool = False) -> tuple[Flo
         squares = errors**2 if seen is None else errors**2 * seen
         lengths += float(np.sqrt(squares.sum(axis=1, dtype=float)).sum())
         if changes and chunk.dependence is not None:
-            squares = np.diff(errors, axis=0) ** 2 * (np.diff(chunk.dependence.groups) == 0)[:, None]
+            squares = (
+                np.diff(errors, axis=0) ** 2 * (np.diff(chunk.dependence.groups) == 0)[:, None]
+            )
             squares = squares if seen is None else squares * (seen[1:] & seen[:-1])
         by_feature += squares.sum(axis=0, dtype=float)
         start += len(chunk)
@@ -151,7 +153,7 @@ def _errors(rows: Rows, predict: _Predictor, changes: bool = False) -> tuple[Flo
 
 
 def _view_of_series(model: LatentModel, rows: Rows, baseline: _Predictor) -> tuple[Rows, bool]:
-    """The rows to judge on, and whether by their changes: if the model explains twice as much there.
+    """The rows to judge on, and whether by their changes, if it explains twice as much there.
 
     Where each column drifts on its own, true factors say little of the values themselves.
     """
@@ -159,7 +161,9 @@ def _view_of_series(model: LatentModel, rows: Rows, baseline: _Predictor) -> tup
     ordered = rows.take(np.argsort(rows.dependence.order))
     predict = _reconstruction(model, model.codes(ordered).mean)
     values, changes = (
-        1 - _errors(ordered, predict, view)[0].sum() / (_errors(ordered, baseline, view)[0].sum() or 1)
+        1
+        - _errors(ordered, predict, view)[0].sum()
+        / (_errors(ordered, baseline, view)[0].sum() or 1)
         for view in (False, True)
     )
     return (ordered, True) if changes > 2 * max(values, 0) else (rows, False)

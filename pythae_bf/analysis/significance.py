@@ -57,7 +57,8 @@ def significance(
     leading = _leading(weights, usable)
 
     views = 1 if rows.dependence is None else 2
-    p_values, held_out = np.ones(len(patterns)), 0
+    p_values: FloatArray = np.ones(len(patterns))
+    held_out = 0
     if unseen is not None and len(unseen) >= _FEWEST_ROWS and not in_series:
         fresh = unseen.take(slice(max(_FEWEST_SAMPLED, _MOST_HELD_OUT_CELLS // len(leading))))
         view, held_out = Cells.of(fresh, leading, conditional).views()[-1], len(fresh)
@@ -79,9 +80,9 @@ def significance(
 
 
 def _weights(patterns: FloatArray, rows: Rows) -> FloatArray:
-    """(features, latents), for standardised features. A feature counts for the latents that lead it.
+    """(features, latents), for standardised features, of which each counts for what leads it.
 
-    Otherwise a spurious latent would borrow from a real factor on whose features it loads by chance.
+    Otherwise a spurious latent would borrow from a real factor by its chance loadings.
     """
     squares = patterns**2
     weights = (patterns * squares / squares.sum(axis=0).clip(1e-30)).T
@@ -120,7 +121,9 @@ def _against_the_strongest(view: View, weights: FloatArray, rng: np.random.Gener
         matrix, less = (x @ x.T, least) if apart is None else (x.T @ x * apart, 0)
         return linalg.eigvalsh(matrix, subset_by_index=[side - 1] * 2)[0] - less
 
-    draws = np.clip(_WORK // (rows * columns * (side + 200) + 10 * side**3), _FEWEST_DRAWS, _MOST_DRAWS)
+    draws = np.clip(
+        _WORK // (rows * columns * (side + 200) + 10 * side**3), _FEWEST_DRAWS, _MOST_DRAWS
+    )
     null = np.array([strongest(view.surrogate(rng)) for _ in range(int(draws))])
     return _p_values(view.shared(_unit_length(weights)).sum(axis=0), null)
 

@@ -16,8 +16,8 @@ from pythae_bf.api.loggers import LoggedSeed, Logger
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore
-from pythae_bf.errors import UserError, import_extra
 from pythae_bf.api.structure import Dependence, Tie
+from pythae_bf.errors import UserError, import_extra
 
 __all__ = [
     "API_VERSION",

@@ -59,8 +59,16 @@ class Columns:
         types: Any = ("continuous",) * n
         return cls(tuple(names), types, (0.0,) * n, (1.0,) * n, (False,) * n, (None,) * n)
 
+    @property
+    def modelled(self) -> tuple[ColumnType, ...]:
+        """Each feature's type, as given or else as recognised."""
+        return self.recognised or self.types
+
     def __len__(self) -> int:
         return len(self.names)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # It cannot change, and for thousands of features a copy takes a second.
 
     def take(self, positions: Sequence[int]) -> Self:
         """The facts of some of the features.

@@ -34,7 +34,9 @@ _METHOD = (
     "slow ones."
 )
 _FAMILY = "A family of tables, such as correlated or non_linear. Repeatable. Default: all."
-_CALIBRATION = "Count false and true verdicts instead, on designs that have no factor and with some."
+_CALIBRATION = (
+    "Count false and true verdicts instead, on designs that have no factor and with some."
+)
 _BENCHMARK = {
     "calibration": (bool, "--calibration", None, _CALIBRATION),
     "methods": (list[str], "--method", "NAME", _METHOD),

@@ -92,7 +92,9 @@ def factor_levels(
         "scree": Scree(eigenvalues=whole.eigenvalues[shown], null=whole.thresholds[shown]),
     }
     # On the scale of their links, items and counts may be additive where their values are not.
-    features = [name for name, curved in zip(counted.features, counted.curved, strict=True) if curved]
+    features = [
+        name for name, curved in zip(counted.features, counted.curved, strict=True) if curved
+    ]
     return fields, _products(fitted, names, found.rows[:, counted.curved], features)
 
 

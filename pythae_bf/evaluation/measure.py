@@ -15,7 +15,17 @@ from pythae_bf.adapters import adapt
 from pythae_bf.adapters.additive import Additive
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.profile import Profile, profile
-from pythae_bf.api import Codes, Evaluation, Evaluator, FloatArray, LatentModel, Need, Rows, Seed, Skipped
+from pythae_bf.api import (
+    Codes,
+    Evaluation,
+    Evaluator,
+    FloatArray,
+    LatentModel,
+    Need,
+    Rows,
+    Seed,
+    Skipped,
+)
 from pythae_bf.errors import CheckpointError
 from pythae_bf.trainers.device import resolve_device
 

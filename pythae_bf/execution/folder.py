@@ -255,6 +255,8 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
     for key in ("keep_outliers", "as_is"):
         new["data"].pop(key, None)
         stored.get("data", {}).pop(key, None)
+    if "dependence" not in stored.get("data", {}):  # `as_begun` has set what its release did
+        new["data"] = {k: v for k, v in new["data"].items() if k not in ("dependence", "keep_ties")}
     new["data"]["source"] = stored.get("data", {}).get("source")
     if set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
         new["seeds"] = stored.get("seeds")

@@ -15,7 +15,12 @@ _IMAGE_RULES = ("pages", "stretch", "signals")
 
 def with_outliers(data: DataOptions) -> DataOptions:
     """The data as format version 1 read it."""
-    return data.model_copy(update={"keep_outliers": True})
+    plain = {
+        "keep_outliers": True,
+        "keep_ties": True,
+        "dependence": data.dependence or "independent",
+    }
+    return data.model_copy(update=plain)
 
 
 def with_first_image_rules(config: StudyConfig, out: Folder) -> StudyConfig:

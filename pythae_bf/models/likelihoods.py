@@ -275,9 +275,7 @@ class NegativeBinomial(Poisson):
     def distribution(
         self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
     ) -> Distribution:
-        # Past this it is a Poisson, and the differences of lgamma lose their digits.
-        log_theta = state["log_theta"].clamp(max=8)
-        logits = self._log_rate(output, state, target, observed) - log_theta
+        log_theta, logits = self._parameters(output, state, target, observed)
         kind = _PreciseNegativeBinomial if "large" in state else distributions.NegativeBinomial
         return kind(log_theta.exp(), logits=logits, validate_args=False)
 
@@ -285,10 +283,17 @@ class NegativeBinomial(Poisson):
         self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """Each cell's first and negated second derivative of log p by the output."""
-        log_theta = state["log_theta"].clamp(max=8)
-        share = (self._log_rate(output, state, target, observed) - log_theta).sigmoid()
+        log_theta, logits = self._parameters(output, state, target, observed)
+        share = logits.sigmoid()
         expected = (target + log_theta.exp()) * share
-        return target - expected, expected * (1 - share)
+        return target - expected, expected.addcmul(expected, share, value=-1)
+
+    def _parameters(
+        self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        # Past this it is a Poisson, and the differences of lgamma lose their digits.
+        log_theta = state["log_theta"].clamp(max=8)
+        return log_theta, self._log_rate(output, state, target, observed) - log_theta
 
 
 class _PrecisePoisson(distributions.Poisson):

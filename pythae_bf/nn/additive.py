@@ -94,7 +94,7 @@ class AdditiveDecoder(BaseDecoder):
     derived: Tensor | None
     """Marks the copies and totals of other features, which say nothing new of the latents."""
     effective_rows: Tensor | None
-    """Where the training rows depend on each other, the most independent ones that they are worth."""
+    """Where the training rows depend on each other, the most that they are worth."""
 
     def __init__(
         self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
@@ -137,10 +137,12 @@ class AdditiveDecoder(BaseDecoder):
         Nor do any others where the rows are worth only a few: a loss that takes those as
         independent would fit their chance correlations, and undo generalised least squares.
         """
-        weight = self.weight
+        weight: Tensor = self.weight
         if self.effective_rows is not None:
             learns = self.effective_rows >= FEWEST_EFFECTIVE_ROWS
-            weight = weight.where(learns if self.typed is None else learns | self.typed, weight.detach())
+            weight = weight.where(
+                learns if self.typed is None else learns | self.typed, weight.detach()
+            )
         if self.typed is None:
             return weight
         return torch.cat([weight[:, :1], weight[:, 1:] * ~self.typed], dim=1)

@@ -54,7 +54,7 @@ def run_calibration(
     -------
     DataFrame
         A row for each table, as in draws.csv: its true ``factors``, how many of them came out solid
-        (``true_solid``), and how many other latents were informative (``false``) or ``false_solid``.
+        (``true_solid``), and how many others were informative (``false``) or ``false_solid``.
     """
     if draws < 1 or first_draw < 0:
         raise ConfigError(

@@ -170,7 +170,9 @@ def _shares(make: _Maker) -> pd.DataFrame:
     """Percentages of 3 to 8 more columns, or of the whole table, whose parts differ in size."""
     table = make.table(make.normal())
     whole = make.coin()
-    logs = table if whole else pd.DataFrame(make.rng.standard_normal((len(table), make.between(3, 8))))
+    logs = (
+        table if whole else pd.DataFrame(make.rng.standard_normal((len(table), make.between(3, 8))))
+    )
     parts = np.exp(0.6 * logs + make.rng.normal(0, 0.7, logs.shape[1]))
     shares = parts.div(parts.sum(axis=1) / 100, axis=0).round(make.between(2, 4))
     return shares if whole else table.join(shares.add_prefix("part"))

@@ -37,7 +37,9 @@ def select(results: Results, matrix: FloatArray) -> Selection:
     """
     factors = results.informative[:MOST_FACTORS]
     # Where there is room, the latents that were turned down are shown too, to let the reader judge.
-    noise = [k for k, latent in enumerate(results.latents) if latent.verdict in ("noise", "artefact")]
+    noise = [
+        k for k, latent in enumerate(results.latents) if latent.verdict in ("noise", "artefact")
+    ]
     latents = factors + noise[: max(0, _COLUMNS_WITH_NOISE - len(factors))] or [0]
     if len(latents) == len(results.latents) - 1:  # one more column, whether merged or not
         latents = [*range(len(results.latents))]

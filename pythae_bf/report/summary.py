@@ -160,8 +160,8 @@ def _tested(results: Results) -> list[str]:
     chance = _CHANCE[results.null_test.dependence]
     if not results.informative:
         return [
-            f"Nothing that the model learned stands out from {chance}. Either the features share no "
-            "structure, or too little for this model to find in this many rows."
+            f"Nothing that the model learned stands out from {chance}. Either the features share "
+            "no structure, or too little for this model to find in this many rows."
         ]
     sentences = []
     if solid := _named(results, "solid"):
@@ -207,7 +207,9 @@ def _named(results: Results, verdict: Verdict) -> list[str]:
 def _left_out(results: Results) -> list[str]:
     noise, artefacts, sentences = _named(results, "noise"), _named(results, "artefact"), []
     if noise and results.informative:
-        sentences.append(f"{counted(len(noise), 'further candidate')} could not be told from noise.")
+        sentences.append(
+            f"{counted(len(noise), 'further candidate')} could not be told from noise."
+        )
     if artefacts:
         sentences.append(
             f"{in_prose(artefacts)} {'is an artefact' if len(artefacts) == 1 else 'are artefacts'} "
@@ -274,7 +276,7 @@ def _fit(results: Results) -> list[str]:
     where = f"{rows} that it never saw" if results.data.split.get("test") else f"these {rows}"
     if results.of_changes:
         return [
-            "Each feature also drifts on its own, so shares of variance are those of the changes from "
-            f"row to row. The model reproduces {percent(results.r2.mean)} of that in {where}."
+            "Each feature also drifts on its own, so shares of variance are those of the changes "
+            f"from row to row. The model reproduces {percent(results.r2.mean)} of that in {where}."
         ]
     return [f"The model reproduces {percent(results.r2.mean)} of the variance in {where}."]

@@ -67,8 +67,8 @@ def find_dependence(values: RowStore, clues: Clues) -> tuple[Dependence, str] | 
     x = _ranks(values[own])
     if _depends(x, series(len(own))) and not _merely_sorted(x, own, clues):
         return series(rows), "neighbouring rows are alike, as in a time series"
-    if (codes := _copies(values)) is not None:
-        return grouped(codes), f"{rows - int(codes.max()) - 1:,} rows are copies of others"
+    if (alike := _copies(values)) is not None:
+        return grouped(alike), f"{rows - int(alike.max()) - 1:,} rows are copies of others"
     return None
 
 

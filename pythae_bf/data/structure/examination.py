@@ -89,7 +89,11 @@ def _clues(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Role
         is_number = cells.dtype.kind == "f"
         whole = not is_number or not (cells.dropna() % 1).any()
         label = not is_number or inferred.get(name) == types.IDENTIFIER
-        many = count >= _FEWEST_SUBJECTS if subject else count >= max(_FEWEST_UNNAMED, len(codes) ** 0.5)
+        many = (
+            count >= _FEWEST_SUBJECTS
+            if subject
+            else count >= max(_FEWEST_UNNAMED, len(codes) ** 0.5)
+        )
         if many and whole and (subject or label) and name not in roles.conditions:
             if count < len(codes) and (name not in dataset.features or _is_bare(words[name])):
                 identifiers[name] = codes

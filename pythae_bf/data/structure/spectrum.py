@@ -42,7 +42,9 @@ class Spectrum:
             x[own] = fft.dct(stack, axis=1, norm="ortho").reshape(-1, x.shape[1])
         # A mean's variance goes by its group's size, and any other coefficient's by its frequency.
         rank = np.argsort(np.argsort(waves / sizes, kind="stable")) - (waves == 0).sum()
-        octaves = np.where(waves, np.log2(1 + rank.clip(0) / _SLOWEST_BAND / 2), -np.log2(sizes + 1))
+        octaves = np.where(
+            waves, np.log2(1 + rank.clip(0) / _SLOWEST_BAND / 2), -np.log2(sizes + 1)
+        )
         return cls(x, np.unique(np.floor(2 * octaves), return_inverse=True)[1], waves)
 
     def take(self, index: IntArray) -> Self:
@@ -92,5 +94,5 @@ def interpolated(x: FloatArray, dependence: Dependence | None) -> FloatArray:
             ends = known[(after - 1).clip(0)], known[after.clip(max=len(known) - 1)]
             weights = [(groups[end] == groups) / (np.abs(end - rows) + 1e-9) for end in ends]
             bridge = sum(w * column[end] for w, end in zip(weights, ends, strict=True))
-            column[:] = bridge / sum(weights).clip(1e-30)
+            column[:] = bridge / (weights[0] + weights[1]).clip(1e-30)
     return np.nan_to_num(x)[np.argsort(order)]

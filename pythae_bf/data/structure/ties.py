@@ -146,7 +146,11 @@ def _sum_of(x: FloatArray, column: int, others: IntArray) -> Tie | None:
     features = tuple(sorted([column, *parts.tolist()]))
     if len(parts) == 1:
         return Tie("copy", features, features[1])
-    return Tie("shares", features) if _sum_is_constant(x[:, features]) else Tie("total", features, column)
+    return (
+        Tie("shares", features)
+        if _sum_is_constant(x[:, features])
+        else Tie("total", features, column)
+    )
 
 
 def _sum_is_constant(x: FloatArray) -> bool:

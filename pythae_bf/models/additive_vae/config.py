@@ -19,6 +19,8 @@ _USUAL_LATENTS = 30
 # Seeds may count a few more.
 _SPARE_LATENTS = 3
 _STEPS = 200
+# Past so many typed features, the start is all the closer to the end.
+_FULLY_TRAINED, _FEWEST_STEPS = 500, 60
 _FEWEST_ROWS, _MOST_CELLS = 48, 2**19
 # The learning rate falls between epochs, so they are kept short.
 _STEPS_PER_EPOCH = 20
@@ -77,7 +79,7 @@ def _count(rows: Rows, types: np.ndarray) -> int:
 def additive_defaults(data: DataShape) -> Defaults:
     """About 200 steps at a falling rate, since training starts close to its end."""
     batch = min(max(64, data.rows // 100), 512)
-    held_out = 1024
+    held_out, steps = 1024, _STEPS
     # A factor needs two features.
     model: dict[str, Any] = {"latent_dim": min(math.prod(data.shape) // 2 + 1, _USUAL_LATENTS)}
     if data.training is not None and not data.training.is_image:
@@ -85,10 +87,11 @@ def additive_defaults(data: DataShape) -> Defaults:
         if (types != "continuous").any():
             model["typed"] = True
             batch, held_out = (min(size, rows_at_once(len(types))) for size in (batch, held_out))
+            steps = max(_FEWEST_STEPS, min(steps, _STEPS * _FULLY_TRAINED // len(types)))
         if len(types) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
             found = _count(data.training, types) + _SPARE_LATENTS
             model["latent_dim"] = max(model["latent_dim"], min(found, len(types) // 2 + 1))
-    epochs = math.ceil(_STEPS / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
+    epochs = math.ceil(steps / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
     return Defaults(
         model=model,
         network={"name": "additive"},

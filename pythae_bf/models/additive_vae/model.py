@@ -15,6 +15,7 @@ from torch.distributions import Distribution, MultivariateNormal
 from pythae_bf.api import FloatArray, IntArray, Rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig, rows_at_once
+from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
 from pythae_bf.models.additive_vae.initialization import (
     Slopes,
     log_linear_rank,
@@ -74,12 +75,14 @@ def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
         raise ConfigError(problem, path="model.typed")
     columns = config.training_data.columns
     kinds = {"binary": "ordinal", "categorical": "continuous"}
-    types: Any = tuple(kinds.get(kind, kind) for kind in columns.recognised or columns.types)
+    types: Any = tuple(kinds.get(kind, kind) for kind in columns.modelled)
     columns = replace(columns, types=types, category=(None,) * len(types))
     model = ObservationModel(None, columns, (len(types),))
     for block in model.blocks:
         if block.likelihood.name == "gaussian":
             block.description = "The other features have normal noise, each of its own size."
+        elif block.likelihood.name == "negative_binomial":
+            block.likelihood = TabulatedNegativeBinomial()
     return model
 
 
@@ -190,7 +193,9 @@ class AdditiveVAE(BfVAE):
         """
         data = self.model_config.training_data
         rows = replace(rows, columns=data.columns if self.model_config.typed and data else None)
-        return working_table(rows, modelled_types(rows), self.decoder.basis, rng, self.model_config.counting)
+        return working_table(
+            rows, modelled_types(rows), self.decoder.basis, rng, self.model_config.counting
+        )
 
     def posterior(self, batch: Batch) -> Distribution:
         slopes = None if self.decoder.typed is None else self._slopes(batch)
@@ -230,7 +235,15 @@ class AdditiveVAE(BfVAE):
         # The constant rounds off the corner of each norm at 0.
         curved = power[:, 1:].sum(dim=1) / noise.detach() + 1e-4
         whole = curved + power[:, 0] / noise.detach()
-        overlap = whole.sqrt().sum() - whole.sum(dim=0).clamp(min=1e-12).sqrt().sum()
+        own = whole
+        if self._only_counts() and decoder.used:
+            # A factor that raises the total lowers every other share, and is no overlap for that.
+            lines = decoder.weight[:, 0]
+            own = (
+                curved
+                + (lines - lines.detach().median(dim=1, keepdim=True)[0]).square() / noise.detach()
+            )
+        overlap = own.sqrt().sum() - own.sum(dim=0).clamp(min=1e-12).sqrt().sum()
         chance = 1 / math.sqrt(step.dataset_size)
         if decoder.effective_rows is not None:
             chance = math.sqrt(chance**2 + 1 / float(decoder.effective_rows))

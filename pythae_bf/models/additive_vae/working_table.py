@@ -43,7 +43,7 @@ def modelled_types(rows: Rows) -> np.ndarray:
     """Each feature's type, given or else recognised. A category's levels count as continuous."""
     if rows.columns is None or rows.is_image:
         return np.full(len(rows.features), "continuous")
-    types = np.array(rows.columns.recognised or rows.columns.types)
+    types = np.array(rows.columns.modelled)
     return np.where(types == "categorical", "continuous", types)
 
 
@@ -63,7 +63,9 @@ def working_table(
     if items.any():
         hermite = np.tile(continuous_coefficients(), (len(types), 1))
         hermite[items] = [hermite_coefficients(x[seen[:, j], j]) for j in np.flatnonzero(items)]
-    if counts.any():
+    if counts.all():  # Picking the columns would copy a large table twice.
+        x = _normalised(x, seen, rows, counts, basis)
+    elif counts.any():
         x[:, counts] = _normalised(x[:, counts], seen[:, counts], rows, counts, basis)
     effects = None
     if rows.conditions is not None:

@@ -1,8 +1,10 @@
 """What known conditions add to each feature: a regression on its observed cells."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from pythae_bf.api import BoolArray, FloatArray
+from pythae_bf.api import BoolArray, FloatArray, IntArray
 
 _RIDGE = 1e-6
 """Per row. The indicators of a category add up to the intercept, so something must choose."""
@@ -20,24 +22,29 @@ def condition_effects(
     rows, count, width = terms.shape
     flat, straight = terms.reshape(rows, -1), np.arange(count * width) % width == 0
     effects, offset = np.zeros((count * width, x.shape[1])), np.zeros(x.shape[1])
-    # Features with the same gaps share one solve.
-    _, first, pattern = np.unique(
-        np.packbits(seen, axis=0), axis=1, return_index=True, return_inverse=True
-    )
-    for number, known in enumerate(seen.T[first]):
-        own = np.flatnonzero(pattern.ravel() == number)
+    for known, own in _alike_in_gaps(seen):
         if not known.any():
             continue
-        y, fits = x[np.ix_(known, own)], []
+        y, fits = x if known.all() and len(own) == x.shape[1] else x[np.ix_(known, own)], []
+        variance = y.var(axis=0)
         for used in (straight, straight | curved.repeat(width)):
             design = flat[np.ix_(known, used)]
             design = design - design.mean(axis=0)
             gram = design.T @ design + _RIDGE * len(y) * np.eye(design.shape[1])
-            weights = np.zeros((count * width, len(own)))
-            weights[used] = np.linalg.solve(gram, design.T @ y)
-            fits.append((weights, (y - design @ weights[used]).var(axis=0), len(y) - used.sum()))
+            weights, products = np.zeros((count * width, len(own))), design.T @ y
+            weights[used] = slopes = np.linalg.solve(gram, products)
+            left = variance - (slopes * products).sum(axis=0) / len(y)
+            fits.append((weights, left.clip(0), len(y) - used.sum()))
         (lines, left, _), (curves, less, spare) = fits
         bends = (left - less) * spare > evidence * curved.sum() * less
         effects[:, own] = np.where(bends, curves, lines)
         offset[own] = y.mean(axis=0) - flat[known].mean(axis=0) @ effects[:, own]
     return effects.reshape(count, width, -1), offset
+
+
+def _alike_in_gaps(seen: BoolArray) -> Iterator[tuple[BoolArray, IntArray]]:
+    """Each set of rows that some features were seen in, and those features: they share a solve."""
+    sets: dict[bytes, list[int]] = {}
+    for j, packed in enumerate(np.packbits(seen.T, axis=1)):
+        sets.setdefault(packed.tobytes(), []).append(j)
+    return ((seen[:, own[0]], np.array(own)) for own in sets.values())

@@ -42,7 +42,8 @@ class Sample:
     def columns(self, chosen: IntArray) -> "Sample":
         if len(chosen) == self.x.shape[1]:
             return self
-        hermite, straight = (a if a is None else a[chosen] for a in (self.hermite, self.straight))
+        hermite = None if self.hermite is None else self.hermite[chosen]
+        straight = None if self.straight is None else self.straight[chosen]
         return replace(self, x=self.x[:, chosen], hermite=hermite, straight=straight)
 
 
@@ -81,7 +82,9 @@ def start_search(
     if len(x) - sample.spent < _FEWEST_ROWS or x.shape[1] < 2:
         return rows, None
     clipped = standardised(completed(x.clip(-CLIP, CLIP), rng))
-    analyse = partial(extract, rng=rng, count=count, hermite=sample.hermite, alpha=sample.criteria.alpha)
+    analyse = partial(
+        extract, rng=rng, count=count, hermite=sample.hermite, alpha=sample.criteria.alpha
+    )
     dependence = sample.dependence and sample.dependence.take(distinct)
     if dependence is None:
         analysed, whole = clipped, analyse(clipped, spent=sample.spent)
@@ -203,7 +206,9 @@ class Search:
         lines = [g for g in groups if straight is not None and straight[g.features].mean() > 0.5]
         others = [g for g in groups if all(g is not line for line in lines)]
         joined = [*lines, *join_curves(self.rows, others)]
-        tidy = len(groups) == len(led) and all(len(group.features) >= WELL_DEFINED for group in joined)
+        tidy = len(groups) == len(led) and all(
+            len(group.features) >= WELL_DEFINED for group in joined
+        )
         if len(joined) > 2 and (straight is None or not straight.all()):
             kept = without_products(np.column_stack([group.scores for group in joined]))
             joined = [joined[k] for k in kept]

@@ -49,7 +49,9 @@ def generalised_slopes(
     cells = Spectrum.of(interpolated(x, dependence), dependence)
     terms, weights = Spectrum.of(scores, dependence), np.ones((len(x), 1))
     for _ in range(_ROUNDS):
-        slopes = np.linalg.lstsq(terms.coefficients * weights, cells.coefficients * weights, None)[0]
+        slopes = np.linalg.lstsq(terms.coefficients * weights, cells.coefficients * weights, None)[
+            0
+        ]
         noise = replace(cells, coefficients=cells.coefficients - terms.coefficients @ slopes)
         variances = noise.variances().mean(axis=1)
         weights = variances.clip(1e-3)[cells.bands, None] ** -0.5

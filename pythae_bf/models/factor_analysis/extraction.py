@@ -53,7 +53,9 @@ def standardised(x: FloatArray) -> FloatArray:
     return (x - x.mean(axis=0)) / np.where(spread > 1e-8, spread, np.inf)
 
 
-def tracy_widom_threshold(rows: FloatArray, features: FloatArray, alpha: float = Criteria.alpha) -> FloatArray:
+def tracy_widom_threshold(
+    rows: FloatArray, features: FloatArray, alpha: float = Criteria.alpha
+) -> FloatArray:
     """A bound on the largest eigenvalue of the correlations of independent columns.
 
     They pass it with a chance of `alpha` at most. It takes the Tracy-Widom centring and scaling of
@@ -104,7 +106,9 @@ def _extract(
     sought: int = _FIRST_DIRECTIONS,
 ) -> Extraction:
     features = root.shape[1]
-    variance = (root**2).sum(axis=0)
+    variance = np.einsum("ij,ij->j", root, root)
+    if len(root) > _EXACT_SIZE:
+        root = root.astype(np.float32)
     noise = _first_noise(root, rows) if noise is None else noise
     most = min(sought, most_directions(rows, features)) if count is None else count
     width = min(most + _SPARE_DIRECTIONS, rows - 1, features)
@@ -113,7 +117,7 @@ def _extract(
     subspace: FloatArray = rng.standard_normal((len(root), width))
     fitted = -1
     for _ in range(40):
-        scaled = root / np.sqrt(noise)
+        scaled = root / np.sqrt(noise).astype(root.dtype)
         values, subspace, vectors = _leading(scaled, subspace, sweeps=1 if fitted >= 0 else 2)
         above = int(np.argmin(np.append(values > threshold, False)))
         before, fitted = fitted, min(most, above if count is None else width)
@@ -148,7 +152,7 @@ def _first_noise(root: FloatArray, rows: int) -> FloatArray:
     features = root.shape[1]
     if features > _MOST_PAIRED_FEATURES:
         return np.ones(features)
-    single = root.astype(np.float32)
+    single = root.astype(np.float32, copy=False)
     correlations = np.abs(single.T @ single)
     np.fill_diagonal(correlations, 0)
     largest = correlations.max(axis=1).astype(float)
@@ -163,8 +167,9 @@ def _leading(
     if len(root) <= _EXACT_SIZE:
         subspace = linalg.eigh(root @ root.T)[1][:, -subspace.shape[1] :]
     else:
+        subspace = subspace.astype(root.dtype)
         for _ in range(sweeps):
             subspace = linalg.qr(root @ (root.T @ subspace), mode="economic")[0]
-    vectors = root.T @ subspace
+    vectors = (root.T @ subspace).astype(float)
     values, turn = linalg.eigh(vectors.T @ vectors)
     return values[::-1], subspace, vectors @ turn[:, ::-1]

@@ -40,7 +40,7 @@ def continuous_coefficients() -> FloatArray:
 def first_terms(
     correlations: FloatArray, loadings: FloatArray, coefficients: FloatArray, corrected: bool
 ) -> FloatArray:
-    """(features, features): the first terms of `correlations`, by a Newton step from the fitted rho.
+    """The first terms of `correlations`, by a step of Newton's method from the fitted rho.
 
     The `loadings` are orthogonal, and were fitted to such terms if `corrected`, or else to the
     correlations themselves. `coefficients` is (features, terms).
@@ -56,7 +56,7 @@ def first_terms(
         # Where the series is flat, as for two rare items that are opposed, the data says little.
         return rho + (target - series) / np.maximum(slope, first)
 
-    rho = fitted / first
+    rho: FloatArray = fitted / first
     for _ in range(0 if corrected else _FIRST_STEPS):
         rho = step(rho, fitted)
     terms = first * step(rho, correlations)

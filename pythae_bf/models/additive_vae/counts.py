@@ -1,0 +1,42 @@
+"""The negative binomial for thousands of mostly small counts."""
+
+import torch
+from torch import Tensor, distributions
+from torch.nn import functional
+
+from pythae_bf.api.likelihoods import State
+from pythae_bf.models.likelihoods import NegativeBinomial
+
+_TABULATED = 32
+
+
+class TabulatedNegativeBinomial(NegativeBinomial):
+    """The same distribution, with lgamma left to the few large counts. It cannot be stacked."""
+
+    def distribution(
+        self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
+    ) -> distributions.Distribution:
+        log_theta, logits = self._parameters(output, state, target, observed)
+        return _Tabulated(log_theta.exp(), logits)
+
+
+class _Tabulated(distributions.NegativeBinomial):
+    def __init__(self, theta: Tensor, logits: Tensor) -> None:
+        super().__init__(theta, logits=logits, validate_args=False)
+        self._theta = theta
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        theta, logits = self._theta, self.logits
+        if value.shape != logits.shape:
+            return super().log_prob(value)
+        steps = torch.arange(_TABULATED, device=value.device)[:, None]
+        table = functional.pad(((theta + steps) / (steps + 1)).log().cumsum(dim=0), (0, 0, 1, 0))
+        index = value.clamp(0, _TABULATED).long()
+        cells = table.gather(0, index) + value * logits
+        cells = cells - (theta + value) * functional.softplus(logits)
+        rest = (index != value).nonzero(as_tuple=True)
+        # In single precision the differences of lgamma lose their digits.
+        parts = theta[rest[1]], logits[rest], value[rest]
+        theta, logits, large = (part.cpu().double() for part in parts)
+        exact = distributions.NegativeBinomial(theta, logits=logits, validate_args=False)
+        return cells.index_put(rest, exact.log_prob(large).to(cells))
