@@ -12,7 +12,7 @@ from pythae_bf.data.sparse import column_range
 from pythae_bf.data.stores import LazyRows
 
 # Rows that are decoded once per latent and point at which it is averaged out.
-_PROBE_ROWS = 2000
+_PROBE_ROWS, _FEWEST_PROBED, _PROBE_CELLS = 2000, 500, 1_000_000
 _PROBE_IMAGES = 64
 _AVERAGED_POINTS = 6
 # Rows that are decoded once per latent and point of a response curve.
@@ -177,9 +177,11 @@ def _probe(rows: Rows, held_out: Rows) -> Rows:
     """
     if held_out.is_image:
         return held_out.take(slice(_PROBE_IMAGES))
-    if held_out.dependence is not None and held_out.dependence.kind == "series":
-        return held_out.take(slice(_PROBE_ROWS))  # It may well leave the range of the past.
-    probe, (low, high) = held_out.take(slice(_PROBE_ROWS)), column_range(rows.x)
+    size = min(_PROBE_ROWS, max(_FEWEST_PROBED, _PROBE_CELLS // len(rows.features)))
+    probe = held_out.take(slice(size))
+    if probe.dependence is not None and probe.dependence.kind == "series":
+        return probe  # It may well leave the range of the past.
+    low, high = column_range(rows.x)
     if isinstance(probe.x, np.ndarray):
         return replace(probe, x=probe.x.clip(low, high))
     return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
@@ -216,7 +218,7 @@ def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) 
 def _partial_dependence(
     model: LatentModel, rows: Rows, codes: Codes
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Slope, spread and pattern of each feature's partial dependence (Friedman, 2001) on each latent."""
+    """Slope, spread and pattern of the partial dependence (Friedman, 2001) on each latent."""
     probe = next(rows.take(slice(_CURVE_IMAGES if rows.is_image else _CURVE_ROWS)).chunks())
     slopes, spreads, patterns = np.zeros((3, model.latent_dim, len(rows.features)))
     for k, scores in enumerate(codes.mean.T):

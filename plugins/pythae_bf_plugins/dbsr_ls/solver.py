@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf_plugins.dbsr_ls.anderson import Anderson
@@ -119,7 +120,13 @@ def _operators(x: FloatArray, step: float) -> tuple[_Map, _Map]:
     n_rows, n_features = x.shape
     if n_features <= n_rows:
         gram = x.T @ x
-        inverse = np.linalg.inv(np.eye(n_features) + step * gram)
+        inverse = _inverse(np.eye(n_features) + step * gram)
         return gram.dot, inverse.dot
-    inverse = np.linalg.inv(np.eye(n_rows) / step + x @ x.T)
+    inverse = _inverse(np.eye(n_rows) / step + x @ x.T)
     return lambda c: x.T @ (x @ c), lambda c: c - x.T @ (inverse @ (x @ c))
+
+
+def _inverse(positive_definite: FloatArray) -> FloatArray:
+    """By Cholesky's factor, which is a third of the work of a general inverse."""
+    upper = lapack.dpotri(lapack.dpotrf(positive_definite)[0], overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T
