@@ -47,7 +47,7 @@ def count_levels(trained: TrainedSeed) -> Counted | None:
     if model.decoder.bias.device.type != "cpu":
         model = copy.deepcopy(model).cpu()
     table, used = model.working_table(rows, rng), model.decoder.used
-    if (found := hierarchy(table.analysed, used, rng)) is None:
+    if (found := hierarchy(table.analysed, rng, used)) is None:
         return None
     scores = {
         criterion: z

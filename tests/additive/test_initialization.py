@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from sklearn.decomposition import FactorAnalysis
 from sklearn.preprocessing import scale
 
-from pythae_bf.models.factor_analysis.counting import Sample, first_scores, scree_elbows
-from pythae_bf.models.factor_analysis.extraction import extract
+from pythae_bf.models.factor_analysis.counting import Sample, first_scores, scree_elbow
+from pythae_bf.models.factor_analysis.criteria import Criteria
+from pythae_bf.models.factor_analysis.extraction import extract, tracy_widom_threshold
 from pythae_bf.models.factor_analysis.rotation import rotate
 from pythae_bf.recovery.benchmark import matched_correlation
 
@@ -90,13 +91,23 @@ def test_pairs_of_similar_items_do_not_break_up_the_traits():
     x += np.repeat(wording, 2, axis=1)
     assert extract(scale(x), np.random.default_rng(0)).count > 6
     assert start(x)[1].shape[1] == 3
+    every = Sample(scale(x), criteria=Criteria(level="parallel analysis"))
+    assert first_scores(every, 30, np.random.default_rng(0))[1].shape[1] > 4
 
 
-def test_an_elbow_follows_major_directions_only():
-    assert scree_elbows(np.array([9, 6, 5, 1.5, 1.3, 0.6, 0.2])) == [3, 5]
+def test_the_elbow_is_the_steepest_fall_after_a_major_direction():
+    assert scree_elbow(np.array([9, 6, 5, 1.5, 1.3, 0.6, 0.1]), Criteria()) == 3
+    assert scree_elbow(np.array([9, 6, 5, 1.5, 1.3, 0.6, 0.1]), Criteria(major=0.5)) == 6
     fading = np.array([6, 5, 4.5, 3.4, 3, 2.8])
-    assert scree_elbows(fading) == []
-    assert scree_elbows(fading, or_steepest=True) == [3]
+    assert scree_elbow(fading, Criteria()) is None
+    assert scree_elbow(fading, Criteria(elbow=1.3)) == 3
+
+
+@pytest.mark.parametrize(("alpha", "quantile"), [(0.05, 0.9793), (0.01, 2.0234)])
+def test_the_threshold_has_the_quantiles_of_tracy_and_widoms_table(alpha, quantile):
+    # With both roots at 10, Johnstone's centre is 400 and his scale 20 / 5^(1/3).
+    found = (101 * tracy_widom_threshold(101, 100, alpha) - 400) / (20 / 5 ** (1 / 3))
+    assert found == pytest.approx(quantile, abs=0.02)
 
 
 @pytest.mark.parametrize(("most", "count", "expected"), [(2, None, 2), (9, 3, 3), (9, 6, 6)])

@@ -40,8 +40,8 @@ def test_a_general_factor_is_a_level_only_where_the_factors_correlate(factors, s
 
 def test_a_study_stores_its_counts_and_nests_facets_under_their_traits(tmp_path):
     study = bf.run(traits_with_facets(), tmp_path, **BRIEF)
-    assert json.loads((tmp_path / "results.json").read_text("utf-8"))["factor_counts"] == [2, 8]
-    assert bf.load(tmp_path).factor_counts == [2, 8]
+    assert json.loads((tmp_path / "results.json").read_text("utf-8"))["factor_counts"] == [8, 2]
+    assert bf.load(tmp_path).factor_counts == [8, 2]
     assert "also supports 2 factors" in study.summary()
     traits = [
         [{name[:3] for name in child.factor.leading} for child in branch.children]

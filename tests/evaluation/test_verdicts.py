@@ -41,3 +41,42 @@ def test_one_wild_test_cell_removes_no_factor():
     row = (clean.latents["split"] == "test").to_numpy().argmax()
     table[row, clean.loadings.loc["z1"].abs().to_numpy().argmax()] = 25
     assert default_study(table).informative == clean.informative == [0, 1, 2]
+
+
+BRIEF = {"training": {"num_epochs": 3}}
+
+
+def test_a_total_and_a_copy_make_no_factor_and_harm_none(tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.normal(size=(400, 2)), 4, axis=1) + 0.7 * rng.normal(size=(400, 8))
+    table = pd.DataFrame(x, columns=[*"abcdefgh"]).assign(total=x.sum(axis=1), copy=-3 * x[:, 0])
+    study = default_study(table, out=tmp_path, **BRIEF)
+    assert study.factors["verdict"].tolist()[:3] == ["solid", "solid", "inactive"]
+    np.testing.assert_allclose(study.loadings["copy"], -study.loadings["a"], atol=0.05)
+    changed = table.assign(total=0.0, copy=1.0)
+    np.testing.assert_allclose(bf.load(tmp_path).encode(changed), study.encode(table), atol=1e-5)
+    # A null model that is made to find two factors can separate them, too.
+    assert study.results.evaluators["fvh_lt"].lssi_reference > 0.1
+    assert "keeps the 2 ties" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_shares_of_unrelated_parts_are_an_artefact():
+    parts = np.random.default_rng(0).lognormal([2, 1, 0, 0, 0, 0], 0.7, (400, 6))
+    study = default_study(parts / parts.sum(axis=1, keepdims=True), **BRIEF)
+    assert study.informative == []
+    assert study.factors["verdict"].iloc[0] == "artefact"
+    assert "an artefact of how the table was built" in study.summary()
+
+
+def test_of_repeated_measures_only_the_true_factor_is_found(tmp_path):
+    rng, subjects = np.random.default_rng(0), np.arange(400) // 10
+    levels = rng.normal(size=(40, 14))
+    levels[:, :5] = 0.5 * levels[:, :5] + rng.normal(size=(40, 1))
+    table = pd.DataFrame(rng.normal(levels[subjects], 0.4)).add_prefix("v").assign(id=subjects)
+    study = default_study(table, out=tmp_path, **BRIEF)
+    assert study.informative == [0]
+    assert study.factors["verdict"].iloc[0] == "solid"
+    assert set(study.loadings.iloc[0].abs().nlargest(5).index) == {f"v{j}" for j in range(5)}
+    assert "taken as groups, since rows with the same" in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )

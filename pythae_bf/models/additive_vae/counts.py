@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, distributions
 from torch.nn import functional
 
-from pythae_bf.api.likelihoods import State
-from pythae_bf.models.likelihoods import NegativeBinomial
+from pythae_bf.models.likelihoods import NegativeBinomial, State
 
 _TABULATED = 32
 

@@ -30,7 +30,7 @@ class Hierarchy:
     """For each of some halves of the rows, the scores of `rows` under a fit to that half."""
 
 
-def hierarchy(sample: Sample, fitted: int, rng: np.random.Generator) -> Hierarchy | None:
+def hierarchy(sample: Sample, rng: np.random.Generator, fitted: int = 0) -> Hierarchy | None:
     """Every level that counting weighs, and any factors of the broadest one's factors.
 
     The refits have `fitted` factors, and where curves may have been joined also every direction.

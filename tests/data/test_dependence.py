@@ -1,0 +1,107 @@
+"""Noticing rows that depend on each other, and splitting them accordingly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from pythae_bf.data import DataOptions, prepare, read
+from pythae_bf.data.overview import overview
+from pythae_bf.data.structure.dependence import grouped, series
+from pythae_bf.data.structure.spectrum import Spectrum, interpolated
+from pythae_bf.errors import DataError
+
+
+def noise(rows=300, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 6))).add_prefix("v")
+
+
+def one_factor(rows=300):
+    return noise(rows) * 0.4 + noise(rows, 1).iloc[:, :1].to_numpy()
+
+
+def repeated(name="subject_id"):
+    table = noise(30, 1).loc[np.arange(300) // 10].reset_index(drop=True) + 0.7 * noise()
+    return table.assign(**{name: 100 + np.arange(300) // 10})
+
+
+def kind(table, **options):
+    return overview(read(table, DataOptions(**options)))["dependence"]
+
+
+@pytest.mark.parametrize("rho", [0.6, 0.95, 1, -0.7])
+def test_a_series_is_noticed_and_held_out_in_blocks(rho):
+    table = noise().apply(lambda column: lfilter([1], [1, -rho], column))
+    dataset = read(table, DataOptions())
+    assert "time series" in dataset.warnings[0]
+    held_out = prepare(dataset, DataOptions()).split == "test"
+    assert held_out.sum() == 60
+    assert np.diff(held_out).sum() <= 8
+    assert np.diff(prepare(dataset, DataOptions(random_split=True)).split == "test").sum() > 50
+
+
+@pytest.mark.parametrize("name", ["subject_id", "Patient", "mouse"])
+def test_repeated_measures_are_noticed_in_any_order_and_stay_together(name):
+    table = repeated(name).sample(frac=1, random_state=0).reset_index(drop=True)
+    dataset = read(table, DataOptions())
+    assert f"--group {name}" in dataset.warnings[0]
+    assert (
+        pd.Series(prepare(dataset, DataOptions()).split).groupby(table[name]).nunique().max() == 1
+    )
+
+
+def test_a_repeated_index_and_an_unnamed_label_are_identifiers_too():
+    table = repeated().sample(frac=1, random_state=0)
+    assert kind(table.set_index("subject_id")) == "groups"
+    assert kind(table.assign(cage="c" + table.pop("subject_id").astype(str))) == "groups"
+
+
+def test_copies_of_rows_are_groups():
+    assert kind(pd.concat([noise(100)] * 3, ignore_index=True)) == "groups"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        one_factor(),
+        one_factor().sort_values("v0", ignore_index=True),
+        one_factor().round().sort_values("v3", ascending=False, kind="stable", ignore_index=True),
+        (noise() + 3 * (np.arange(300) // 100)[:, None]).assign(site=np.repeat([*"abc"], 100)),
+        noise().assign(subject_id=np.arange(300) // 10),
+        noise().assign(v0=noise()["v0"].cumsum()),
+        (one_factor() > 1.8).astype(int),
+    ],
+    ids=["plain", "sorted", "sorted items", "by class", "idle id", "one walk", "rare"],
+)
+def test_independent_rows_are_left_alone(table):
+    assert kind(table) == "independent"
+
+
+def test_the_option_overrules_what_the_values_show():
+    assert kind(repeated(), dependence="independent") == "independent"
+    assert kind(noise(), dependence="series") == "series"
+    with pytest.raises(DataError, match="--group"):
+        kind(noise(), dependence="groups")
+
+
+@given(st.lists(st.integers(0, 5), min_size=2, max_size=40))
+def test_the_rotation_of_rows_keeps_every_inner_product(codes):
+    x = noise(len(codes)).to_numpy()
+    for dependence in (grouped(np.array(codes)), series(len(x))):
+        turned = Spectrum.of(x, dependence).coefficients
+        np.testing.assert_allclose(turned.T @ turned, x.T @ x, atol=1e-9)
+
+
+def test_the_effective_rows_of_an_autoregression_are_bartletts():
+    x = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4000, 30)), axis=0)
+    expected = 4000 * (1 - 0.8**2) / (1 + 0.8**2)
+    found = Spectrum.of(x - x.mean(axis=0), series(4000)).effective_rows()
+    assert found == pytest.approx(expected, rel=0.1)
+
+
+def test_a_gap_is_bridged_within_its_group():
+    x = np.array([[1], [np.nan], [np.nan], [4], [np.nan], [9], [np.nan]])
+    bridged = interpolated(x, grouped(np.array([0, 0, 0, 0, 1, 1, 2])))
+    np.testing.assert_allclose(bridged.ravel(), [1, 2, 3, 4, 9, 9, 0], atol=1e-6)
