@@ -120,7 +120,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         versions=versions(),
         plugins=_origins(config, adapters),
     )
-    news = [*diagnose(results, inputs.histories), *factors.warnings(), *products, *merged.warnings]
+    news = [*_noticed(config, prepared), *diagnose(results, inputs.histories), *factors.warnings(), *products, *merged.warnings]
     for message in news:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
@@ -164,6 +164,17 @@ def _trial(
         [null.profile for null in measured[len(inputs.seeds) :]],
         None if counted is None else counted.refits,
     )
+
+
+def _noticed(config: EvaluationConfig, prepared: Prepared) -> list[str]:
+    """A warning of dependence that the user did not speak of, and may not know of."""
+    dataset = prepared.dataset
+    if dataset.dependence is None or config.settings.data.dependence or dataset.groups is not None:
+        return []
+    return [
+        f"The rows are not independent: {dataset.dependence_reason}. The verdicts allow for that; "
+        "--dependence says how to take them."
+    ]
 
 
 def _null_test(prepared: Prepared, trial: Trial, factors: FactorSet) -> NullTest:

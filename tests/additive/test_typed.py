@@ -175,7 +175,7 @@ def test_depth_that_is_left_in_logarithms_is_named(normalised):
     if normalised:
         x = np.random.default_rng(0).binomial(x.astype(int), 0.3)
         x = 1e4 * x / x.sum(axis=1, keepdims=True).clip(1)
-    with pytest.warns(StudyWarning, match="'z1' follows .* In counts that is depth"):
+    with pytest.warns(StudyWarning, match="z1 follows .* In counts that is depth"):
         bf.run(x, data={"log": True}, **BRIEF)
 
 

@@ -35,7 +35,7 @@ def kind(table, **options):
 def test_a_series_is_noticed_and_held_out_in_blocks(rho):
     table = noise().apply(lambda column: lfilter([1], [1, -rho], column))
     dataset = read(table, DataOptions())
-    assert "time series" in dataset.warnings[0]
+    assert "time series" in dataset.steps[-1]
     held_out = prepare(dataset, DataOptions()).split == "test"
     assert held_out.sum() == 60
     assert np.diff(held_out).sum() <= 8
@@ -46,7 +46,7 @@ def test_a_series_is_noticed_and_held_out_in_blocks(rho):
 def test_repeated_measures_are_noticed_in_any_order_and_stay_together(name):
     table = repeated(name).sample(frac=1, random_state=0).reset_index(drop=True)
     dataset = read(table, DataOptions())
-    assert f"--group {name}" in dataset.warnings[0]
+    assert f"--group {name}" in dataset.steps[-1]
     assert (
         pd.Series(prepare(dataset, DataOptions()).split).groupby(table[name]).nunique().max() == 1
     )

@@ -31,10 +31,11 @@ def test_air_quality_warns_of_its_code_and_then_matches_pandas(shared):
         ("images/mnist/t10k-images-idx3-ubyte.gz", (10000, 1, 28, 28)),
     ],
 )
-def test_a_public_file_needs_no_options_and_gives_no_warning(shared, name, shape):
+def test_a_public_file_needs_no_options_and_gives_no_false_warning(shared, name, shape):
     dataset = load(shared / "data" / name)
     assert dataset.values.shape == shape
-    assert not dataset.warnings
+    # FIFA's attempts are those on target, off target and blocked.
+    assert ["is a total" in warning for warning in dataset.warnings] == [True] * ("FIFA" in name)
 
 
 @pytest.mark.parametrize("name", ["tables/spi_big5_key.csv", "wide/Khan_ytrain.csv"])

@@ -54,7 +54,7 @@ def code_warnings(dataset: Dataset, values: RowStore) -> list[str]:
     apart, far, runs = {}, {}, {}
     counts = {
         name for name, kind in (dataset.recognised | dataset.types).items() if kind == "count"
-    }
+    }.union(dataset.logged)
     for part, block in dense_columns(values):
         lows, highs = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
         for name, cells, *ends in zip(dataset.features[part], block.T, lows, highs, strict=True):

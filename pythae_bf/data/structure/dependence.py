@@ -15,7 +15,7 @@ FEWEST_ROWS = 30
 FEWEST_CARRIERS = 10
 """A column is judged only if this many rows differ from its commonest value."""
 _BLOCKS = 20
-_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS, _MOST_COLUMNS = 20_000, 300, 1_000_000, 100
+_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS, _MOST_COLUMNS = 20_000, 300, 300_000, 100
 # Dependence matters where other rows predict this share of two columns, or where it gives the
 # typical pair of columns a spurious correlation of this size.
 _PREDICTABLE, _SPURIOUS = 0.2, 0.03

@@ -40,9 +40,9 @@ def examined(
     dataset.warnings.extend(_tie_warnings(ties, dataset))
     dependence, reason = _dependence(dataset, values, table, inferred, roles, options)
     if dependence is not None and options.dependence is None and dataset.groups is None:
-        dataset.warnings.append(
-            f"{dataset.source}: {reason}. The split and the test against chance allow for that; "
-            "--dependence independent overrules it."
+        dataset.steps.append(
+            f"{reason[0].upper()}{reason[1:]}. The split and the test against chance allow for "
+            "that; --dependence independent overrules it."
         )
     return replace(dataset, ties=tuple(ties), dependence=dependence, dependence_reason=reason)
 

@@ -13,7 +13,7 @@ from pythae_bf.data.structure.dependence import (
     is_monotone,
 )
 
-_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS = 2000, 200, 1_000_000
+_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS = 2000, 200, 300_000
 # In a wider table, only a constant sum of all columns is looked for.
 _MOST_COLUMNS = 3000
 _MOST_SUMMED, _MOST_SUMS = 500, 100
@@ -106,11 +106,14 @@ def _sums(x: FloatArray, free: IntArray) -> Iterator[Tie]:
     for _ in range(_MOST_SUMS):
         if len(free) < 2:
             return
-        values, vectors = np.linalg.eigh(_correlations(x[:, free]))
+        block = x[:, free]
+        if (whole := ~np.isnan(block).any(axis=1)).sum() > 2 * len(free) + FEWEST_ROWS:
+            block = block[whole]
+        values, vectors = np.linalg.eigh(_correlations(block))
         precision = vectors / values.clip(1e-6) @ vectors.T
         inflation = precision.diagonal()
         partial = np.abs(precision) / np.sqrt(np.outer(inflation, inflation))
-        linked = partial > _LEAST_Z / np.sqrt(len(x) - len(free) + _LEAST_Z**2)
+        linked = partial > _LEAST_Z / np.sqrt(len(block) - len(free) + _LEAST_Z**2)
         for place in np.argsort(-inflation, kind="stable")[: (inflation > 2).sum()]:
             others = free[linked[place] & (free != free[place])]
             if tie := _sum_of(x, int(free[place]), others):
