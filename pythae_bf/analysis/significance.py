@@ -5,12 +5,13 @@ column has none, and neither has a tie. No model is trained for it, so it serves
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg
 
 from pythae_bf.analysis.surrogates import Cells, View, tied_units
-from pythae_bf.api import FloatArray, IntArray, Rows
+from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
 from pythae_bf.data.structure.dependence import gumbel_tail
 from pythae_bf.results.format import SOLID_P
 
@@ -49,7 +50,8 @@ def significance(
     rng, usable = np.random.default_rng(0), tied_units(rows) >= 0
     size = int(np.clip(_MOST_CELLS // usable.sum(), _FEWEST_SAMPLED, _MOST_ROWS))
     rows = rows.take(slice(size))
-    weights = _weights(patterns, rows) * usable[:, None]
+    directions = _Directions.of(patterns, rows, usable)
+    weights = directions.weights
     if len(rows) < _FEWEST_ROWS:
         return Significance(np.ones(len(patterns)), np.zeros(len(patterns)), 0)
     # What makes two independent series alike, such as a drift or a season, lasts into later rows.
@@ -62,7 +64,7 @@ def significance(
     if unseen is not None and len(unseen) >= _FEWEST_ROWS and not in_series:
         fresh = unseen.take(slice(max(_FEWEST_SAMPLED, _MOST_HELD_OUT_CELLS // len(leading))))
         view, held_out = Cells.of(fresh, leading, conditional).views()[-1], len(fresh)
-        p_values = (views + 1) * _against_the_same_patterns(view, weights[leading], rng)
+        p_values = (views + 1) * _against_the_same_patterns(view, directions.take(leading), rng)
     tests, open_ = views + bool(held_out), p_values > LEAST_P
     # A step-down test: the features of a factor that is certain no longer count against the rest.
     while open_.any():
@@ -70,7 +72,7 @@ def significance(
         columns = np.sort(rng.permutation(np.flatnonzero(left))[:_MOST_COLUMNS])
         for view in Cells.of(rows, columns, conditional).views()[::-1] if len(columns) else ():
             if p_values[open_].max() > LEAST_P:
-                own = tests * _against_the_strongest(view, weights[columns][:, open_], rng)
+                own = tests * _against_the_strongest(view, directions.take(columns, open_), rng)
                 p_values[open_] = np.minimum(p_values[open_], own)
         if not (open_ & (p_values <= SOLID_P)).any():
             break
@@ -79,37 +81,57 @@ def significance(
     return Significance(p_values.clip(LEAST_P, 1), replication, held_out)
 
 
-def _weights(patterns: FloatArray, rows: Rows) -> FloatArray:
-    """(features, latents), for standardised features, of which each counts for what leads it.
+@dataclass(frozen=True)
+class _Directions:
+    """The latents' standardised `loadings`, and the `weights` to test. Both are (features, any)."""
 
-    Otherwise a spurious latent would borrow from a real factor by its chance loadings.
-    """
-    squares = patterns**2
-    weights = (patterns * squares / squares.sum(axis=0).clip(1e-30)).T
-    if rows.is_image:
-        return weights
-    spread = rows.flat().std(axis=0, dtype=float)[:, None]
-    return (weights / np.where(spread > 0, spread, np.inf)).clip(-1, 1)
+    loadings: FloatArray
+    weights: FloatArray
+    tested: IntArray
+    """The latent of each column of `weights`."""
+
+    @classmethod
+    def of(cls, patterns: FloatArray, rows: Rows, usable: BoolArray) -> Self:
+        """A feature counts for the latents that lead it."""
+        spread = rows.flat().std(axis=0, dtype=float)[:, None]
+        if rows.is_image:
+            loadings = patterns.T / (np.sqrt(np.mean(spread**2)) or 1)
+        else:
+            loadings = (patterns.T / np.where(spread > 0, spread, np.inf)).clip(-1, 1)
+        shares = loadings**2 / (loadings**2).sum(axis=1, keepdims=True).clip(1e-30)
+        return cls(loadings, loadings * shares * usable[:, None], np.arange(len(patterns)))
+
+    def take(self, features: IntArray, latents: BoolArray | slice = slice(None)) -> Self:
+        weights = _unit_length(self.weights[features][:, latents])
+        return type(self)(self.loadings[features], weights, self.tested[latents])
+
+    def statistics(self, view: View) -> FloatArray:
+        """The covariance between columns, less what the other latents' loadings account for."""
+        others = (self.weights.T @ self.loadings) ** 2 - self.weights.T**2 @ self.loadings**2
+        others[np.arange(len(others)), self.tested] = 0
+        return view.shared(self.weights).sum(axis=0) - others.sum(axis=1).clip(0)
 
 
-def _leading(weights: FloatArray, usable: np.ndarray) -> IntArray:
+def _leading(weights: FloatArray, usable: BoolArray) -> IntArray:
     ranked = np.argsort(np.where(usable[:, None], -np.abs(weights), np.inf), axis=0, kind="stable")
     return np.unique(ranked[: min(_LEADING_FEATURES, usable.sum())])
 
 
 def _against_the_same_patterns(
-    view: View, weights: FloatArray, rng: np.random.Generator
+    view: View, directions: _Directions, rng: np.random.Generator
 ) -> FloatArray:
     """The max-T test of Westfall and Young (1993)."""
-    weights = _unit_length(weights)
+    weights = directions.weights
     inside = (weights * view.within_units(weights)).sum(axis=0)
     tables = (view.surrogate(rng) for _ in range(_MOST_DRAWS))
     null = np.array([((x @ weights) ** 2).sum(axis=0) for x in tables]) - inside
     spread = null.std(axis=0).clip(1e-4)
-    return _p_values(view.shared(weights).sum(axis=0) / spread, (null / spread).max(axis=1))
+    return _p_values(directions.statistics(view) / spread, (null / spread).max(axis=1))
 
 
-def _against_the_strongest(view: View, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+def _against_the_strongest(
+    view: View, directions: _Directions, rng: np.random.Generator
+) -> FloatArray:
     """Parallel analysis (Horn, 1965), with a latent's pattern in place of an eigenvector."""
     (rows, columns), side = view.x.shape, min(view.x.shape)
     apart = view.units[:, None] != view.units if columns <= rows else None
@@ -125,7 +147,7 @@ def _against_the_strongest(view: View, weights: FloatArray, rng: np.random.Gener
         _WORK // (rows * columns * (side + 200) + 10 * side**3), _FEWEST_DRAWS, _MOST_DRAWS
     )
     null = np.array([strongest(view.surrogate(rng)) for _ in range(int(draws))])
-    return _p_values(view.shared(_unit_length(weights)).sum(axis=0), null)
+    return _p_values(directions.statistics(view), null)
 
 
 def _p_values(statistics: FloatArray, null: FloatArray) -> FloatArray:

@@ -18,6 +18,8 @@ _CLIP = 3.0
 # A composition is cut into units of this many parts or more.
 _FEWEST_PARTS, _MOST_UNITS = 3, 8
 _FILLING_ROUNDS = 3
+_FEWEST_COUNTS, _DEPTH_DEGREE = 30, 3
+_USUAL_THETA = 4
 
 
 def tied_units(rows: Rows) -> IntArray:
@@ -84,11 +86,16 @@ class Cells:
 
     @classmethod
     def of(cls, rows: Rows, columns: IntArray, conditional: bool) -> Self:
-        """If the model is `conditional`, what its conditions explain is left out."""
+        """If the model is `conditional`, what its conditions explain is left out. So is any depth."""
         units = tied_units(rows)
-        x = np.concatenate([_reclosed(chunk, units)[:, columns] for chunk in rows.chunks()])
+        pieces = [
+            _without_depth(chunk, _reclosed(chunk, units), columns) for chunk in rows.chunks()
+        ]
+        x, depth = (np.concatenate(part) for part in zip(*pieces, strict=True))
+        depth = (depth - depth.mean()) / (depth.std() or 1)
         given = rows.conditions if conditional else None
-        conditions = np.column_stack([np.ones(len(x)), *([] if given is None else [given])])
+        known = np.vander(depth, _DEPTH_DEGREE + 1)
+        conditions = known if given is None else np.hstack([known, given])
         own = np.unique(units[columns], return_inverse=True)[1]
         return cls(x, own, conditions, rows.dependence, rows.is_image)
 
@@ -130,6 +137,26 @@ class Cells:
         for _ in range(_FILLING_ROUNDS if gaps.any() and basis.shape[1] > 1 else 1):
             fitted = basis @ (basis.T @ np.where(gaps, fitted, x))
         return x - fitted
+
+
+def _without_depth(rows: Rows, x: FloatArray, columns: IntArray) -> tuple[FloatArray, FloatArray]:
+    """The `columns` of `x`, with a matrix of counts as Pearson residuals; and the log depth."""
+    facts = rows.columns
+    shares = any(tie.kind == "shares" for tie in rows.ties)
+    if facts is None or shares or facts.modelled.count("count") < _FEWEST_COUNTS:
+        return x[:, columns], np.zeros(len(x))
+    counts, center = np.array(facts.modelled) == "count", np.array(facts.center, np.float32)
+    values, logged = x * np.array(facts.scale, np.float32) + center, np.array(facts.logged)
+    np.expm1(values, out=values, where=logged)
+    usual = np.expm1(center, out=center.copy(), where=logged).clip(1e-3) * counts
+    # In a plain total, the noise of one abundant feature would move all the others.
+    weights = counts / (1 + usual / _USUAL_THETA)
+    size = (np.nan_to_num(values) @ weights).clip(0.5) / (~np.isnan(x) @ (weights * usual)).clip(
+        0.5
+    )
+    expected = np.outer(size, usual[columns].clip(1e-3))
+    pearson = (values[:, columns] - expected) / np.sqrt(expected + expected**2 / _USUAL_THETA)
+    return np.where(counts[columns], pearson, x[:, columns]), np.log(size)
 
 
 def _reclosed(rows: Rows, units: IntArray) -> FloatArray:

@@ -120,7 +120,13 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         versions=versions(),
         plugins=_origins(config, adapters),
     )
-    news = [*_noticed(config, prepared), *diagnose(results, inputs.histories), *factors.warnings(), *products, *merged.warnings]
+    news = [
+        *_noticed(config, prepared),
+        *diagnose(results, inputs.histories),
+        *factors.warnings(),
+        *products,
+        *merged.warnings,
+    ]
     for message in news:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]

@@ -100,3 +100,12 @@ def test_a_latent_that_follows_the_gaps_says_so():
     assert gaps.is_artefact
     assert "missing" in gaps.warning("z1")
     assert none is None
+
+
+@pytest.mark.parametrize("strength", [0, 0.5])
+def test_the_depth_of_counts_is_no_evidence(strength):
+    rng = np.random.default_rng(0)
+    pattern = (np.arange(60) < 15)[None] * 1.0
+    logs = rng.normal(1, 1, 60) + rng.normal(size=(120, 1))
+    counts = rng.poisson(np.exp(logs + strength * rng.normal(size=(120, 1)) * pattern))
+    assert (p_value(rows_of(counts), pattern) <= 0.05) == bool(strength)

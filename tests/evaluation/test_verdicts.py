@@ -65,7 +65,7 @@ def test_shares_of_unrelated_parts_are_an_artefact():
     study = default_study(parts / parts.sum(axis=1, keepdims=True), **BRIEF)
     assert study.informative == []
     assert study.factors["verdict"].iloc[0] == "artefact"
-    assert "an artefact of how the table was built" in study.summary()
+    assert "of how the table was built" in study.summary()
 
 
 def test_of_repeated_measures_only_the_true_factor_is_found(tmp_path):

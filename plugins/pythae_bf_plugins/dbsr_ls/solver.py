@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf_plugins.dbsr_ls.anderson import Anderson
@@ -128,5 +127,7 @@ def _operators(x: FloatArray, step: float) -> tuple[_Map, _Map]:
 
 def _inverse(positive_definite: FloatArray) -> FloatArray:
     """By Cholesky's factor, which is a third of the work of a general inverse."""
+    from scipy.linalg import lapack  # Listing the plugins must not wait for it.
+
     upper = lapack.dpotri(lapack.dpotrf(positive_definite)[0], overwrite_c=True)[0]
     return upper + np.triu(upper, 1).T
