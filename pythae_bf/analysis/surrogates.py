@@ -140,7 +140,7 @@ class Cells:
 
 
 def _without_depth(rows: Rows, x: FloatArray, columns: IntArray) -> tuple[FloatArray, FloatArray]:
-    """The `columns` of `x`, with a matrix of counts as Pearson residuals; and the log depth."""
+    """The `columns` of `x`, with a matrix of counts as Pearson residuals; and log depth."""
     facts = rows.columns
     shares = any(tie.kind == "shares" for tie in rows.ties)
     if facts is None or shares or facts.modelled.count("count") < _FEWEST_COUNTS:
