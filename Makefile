@@ -19,8 +19,9 @@ lint: .venv/installed
 	$(BIN)/ruff check --preview --select PLW1514 pythae_bf plugins examples
 	$(BIN)/mypy
 
+# Without bytecode, each process that a test starts would compile the package anew.
 unit: .venv/installed
-	$(BIN)/python $(PYTEST) $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python $(PYTEST) $(ARGS)
 
 examples: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/examples

@@ -86,7 +86,7 @@ class Cells:
 
     @classmethod
     def of(cls, rows: Rows, columns: IntArray, conditional: bool) -> Self:
-        """If the model is `conditional`, what its conditions explain is left out. So is any depth."""
+        """Depth is left out, and so is what the conditions of a `conditional` model explain."""
         units = tied_units(rows)
         pieces = [
             _without_depth(chunk, _reclosed(chunk, units), columns) for chunk in rows.chunks()

@@ -55,8 +55,10 @@ class Dataset:
         Whether the images come from files of more than 8 bits a pixel.
     answers, feature_labels : dict, default={}
         By feature: the score of each answer in words, and its question or other label.
-    dependence, dependence_reason : Dependence and str, default=None and ""
-        How the rows depend on each other, and a clause that says why they are taken so.
+    dependence : Dependence, default=None
+        How the rows depend on each other.
+    dependence_reason : str, default=''
+        A clause that says why they are taken so.
     ties : tuple of Tie, default=()
         The features that determine each other by construction.
     """

@@ -47,7 +47,9 @@ def run_calibration(
         The designs to draw.
     draws : int, default=12
         Tables without a factor, of each design. A third as many have factors.
-    first_draw, seeds, overrides, jobs : optional
+    first_draw : int, default=0
+        The number of the first. Tune on other draws than you report.
+    seeds, overrides, jobs : optional
         As in `run_benchmark`.
 
     Returns
