@@ -57,9 +57,12 @@ def export_files(
 ) -> dict[str, bytes]:
     """One folder's files, by name. The run's latent k is `signs[k]` times latent `order[k]`."""
     name = type(model).__name__
-    shape = tuple(schema.shape if schema else model.model_config.input_dim)
-    adapter = adapt(model, shape)
     own_class = type(model).__module__.startswith("pythae.")
+    if own_class and storage.network_of(model) is None:
+        raise CheckpointError(f"This {name} was saved by Pythae, which opens it as it is.")
+    if not (shape := tuple(schema.shape if schema else model.model_config.input_dim or ())):
+        raise CheckpointError(f"To export this {name}, save it with an input_dim in its config.")
+    adapter = adapt(model, shape)
     encode, decode = _own_networks(adapter) if own_class else _through(adapter)
     # A flow, a codebook or a learned prior is tied to the order in which it was trained.
     aligned = bool(order) and (not own_class or adapter.name in ("gaussian", "deterministic"))

@@ -62,6 +62,8 @@ def plan_cells(values: Mapping[str, Any], origin: Origin, models: Any) -> Plan:
         grid = parse_sweep(values.get("sweep"), len(models) if hasattr(models, "__len__") else 1)
         variants = _variants(models, fewest=1 if grid else 2) if models or not grid else {"": {}}
         shared = {key: value for key, value in values.items() if key not in JOB_SECTIONS}
+        for own in (own for own in variants.values() if "plugins" in own):
+            shared = merge(shared, {"plugins": own.pop("plugins")}, ["plugins"])
         wanted = _settings(shared, variants, grid)
         cells, errors = [], {}
         for name, (label, setting) in zip(cell_names(wanted), wanted, strict=True):
@@ -191,7 +193,8 @@ def _is_checkpoint(own: Any) -> bool:
 
 def _own_sections(label: str, own: Any) -> dict[str, Any]:
     if is_yaml(own):
-        return {key: part for key, part in config_values(own).items() if key in TRAINING_SECTIONS}
+        used = (*TRAINING_SECTIONS, "plugins")
+        return {key: part for key, part in config_values(own).items() if key in used}
     if _is_checkpoint(own):
         own = {CHECKPOINT: own}
     if isinstance(own, str):

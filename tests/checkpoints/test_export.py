@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from pythae.models import AutoModel
+from pythae.models import VAE, AutoModel, VAEConfig
 
 import pythae_bf as bf
 from pythae_bf.errors import CheckpointError, FolderError
@@ -117,6 +117,9 @@ def test_what_a_trace_cannot_hold_is_refused_and_never_computed_wrongly():
         run_tiny(out=model.__name__, job=bf.train, model=model.__name__, seeds=1)
     with pytest.raises(CheckpointError, match="Noisy cannot be exported"):
         bf.export("Noisy", "out")
+    VAE(VAEConfig(input_dim=(6,))).save("stock")
+    with pytest.raises(CheckpointError, match="saved by Pythae, which opens it"):
+        bf.export("stock", "out")
     assert not Path("out").exists()
     bf.export("Branching/seeds/0", "out")
     with pytest.raises(AssertionError, match="another path"):

@@ -9,7 +9,9 @@ import pytest
 import torch
 
 import pythae_bf as bf
+from pythae_bf.config.cells import plan_cells
 from pythae_bf.config.layers import load_layers
+from pythae_bf.config.schema import Origin
 from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.errors import ConfigError, PluginError, StudyWarning
 from tests.registry import sources
@@ -56,11 +58,13 @@ def test_a_run_records_versions_hashes_and_times_and_notices_an_edited_model(pap
         assert "has been edited" in paper().results.warnings[0]
 
 
-def test_the_plugins_of_extended_configs_add_up_each_from_its_own_folder(paper):
+def test_the_plugins_of_extended_and_compared_configs_add_up_each_from_its_own_folder(paper):
     Path("score.py").write_text(IMPORTS + sources.evaluator("own", "1"))
     Path("more.yaml").write_text("extends: paper/study.yaml\nplugins: score.py\nevaluators: [own]")
     plugins = load_layers("more.yaml").plugins
     assert plugins == [str(Path(name).resolve()) for name in ("paper/code/mine.py", "score.py")]
+    compared = plan_cells({"plugins": plugins[1:]}, Origin(), ["VAE", "paper/study.yaml"])
+    assert compared.values["plugins"] == plugins[::-1]
 
 
 @pytest.mark.parametrize(
