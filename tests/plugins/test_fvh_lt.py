@@ -201,3 +201,19 @@ def test_a_latent_that_moves_only_a_few_rows_is_not_skipped():
 def test_only_a_wide_table_without_a_linear_head_is_sampled(features, split, options, rows):
     seed = toy_seed(relu_decoder(1, features, width=4), (features,), 300, latents=1, split=split)
     assert FvhLt(tolerance=0.1, **options).evaluate(seed).details["rows"] == rows
+
+
+def test_large_images_are_sampled_within_the_stated_error_and_still_latents_cost_little():
+    pixels = torch.linspace(-3, 3, 1024)
+
+    def edge(z):
+        return (8 * (z[:, :1] - pixels)).sigmoid() + 0.01 * z[:, 1:2]
+
+    rng = np.random.default_rng(0)
+    rows, codes = np.zeros((70, 1, 32, 32)), codes_of(rng.normal(size=(70, 3)))
+    found = FvhLt().evaluate(seed_of(codes, rows, Toy(3, (1, 32, 32), decoder=edge)))
+    grid = torch.linspace(-2, 2, 1000)[:, None]
+    expected = np.zeros((3, 1024))
+    expected[0], expected[1] = (8 * (grid - pixels)).sigmoid().var(dim=0), 1e-4 * grid.var()
+    assert np.abs(found.matrix - expected).max() / expected.max() < found.details["error"] <= 0.12
+    assert not found.matrix[2].any() and found.details["decoded"] < 3000

@@ -17,11 +17,13 @@ from pythae_bf.api import (
     UserError,
 )
 from pythae_bf_plugins.fvh_lt.accuracy import FEWEST_NODES, choose_rules
+from pythae_bf_plugins.fvh_lt.monte_carlo import sampled_matrix
 from pythae_bf_plugins.fvh_lt.quadrature import Rule, gauss, grid
 from pythae_bf_plugins.fvh_lt.traversal import Levels, Sweep, Traverser
 from pythae_bf_plugins.sampling import row_count
 
 _WIDE = 500
+_LARGE_IMAGE = 1024
 _MOST_CELLS = 2**21
 _FEWEST_ROWS = 256
 
@@ -49,7 +51,8 @@ class FvhLt(Evaluator):
     exact: bool = False
     """Decode every point, in place of the few that quadrature needs."""
     tolerance: float | None = Field(None, gt=0, lt=1)
-    """Quadrature error allowed, as a share of the largest entry: 0.001, or 0.01 for images."""
+    """Quadrature error allowed, as a share of the largest entry: 0.001, or 0.01 for images.
+    Unless it is given, images of 1,024 values or more are sampled in place of quadrature."""
     max_rows: int | None = Field(None, ge=1)
     """How many rows to average over at most: all, 1,000 for images, fewer of a very wide table."""
 
@@ -64,7 +67,18 @@ class FvhLt(Evaluator):
         traverser = Traverser(
             seed.model, _starts(seed, count), len(rows.features), rows.is_image, head
         )
-        matrix, rules = self._measure(traverser, sweeps)
+        large = rows.is_image and len(rows.features) >= _LARGE_IMAGE
+        if large and self.tolerance is None and not self.exact:
+            matrix, details = sampled_matrix(traverser, sweeps, self.steps, seed.rng)
+            self._require_finite(matrix)
+        else:
+            matrix, rules = self._measure(traverser, sweeps)
+            details = {
+                "rows": count,
+                "mean_nodes": float(np.mean([len(rule) for rule in rules])),
+                "tolerance": 0.0 if self.exact else self._tolerance(rows.is_image),
+                "error": max(rule.error for rule in rules),
+            }
         return Evaluation(
             matrix=matrix,
             condition_rows={
@@ -72,12 +86,7 @@ class FvhLt(Evaluator):
                 for condition in rows.condition_layout
                 if seed.model.conditional_decoder
             },
-            details={
-                "rows": count,
-                "mean_nodes": float(np.mean([len(rule) for rule in rules])),
-                "tolerance": 0.0 if self.exact else self._tolerance(rows.is_image),
-                "error": max(rule.error for rule in rules),
-            },
+            details=details,
         )
 
     def _tolerance(self, is_image: bool) -> float:
@@ -108,13 +117,16 @@ class FvhLt(Evaluator):
         matrix = np.zeros((len(sweeps), traverser.n_features))
         for k, rule in rules.items():
             matrix[k] = traverser.variance(sweeps[k], rule)
+        self._require_finite(matrix)
+        fewest = gauss(FEWEST_NODES, self.steps)  # exact for an output that stands still
+        return matrix, [rules.get(k, fewest) for k in range(len(sweeps))]
+
+    def _require_finite(self, matrix: FloatArray) -> None:
         if not np.isfinite(matrix).all():
             raise UserError(
                 "FVH-LT: the decoder's output is not finite along the traversal. Check that "
                 f"training converged, or lower half_width from {self.half_width:g}."
             )
-        fewest = gauss(FEWEST_NODES, self.steps)  # exact for an output that stands still
-        return matrix, [rules.get(k, fewest) for k in range(len(sweeps))]
 
     def _condition_row(self, traverser: Traverser, rows: Rows, condition: Condition) -> FloatArray:
         """The variances as a condition runs over its observed range, or through its levels."""

@@ -163,6 +163,10 @@ class Traverser:
     ) -> tuple[Tensor, Tensor | None]:
         points = np.tile(self.starts[rows], (len(nodes), 1, 1))
         path.place(points, rows, nodes)
+        return self.decoder_inputs(points)
+
+    def decoder_inputs(self, points: FloatArray) -> tuple[Tensor, Tensor | None]:
+        """The latents and the conditions of `points`, which is (nodes, rows, inputs)."""
         z, conditions = np.hsplit(points.reshape(-1, points.shape[2]), [self.model.latent_dim])
         return self.model.tensor(z), self.model.tensor(conditions) if conditions.size else None
 
