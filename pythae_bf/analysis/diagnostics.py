@@ -1,5 +1,6 @@
 """Signs that a study went wrong, each with what to try."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
@@ -9,11 +10,27 @@ from pythae_bf.results.format import Results, latent_names
 # The reconstruction term may fall by this share of its size over the last tenth of training.
 _STILL_FALLING = 0.02
 _MISSED_TARGET = 0.25
+_EMPTY_CAPACITY = (
+    "The model collapsed: it reconstructs no better than the mean does, and meets its capacity "
+    "with KL that carries no information. That happens when model.beta is above the data's largest "
+    "variance while the capacity is still near 0. Divide model.beta by 10, or leave the model out "
+    "to get the default."
+)
 
 
 def diagnose(results: Results, histories: Mapping[str, pd.DataFrame]) -> list[str]:
     """Warnings for the user, in sentences."""
+    if _spends_kl_on_nothing(results):
+        return [_EMPTY_CAPACITY]
     return [*_of_latents(results), *_of_reconstruction(results), *_of_training(histories)]
+
+
+def _spends_kl_on_nothing(results: Results) -> bool:
+    """A capacity can be met by shifting all codes alike, so the KL hides this collapse."""
+    error, capacity = results.reconstruction_l2, results.settings.get("model", {}).get("C")
+    if not (capacity and results.k_max and error):
+        return False
+    return math.isclose(error.mean, results.baseline_l2, rel_tol=0.02)
 
 
 def _of_latents(results: Results) -> Iterator[str]:
@@ -23,6 +40,11 @@ def _of_latents(results: Results) -> Iterator[str]:
         problem = f"All latents collapsed: none has {results.informative_rule.split(',')[0]}."
         if not ours:
             yield problem
+        elif "lowest_beta" in results.settings["model"]:
+            yield (
+                "Nothing in these images stands out from their noise, so no latent is in use. If "
+                "you expect factors, bring more images, or set model.lowest_beta to 0.1 or less."
+            )
         elif "factors" in results.settings["model"]:  # the model counts its own factors
             yield (
                 "The features share no structure that stands out from noise, so no latent is in "

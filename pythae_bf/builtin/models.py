@@ -11,9 +11,14 @@ def register_models() -> list[ModelSpec]:
     from pythae_bf import models
     from pythae_bf.models import defaults
     from pythae_bf.models.additive_vae.config import additive_defaults
+    from pythae_bf.models.staged_vae.config import staged_defaults
+    from pythae_bf.trainers.staged import StagedTrainer
 
     specs = [
         ModelSpec(models.AdditiveVAE, models.AdditiveVAEConfig, defaults=additive_defaults),
+        ModelSpec(
+            models.StagedVAE, models.StagedVAEConfig, StagedTrainer, defaults=staged_defaults
+        ),
         ModelSpec(models.BfVAE, models.BfVAEConfig, defaults=defaults.bfvae_defaults),
         ModelSpec(models.BfCVAE, models.BfCVAEConfig, defaults=defaults.bfvae_defaults),
         ModelSpec(models.GCVAE, models.GCVAEConfig, defaults=defaults.gcvae_defaults),

@@ -8,4 +8,11 @@ def register_networks() -> list[type[Network]]:
     # Imported here, so that looking up a plugin of another kind does not import torch.
     from pythae_bf import nn
 
-    return [nn.MLPNetwork, nn.ConvNetwork, nn.GCVAENetwork, nn.ResNetNetwork, nn.AdditiveNetwork]
+    return [
+        nn.MLPNetwork,
+        nn.ConvNetwork,
+        nn.GCVAENetwork,
+        nn.ResNetNetwork,
+        nn.AdditiveNetwork,
+        nn.StagedNetwork,
+    ]

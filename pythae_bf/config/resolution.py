@@ -32,6 +32,7 @@ from pythae_bf.models import AdditiveVAE, BaseVAE
 from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
+from pythae_bf.models.falling_beta import levels_for
 from pythae_bf.models.overrides import namesakes
 from pythae_bf.trainers.pythae_compat import spread_options
 from pythae_bf.trainers.recipe import Recipe
@@ -126,6 +127,8 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         config = _with_count(config, spec)
         sections = _over_defaults(config, _defaults(spec, data, train), train.shape)
         model = check_model_options(spec, without_name(sections["model"]))
+        if model.get("falling_beta") == "auto":
+            model["falling_beta"] = levels_for(train, model["reconstruction_loss"])
         network = make_network(sections["network"])
         training = check_training_options(spec, sections["training"])
         recipe = Recipe.of(spec, model, network, training)
@@ -209,8 +212,9 @@ def _over_defaults(
 def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     """The model that is named, or else the default one that can take the data and the options."""
     conditional = {} if data.rows.conditions is None else {"name": "BfCVAE"}
-    general = model_spec({**conditional, **config.model}, "image")
-    spec = model_spec(config.model, "table") if data.schema.kind == "table" else general
+    general = model_spec({**conditional, **config.model}, "either")
+    kind = data.schema.kind
+    spec = general if conditional and kind == "image" else model_spec(config.model, kind)
     if spec is general:
         return spec
     suggested = _defaults(spec, data).network
@@ -218,6 +222,8 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     known = {*option_fields(spec.config)} - (
         {"likelihood"} if config.model.get("likelihood") else set()
     )
+    if kind == "image":
+        known -= {key for key in ("falling_beta", "reconstruction_loss") if config.model.get(key)}
     foreign = [f"model.{key}" for key in config.model if key not in known] + [
         f"network.{key}"
         for key, value in config.network.items()
@@ -226,8 +232,8 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     if not foreign:
         return spec
     warn(
-        f"{foreign[0]} does not apply to {spec.name}, the default for tables, so {general.name} is "
-        "trained. Set model.name to say which you mean."
+        f"{foreign[0]} does not apply to {spec.name}, the default for {kind}s, so {general.name} "
+        "is trained. Set model.name to say which you mean."
     )
     return general
 

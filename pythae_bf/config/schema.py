@@ -22,7 +22,8 @@ from pythae_bf.results.store import RESERVED_LABELS
 
 FORMAT_VERSION = 1
 MAX_SEEDS = 10_000
-DEFAULT_MODELS = {"table": "AdditiveVAE", "image": "BfVAE"}
+DEFAULT_MODELS = {"table": "AdditiveVAE", "image": "StagedVAE", "either": "BfVAE"}
+"""The last takes over where the options given do not suit the first two."""
 
 _LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,60}")
 TRAINING_SECTIONS = ("model", "network", "training")

@@ -79,7 +79,7 @@ def run(
         Columns that are no features, beside those that the config excludes.
     model : str or mapping, default=None
         A model's name, or ``name`` and its options. By default AdditiveVAE for a table, and
-        for images BfVAE, or BfCVAE with conditions.
+        for images StagedVAE, or BfCVAE with conditions.
     network : str or mapping, default=None
         A network's name, or ``name`` and its options. By default, the model's choice.
     training : mapping, default=None

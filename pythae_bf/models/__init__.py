@@ -13,6 +13,7 @@ from pythae_bf.models.discriminator import TCDiscriminator
 from pythae_bf.models.distributions import DiagonalNormal, Discrete, PointMass
 from pythae_bf.models.gcvae import GCVAE, GCVAEConfig
 from pythae_bf.models.samplers import BatchSampler, FactorPairs, Groups, Labelled
+from pythae_bf.models.staged_vae import StagedVAE, StagedVAEConfig
 from pythae_bf.models.step import Progress, Step, Term
 from pythae_bf.models.training_data import TrainingData
 
@@ -41,6 +42,8 @@ __all__ = [
     "PIDController",
     "PointMass",
     "Progress",
+    "StagedVAE",
+    "StagedVAEConfig",
     "Step",
     "TCDiscriminator",
     "Term",

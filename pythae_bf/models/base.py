@@ -29,6 +29,7 @@ from pythae_bf.models.distributions import (
     draw,
     moments,
 )
+from pythae_bf.models.falling_beta import further_weight
 from pythae_bf.models.observation import observation_model, scaled
 from pythae_bf.models.overrides import Overridable, call, contract_method, overrides
 from pythae_bf.models.samplers import BatchSampler
@@ -258,6 +259,8 @@ class BaseVAE(Overridable):
                 f"{self.model_name}.loss_terms: the history uses the names "
                 f"{', '.join(sorted(_RESERVED))} itself. Give the term another name."
             )
+        if levels := getattr(self.model_config, "falling_beta", None):
+            terms["falling_kl"] = Term(step.kl.mean(), further_weight(levels, step.progress))
         loss = self._total(terms)
         if "reconstruction" not in terms:
             terms["reconstruction"] = Term(step.reconstruction_error.mean(), 0.0)

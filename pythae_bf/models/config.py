@@ -2,9 +2,9 @@
 
 import inspect
 from dataclasses import field
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, PositiveInt
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 from pythae.models import VAEConfig
 
@@ -32,6 +32,12 @@ class BaseVAEConfig(VAEConfig):
     )
     """A likelihood's name, or its name and options, or a list of those, each with the `columns`
     or the `types` that it is for. By default each column's type decides."""
+    falling_beta: (
+        Literal["auto"] | Annotated[tuple[PositiveFloat, ...], Field(min_length=2)] | None
+    ) = field(default=None, kw_only=True)
+    """Levels through which a further weight on KL falls, over the first 80% of training. The last
+    is taken off each, so that the model's own loss is left. With `auto`, a study takes them from
+    the data's spectrum."""
     training_data: TrainingData | None = field(default=None, kw_only=True, repr=False)
     """Facts about the training rows, which a study fills in."""
 

@@ -1,0 +1,61 @@
+"""A weight on KL that falls as a capacity rises, so that factors enter one after another.
+
+A linear VAE uses the directions whose variance exceeds beta, and its KL is then the sum of
+log(variance / beta) / 2 over them. This is reverse water-filling (Cover and Thomas, ch. 10). So a
+rising capacity gives a falling beta, which hurries through gaps in the spectrum and lingers where
+it is dense.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from pythae_bf._utils.rng import private_rng
+from pythae_bf.api import FloatArray, Rows
+from pythae_bf.data.stores import spread_rows
+from pythae_bf.errors import ConfigError
+from pythae_bf.models.step import Progress
+from pythae_bf.nn.image_features import principal_axes
+
+_MOST_CAPACITY = 100.0
+"""In nats. A linear model needs far more than a curved one, which ends at a fifth of this."""
+
+_FALL = 0.8
+_KNOTS = 21
+_COMPONENTS = 64
+_LEAST_SHARE = 0.01
+
+
+def water_levels(variances: FloatArray, lowest: float) -> FloatArray:
+    """Beta at evenly spaced times, as the capacity rises with the square of the time."""
+    levels = np.geomspace(max(variances.max(), lowest), lowest, 200)
+    capacities = 0.5 * np.log(np.maximum(variances / levels[:, None], 1)).sum(axis=1)
+    rising = min(_MOST_CAPACITY, capacities[-1]) * np.linspace(0.05, 1, _KNOTS) ** 2
+    return np.interp(rising, capacities, levels)
+
+
+def level_at(levels: Sequence[float], share: float) -> float:
+    """The level once `share` of the fall is over. Between two, it falls geometrically."""
+    before, part = divmod(share * (len(levels) - 1), 1)
+    return levels[int(before)] ** (1 - part) * levels[min(int(before) + 1, len(levels) - 1)] ** part
+
+
+def further_weight(levels: Sequence[float] | str, progress: Progress) -> float:
+    """What the option `falling_beta` adds to a model's weight on KL at this step."""
+    if isinstance(levels, str):
+        problem = "only a study can take the levels from the data. Give them, as in (60, 8)."
+        raise ConfigError(problem, path="model.falling_beta")
+    return level_at(levels, progress.ramp(_FALL)) - levels[-1]
+
+
+def levels_for(rows: Rows, reconstruction_loss: str) -> list[float]:
+    """What `falling_beta: auto` stands for, in the units of Pythae's reconstruction term."""
+    x = torch.as_tensor(np.asarray(rows.x[spread_rows(rows.x)])).flatten(1)
+    if reconstruction_loss == "bce":
+        mean = x.mean(dim=0).clamp(0.02, 0.98)
+        x = x / (mean * (1 - mean)).sqrt()
+    with private_rng(0):
+        variances = principal_axes(x, _COMPONENTS)[0].numpy()
+    levels = water_levels(variances, _LEAST_SHARE * float(variances[0]) or 1.0)
+    return [float(f"{level:.3g}") for level in levels[::2]]

@@ -1,0 +1,250 @@
+"""Choosing the latents to keep, and the axes on which they are independent.
+
+A VAE is content with any rotation of equally strong factors, and it bends them: the range of a
+position's code grows with the object's size. Both are undone by a nonlinear ICA of the codes.
+Independence alone does not settle that (Hyvärinen and Pajunen, 1999), so the map is kept nearly
+linear, and each axis should change the image in its own way, as in independent mechanism analysis
+(Gresele et al., 2021).
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pythae_bf.nn.unmixing import STEPS, expand, highest_degree, monomials, warp
+
+LEAST_VARIANCE = 0.35
+"""Of a latent's means. The prior's is 1, and the rest is the posterior's noise."""
+_REDUNDANT = 0.8
+"""A latent is dropped if the others explain this share of it."""
+FEWEST_ROWS = 500
+"""With fewer, dependence is not measured."""
+_BINS = 10
+_FAN, _MOST_FANS = 0.05, 2
+_ROWS_PER_TERM = 8
+_ROUNDS = ((1.0, False), (0.3, True), (0.25, True))
+"""The weight on the mechanisms' overlap, and whether the marginal densities are learnt."""
+_ITERATIONS = 50
+_TURNING, _BENDING, _CUBIC = 0.02, 0.005, 0.5
+"""Penalties on an axis's changes of direction, on any change of slope, and on cubic terms."""
+_WALL, _WALL_SLOPE = 1.7, 15.0
+"""The warped latents are to fill a box, of about the variance 1."""
+_LEAST_VOLUME = 0.05
+_ANGLES = torch.arange(-15, 15) * math.pi / 60
+_LEAST_GAIN = 0.02
+_OVERLAP_IN_ROTATION = 0.05
+
+
+def distinct_latents(mean: Tensor) -> Tensor:
+    """The latents that are in use, and are no function of the others."""
+    kept = (mean.var(dim=0) > LEAST_VARIANCE).nonzero()[:, 0].tolist()
+    while len(kept) > 1:
+        explained = [_explained(mean[:, k], mean[:, [j for j in kept if j != k]]) for k in kept]
+        if max(explained) < _REDUNDANT:
+            break
+        # Of two that explain each other, the less certain goes.
+        ties = [
+            k for k, share in zip(kept, explained, strict=True) if share > max(explained) - 0.02
+        ]
+        kept.remove(min(ties, key=lambda k: float(mean[:, k].var())))
+    return torch.tensor(kept, dtype=torch.long)
+
+
+def find_axes(mean: Tensor, precision: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The weight, bias and shape of an `Unmixing`, with the best determined latent first.
+
+    `precision`, (rows, latents, latents), is the posterior's as the decoder implies it.
+    """
+    problem = _Problem.of(mean, precision)
+    weight, shape = problem.identity, _first_shape(mean.shape[1])
+    weight = _unbent(problem, weight @ _rotation(*problem.scores_and_covariances(weight)))
+    for overlap, learns_marginals in _ROUNDS:
+        turned = weight @ _rotation(*problem.scores_and_covariances(weight))
+        solved = problem.solve(turned, overlap, learns_marginals)
+        before, after = (sum(problem.dependences(one).values()) for one in (weight, solved[0]))
+        # The loss rewards a fold, which shows as more dependence.
+        if after < before + _FAN:
+            weight, shape = solved
+    weight = problem.standardised(weight)
+    order = problem.scores_and_covariances(weight)[1].diagonal(0, 1, 2).log().mean(dim=0).argsort()
+    weight = problem.whitening @ weight[:, order]
+    return weight, -problem.centre @ weight, shape[order]
+
+
+def dependence(one: Tensor, other: Tensor) -> float:
+    """The mean square contingency of two variables in equally full bins, less that of chance."""
+    rows, columns = (values.argsort().argsort() * _BINS // len(values) for values in (one, other))
+    shares = torch.bincount(rows * _BINS + columns, minlength=_BINS**2) * (_BINS**2 / len(one))
+    return float((shares - 1).square().mean()) - (_BINS - 1) ** 2 / len(one)
+
+
+def turn(angle: float) -> Tensor:
+    """What turns row vectors anticlockwise."""
+    return torch.tensor([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+
+
+def _unbent(problem: "_Problem", weight: Tensor) -> Tensor:
+    """`weight`, with each pair that forms a fan straightened by itself, from several starts.
+
+    A hue and a size make one. A wrong start folds it, which the loss rewards, so the starts are
+    judged by the dependence that they leave.
+    """
+    scores, covariances = problem.scores_and_covariances(weight)
+    pairs = problem.dependences(weight)
+    weight, taken = weight.clone(), set[int]()
+    for pair in sorted(pairs, key=lambda pair: -pairs[pair])[:_MOST_FANS]:
+        if pairs[pair] < _FAN or taken & {*pair}:
+            continue
+        own = _Problem.of(scores[:, pair], covariances[:, pair][:, :, pair].inverse())
+        starts = (own.identity @ turn(k * math.pi / 12) for k in range(6))
+        solved = (own.solve(start, *_ROUNDS[1])[0] for start in starts)
+        best = min((own.values @ one for one in solved), key=lambda new: dependence(*new.T))
+        if dependence(*best.T) < pairs[pair] / 1.5:
+            taken |= {*pair}
+            weight[:, pair] = torch.linalg.lstsq(problem.values, best, driver="gelsd").solution
+    return weight
+
+
+def _terms(rows: int, latents: int) -> Tensor:
+    """The products of the highest degree that so many rows can pin down."""
+    options = (monomials(latents, degree) for degree in range(highest_degree(latents), 0, -1))
+    return next(terms for terms in options if _ROWS_PER_TERM * len(terms) <= rows)
+
+
+def _explained(one: Tensor, others: Tensor) -> float:
+    values = expand(others, _terms(*others.shape))[0].double()
+    values, target = values - values.mean(dim=0), (one - one.mean()).double()
+    gram = values.T @ values + 1e-3 * torch.eye(values.shape[1])
+    residual = target - values @ torch.linalg.solve(gram, values.T @ target)
+    return 1 - float(residual.var() / target.var())
+
+
+def _first_shape(latents: int) -> Tensor:
+    """A warp that makes a normal variable about uniform."""
+    heights = math.log(0.45) - torch.linspace(-2, 2, STEPS).square() / 3
+    return functional.pad(heights, (0, 1)).repeat(latents, 1)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The terms at each row, in a basis in which the objective is well conditioned."""
+
+    values: Tensor
+    slopes: Tensor
+    roots: Tensor
+    """Of each row's posterior covariance."""
+    centre: Tensor
+    whitening: Tensor
+    identity: Tensor
+    """The weight that changes nothing."""
+
+    @classmethod
+    def of(cls, mean: Tensor, precision: Tensor) -> "_Problem":
+        rows, latents = mean.shape
+        values, slopes = expand(mean, _terms(rows, latents))
+        centre, flat = values.mean(dim=0), slopes.flatten(0, 1)
+        values = values - centre
+        sizes, axes = torch.linalg.eigh((flat.T @ flat + 3 * values.T @ values) / rows)
+        sizes = (sizes.clamp(min=0) + 1e-3).sqrt()
+        whitening, identity = axes / sizes, (axes * sizes).T[:, :latents]
+        roots = torch.linalg.inv(torch.linalg.cholesky(precision.double())).float()
+        return cls(values @ whitening, slopes @ whitening, roots, centre, whitening, identity)
+
+    def scores_and_covariances(self, weight: Tensor) -> tuple[Tensor, Tensor]:
+        weight = self.standardised(weight)
+        spread = self.roots @ (self.slopes @ weight)
+        return self.values @ weight, spread.mT @ spread
+
+    def dependences(self, weight: Tensor) -> dict[tuple[int, int], float]:
+        scores = self.values @ weight
+        pairs = combinations(range(scores.shape[1]), 2) if len(scores) >= FEWEST_ROWS else ()
+        return {pair: dependence(*scores[:, pair].T) for pair in pairs}
+
+    def solve(self, weight: Tensor, overlap: float, marginals: bool) -> tuple[Tensor, Tensor]:
+        start = self.standardised(weight), _first_shape(weight.shape[1])
+        weight, shape = (part.contiguous().clone().requires_grad_() for part in start)
+        optimizer = torch.optim.LBFGS(
+            [weight, shape], max_iter=_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
+        )
+
+        def closure() -> Tensor:
+            optimizer.zero_grad()
+            loss = self._loss(self.standardised(weight), shape if marginals else None, overlap)
+            loss.backward()
+            return loss
+
+        optimizer.step(closure)
+        found = self.standardised(weight.detach()), shape.detach()
+        return found if all(part.isfinite().all() for part in found) else start
+
+    def standardised(self, weight: Tensor) -> Tensor:
+        return weight / (self.values @ weight).std(dim=0)
+
+    def _loss(self, weight: Tensor, shape: Tensor | None, overlap: float) -> Tensor:
+        """The codes' negative log-likelihood under independent marginals, and the penalties."""
+        jacobians, latents = self.slopes @ weight, weight.shape[1]
+        volume = torch.linalg.det(jacobians)
+        # Straight below the floor, so that a step that folds the space is led back.
+        log_volume = volume.clamp(min=_LEAST_VOLUME).log() + (volume / _LEAST_VOLUME - 1).clamp(
+            max=0
+        )
+        widths = (self.roots @ jacobians).square().sum(dim=1).log().sum(dim=1) / 2
+        loss = (
+            overlap * (widths - volume.abs().clamp(min=_LEAST_VOLUME).log()) - log_volume
+        ).mean()
+        if shape is not None:
+            scores, stretch = warp(self.values @ weight, shape)
+            outside = functional.softplus(_WALL_SLOPE * (scores.abs() - _WALL))
+            loss = loss + (outside - stretch.log()).sum(dim=1).mean()
+        cubic = (self.whitening @ weight)[latents * (latents + 3) // 2 :]
+        return (
+            loss
+            + _TURNING * _scatter(functional.normalize(jacobians, dim=1))
+            + _BENDING * _scatter(jacobians)
+            + _CUBIC * cubic.square().sum()
+        )
+
+
+def _scatter(matrices: Tensor) -> Tensor:
+    return (matrices - matrices.mean(dim=0)).square().sum() / len(matrices)
+
+
+def _rotation(scores: Tensor, covariances: Tensor) -> Tensor:
+    """Jacobi sweeps towards the smallest box around the scores: ICA for bounded sources.
+
+    A VAE makes the bulk of its codes round, so only their corners show the axes.
+    """
+    latents, covariances = scores.shape[1], covariances[:300]
+    cos, sin = _ANGLES.cos()[:, None], _ANGLES.sin()[:, None]
+    rotation = torch.eye(latents)
+    for _ in range(3):
+        before = rotation
+        for i, j in combinations(range(latents), 2):
+            one, both, other = covariances[:, i, i], covariances[:, i, j], covariances[:, j, j]
+            first = cos**2 * one + 2 * cos * sin * both + sin**2 * other
+            widths = (first * (one + other - first)).clamp(min=1e-20).log().mean(dim=1) / 2
+            costs = (
+                _log_range(cos * scores[:, i] + sin * scores[:, j])
+                + _log_range(cos * scores[:, j] - sin * scores[:, i])
+                + _OVERLAP_IN_ROTATION * widths
+            )
+            best = int(costs.argmin())
+            if costs[len(costs) // 2] - costs[best] > _LEAST_GAIN:
+                step = torch.eye(latents)
+                step[i, i] = step[j, j] = cos[best, 0]
+                step[j, i], step[i, j] = sin[best, 0], -sin[best, 0]
+                scores, covariances = scores @ step, step.T @ covariances @ step
+                rotation = rotation @ step
+        if rotation is before:
+            break
+    return rotation
+
+
+def _log_range(scores: Tensor) -> Tensor:
+    """From the mean of the lowest hundredth of each row to that of the highest."""
+    count = max(1, scores.shape[1] // 100)
+    return (scores.topk(count).values + (-scores).topk(count).values).mean(dim=1).log()

@@ -1,0 +1,50 @@
+"""The options of the staged VAE, and the training that suits a number of images."""
+
+import math
+from dataclasses import field
+from typing import Annotated, Literal
+
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+from pythae_bf.api import DataShape, Defaults
+from pythae_bf.models.config import BaseVAEConfig
+
+_STEPS = 4500
+_BATCH = 128
+_STEPS_PER_EPOCH = 100
+_MOST_EPOCHS = 500
+
+
+@dataclass
+class StagedVAEConfig(BaseVAEConfig):
+    """The options of `StagedVAE`."""
+
+    reconstruction_loss: Literal["mse"] = "mse"
+    """Always squared error."""
+    likelihood: None = field(default=None, kw_only=True)
+    """Always normal."""
+    falling_beta: None = field(default=None, kw_only=True)
+    """It always falls, as the spectrum of the images' features says."""
+    lowest_beta: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Where beta stops, as a share of the features' largest variance. Lower values admit fainter
+    factors. By default the images' noise and number decide."""
+    first_stage: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    """Share of training in which the factors are sought. In the rest, the decoder learns."""
+
+
+def staged_defaults(data: DataShape) -> Defaults:
+    """About 4,500 steps. Few images get smaller batches, and fewer steps."""
+    batch = min(_BATCH, max(16, data.rows // 8))
+    epochs = math.ceil(_STEPS / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
+    return Defaults(
+        network={"name": "staged"},
+        training={
+            "num_epochs": min(epochs, _MOST_EPOCHS),
+            "per_device_train_batch_size": batch,
+            "per_device_eval_batch_size": 1024,
+            "max_steps_per_epoch": _STEPS_PER_EPOCH,
+            "learning_rate": 3e-3,
+            "optimizer_params": {"betas": [0.9, 0.99]},
+        },
+    )
