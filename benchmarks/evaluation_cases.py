@@ -19,6 +19,7 @@ from pythae_bf.adapters import adapt
 from pythae_bf.api import FloatArray, Rows, Seed
 from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.config.model_options import check_model_options, check_training_options
+from pythae_bf.recovery import IMAGE_FAMILIES
 from pythae_bf.trainers.fit import Fit, fit
 from pythae_bf.trainers.recipe import Recipe
 
@@ -81,6 +82,12 @@ def mnist(images: Path, models: Path | None) -> Seed:
         pixels = np.frombuffer(file.read(16 + 1000 * 784), np.uint8, offset=16)
     x = pixels.reshape(-1, 1, 28, 28) / 255
     return _trained("mnist", x, {"name": "resnet"}, 15, 0.1, (5, 16, 2e-4), models)
+
+
+def sprites(models: Path | None) -> Seed:
+    """1,000 sprites in random order, with the network `conv` and 10 latents."""
+    x = np.random.default_rng(0).permutation(IMAGE_FAMILIES["sprites"](1000, 0)[0])
+    return _trained("sprites", x, {"name": "conv"}, 10, 1.0, (12, 32, 1e-3), models)
 
 
 def _standardised(x: FloatArray) -> FloatArray:

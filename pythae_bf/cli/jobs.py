@@ -176,8 +176,13 @@ def export(
 
 
 @with_flags(benchmark=_BENCHMARK)
-def recovery(out: Out, benchmark: Flags, seeds: Seeds = None) -> None:
-    """Measure how well methods find the true factors of synthetic tables.
+def recovery(
+    out: Out,
+    benchmark: Flags,
+    seeds: Seeds = None,
+    images: Annotated[bool, typer.Option("--images", help="Draw images, not tables.")] = False,
+) -> None:
+    """Measure how well methods find the true factors of synthetic tables or images.
 
     Run again with the same --out, it resumes, and adds any new methods, families or draws.
     """
@@ -185,7 +190,15 @@ def recovery(out: Out, benchmark: Flags, seeds: Seeds = None) -> None:
     from pythae_bf.recovery.calibration import calibration_markdown
     from pythae_bf.recovery.summary import markdown, summarise
 
-    if benchmark.pop("calibration", False):
+    if images:
+        from pythae_bf.recovery.image_benchmark import image_tables, run_image_benchmark
+
+        if {"draws", "first_draw", "calibration"} & benchmark.keys():
+            raise bf.UserError(
+                "--draws, --first-draw and --calibration are for tables. Pass --seeds."
+            )
+        print(image_tables(run_image_benchmark(out=out, seeds=seeds, **benchmark)))
+    elif benchmark.pop("calibration", False):
         print(calibration_markdown(run_calibration(out=out, seeds=seeds, **benchmark)))
     else:
         print(markdown(summarise(run_benchmark(out=out, seeds=seeds, **benchmark))))
