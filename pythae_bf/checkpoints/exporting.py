@@ -19,12 +19,16 @@ from torch import Tensor, nn
 
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
+from pythae_bf.adapters.adapting import probe_conditions
+from pythae_bf.adapters.base_vae import Contract
 from pythae_bf.api import Adapter
 from pythae_bf.checkpoints.tracing import ROWS, Graph, Network, trace
 from pythae_bf.data import Schema
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import CheckpointError
-from pythae_bf.models import storage
+from pythae_bf.models import contract, storage
+from pythae_bf.models.distributions import cellwise, moments
+from pythae_bf.models.overrides import call
 
 FORMAT_VERSION = 1
 MARKER = "export.json"
@@ -133,15 +137,30 @@ def _own_networks(adapter: Adapter) -> tuple[Network, Network]:
 def _through(adapter: Adapter) -> tuple[Network, Network]:
     """All that lies between rows and scores goes into the two networks."""
 
-    def encode(x: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
+    def by_adapter(x: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
         found = adapter.encode(x, conditions)
         spread = {} if found.sd is None else {"log_covariance": 2 * found.sd.log()}
         return {"embedding": found.mean, **spread}
 
+    def by_contract(x: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
+        # The adapter drops all variances if one is not finite, and a trace cannot follow that.
+        model = adapter.model
+        q = call(
+            model, "posterior", contract.to_batch(model, {"data": x, "conditions": conditions})
+        )
+        scores = contract.scores(model, q)
+        spread = {"log_covariance": moments(cellwise(q), scores)[1]} if has_variances else {}
+        return {"embedding": scores, **spread}
+
     def decode(z: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
         return {"reconstruction": adapter.decode(z, conditions).reshape(-1, *adapter.input_shape)}
 
-    return encode, decode
+    if type(adapter).encode is not Contract.encode:
+        return by_adapter, decode
+    origin, conditions = torch.zeros(1, adapter.latent_dim), probe_conditions(adapter, 1)
+    typical = decode(origin, conditions)["reconstruction"]
+    has_variances = adapter.encode(typical, conditions).sd is not None
+    return by_contract, decode
 
 
 def _in_order(
@@ -165,12 +184,12 @@ def _probe(
         torch.rand(rows, width) if width else None,
         torch.randn(rows, adapter.latent_dim),
     )
-    try:  # items and counts must lie on their scales
+    x = adapter.decode(spread * z, conditions)
+    if len(adapter.input_shape) == 3:  # the likelihood's noise would drown an image
+        x = x + 0.05 * x.std() * torch.rand_like(x)
+    elif isinstance(adapter, Contract):  # items and counts must lie on their scales
         x = adapter.simulate(spread * z, np.random.default_rng(rows), conditions)
-    except ValueError:
-        x = adapter.decode(spread * z, conditions)
     x = x.reshape(rows, *adapter.input_shape)
-    x = x.clamp(0, 1) if len(adapter.input_shape) == 3 else x
     return x, encode(x, conditions)["embedding"], conditions
 
 
@@ -180,7 +199,7 @@ def _traced(
 ) -> dict[str, Graph]:
     x, z, conditions = _probe(adapter, encode, ROWS, 1.0)
     # A model may look for the value of a missing cell. With one in every piece, it always finds it.
-    gaps = torch.tensor(schema.fill) if schema and schema.fill else torch.zeros_like(x[0])
+    gaps = torch.tensor(schema.fill) if schema and schema.fill else x[0].clone()
     return {
         "Encoder": trace(encode, adapter.model, x, conditions, gaps.reshape_as(x[0])),
         "Decoder": trace(decode, adapter.model, z, conditions, z[0].clone()),
@@ -219,7 +238,10 @@ def _require_same(
         for role, original, given in [("Encoder", encode, x), ("Decoder", decode, z)]:
             ours, theirs = original(given, conditions), networks[role](given, conditions)
             for key, part in ours.items():
-                torch.testing.assert_close(theirs[key], part, rtol=_TOLERANCE, atol=_TOLERANCE)
+                loose = key == "log_covariance"  # which may overflow on a made-up row
+                torch.testing.assert_close(
+                    theirs[key], part, rtol=_TOLERANCE, atol=_TOLERANCE, equal_nan=loose
+                )
 
 
 def _lost(adapter: Adapter, nearest: type, schema: Schema | None, conditional: bool) -> list[str]:

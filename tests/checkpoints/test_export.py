@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from pythae.models import VAE, AutoModel, VAEConfig
+from torch.distributions import Normal
 
 import pythae_bf as bf
 from pythae_bf.errors import CheckpointError, FolderError
@@ -104,6 +105,22 @@ class Branching(BaseVAE):
 
     def decode(self, z, conditions=None):
         return super().decode(z if z.abs().max() < self.limit else z / 2, conditions)
+
+
+class Overflowing(BaseVAE):
+    def posterior(self, batch):
+        q, far = super().posterior(batch), batch.x[:, :1] > 50
+        return Normal(q.mean, q.stddev.where(~far, torch.inf), validate_args=False)
+
+
+def test_a_row_whose_variance_overflows_still_gets_its_codes():
+    bf.register(Overflowing, BaseVAEConfig)
+    model = run_tiny(out="run", job=bf.train, model="Overflowing", seeds=1).model()
+    bf.export("run", "out")
+    x = torch.tensor([[0.0], [99.0]]).expand(2, 6)
+    torch.testing.assert_close(
+        AutoModel.load_from_folder("out").encoder(x).embedding, model.embed(x)
+    )
 
 
 class Noisy(BaseVAE):
