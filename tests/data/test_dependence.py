@@ -66,7 +66,7 @@ def test_copies_of_rows_are_groups():
     "table",
     [
         one_factor(),
-        one_factor().sort_values("v0", ignore_index=True),
+        one_factor().sort_values("v0", ignore_index=True).rename(columns={"v1": "sleep hours"}),
         one_factor().round().sort_values("v3", ascending=False, kind="stable", ignore_index=True),
         (noise() + 3 * (np.arange(300) // 100)[:, None]).assign(site=np.repeat([*"abc"], 100)),
         noise().assign(subject_id=np.arange(300) // 10),
@@ -77,6 +77,14 @@ def test_copies_of_rows_are_groups():
 )
 def test_independent_rows_are_left_alone(table):
     assert kind(table) == "independent"
+
+
+def test_trends_in_the_order_of_a_year_are_a_series():
+    table = (noise() + np.outer(np.linspace(0, 3, 300), [1, -1, 2, 1, 1, -2])).assign(
+        year=np.linspace(1990, 2020, 300)
+    )
+    assert kind(table) == "series"
+    assert kind(table.rename(columns={"year": "weight"})) == "independent"
 
 
 def test_the_option_overrules_what_the_values_show():

@@ -13,7 +13,7 @@ from pythae_bf_plugins.tables import latent_table
 
 # Between 1 and 2, a feature can be specific to one latent only, and the split is unique.
 _USUAL_RATIO = 1.5
-_MOST_CELLS = 2**25
+_MOST_CELLS = 2**24
 _FEWEST_SAMPLED_ROWS = 50
 
 
@@ -40,7 +40,7 @@ class DbsrLs(Evaluator):
     max_iterations: int = Field(20_000, ge=1)
     """Stop with a warning after this many iterations."""
     max_rows: int | None = Field(None, ge=2)
-    """How many rows to use at most: all, or 1,000 for images, up to 33 million cells."""
+    """How many rows to use at most: all, or 1,000 for images, up to 17 million cells."""
 
     @model_validator(mode="after")
     def _leaves_room_for_d(self) -> Self:

@@ -1,6 +1,5 @@
 """Noticing rows that depend on each other: in their order, within an identifier, or as copies."""
 
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +28,14 @@ _COPIED_SHARE = 0.05
 class Clues:
     """The columns that may tell how the rows were collected, by name."""
 
-    identifiers: Mapping[str, IntArray]
+    identifiers: dict[str, IntArray]
     """Codes of those that may name a subject."""
-    classes: Mapping[str, IntArray]
+    classes: dict[str, IntArray]
     """Codes of other categories."""
-    numbers: Mapping[str, FloatArray]
+    numbers: dict[str, FloatArray]
     """Those that are no features."""
-    timed: bool
-    """Whether some column holds dates or times."""
+    times: list[int]
+    """The positions of the features that tell the time. To be in their order is to be a series."""
 
 
 def series(rows: int) -> Dependence:
@@ -64,8 +63,8 @@ def find_dependence(values: RowStore, clues: Clues) -> tuple[Dependence, str] | 
     # A stretch from each block shows both fast and slow dependence.
     blocks = np.array_split(np.arange(rows), _BLOCKS)
     own = np.concatenate([block[: -(-size // _BLOCKS)] for block in blocks])
-    x = _ranks(values[own])
-    if _depends(x, series(len(own))) and not _merely_sorted(x, own, clues):
+    x = _ranks(sample := values[own])
+    if _depends(x, series(len(own))) and not _merely_sorted(x, sample, own, clues):
         return series(rows), "neighbouring rows are alike, as in a time series"
     if (alike := _copies(values)) is not None:
         return grouped(alike), f"{rows - int(alike.max()) - 1:,} rows are copies of others"
@@ -140,23 +139,17 @@ def gumbel_tail(value: float, draws: FloatArray) -> float:
     return float(gumbel_r.sf(max((value - draws.mean()) / scale + np.euler_gamma, -5)))
 
 
-def _merely_sorted(x: FloatArray, own: IntArray, clues: Clues) -> bool:
+def _merely_sorted(x: FloatArray, sample: FloatArray, own: IntArray, clues: Clues) -> bool:
     """Whether the rows are in the order of some column, and that accounts for their likeness."""
-    return any(not remains() for remains in _sortings(x, own, clues))
-
-
-def _sortings(x: FloatArray, own: IntArray, clues: Clues) -> Iterator[Callable[[], bool]]:
-    """For each way in which the rows are sorted, a test of the dependence that it leaves."""
-    numbers = [*x.T, *(cells[own] for cells in clues.numbers.values())]
-    keys = [] if clues.timed else [cells for cells in numbers if is_monotone(cells)]
+    numbers = [*np.delete(sample, clues.times, axis=1).T, *(c[own] for c in clues.numbers.values())]
+    keys = [cells for cells in numbers if is_monotone(cells)]
+    if keys and not _depends(x, series(len(x)), _TREND_WAVES):
+        return True
     codes = [pd.factorize(cells)[0] for cells in keys] + [c[own] for c in clues.classes.values()]
     changes = [np.diff(one) != 0 for one in codes]
-    if few := [change for change in changes if 0 < change.sum() < len(x) ** 0.5 + _TREND_WAVES]:
-        runs = np.r_[0, np.any(few, axis=0).cumsum()]
-        if 2 * runs[-1] < len(x):
-            yield lambda: _depends(x, grouped(runs), fewest_waves=1)
-    if keys:
-        yield lambda: _depends(x, series(len(x)), _TREND_WAVES)
+    few = [change for change in changes if 0 < change.sum() < len(x) ** 0.5 + _TREND_WAVES]
+    runs = np.r_[0, np.any(few, axis=0).cumsum()]
+    return bool(few) and 2 * runs[-1] < len(x) and not _depends(x, grouped(runs), fewest_waves=1)
 
 
 def is_monotone(cells: FloatArray) -> bool:

@@ -69,44 +69,31 @@ def _dependence(
 
 
 def _clues(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Roles) -> Clues:
-    words = {name: types.words_of(name) for name in [*dataset.dropped, *table.metadata]}
-    if not table.is_matrix:
-        named = {name: types.words_of(name) for name in dataset.features if name in table}
-        timed = any(map(_TIME.fullmatch, named.values()))
-        words = {name: own for name, own in named.items() if _SUBJECT.fullmatch(own)} | words
-    else:
-        timed = False
-    identifiers, classes, numbers = {}, {}, {}
-    columns = {name: table.column(name) for name in [*words][:_MOST_CLUES] if name in table}
+    words = [] if table.is_matrix else [types.words_of(name) for name in dataset.features]
+    # `patient` names a subject, and `patient age` measures one.
+    named = zip(dataset.features, words, strict=False)
+    names = [name for name, own in named if " " not in own and _SUBJECT.fullmatch(own)]
+    names += sorted([*table.metadata, *dataset.dropped], key=lambda name: name not in inferred)
+    columns = {name: table.column(name) for name in names[:_MOST_CLUES] if name in table}
     if table.repeated_ids is not None:
-        columns["row name"], words["row name"] = pd.Series(table.repeated_ids), "id"
+        columns["row id"] = pd.Series(table.repeated_ids)
+
+    clues = Clues({}, {}, {}, [j for j, own in enumerate(words) if _TIME.fullmatch(own)])
     for name, cells in columns.items():
-        if inferred.get(name) == types.DATE or _TIME.fullmatch(words[name]):
-            timed = True
+        kind, own = inferred.get(name), types.words_of(name)
+        if kind in (types.DATE, types.ROW_COUNTER) or _TIME.fullmatch(own):
             continue
-        codes = _codes(cells)
-        count, subject = int(codes.max()) + 1, _SUBJECT.fullmatch(words[name])
-        is_number = cells.dtype.kind == "f"
-        whole = not is_number or not (cells.dropna() % 1).any()
-        label = not is_number or inferred.get(name) == types.IDENTIFIER
-        many = (
-            count >= _FEWEST_SUBJECTS
-            if subject
-            else count >= max(_FEWEST_UNNAMED, len(codes) ** 0.5)
-        )
-        if many and whole and (subject or label) and name not in roles.conditions:
-            if count < len(codes) and (name not in dataset.features or _is_bare(words[name])):
-                identifiers[name] = codes
-        elif label:
-            classes[name] = codes
-        elif inferred.get(name) != types.ROW_COUNTER:
-            numbers[name] = cells.to_numpy()
-    return Clues(identifiers, classes, numbers, timed)
-
-
-def _is_bare(words: str) -> bool:
-    """`patient` names a subject, and `patient age` measures one."""
-    return " " not in words
+        codes, is_subject = _codes(cells), _SUBJECT.fullmatch(own) is not None
+        is_label = cells.dtype.kind != "f" or kind == types.IDENTIFIER
+        is_label = is_label or (is_subject and " " not in own and not (cells.dropna() % 1).any())
+        fewest = _FEWEST_SUBJECTS if is_subject else max(_FEWEST_UNNAMED, len(codes) ** 0.5)
+        if not is_label:
+            clues.numbers[name] = cells.to_numpy()
+        elif fewest <= codes.max() + 1 < len(codes) and name not in roles.conditions:
+            clues.identifiers[name] = codes
+        else:
+            clues.classes[name] = codes
+    return clues
 
 
 def _codes(cells: pd.Series) -> IntArray:

@@ -57,13 +57,14 @@ def _indicators(x: FloatArray) -> Iterator[Tie]:
     apart, share = on.T @ on == 0, on.sum(axis=0) / known.sum(axis=0)
     expected = known.T @ known * np.outer(share, share)
     left = np.ones(len(binary), bool)
-    for first in range(len(binary)):
+    for first in np.flatnonzero(on.sum(axis=0) >= FEWEST_CARRIERS).tolist():
         members, fitting = [first], apart[first] & left & left[first]
-        while fitting.any():
-            members.append(int(np.argmax((expected[members].sum(axis=0) + 1) * fitting)))
-            fitting &= apart[members[-1]]
         # Minus the log of the chance, against that of finding such a set among so many columns.
-        surprise = np.triu(expected[np.ix_(members, members)], 1).sum()
+        surprise, missed = 0.0, expected[first]
+        while fitting.any():
+            members.append(last := int(np.argmax((missed + 1) * fitting)))
+            surprise, missed = surprise + missed[last], missed + expected[last]
+            fitting &= apart[last]
         if surprise > FEWEST_CARRIERS + len(members) * np.log(len(binary)):
             left[members] = False
             features = tuple(sorted(binary[members].tolist()))
