@@ -55,7 +55,7 @@ def count_levels(trained: TrainedSeed) -> Counted | None:
         if z.shape[1] <= used or model.supports(table, found.index, z)
     }
     return Counted(
-        replace(found, scores=scores),
+        replace(found, scores=scores, rows=found.rows.astype(np.float32)),
         table.positions[found.index],
         [rows.features[j] for j in table.features],
         ~np.asarray(table.analysed.straight),

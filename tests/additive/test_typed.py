@@ -6,13 +6,16 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import multivariate_normal, nbinom, norm
+from sklearn.preprocessing import scale
 
 import pythae_bf as bf
 from pythae_bf.api import Rows
 from pythae_bf.data import DataOptions, read
 from pythae_bf.data.columns.recognition import recognise_types
 from pythae_bf.errors import StudyWarning
+from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
+from pythae_bf.models.factor_analysis.extraction import extract
 from pythae_bf.models.factor_analysis.items import hermite_coefficients
 from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
 from pythae_bf.models.training_data import TrainingData
@@ -182,3 +185,22 @@ def test_depth_that_is_left_in_logarithms_is_named(normalised):
 def test_another_model_is_warned_of_raw_counts():
     with pytest.warns(StudyWarning, match="48 of 48 features look like raw counts"):
         bf.train(counts(100)[0], model="BfVAE", seeds=1, jobs=1, training={"num_epochs": 1})
+
+
+def test_a_checklist_of_rare_symptoms_has_its_factors():
+    x = blocks(1500, 3, 8, noise=0.9)[0] / np.hypot(1, 0.9)
+    rare = (x > np.linspace(1.3, 2, 8).tolist() * 3).astype(float)
+    hermite = np.array([hermite_coefficients(column) for column in rare.T])
+    found = extract(scale(rare), np.random.default_rng(0), hermite=hermite)
+    assert found.count == 3
+    latent = np.linalg.norm(found.loadings[:, :3], axis=1) / hermite[:, 0]
+    assert latent.mean() == pytest.approx(1 / np.hypot(1, 0.9), abs=0.04)
+
+
+def test_the_tabulated_negative_binomial_is_scipys():
+    theta, value = torch.tensor([0.3, 5.0, 2900.0]), torch.tensor([0.0, 1, 31, 32, 33, 2e5])
+    mean = (value[:, None] * 1.01 + 0.5).expand(6, 3)
+    state = {"mean": torch.ones(3), "log_theta": theta.log()}
+    px = TabulatedNegativeBinomial().distribution(mean.log(), state, mean, None)
+    expected = nbinom.logpmf(value[:, None], theta, (theta / (theta + mean.double())))
+    np.testing.assert_allclose(px.log_prob(value[:, None].expand(6, 3)), expected, rtol=1e-3)

@@ -22,7 +22,7 @@ def regress(
     decoder: AdditiveDecoder, table: WorkingTable, index: IntArray, first: FloatArray
 ) -> None:
     """Fit lines, curves, noise and the prior to `first`, the scores of the rows at `index`."""
-    whole = table.rows.flat().astype(float)
+    whole = table.rows.flat()
     gaps = np.isnan(table.sample.x)
     filling = np.where(
         gaps.any(axis=0), whole[gaps.argmax(axis=0), np.arange(gaps.shape[1])], np.inf
@@ -35,7 +35,7 @@ def regress(
         decoder.effects.copy_(torch.from_numpy(table.effects))
 
     # Clipped as it was for the scores, or a long tail would look like a curve.
-    scaled = np.nan_to_num(table.sample.x[index]).clip(-CLIP, CLIP)
+    scaled = np.nan_to_num(table.sample.x[index].astype(np.float32)).clip(-CLIP, CLIP)
     x, seen, scores = (torch.as_tensor(a).float() for a in (scaled, ~gaps[index], first))
     rows, count = scores.shape
     share = seen.mean(dim=0).clamp(min=1 / rows)
@@ -47,7 +47,7 @@ def regress(
     decoder.weight[:, 0] = torch.linalg.solve(correlations, scores.T @ x / rows) / share
     effect = 1.0
     if count and (dependence := table.sample.dependence) is not None:
-        own = np.where(gaps[index], np.nan, scaled)
+        own = np.where(gaps[index], np.nan, scaled.astype(float))
         weights, effect = generalised_slopes(own, first, dependence.take(index))
         decoder.weight[:, 0] = torch.as_tensor(weights)
         # What dependence adds to a variance does not fall with more rows of the same stretch.

@@ -7,6 +7,7 @@ import torch
 
 from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
 from pythae_bf.data.structure.spectrum import Spectrum
+from pythae_bf.data.table import column_blocks
 from pythae_bf.models.factor_analysis.conditions import condition_effects
 from pythae_bf.models.factor_analysis.counting import Sample
 from pythae_bf.models.factor_analysis.criteria import Criteria
@@ -63,10 +64,8 @@ def working_table(
     if items.any():
         hermite = np.tile(continuous_coefficients(), (len(types), 1))
         hermite[items] = [hermite_coefficients(x[seen[:, j], j]) for j in np.flatnonzero(items)]
-    if counts.all():  # Picking the columns would copy a large table twice.
-        x = _normalised(x, seen, rows, counts, basis)
-    elif counts.any():
-        x[:, counts] = _normalised(x[:, counts], seen[:, counts], rows, counts, basis)
+    if counts.any():
+        _normalise(x, seen, rows, np.flatnonzero(counts), basis)
     effects = None
     if rows.conditions is not None:
         x, effects = _residuals(x, seen, rows.conditions, basis)
@@ -75,32 +74,40 @@ def working_table(
     varies = spread > 1e-6 * np.abs(centre)
     # Filled cells add nothing to the spread, so it is scaled up to that of the observed ones.
     scale = np.where(varies, spread / np.sqrt(seen.mean(axis=0).clip(1e-6)), 1)
-    scaled = np.where(seen, (x - centre) / np.where(varies, scale, np.inf), np.nan)
+    x -= centre
+    x /= np.where(varies, scale, np.inf)
+    x[~seen] = np.nan
     spent = 0 if effects is None else int(effects.any(axis=2).sum())
     straight = items | counts
     if rows.dependence is not None:
-        effective = Spectrum.of(np.nan_to_num(scaled), rows.dependence).effective_rows()
+        effective = Spectrum.of(np.nan_to_num(x), rows.dependence).effective_rows()
         straight |= effective < FEWEST_EFFECTIVE_ROWS
-    sample = Sample(scaled, spent, hermite, straight, rows.dependence, criteria or Criteria())
+    sample = Sample(x, spent, hermite, straight, rows.dependence, criteria or Criteria())
     derived = [tie.derived for tie in rows.ties if tie.derived is not None]
     features = np.setdiff1d(np.arange(len(types)), derived)
     return WorkingTable(rows, positions, features, sample, centre, scale, effects)
 
 
-def _normalised(
-    x: FloatArray, seen: BoolArray, rows: Rows, counts: BoolArray, basis: Basis
-) -> FloatArray:
+def _normalise(x: FloatArray, seen: BoolArray, rows: Rows, counts: IntArray, basis: Basis) -> None:
+    """In place, and a few columns at a time, since the table may be large."""
     assert rows.columns is not None
-    columns = rows.columns.take(np.flatnonzero(counts).tolist())
-    x = x * columns.scale + columns.center
-    x = np.expm1(x, out=x, where=np.array(columns.logged)).clip(0) * seen
+    blocks = [counts[part] for part in column_blocks(len(x), len(counts))]
+    total, usual = np.zeros((2, len(x)))
+    for own in blocks:
+        columns = rows.columns.take(own.tolist())
+        values = x[:, own] * columns.scale + columns.center
+        np.expm1(values, out=values, where=np.array(columns.logged))
+        x[:, own] = values = values.clip(0) * seen[:, own]
+        total += values.sum(axis=1)
+        usual += seen[:, own] @ (values.sum(axis=0) / seen[:, own].sum(axis=0).clip(1))
     size = np.ones((len(x), 1))
-    if NegativeBinomial().has_size_factor(len(columns)):
-        usual = seen @ (x.sum(axis=0) / seen.sum(axis=0).clip(1))
-        size = (x.sum(axis=1).clip(0.5) / usual.clip(0.5))[:, None]
+    if NegativeBinomial().has_size_factor(len(counts)):
+        size = (total.clip(0.5) / usual.clip(0.5))[:, None]
     # Zeros stay zeros whatever the depth, so its trace must be regressed out too.
     depth = np.log(size) - np.log(size).mean()
-    return _residuals(np.log1p(x / size), seen, depth / (depth.std() or 1), basis, evidence=0)[0]
+    depth /= depth.std() or 1
+    for own in blocks:
+        x[:, own] = _residuals(np.log1p(x[:, own] / size), seen[:, own], depth, basis, 0)[0]
 
 
 def _residuals(
