@@ -31,7 +31,9 @@ def row(label, histories):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
-    out = parser.parse_args().out
+    parser.add_argument("--seeds", type=int, default=5)
+    arguments = parser.parse_args()
+    out = arguments.out
     # A saturated cross-entropy makes denormal gradients, which are slow.
     torch.set_flush_denormal(True)
     shared = merge_layers(CONFIG)[0]
@@ -39,7 +41,7 @@ def main():
     print("| Model | MIG, a third in | Two thirds | End | KL | Weight on KL | Reconstruction |")
     print("|---|---|---|---|---|---|---|")
     for label, own in models.items():
-        bf.train(merge(shared, own), out / label, jobs=1, stack=1)
+        bf.train(merge(shared, own), out / label, seeds=arguments.seeds, jobs=1, stack=1)
         print(row(label, map(pd.read_csv, (out / label).glob("seeds/*/history.csv"))), flush=True)
 
 

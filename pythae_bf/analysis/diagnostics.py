@@ -22,7 +22,10 @@ def diagnose(results: Results, histories: Mapping[str, pd.DataFrame]) -> list[st
     """Warnings for the user, in sentences."""
     if _spends_kl_on_nothing(results):
         return [_EMPTY_CAPACITY]
-    return [*_of_latents(results), *_of_reconstruction(results), *_of_training(histories)]
+    # StagedVAE's curve ends with its decoder's whole descent, when the factors have long settled.
+    staged = "first_stage" in results.settings.get("model", {})
+    training = () if staged else _of_training(histories)
+    return [*_of_latents(results), *_of_reconstruction(results), *training]
 
 
 def _spends_kl_on_nothing(results: Results) -> bool:

@@ -195,7 +195,7 @@ def recovery(
 
         if {"draws", "first_draw", "calibration"} & benchmark.keys():
             raise bf.UserError(
-                "--draws, --first-draw and --calibration are for tables. Pass --seeds."
+                "--draws, --first-draw and --calibration are for tables alone."
             )
         print(image_tables(run_image_benchmark(out=out, seeds=seeds, **benchmark)))
     elif benchmark.pop("calibration", False):
