@@ -1,6 +1,7 @@
 from .api.lssi import lssi as lssi
 from .config.schema import StudyConfig as StudyConfig
 from .errors import UserError as UserError
+from .estimator import LatentFactors as LatentFactors
 from .hookspecs import hookimpl as hookimpl
 from .jobs.compare import compare as compare
 from .jobs.evaluate import evaluate as evaluate

@@ -34,7 +34,7 @@ LAYERS = [
     {"evaluation"},
     {"study"},
     {"jobs"},
-    {"recovery", "testing"},
+    {"estimator", "recovery", "testing"},
     {"builtin"},
     {"cli"},
     {"__main__"},

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,16 @@ def fit(recipe: Recipe, one: Fit, device: str = "cpu") -> None:
             trainer.finish()
 
 
+def fit_in_memory(recipe: Recipe, train: Rows, seed: int) -> Any:
+    """The model that `fit` would leave in a folder, with no file read or written."""
+    with private_rng(derive(seed)), quiet_pythae():
+        one = Fit(train, None, seed, Path())
+        trainer = _trainer(recipe, one, "cpu", _Epochs(None), _InMemory)
+        trainer.folder = None
+        trainer.train()
+    return trainer.model.eval()
+
+
 def fit_stack(
     recipe: Recipe, fits: Sequence[Fit], device: str = "cpu"
 ) -> list[TrainingError | None]:
@@ -102,6 +113,20 @@ def _trainer(recipe: Recipe, one: Fit, device: str, epochs: "_Epochs", *mixins: 
 
 def _dataset(rows: Rows | None) -> RowsDataset | None:
     return RowsDataset(rows) if rows is not None and len(rows) else None
+
+
+class _InMemory:
+    """Turns each of a trainer's writes into the check of the weights that it starts with."""
+
+    _require_finite_weights: Callable[[], None]
+
+    def finish(self) -> None:
+        self._require_finite_weights()
+
+    _save_latest = finish
+
+    def _set_output_dir(self) -> None:
+        self.training_dir = os.devnull
 
 
 class _Epochs(TrainingCallback):

@@ -1,0 +1,251 @@
+"""The default model for tables as a scikit-learn transformer."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import torch
+import torch._dynamo  # Torch's optimizers import it on first use, which is longer than a fit.
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pythae_bf._utils.rng import private_rng
+from pythae_bf.adapters import adapt
+from pythae_bf.analysis.aligned import AlignedModel, Alignment
+from pythae_bf.analysis.profile import decode_rows, profile
+from pythae_bf.api import FloatArray, Rows
+from pythae_bf.config.layers import load_layers
+from pythae_bf.config.resolution import resolve
+from pythae_bf.data import DataOptions, prepare, prepare_like, read
+from pythae_bf.data.preprocessing.resampling import Splits
+from pythae_bf.errors import UserError, warn
+from pythae_bf.models import contract
+from pythae_bf.trainers.fit import fit_in_memory
+
+_TYPES = {"continuous", "binary", "ordinal", "count"}
+_DRAWS = 32
+# Half of a study's, and fewer rows to read the loadings from: a search fits many times.
+_STEPS_PER_EPOCH, _PROFILED_ROWS = 10, 2000
+# A pipeline's other steps choose the columns and the folds, so each column and row is taken as is.
+_AS_GIVEN: dict[str, Any] = {
+    "as_is": True,
+    "keep_constant": True,
+    "test_fraction": 0,
+    "dependence": "independent",
+}
+_ACCEPTED: dict[str, Any] = {
+    "accept_sparse": ("csr", "csc"),
+    "dtype": [np.float64, np.float32],
+    "ensure_all_finite": "allow-nan",
+}
+
+
+class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Factor analysis that counts its own factors: one seed of `AdditiveVAE`, in memory.
+
+    It takes missing cells and sparse matrices, and scales the features itself. It gives no
+    verdicts and no intervals: `run` does.
+
+    Parameters
+    ----------
+    n_factors : int, default=None
+        How many factors to fit. By default they are counted, and noise has none.
+    random_state : int or RandomState, default=None
+        The seed of the start and of training.
+    feature_types : str or list of str, default="auto"
+        "continuous", "binary", "ordinal" or "count", for all features or for each. "auto"
+        recognises them by their values.
+    model_params : mapping, default=None
+        Further options of `AdditiveVAE`, such as ``overlap``.
+    training_params : mapping, default=None
+        Trainer options, such as ``num_epochs``.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features_in_)
+        The loadings: the change in each standardised feature per standard deviation of each
+        score. The factor that explains most comes first.
+    n_components_ : int
+        The number of factors.
+    explained_variance_ratio_ : ndarray of shape (n_components_,)
+        The share of the variance that is lost when each factor is averaged out.
+    n_features_in_, feature_names_in_
+        As in any estimator.
+    model_ : AdditiveVAE
+        The Pythae model. It takes scaled rows, and has its latents in its own order.
+
+    Examples
+    --------
+    >>> scores = LatentFactors(random_state=0).fit_transform(table)  # doctest: +SKIP
+    """
+
+    _parameter_constraints: dict[str, list[Any]] = {
+        "n_factors": [Interval(Integral, 1, None, closed="left"), None],
+        "random_state": ["random_state"],
+        "feature_types": [StrOptions({"auto", *_TYPES}), "array-like"],
+        "model_params": [Mapping, None],
+        "training_params": [Mapping, None],
+    }
+
+    def __init__(
+        self,
+        n_factors: int | None = None,
+        random_state: Any = None,
+        *,
+        feature_types: Any = "auto",
+        model_params: Mapping[str, Any] | None = None,
+        training_params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.random_state = random_state
+        self.feature_types = feature_types
+        self.model_params = model_params
+        self.training_params = training_params
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Count the factors and train on all rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            NaN marks a missing cell.
+        y : object, default=None
+            Not used.
+        """
+        self._validate_params()
+        X = validate_data(self, X, ensure_min_samples=2, ensure_min_features=2, **_ACCEPTED)
+        if (self.n_factors or 0) > X.shape[1]:
+            raise UserError(f"n_factors is {self.n_factors}, and X has {X.shape[1]} features.")
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        sections = {
+            "data": _AS_GIVEN | {"types": self._declared_types()},
+            "model": {**(self.model_params or {}), "name": "AdditiveVAE"},
+            "training": {"max_steps_per_epoch": _STEPS_PER_EPOCH, **(self.training_params or {})},
+            "n_factors": self.n_factors and int(self.n_factors),
+        }
+        config = load_layers(X, None, sections)
+        dataset = read(X, config.data)
+        if dataset.dropped:
+            empty = [self._name(int(name[1:]) - 1) for name in dataset.dropped]
+            raise UserError(f"X has no value in the column {empty[0]!r}. Leave it out.")
+        data = prepare(dataset, config.data)
+        self.model_ = fit_in_memory(resolve(config, data), data.rows, seed)
+        self._schema = data.schema
+
+        model, rows = adapt(self.model_, data.rows.shape), Splits.of(data).for_evaluation()[0]
+        rows = rows.take(slice(_PROFILED_ROWS))
+        found, used = profile(model, rows, model.codes(rows), rows), self.model_.decoder.used
+        order = np.argsort(np.where(np.arange(model.latent_dim) < used, -found.explained, np.inf))
+        loadings = found.loadings[order]
+        leading = loadings[np.arange(len(order)), np.abs(loadings).argmax(axis=1)]
+        self._alignment = Alignment(order, np.where(leading < 0, -1, 1))
+        found = found.aligned(self._alignment)
+        self.components_ = found.loadings[:used]
+        self.explained_variance_ratio_ = found.explained[:used]
+        self.n_components_ = self._n_features_out = used
+        if not used:
+            warn("No factor stands out from noise, so the scores have no column. Set n_factors.")
+        return self
+
+    def transform(self, X: Any) -> FloatArray:
+        """The posterior means, (rows, n_components_), each from its row's observed cells.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            NaN marks a missing cell.
+        """
+        rows, dtype = self._rows(X)
+        return self._aligned().codes(rows).mean[:, : self.n_components_].astype(dtype)
+
+    def inverse_transform(self, X: Any) -> FloatArray:
+        """The expected rows for these scores, in the data's units.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, n_components_)
+            Scores.
+        """
+        check_is_fitted(self)
+        z, model = check_array(X, ensure_min_features=0), self._aligned()
+        if z.shape[1] != self.n_components_:
+            raise UserError(f"Expected scores on {self.n_components_} factors, found {z.shape[1]}.")
+        z = np.pad(z, [(0, 0), (0, model.latent_dim - z.shape[1])])
+        chunks = Rows(z, self._schema.features).chunks()
+        return self._schema.to_units(np.vstack([decode_rows(model, c.x[:], None) for c in chunks]))
+
+    def score_samples(self, X: Any) -> FloatArray:
+        """The log-likelihood of each row's observed cells, by importance sampling.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            NaN marks a missing cell.
+        """
+        rows = self._rows(X)[0]
+        return np.concatenate([self._log_likelihood(chunk) for chunk in rows.chunks()])
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean of `score_samples`. On held-out rows, it compares numbers of factors.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+            NaN marks a missing cell.
+        y : object, default=None
+            Not used.
+        """
+        return float(self.score_samples(X).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _name(self, position: int) -> Any:
+        return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]
+
+    def _declared_types(self) -> dict[str, str]:
+        given = self.feature_types
+        if isinstance(given, str):
+            return {} if given == "auto" else {"*": given}
+        if len(given) != self.n_features_in_ or not {*given} <= _TYPES:
+            raise UserError(
+                f"feature_types: expected one of {', '.join(sorted(_TYPES))} for each of the "
+                f"{self.n_features_in_} features, found {list(given)!r:.200}."
+            )
+        return {f"x{j + 1}": str(kind) for j, kind in enumerate(given)}
+
+    def _rows(self, X: Any) -> tuple[Rows, Any]:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **_ACCEPTED)
+        options = DataOptions(**_AS_GIVEN, keep_ties=True)
+        return prepare_like(X, self._schema, options).rows, X.dtype
+
+    def _aligned(self) -> AlignedModel:
+        return AlignedModel(adapt(self.model_, self._schema.shape), self._alignment)
+
+    @torch.no_grad()
+    def _log_likelihood(self, rows: Rows) -> FloatArray:
+        model, x = self.model_, torch.tensor(rows.flat())
+        seen = torch.ones_like(x).bool() if rows.observed is None else torch.tensor(rows.observed)
+        batch = contract.to_batch(model, {"data": x, "observed": seen})
+        q, prior = model.posterior(batch), model.prior(batch)
+        root = q.scale_tril if q.event_shape else torch.diag_embed(q.scale)
+        q = torch.distributions.MultivariateNormal(q.mean, scale_tril=root, validate_args=False)
+        with private_rng(0):  # All rows share their draws, so none depends on its neighbours.
+            draws = torch.randn(_DRAWS, model.latent_dim)
+        weights = []
+        for z in (q.mean + root @ draw for draw in draws):
+            cells = contract.likelihood_at(model, z, batch).log_prob(x).where(seen, 0)
+            weights.append(cells.sum(dim=1) + prior.log_prob(z) - q.log_prob(z))
+        evidence = torch.stack(weights).double().logsumexp(dim=0).numpy() - math.log(_DRAWS)
+        # A density, unlike a probability, depends on the units.
+        typed = model.decoder.typed
+        scales = np.log(self._schema.scale) * (1 if typed is None else ~typed.numpy())
+        return evidence - seen.numpy() @ scales
