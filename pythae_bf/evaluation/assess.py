@@ -16,6 +16,7 @@ from pythae_bf.analysis.annotations import annotation_effects
 from pythae_bf.analysis.diagnostics import diagnose
 from pythae_bf.analysis.evidence import Trial
 from pythae_bf.analysis.factors import FactorSet, find_factors
+from pythae_bf.analysis.row_sample import row_sample
 from pythae_bf.analysis.views import compute_views
 from pythae_bf.api import Codes, FloatArray, Rows
 from pythae_bf.config.resolution import EvaluationConfig
@@ -24,6 +25,7 @@ from pythae_bf.errors import warn
 from pythae_bf.evaluation.levels import Counted, count_levels, factor_levels
 from pythae_bf.evaluation.measure import SeedMeasurements, TrainedSeed, evaluate_aligned, measure
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
+from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.results.bundle import Bundle
@@ -131,12 +133,13 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
     return Bundle(
-        results.model_copy(update={"warnings": warnings}),
+        with_psychometrics(results, prepared).model_copy(update={"warnings": warnings}),
         scores.assign(split=prepared.split if _is_split(inputs) else "all"),
-        views,
+        views | row_sample(prepared.dataset),
         dict(inputs.histories),
         merged.seed_matrices,
         merged.figures,
+        None if all_codes.sd is None else pd.DataFrame(all_codes.sd, scores.index, names),
     )
 
 

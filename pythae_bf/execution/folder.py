@@ -18,7 +18,7 @@ from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.yaml_io import dump_yaml, read_yaml
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError
-from pythae_bf.results.store import RESULTS
+from pythae_bf.results.store import OPTIONAL_TABLES, RESULTS
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -208,6 +208,8 @@ def _remove_report(folder: Path) -> None:
     """Remove the report, its figures and its evaluators' tables, and no file of the user's."""
     for figure in _figures_of_report(folder):
         figure.unlink()
+    for name in OPTIONAL_TABLES:
+        (folder / f"{name}.csv").unlink(missing_ok=True)
     with suppress(FolderError):  # damaged results are one reason to write them anew
         labels = read_json(folder / RESULTS, FolderError).get("evaluators", ())
         for table in folder.glob("*.csv"):

@@ -25,3 +25,5 @@ class Bundle:
     """By evaluator label, the aligned matrices that were averaged: (seeds, latents, features)."""
     figures: dict[str, bytes] = field(default_factory=dict)
     """The evaluators' own figures as PNG, by their path within the run folder."""
+    latents_sd: pd.DataFrame | None = None
+    """Each row's posterior standard deviations, where the model has any."""

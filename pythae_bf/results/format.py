@@ -44,6 +44,8 @@ SOLID_P, WEAK_P = 0.01, 0.05
 """The largest p-value of a latent with each of these verdicts."""
 SOLID_STABILITY = 0.8
 """The least `stability` and `replication` of a solid latent."""
+SALIENT = 0.3
+"""The standardised loading from which a feature belongs to a factor's scale."""
 
 
 def latent_names(count: int) -> list[str]:
@@ -110,6 +112,9 @@ class LatentSummary(Record):
     """One latent, over all seeds."""
 
     name: str
+    """`z1`, `z2`, ... unless the user has given it another."""
+    flipped: bool = False
+    """Whether the user has turned it round. Every stored number has the new sign."""
     verdict: Verdict
     kl: Spread | None
     """Mean KL from the prior, in nats. None for models that have none."""
@@ -252,6 +257,64 @@ class Scree(Record):
     """What noise would reach at each."""
 
 
+class Intervals(Record):
+    """95% confidence intervals of the informative latents, from a jackknife."""
+
+    unit: Literal["rows", "groups", "series"]
+    """What was left out in turn: some rows, some whole groups, or a stretch of a series."""
+    folds: int
+    rows: int
+    loadings: Array
+    """(2, informative, features): the low and the high ends."""
+    correlations: Array
+    """(informative, informative): those of the factors themselves, which scores overstate."""
+    correlation_bounds: Array
+    """(2, informative, informative)."""
+
+
+class Adequacy(Record):
+    """The Kaiser-Meyer-Olkin index, and Bartlett's test of sphericity."""
+
+    rows: int
+    kmo: float
+    chi_squared: float
+    degrees_of_freedom: int
+    p_value: float | None
+    """None where the rows depend on each other."""
+
+
+class Residual(Record):
+    """Two features' correlation, less what the factors imply."""
+
+    first: str
+    second: str
+    value: float
+
+
+class ResidualFit(Record):
+    rows: int
+    held_out: bool
+    rms: float
+    """The root mean square of the residual correlations, over all pairs."""
+    largest: list[Residual]
+
+
+class Psychometrics(Record):
+    """The classical statistics, from Pearson's correlations of what any conditions leave."""
+
+    leads: list[int]
+    """For each feature, the informative latent of its largest salient loading, or -1."""
+    cross_loading: list[bool]
+    """For each feature, whether it has several salient loadings."""
+    omega: list[float | None]
+    """For each latent, the reliability of the sum of the features that it leads."""
+    adequacy: Adequacy | None = None
+    communalities: Array | None = None
+    """Of a linear maximum-likelihood fit with as many factors, to the training rows."""
+    fit: ResidualFit | None = None
+    """Of the same fit."""
+
+
 class Results(Record):
     format_version: int = FORMAT_VERSION
     features: list[str]
@@ -292,6 +355,10 @@ class Results(Record):
     levels: list[FactorLevel] = []
     """From the fewest factors to the most."""
     scree: Scree | None = None
+    psychometrics: Psychometrics | None = None
+    intervals: Intervals | None = None
+    no_intervals: str | None = None
+    """Why there are none, in sentences."""
     resampled: Literal["rows", "groups"] | None = None
     """Set where each seed trained on its own bootstrap sample."""
     evaluators: dict[str, EvaluatorResult]
@@ -307,3 +374,13 @@ class Results(Record):
     versions: dict[str, str]
     plugins: dict[str, str]
     """The origin of each thing used, keyed like `evaluator:fvh_lt`."""
+
+    @property
+    def names(self) -> list[str]:
+        """The latents' names."""
+        return [latent.name for latent in self.latents]
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether this is the default model for tables, whose factors have a variance of 1."""
+        return self.model.adapter == "additive"

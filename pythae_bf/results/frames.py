@@ -1,19 +1,39 @@
 """Results as labelled tables: what the CSV files hold and what Python users get."""
 
+import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pythae_bf.results.format import EvaluatorResult, Results, latent_names
+from pythae_bf.results.format import EvaluatorResult, Intervals, Results
 
 
-def by_latent(values: Any, columns: list[str]) -> pd.DataFrame:
+def by_latent(values: Any, results: Results, columns: list[str]) -> pd.DataFrame:
     """Label a matrix that has a row per latent."""
-    return pd.DataFrame(values, pd.Index(latent_names(len(values)), name="latent"), columns)
+    return pd.DataFrame(values, pd.Index(results.names, name="latent"), columns)
 
 
 def study_frames(results: Results) -> dict[str, pd.DataFrame]:
-    """The study's own tables, by the name of their CSV file."""
+    """The study's own tables, by the name of their CSV file. An index without a name is no data."""
+    frames = {
+        "factors": factor_frame(results),
+        "loadings": by_latent(results.loadings, results, results.features),
+        "loadings_sd": by_latent(results.loadings_sd, results, results.features),
+        "correlations": by_latent(results.latent_correlations, results, results.names),
+        "features": feature_frame(results),
+    }
+    if results.intervals is not None:
+        frames["loading_intervals"] = _loading_intervals(results, results.intervals)
+        frames["correlation_intervals"] = correlation_intervals(results, results.intervals)
+    if results.annotations:
+        effects = pd.DataFrame([effect.model_dump() for effect in results.annotations])
+        frames["annotations"] = effects.set_index("annotation")
+    return frames
+
+
+def factor_frame(results: Results) -> pd.DataFrame:
+    found = results.psychometrics
     factors = [
         {
             "informative": k in results.informative,
@@ -27,28 +47,33 @@ def study_frames(results: Results) -> dict[str, pd.DataFrame]:
             "posterior_sd": latent.posterior_sd,
             "p_value": latent.p_value,
             "replication": latent.replication,
+            "omega": found and found.omega[k],
+            "determinacy": _determinacy(results, k),
         }
         for k, latent in enumerate(results.latents)
     ]
-    frames = {
-        "factors": by_latent(factors, list(factors[0])),
-        "loadings": by_latent(results.loadings, results.features),
-        "loadings_sd": by_latent(results.loadings_sd, results.features),
-        "correlations": by_latent(results.latent_correlations, latent_names(len(factors))),
-        "features": pd.DataFrame(
-            {"r2": results.feature_r2}, pd.Index(results.features, name="feature")
-        ),
-    }
-    if results.annotations:
-        effects = pd.DataFrame([effect.model_dump() for effect in results.annotations])
-        frames["annotations"] = effects.set_index("annotation")
-    return frames
+    frame = by_latent(factors, results, list(factors[0]))
+    return frame.astype({"omega": float, "determinacy": float})
+
+
+def feature_frame(results: Results) -> pd.DataFrame:
+    frame = pd.DataFrame({"r2": results.feature_r2}, pd.Index(results.features, name="feature"))
+    if (found := results.psychometrics) is None:
+        return frame
+    leads = np.array(found.leads)
+    return frame.assign(
+        communality=np.nan if found.communalities is None else found.communalities,
+        factor=[results.names[k] if k >= 0 else None for k in leads],
+        reverse_keyed=(leads >= 0) & (results.loadings[leads, np.arange(len(leads))] < 0),
+        cross_loading=found.cross_loading,
+    )
 
 
 def evaluator_frames(
-    result: EvaluatorResult, features: list[str]
+    result: EvaluatorResult, results: Results
 ) -> tuple[pd.DataFrame | None, dict[str, pd.DataFrame]]:
     """An evaluator's association matrix, and its other tables by title."""
+    features = results.features
     tables = {
         title: pd.DataFrame(table.values, pd.Index(table.rows, name="row"), table.columns)
         for title, table in result.tables.items()
@@ -56,4 +81,39 @@ def evaluator_frames(
     if result.condition_rows:
         names = pd.Index(list(result.condition_rows), name="condition")
         tables["conditions"] = pd.DataFrame(list(result.condition_rows.values()), names, features)
-    return None if result.matrix is None else by_latent(result.matrix, features), tables
+    return None if result.matrix is None else by_latent(result.matrix, results, features), tables
+
+
+def _determinacy(results: Results, k: int) -> float | None:
+    """The correlation of scores and factor. Other models' posteriors are not calibrated."""
+    latent = results.latents[k]
+    if not results.is_additive or k not in results.informative or latent.posterior_sd is None:
+        return None
+    return latent.score_sd / math.hypot(latent.score_sd, latent.posterior_sd)
+
+
+def _loading_intervals(results: Results, intervals: Intervals) -> pd.DataFrame:
+    shown, (low, high) = results.informative, intervals.loadings
+    return pd.DataFrame(
+        {
+            "latent": [results.names[k] for k in shown for _ in results.features],
+            "feature": results.features * len(shown),
+            "estimate": results.loadings[shown].ravel(),
+            "low": low.ravel(),
+            "high": high.ravel(),
+        }
+    )
+
+
+def correlation_intervals(results: Results, intervals: Intervals) -> pd.DataFrame:
+    names = np.array(results.names, dtype=object)[results.informative]
+    pairs, (low, high) = np.triu_indices(len(names), 1), intervals.correlation_bounds
+    return pd.DataFrame(
+        {
+            "latent": names[pairs[0]],
+            "other": names[pairs[1]],
+            "estimate": intervals.correlations[pairs],
+            "low": low[pairs],
+            "high": high[pairs],
+        }
+    )

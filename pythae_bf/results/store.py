@@ -19,13 +19,18 @@ from pythae_bf.results.frames import evaluator_frames, study_frames
 R = TypeVar("R", bound=Record)
 
 RESULTS = "results.json"
+_LATENTS_SD = "latents_sd.csv"
 _MOST_INDENTED = 1_000_000
+OPTIONAL_TABLES = ("correlation_intervals", "loading_intervals")
+"""Those that results made anew may lack."""
 RESERVED_LABELS = (
     "annotations",
+    *OPTIONAL_TABLES,
     "correlations",
     "factors",
     "features",
     "latents",
+    "latents_sd",
     "loadings",
     "loadings_sd",
     "allow_pickle",
@@ -38,10 +43,12 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
     """Write everything but the report. `results.json` comes last, and marks the rest as whole."""
     results = bundle.results
     write_csv(folder / "latents.csv", bundle.latents)
+    if bundle.latents_sd is not None:
+        write_csv(folder / _LATENTS_SD, bundle.latents_sd)
     for name, frame in study_frames(results).items():
-        write_csv(folder / f"{name}.csv", frame)
+        write_csv(folder / f"{name}.csv", frame, index=frame.index.name is not None)
     for label, result in results.evaluators.items():
-        matrix, tables = evaluator_frames(result, results.features)
+        matrix, tables = evaluator_frames(result, results)
         if matrix is not None:
             write_csv(folder / f"{label}.csv", matrix)
         for stem, table in zip(file_stems(tables), tables.values(), strict=True):
@@ -56,14 +63,16 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
 def read_bundle(folder: Path) -> Bundle:
     results = read_record(folder / RESULTS, Results)
     paths = [path for result in results.evaluators.values() for path in result.figures.values()]
+    names, spread = results.names, folder / _LATENTS_SD
     try:
         return Bundle(
             results=results,
-            latents=_read_latents(folder / "latents.csv"),
+            latents=_read_latents(folder / "latents.csv", [*names, "split"]),
             views=_read_arrays(folder / "views.npz"),
             histories=read_histories({s.name: folder / "seeds" / s.name for s in results.seeds}),
             seed_matrices=_read_arrays(folder / "seed_matrices.npz"),
             figures={path: (folder / "figures" / Path(path).name).read_bytes() for path in paths},
+            latents_sd=_read_latents(spread, names) if spread.is_file() else None,
         )
     except Exception as error:
         raise FolderError(
@@ -112,10 +121,11 @@ def _read_arrays(path: Path) -> dict[str, NDArray[Any]]:
         return {key: stored[key] for key in stored.files}
 
 
-def _read_latents(path: Path) -> pd.DataFrame:
+def _read_latents(path: Path, columns: list[str]) -> pd.DataFrame:
     frame = pd.read_csv(path, converters={0: unescape_cell}, keep_default_na=False)
     ids = frame.iloc[:, 0]
     if ids.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         ids = ids.astype("int64")
-    scores = frame.iloc[:, 1:-1].astype("float32").assign(split=frame.iloc[:, -1])
+    scores = frame.iloc[:, 1:].set_axis(columns, axis=1)
+    scores = scores.astype({name: "float32" for name in columns if name != "split"})
     return scores.set_axis(pd.Index(ids, name=unescape_cell(str(ids.name))))

@@ -101,7 +101,7 @@ class Study(Trained):
         self.evaluators = {
             label: EvaluatorView(
                 result.scores,
-                *evaluator_frames(result, self.results.features),
+                *evaluator_frames(result, self.results),
                 result.lssi,
                 result.lssi_info,
                 result.lssi_parts,

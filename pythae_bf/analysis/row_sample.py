@@ -1,0 +1,36 @@
+"""The rows that the report's scatter plot shows, and what it can colour them by.
+
+These keys join those of `views.npz`:
+
+- `sample_rows`: (rows,) positions in `latents.csv`.
+- `annotation{i}_name` and `annotation{i}_values`: (rows,) numbers, with NaN in the gaps. Those of a
+  category are positions in `annotation{i}_levels`.
+"""
+
+import numpy as np
+import pandas as pd
+
+from pythae_bf.analysis.views import Views
+from pythae_bf.data import Dataset
+
+_MOST_ROWS = 10_000
+_MOST_ANNOTATIONS = 200
+_MOST_CELLS = 400_000
+
+
+def row_sample(dataset: Dataset) -> Views:
+    """A random sample, with its conditions and annotations. Many of those leave fewer rows."""
+    columns = [*dict([*dataset.conditions.items(), *dataset.annotations.items()]).items()]
+    columns = columns[:_MOST_ANNOTATIONS]
+    size = min(_MOST_ROWS, _MOST_CELLS // max(len(columns), 1))
+    rows = np.sort(np.random.default_rng(0).permutation(len(dataset))[:size])
+    views: Views = {"sample_rows": rows}
+    for i, (name, column) in enumerate(columns):
+        cells = column.iloc[rows]
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            cells = cells.cat.remove_unused_categories()
+            views[f"annotation{i}_levels"] = np.array(cells.cat.categories, dtype=str)
+            cells = cells.cat.codes.where(cells.notna())
+        views[f"annotation{i}_name"] = np.array(str(name))
+        views[f"annotation{i}_values"] = cells.to_numpy(float)
+    return views
