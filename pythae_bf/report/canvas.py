@@ -3,11 +3,11 @@
 import io
 import math
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap
@@ -57,9 +57,16 @@ class _Ticks(Formatter):
         return [fixed(tick, places) + (unit if tick else "") for tick in ticks]
 
 
+class _Figure(Figure):
+    """One that a notebook shows, whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        return _drawn(self)
+
+
 def new_figure(height: float, width: float = WIDTH) -> Figure:
     # Margins are given in inches: a layout engine would draw every figure twice.
-    figure = Figure(figsize=(width, height), dpi=_DPI, facecolor="white")
+    figure = _Figure(figsize=(width, height), dpi=_DPI, facecolor="white")
     figure.set_layout_engine("none")
     return figure
 
@@ -123,25 +130,54 @@ def drawable(name: str, length: int, otherwise: str) -> str:
 
 
 def finish(figure: Figure, alt: str) -> Picture:
-    """Draw a figure. All of its text is taken literally, so a `$` starts no formula."""
+    """A figure, to be drawn when needed. All of its text is taken literally, also a `$`."""
     for label in figure.findobj(Text):
         fallbacks = {_font_with(letter) for letter in label.get_text() if not letter.isascii()}
         label.set_fontfamily([_FONT, *sorted(font for font in fallbacks if font)])
         label.set_usetex(False)
         label.set_parse_math(False)
+    width, height = (round(inches * _CSS_DPI) for inches in figure.get_size_inches())
+    return Picture(partial(_drawn, figure), alt, width, height, figure)
+
+
+def as_figure(shown: Picture) -> Figure:
+    """A picture's own figure, or one that holds its pixels."""
+    if shown.figure is not None:
+        return shown.figure
+    figure = new_figure(shown.height / _CSS_DPI, shown.width / _CSS_DPI)
+    axes = add_axes(figure, 0, 0, *figure.get_size_inches())
+    axes.imshow(Image.open(io.BytesIO(shown.png)).convert("RGB"), interpolation="none")
+    axes.set_axis_off()
+    return figure
+
+
+def saved(figure: Figure, kind: str) -> bytes:
+    """A figure as a pdf, svg or png file for print."""
+    stream, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
+        figure.savefig(stream, format=kind, dpi=300, metadata=undated.get(kind))
+    return stream.getvalue()
+
+
+def _drawn(figure: Figure) -> bytes:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     # A chart has few colours, and a palette makes its file a third of the size.
-    small = image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    return picture(small, alt, _CSS_DPI / _DPI)
+    return _png(image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE))
+
+
+def _png(image: Image.Image) -> bytes:
+    stream = io.BytesIO()
+    image.save(stream, "PNG")
+    return stream.getvalue()
 
 
 def picture(image: Image.Image, alt: str, scale: float) -> Picture:
     """An image as PNG, shown at `scale` CSS pixels to each of its own."""
-    stream = io.BytesIO()
-    image.save(stream, "PNG")
-    return Picture(stream.getvalue(), alt, round(image.width * scale), round(image.height * scale))
+    return Picture(
+        partial(_png, image), alt, round(image.width * scale), round(image.height * scale)
+    )
 
 
 @lru_cache(maxsize=4096)

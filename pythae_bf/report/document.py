@@ -1,12 +1,15 @@
 """Filling a template with values and pictures."""
 
 import base64
+import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from pythae_bf._utils.messages import counted
 from pythae_bf.report import text
@@ -30,12 +33,18 @@ class Report:
 
 @dataclass(frozen=True)
 class Picture:
-    """A PNG, the words that stand in for it, and its size on the page in CSS pixels."""
+    """What draws a PNG, the words that stand in for it, and its size on the page in CSS pixels."""
 
-    png: bytes
+    draw: Callable[[], bytes]
     alt: str
     width: int
     height: int
+    figure: Any = None
+    """The matplotlib figure, if it is one."""
+
+    @cached_property
+    def png(self) -> bytes:
+        return self.draw()
 
     @property
     def uri(self) -> str:
@@ -46,20 +55,29 @@ class Gallery:
     """The figures of one report, under file names that are safe and distinct."""
 
     def __init__(self) -> None:
-        self.files: dict[str, bytes] = {}
+        self.pictures: dict[str, Picture] = {}
+        self.pdfs: dict[str, bytes] = {}
 
     def keep(self, name: str, picture: Picture, pdf: bytes | None = None) -> Picture:
         stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60] or "figure"
-        while f"{stem}.png" in self.files:
+        while stem in self.pictures:
             stem += "_"
-        self.files[f"{stem}.png"] = picture.png
+        self.pictures[stem] = picture
         if pdf is not None:
-            self.files[f"{stem}.pdf"] = pdf
+            self.pdfs[f"{stem}.pdf"] = pdf
         return picture
 
 
 def fill(template: str, gallery: Gallery, **values: Any) -> Report:
-    return Report(_environment().get_template(template).render(values), gallery.files)
+    files = {f"{stem}.png": picture.png for stem, picture in gallery.pictures.items()}
+    return Report(_environment().get_template(template).render(values), files | gallery.pdfs)
+
+
+@cache
+def script(name: str) -> tuple[Markup, str]:
+    """A script of ours, and the hash by which the page's security policy lets it alone run."""
+    text = Markup(_environment().get_template(name).render())
+    return text, base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 @cache

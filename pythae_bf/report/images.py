@@ -10,7 +10,7 @@ from PIL import Image
 from pythae_bf.api import FloatArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture
-from pythae_bf.report.matrices import colour_scale
+from pythae_bf.report.matrices import colour_scale, latent_label
 from pythae_bf.report.text import in_prose
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import Results
@@ -53,11 +53,11 @@ def latent_maps(
     results: Results, matrix: FloatArray, conditions: Mapping[str, FloatArray], title: str
 ) -> Picture:
     """Each latent's row of an association matrix as an image, and each condition's."""
-    rows = [(latent.name, row) for latent, row in zip(results.latents, matrix, strict=True)]
+    rows = [(latent_label(results, k, 8), row) for k, row in enumerate(matrix)]
     if len(rows) > _MOST_MAPS:
         title += f" (first {_MOST_MAPS} of {len(rows)} latents)"
     named = [(canvas.drawable(name, 10, "condition"), row) for name, row in conditions.items()]
-    factors = {results.latents[k].name for k in results.informative}
+    factors = {latent_label(results, k, 8) for k in results.informative}
     return pixel_maps(rows[:_MOST_MAPS] + named, results.data.shape, title, bold=factors)
 
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from pythae_bf.api import FloatArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
+from pythae_bf.report.matrices import latent_label
 from pythae_bf.report.text import in_prose, number
 from pythae_bf.results.format import Results
 
@@ -28,7 +29,10 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     means = scale * np.array([getattr(latent, measure).mean for latent in latents])
     positions = np.arange(len(latents))
     chosen = np.isin(positions, results.informative)
-    figure, axes = canvas.single_axes(heading)
+    labels = [latent_label(results, k, 16) for k in range(len(latents))]
+    longest = max(map(len, labels))
+    below = 0.08 * (longest - 1) if longest > 4 else 0
+    figure, axes = canvas.single_axes(heading, 2.6 + below, below)
     for mask, colour, label in ((chosen, "#6fa3d6", "factor"), (~chosen, canvas.FAINT, "other")):
         if mask.any():
             axes.bar(positions[mask], means[mask], 0.75, color=colour, linewidth=0, label=label)
@@ -47,7 +51,7 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     top = max(axes.get_ylim()[1], least_top)
     axes.set_ylim(min(0, axes.dataLim.y0) - 0.03 * top, top)
     ticks = positions[:: -(-len(positions) // (10 if len(positions) < 100 else 8))]
-    axes.set_xticks(ticks, [latents[k].name for k in ticks])
+    axes.set_xticks(ticks, [labels[k] for k in ticks], rotation=90 if below else 0)
     hidden = len(results.latents) - len(latents)
     axes.set_xlabel(f"latent ({hidden} more unused, not drawn)" if hidden else "latent")
     canvas.add_legend(axes)
@@ -75,12 +79,18 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
         axes.set(ylim=(0.9 - len(shown), 1), yticks=[])
         return axes
 
-    axes = panel(0.45, 4 if sd is None else 2.35, "Scores (posterior means)")
+    labels = [latent_label(results, k, 12) for k in shown]
+    left = max(0.45, 0.12 + 0.08 * max(map(len, labels)))
+    axes = panel(
+        left,
+        (4.45 if sd is None else 2.8) - left,
+        "Scores (posterior means)" if left < 0.8 else "Scores",
+    )
     low, high = np.percentile(np.nan_to_num(mean[:, shown]), [0.2, 99.8], axis=0)
     # Under a standard normal prior, collapsed scores must not be magnified to look spread out.
     reach = 1e-3 if results.latents[0].kl is None else 2
     _ridges(axes, mean[:, shown], min(low.min(), -reach), max(high.max(), reach), colours)
-    axes.set_yticks(0.3 - np.arange(len(shown)), [results.latents[k].name for k in shown])
+    axes.set_yticks(0.3 - np.arange(len(shown)), labels)
     axes.tick_params(axis="y", length=0)
     if sd is not None:
         top = max(1.05, float(np.percentile(np.nan_to_num(sd[:, shown]), 99.8)))
@@ -91,7 +101,7 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
 
 def scatter_figure(results: Results, mean: FloatArray) -> Picture:
     """The scores, (rows, latents), on the two largest factors."""
-    across, up = (results.latents[k].name for k in results.informative[:2])
+    across, up = (latent_label(results, k, 36) for k in results.informative[:2])
     figure = canvas.new_figure(3.0)
     axes = canvas.add_axes(figure, 0.62, 0.45, canvas.WIDTH - 0.75, 2.45)
     axes.plot(*mean[:, results.informative[:2]].T, "o", color=canvas.BLUE, ms=3.5, alpha=0.5, mew=0)

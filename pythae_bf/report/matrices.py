@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from pythae_bf._utils.messages import counted
@@ -116,22 +117,59 @@ def association_figure(
     step = 0.3 if len(names) <= 30 else 0.14
     width, height = step * len(names), min(0.26 * len(values), 8)
     below = 0.3 + 0.085 * max(map(len, names))
-    figure = canvas.new_figure(below + height + 0.45, max(width + 1.5, canvas.WIDTH))
+    labels = [latent_label(results, k, 24) for k in range(len(values))]
+    left = max(0.5, 0.15 + 0.085 * max(map(len, labels)))
+    figure = canvas.new_figure(below + height + 0.45, max(left + width + 1, canvas.WIDTH))
     canvas.write(figure, 0.05, below + height + 0.27, title, weight="bold")
-    axes = canvas.add_axes(figure, 0.5, below, width, height)
+    axes = canvas.add_axes(figure, left, below, width, height)
     peak = float(values.max()) or 1.0
     axes.imshow(values, canvas.STRENGTH, vmin=0, vmax=peak, aspect="auto", interpolation="nearest")
     axes.set_axis_off()
     # Plain text draws several times as fast as ticks do.
     for j, name in enumerate(names):
         canvas.write(
-            figure, 0.5 + (j + 0.5) * step, below - 0.06, name, rotation=90, ha="center", va="top"
+            figure, left + (j + 0.5) * step, below - 0.06, name, rotation=90, ha="center", va="top"
         )
     for k in range(0, len(values), 1 + len(values) // 50):
         middle = below + height * (1 - (k + 0.5) / len(values))
-        canvas.write(figure, 0.44, middle, results.latents[k].name, ha="right")
-    colour_scale(figure, width + 0.65, below, height, peak)
+        canvas.write(figure, left - 0.06, middle, labels[k], ha="right")
+    colour_scale(figure, left + width + 0.15, below, height, peak)
     return canvas.finish(figure, f"Heatmap of {title}")
+
+
+def loading_figure(results: Results, selection: Selection) -> Picture:
+    """The signed loadings for a paper: features down, with each value in its cell."""
+    table = loading_heatmap(results)
+    names = [
+        canvas.drawable(results.features[j], 34, f"feature {j + 1}") for j in selection.features
+    ]
+    headings = [
+        canvas.drawable(heading, 24, f"z{k + 1}")
+        for heading, k in zip(table.columns, selection.latents, strict=True)
+    ]
+    longest, wide, tall = max(map(len, headings)), 0.52, 0.19
+    left, upright = 0.2 + 0.08 * max(map(len, names)), longest > 5
+    width, height = wide * len(headings), tall * len(names)
+    figure = canvas.new_figure(height + 0.35 + 0.08 * longest * upright, left + width + 0.1)
+    axes = canvas.add_axes(figure, left, 0.1, width, height)
+    axes.pcolormesh([[to_rgb(cell.colour) for cell in cells] for _, cells in table.rows[::-1]])
+    axes.set_axis_off()
+    for k, heading in enumerate(headings):
+        style = {"ha": "center", "va": "bottom", "weight": "bold", "rotation": 90 * upright}
+        canvas.write(figure, left + wide * (k + 0.5), height + 0.15, heading, **style)
+    for j, (name, (_, cells)) in enumerate(zip(names, table.rows, strict=True)):
+        middle = 0.1 + height - tall * (j + 0.5)
+        canvas.write(figure, left - 0.06, middle, name, ha="right")
+        for k, cell in enumerate(cells):
+            colour = "white" if cell.dark else canvas.MUTED if cell.faint else canvas.INK
+            style = {"ha": "center", "color": colour, "fontsize": canvas.FONT_SIZE - 1.5}
+            canvas.write(figure, left + wide * (k + 0.5), middle, cell.text, **style)
+    return canvas.finish(figure, "Heatmap of the signed loadings")
+
+
+def latent_label(results: Results, k: int, length: int) -> str:
+    """A latent's name for a figure, or its number where no font has it."""
+    return canvas.drawable(results.latents[k].name, length, f"z{k + 1}")
 
 
 def colour_scale(

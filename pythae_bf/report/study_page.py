@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 import yaml
+from matplotlib.figure import Figure
 from PIL import Image
 
 from pythae_bf.report import canvas, images, latent_plots, levels, matrices, summary
-from pythae_bf.report.document import Gallery, Picture, Report, fill
+from pythae_bf.report.document import Gallery, Picture, Report, fill, script
+from pythae_bf.report.explorer import explorer_data
 from pythae_bf.report.factors import SIGNIFICANCE, factors
 from pythae_bf.report.heatmap import Heatmap, heatmap, table_heatmap
+from pythae_bf.report.paper import paper_section
 from pythae_bf.report.training import training_figures
 from pythae_bf.report.traversals import traversals
 from pythae_bf.results.bundle import Bundle
@@ -37,7 +40,33 @@ class _Evaluator:
 
 
 def study_page(bundle: Bundle) -> Report:
-    results, views, gallery = bundle.results, bundle.views, Gallery()
+    gallery = Gallery()
+    values = _sections(bundle, gallery) | paper_section(bundle.results)
+    return fill(
+        "study.html",
+        gallery,
+        explorer=explorer_data(bundle, values["factors"]),
+        script=script("explorer.js"),
+        has_sd=bundle.latents_sd is not None,
+        has_scores=len(bundle.latents) > 0,
+        **values,
+    )
+
+
+def study_figures(bundle: Bundle) -> dict[str, Figure]:
+    """The report's figures, and its signed loadings as one too. None is drawn yet."""
+    results, gallery = bundle.results, Gallery()
+    for evaluator in _sections(bundle, gallery)["evaluators"]:
+        for title, picture in evaluator.figures.items():
+            gallery.keep(f"{evaluator.title} {title}", picture)
+    if results.data.kind == "table":
+        selection = matrices.select(results, results.responses)
+        gallery.keep("loadings", matrices.loading_figure(results, selection))
+    return {name: canvas.as_figure(picture) for name, picture in gallery.pictures.items()}
+
+
+def _sections(bundle: Bundle, gallery: Gallery) -> dict[str, Any]:
+    results, views = bundle.results, bundle.views
     found = factors(results)[: summary.MOST_FACTORS]
     is_table = results.data.kind == "table"
     sizes = [gallery.keep("explained", latent_plots.size_figure(results, "explained"))]
@@ -50,9 +79,7 @@ def study_page(bundle: Bundle) -> Report:
         if len(found) > 1:
             scatter = gallery.keep("scores", latent_plots.scatter_figure(results, mean))
     scree = results.scree and levels.scree_figure(results.scree, results.factor_counts)
-    return fill(
-        "study.html",
-        gallery,
+    return dict(
         results=results,
         summary=summary,
         factors=found,
@@ -114,7 +141,7 @@ def _evaluator(bundle: Bundle, label: str, gallery: Gallery) -> _Evaluator:
 def _given_picture(png: bytes, alt: str) -> Picture:
     width, height = Image.open(io.BytesIO(png)).size
     scale = min(1, _WIDEST_FIGURE / width)
-    return Picture(png, alt, round(width * scale), round(height * scale))
+    return Picture(lambda: png, alt, round(width * scale), round(height * scale))
 
 
 def _by_factor(results: Results, rows: dict[str, Any]) -> Heatmap | None:

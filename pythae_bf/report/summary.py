@@ -76,7 +76,7 @@ def describe(factor: Factor) -> str:
     """One factor in a sentence or two."""
     latent = factor.latent
     share = f"{percent(latent.explained.mean)} of the variance"
-    sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {_action(factor)}."
+    sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor)}."
     if factor.tracks:
         sentence += f" It tracks {tracked(factor)}."
     return sentence
@@ -94,7 +94,7 @@ def _tracking(effect: AnnotationEffect) -> str:
     return f"{name} (its groups explain {percent(effect.share)} of the score)"
 
 
-def _action(factor: Factor) -> str:
+def action(factor: Factor) -> str:
     if factor.region:
         return f"changes {factor.region}"
     groups = defaultdict(list)

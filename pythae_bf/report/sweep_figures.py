@@ -89,7 +89,7 @@ def _figure(
     if key_height:
         canvas.add_legend(axes, columns)
     picture = canvas.finish(figure, f"{title} against {key}: {'; '.join(said)}")
-    pdf = io.BytesIO()
+    _, pdf = picture.png, io.BytesIO()  # The PNG is drawn before the letters change.
     # Letters become outlines: publishers refuse Type 3 fonts, and embedding others is slow.
     for text in figure.findobj(Text):
         text.set_path_effects([patheffects.Normal()])

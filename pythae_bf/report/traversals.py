@@ -57,7 +57,8 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
         else:
             features = [bundle.results.features[j] for j in parts["features"][:count]]
             picture = _curves(parts, features, is_condition)
-        gallery.keep(f"traversal_{name}", picture)
+        stem = name if is_condition else f"z{int(key.removeprefix('latent')) + 1}"
+        gallery.keep(f"traversal_{stem}", picture)
         drawn.append(Traversal(name, is_condition, span, features, picture))
     return drawn
 
@@ -110,7 +111,8 @@ def _curves(parts: Mapping[str, NDArray[Any]], features: list[str], is_condition
             axes.locator_params(axis="x", nbins=3, min_n_ticks=2)
         values = ", ".join(number(value) for value in mean[[0, len(mean) // 2, -1]])
         stories.append(f"{shortened(feature, 60)} {values}")
-    label = canvas.drawable(name, 50, "the condition") if is_condition else f"score on {name}"
+    label = canvas.drawable(name, 50, "the condition" if is_condition else "the factor")
+    label = label if is_condition else f"score on {label}"
     canvas.write(figure, canvas.WIDTH / 2 + 0.2, 0.11, label, ha="center", color=canvas.MUTED)
     alt = f"Features at the start, middle and end of the range of {name}: {'; '.join(stories)}"
     return canvas.finish(figure, alt)

@@ -230,7 +230,7 @@ class Page(HTMLParser):
         self._cell = self._cell and tag not in ("td", "th")
 
     def handle_data(self, data):
-        if self.lasttag != "style":
+        if self.lasttag not in ("style", "script"):
             self._words.append(data)
         if self._cell:
             self.rows[-1][-1] += data

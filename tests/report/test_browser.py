@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from pythae_bf.report import render, render_comparison
@@ -24,6 +26,36 @@ pytestmark = [
 
 PAGES = ("table", "images", "comparison")
 PROBE = """<!DOCTYPE html><link rel="icon" href="data:,"><pre></pre><script>
+function explore(table, images) {
+  const $ = id => table.document.getElementById(id);
+  const cells = rows => [...rows].map(row => [...row.cells].map(cell => cell.textContent));
+  const loadings = () => cells($("loadings-table").tBodies[0].rows);
+  const set = (input, value) => {
+    input.value = value;
+    input.dispatchEvent(new Event("input", {bubbles: true}));
+  };
+  const found = {};
+  $("loadings-table").querySelectorAll("button")[1].click();
+  found.sorted = loadings().map(row => row[1]);
+  set($("loadings-threshold"), 0.82);
+  found.large = loadings().map(row => row.slice(1));
+  set($("loadings-threshold"), 0);
+  set($("loadings-search"), "sum(");
+  found.searched = loadings();
+  set($("sliders").querySelector("input"), 0);
+  found.moved = cells($("sliders").querySelector("table").rows)[0];
+  const {right, top} = $("scatter").getBoundingClientRect();
+  $("scatter").dispatchEvent(new table.PointerEvent("pointermove", {clientX: right, clientY: top}));
+  found.hovered = $("scatter-row").textContent;
+  $("scatter").dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowLeft"}));
+  found.stepped = $("scatter-row").textContent;
+  set($("ends-factor"), "z2");
+  found.lowest = cells($("ends-low").rows)[0];
+  set(images.document.querySelector("#sliders input"), 8);
+  const tiles = images.document.querySelector("canvas.tiles").getContext("2d");
+  found.pixel = tiles.getImageData(9, 0, 1, 1).data[0];
+  return found;
+}
 onload = () => {
   const seen = {};
   for (const frame of document.querySelectorAll("iframe")) {
@@ -31,12 +63,15 @@ onload = () => {
     for (const details of page.querySelectorAll("details")) details.open = true;
     seen[frame.name] = {
       text: page.body.innerText,
-      active: page.querySelectorAll("script, iframe, object, [onerror]").length,
+      active: page.querySelectorAll("iframe, object, [onerror]").length,
+      scripts: page.scripts.length,
+      title: page.title,
       images: [...page.images].map(image => image.naturalWidth),
       requests: frame.contentWindow.performance.getEntriesByType("resource").map(r => r.name),
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     };
   }
+  seen.explored = explore(frames.table, frames.images);
   document.querySelector("pre").textContent = JSON.stringify(seen);
 };
 </script>"""
@@ -47,8 +82,15 @@ def reports():
     data = {"source": HOSTILE[0], "dropped": dict.fromkeys(HOSTILE, "free text"), "steps": HOSTILE}
     table = table.model_copy(update={"data": table.data.model_copy(update=data)})
     images = make_results(shape=[1, 8, 8], warnings=HOSTILE)
-    for results in (table, images):
-        yield render(replace(full_bundle(results), histories={}))
+    scores = pd.DataFrame(np.outer(np.arange(8), [1, 2, 0, 0]), HOSTILE).assign(split="train")
+    colours = {
+        "sample_rows": np.arange(8),
+        "annotation0_name": np.array("</script><!--"),
+        "annotation0_values": np.arange(8.0)[::-1],
+        "annotation0_levels": np.array(HOSTILE),
+    }
+    for bundle in map(full_bundle, (table, images)):
+        yield render(replace(bundle, histories={}, latents=scores, views=bundle.views | colours))
     yield render_comparison(make_comparison(HOSTILE))
 
 
@@ -106,6 +148,8 @@ def test_every_image_loads(seen, name):
 @pytest.mark.parametrize("name", PAGES)
 def test_hostile_names_stay_text(seen, name):
     assert seen[name]["active"] == 0
+    assert seen[name]["scripts"] == (0 if name == "comparison" else 2)  # our data and our code
+    assert seen[name]["title"] not in ("run", "1")
     for words in HOSTILE:
         assert words[:18] in seen[name]["text"]
 
@@ -113,3 +157,23 @@ def test_hostile_names_stay_text(seen, name):
 @pytest.mark.parametrize("name", PAGES)
 def test_nothing_spills_off_a_phones_screen(seen, name):
     assert seen[name]["overflow"] == 0
+
+
+def test_the_loadings_can_be_sorted_thresholded_and_searched(seen):
+    explored = seen["explored"]
+    assert explored["sorted"] == ["0.90", "0.70", *["0.00"] * 4, "−0.60", "−0.80"]
+    assert explored["large"] == [["0.90", ""], ["", "0.85"]]
+    assert explored["searched"] == [[HOSTILE[3], "0.00", "−0.75"]]
+
+
+def test_a_slider_moves_the_features_or_the_image(seen):
+    assert seen["explored"]["moved"] == [HOSTILE[0], "", "98.20"]
+    strips = full_bundle(make_results(shape=[1, 8, 8])).views["latent0_strips"]
+    assert seen["explored"]["pixel"] == strips[1, 8, 0, 0, 0]
+
+
+def test_the_scatter_names_a_row_by_pointer_and_by_key_and_the_ends_are_listed(seen):
+    explored = seen["explored"]
+    assert explored["hovered"].endswith(f"z1 7.00, z2 14.00; </script><!--: {HOSTILE[0]}")
+    assert explored["stepped"].startswith(f"{HOSTILE[6]}: z1 6.00")
+    assert explored["lowest"] == [HOSTILE[0], "0.00"]

@@ -1,0 +1,176 @@
+"""A paper's methods paragraph, from what a study really ran."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pythae_bf._utils.messages import counted
+from pythae_bf.report.text import fixed, in_prose, p_value
+from pythae_bf.results.format import SALIENT, WEAK_P, Results
+
+_REFERENCES = {
+    "Bartlett, 1950": "Bartlett, M. S. (1950). Tests of significance in factor analysis. British "
+    "Journal of Statistical Psychology, 3(2), 77–85.",
+    "Browne, 1972": "Browne, M. W. (1972). Oblique rotation to a partially specified target. "
+    "British Journal of Mathematical and Statistical Psychology, 25(2), 207–212.",
+    "Cattell, 1966": "Cattell, R. B. (1966). The scree test for the number of factors. "
+    "Multivariate Behavioral Research, 1(2), 245–276.",
+    "Chadebec et al., 2022": "Chadebec, C., Vincent, L. J., & Allassonnière, S. (2022). Pythae: "
+    "Unifying generative autoencoders in Python - A benchmarking use case. NeurIPS 2022.",
+    "Ezukwoke et al., 2022": "Ezukwoke, K., Hoayek, A., Batton-Hubert, M., & Boucher, X. (2022). "
+    "GCVAE: Generalized-controllable variational autoencoder. HAL emse-03712594.",
+    "Horn, 1965": "Horn, J. L. (1965). A rationale and test for the number of factors in factor "
+    "analysis. Psychometrika, 30(2), 179–185.",
+    "Johnstone, 2001": "Johnstone, I. M. (2001). On the distribution of the largest eigenvalue in "
+    "principal components analysis. The Annals of Statistics, 29(2), 295–327.",
+    "Kaiser, 1974": "Kaiser, H. F. (1974). An index of factorial simplicity. Psychometrika, 39(1), "
+    "31–36.",
+    "Kingma & Welling, 2014": "Kingma, D. P., & Welling, M. (2014). Auto-encoding variational "
+    "Bayes. ICLR 2014.",
+    "Kott, 2001": "Kott, P. S. (2001). The delete-a-group jackknife. Journal of Official "
+    "Statistics, 17(4), 521–526.",
+    "Lang et al., 2026": "Lang, X., Rahman, M. M., & Liu, F. (2026). A unified latent space "
+    "disentanglement VAE framework with robust disentanglement effectiveness evaluation. "
+    "arXiv:2603.11242.",
+    "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
+    "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
+    "of graded scores. Psychometrika Monograph Supplement, 17.",
+    "Yates, 1987": "Yates, A. (1987). Multivariate exploratory data analysis: A perspective on "
+    "exploratory factor analysis. State University of New York Press.",
+}
+_PAPERS = {
+    **dict.fromkeys(["BfVAE", "BfCVAE", "fvh_lt", "dbsr_ls", "gas"], " (Lang et al., 2026)"),
+    "GCVAE": " (Ezukwoke et al., 2022)",
+}
+_PARALLEL = "parallel analysis (Horn, 1965) against the Tracy-Widom bound (Johnstone, 2001)"
+_COUNTING = {
+    "scree": f"the scree test (Cattell, 1966), among those that passed {_PARALLEL}",
+    "Kaiser": f"Kaiser's rule after rotation, among those that passed {_PARALLEL}",
+}
+_LIKELIHOODS = {
+    "binary": ("yes/no item", "the two-parameter logistic model"),
+    "ordinal": ("ordered item", "the graded response model (Samejima, 1969)"),
+    "count": ("count", "a negative binomial distribution"),
+}
+_NULLS = {
+    "independent": "surrogate data with independent features",
+    "series": "surrogate series that keep each feature's autocorrelation",
+    "groups": "surrogate data that keep the likeness of rows within groups",
+}
+_LEFT_OUT = {"rows": "random sets of rows", "groups": "sets of whole groups", "series": "stretches"}
+
+
+def methods(results: Results) -> tuple[str, list[str]]:
+    """The paragraph, and the works that it cites."""
+    text = " ".join([*_data(results), *_model(results), *_testing(results), *_classical(results)])
+    return text, [reference for key, reference in _REFERENCES.items() if key in text]
+
+
+def _data(results: Results) -> Iterator[str]:
+    data, version = results.data, results.versions.get("pythae-bf", "")
+    what = counted(data.n_rows, "image")
+    if data.kind == "table":
+        what = f"{counted(len(results.features), 'feature')} in {counted(data.n_rows, 'row')}"
+    yield f"We analysed {what} with pythae-bf {version}, built on Pythae (Chadebec et al., 2022)."
+    if held_out := data.split.get("test"):
+        yield f"Of these, {data.split['train']:,} were for training and {held_out:,} for testing."
+    if results.settings.get("data", {}).get("log"):
+        yield from (step for step in data.steps if step.startswith("log("))
+    if data.missing:
+        fate = "left out of the likelihood" if results.is_additive else "filled in for the encoder"
+        yield f"Missing cells ({sum(data.missing.values()):,}) were {fate}."
+
+
+def _model(results: Results) -> Iterator[str]:
+    name, options, seeds = results.model.name, results.settings.get("model", {}), len(results.seeds)
+    if not results.model.trained_here:
+        yield f"We evaluated {counted(seeds, 'checkpoint')} of {name}, trained elsewhere."
+        return
+    if results.is_additive:
+        yield from _additive(results)
+    else:
+        yield f"The model was {name}{_PAPERS.get(name, '')}, with {len(results.latents)} latents."
+    if results.data.conditions:
+        role = "adjusted for" if results.model.conditional_decoder else "was given"
+        yield f"The model {role} {in_prose(results.data.conditions, 20)}."
+    weights = [f"{key} = {options[key]:g}" for key in ("beta", "gamma", "C") if options.get(key)]
+    if weights and weights != ["beta = 1"]:
+        yield f"The loss had {in_prose(weights)}."
+    training = f"It was trained from {counted(seeds, 'random start')}"
+    if epochs := results.settings.get("training", {}).get("num_epochs"):
+        training += f", for at most {counted(epochs, 'epoch')}"
+    if results.resampled:
+        training += f", each on a bootstrap sample of the {results.resampled}"
+    yield f"{training}."
+    if seeds > 1 and (aligner := results.settings.get("aligner", {}).get("name")):
+        yield (
+            f"The runs were aligned by the method '{aligner}'{_PAPERS.get(aligner, '')} and their "
+            "loadings averaged; the scores are the posterior means of one run."
+        )
+
+
+def _additive(results: Results) -> Iterator[str]:
+    options = results.settings["model"]
+    penalty = ", with a penalty on cross-loadings" if options.get("overlap", 1) else ""
+    yield (
+        f"The model was {results.model.name}, a variational autoencoder (Kingma & Welling, 2014) "
+        f"in which each feature is a sum of smooth functions of correlated factors{penalty}."
+    )
+    found = Counter(results.data.types.values())
+    if typed := [
+        f"{counted(found[k], n)} with {m}" for k, (n, m) in _LIKELIHOODS.items() if found[k]
+    ]:
+        yield f"It described {in_prose(typed)}, linearly on the scale of the link."
+    yield "It started from maximum-likelihood factors under oblique geomin rotation (Yates, 1987)."
+    if told := options.get("factors"):
+        yield f"We set the number of factors to {told}."
+    else:
+        fitted = next((one.criterion for one in results.levels if one.factors[0].latent), "")
+        yield f"The number of factors was chosen by {_COUNTING.get(fitted, _PARALLEL)}."
+    if others := [str(n) for n in results.factor_counts if n != len(results.informative)]:
+        yield f"Other criteria gave {in_prose(others)}."
+
+
+def _testing(results: Results) -> Iterator[str]:
+    kept = counted(len(results.informative), "factor")
+    if results.null_test is not None:
+        null = _NULLS[results.null_test.dependence]
+        yield f"Each latent was tested against {null}, at a familywise level of {WEAK_P}."
+    elif results.noise_reference is not None:
+        yield "Each latent was compared with models that were trained on shuffled columns."
+    else:
+        yield "The latents were not tested against chance."
+    verdicts = Counter(results.latents[k].verdict for k in results.informative)
+    judged = in_prose(f"{verdicts[v]} {v}" for v in ("solid", "weak") if verdicts[v])
+    yield f"We retained {kept}{f' ({judged})' if judged else ''}."
+    if flipped := [latent.name for latent in results.latents if latent.flipped]:
+        yield f"We reflected {in_prose(flipped, 50)}."
+
+
+def _classical(results: Results) -> Iterator[str]:
+    found, intervals = results.psychometrics, results.intervals
+    if intervals is not None:
+        yield (
+            "Factor correlations and communalities come from a linear maximum-likelihood fit to "
+            "the training rows' Pearson correlations, rotated to the model's near-zero loadings "
+            f"(Browne, 1972), and 95% intervals from a jackknife of it over {intervals.folds} "
+            f"{_LEFT_OUT[intervals.unit]} (Kott, 2001)."
+        )
+    if found is None:
+        return
+    if any(found.omega):
+        yield (
+            "Reliability is omega total (McDonald, 1999) of the features whose largest "
+            f"standardised loading, of {SALIENT} or more, is on the factor."
+        )
+    if (test := found.adequacy) is not None:
+        sentence = f"The Kaiser-Meyer-Olkin index (Kaiser, 1974) was {fixed(test.kmo)}"
+        if test.p_value is not None:
+            p = p_value(test.p_value)
+            sentence += (
+                f", and the test of sphericity (Bartlett, 1950) gave χ²({test.degrees_of_freedom})"
+                f" = {fixed(test.chi_squared, 1)}, p {p if '<' in p else f'= {p}'}"
+            )
+        yield f"{sentence}."
+    if (fit := found.fit) is not None:
+        rows = "held-out" if fit.held_out else "training"
+        yield f"The root mean square residual correlation in {rows} rows was {fixed(fit.rms, 3)}."
