@@ -15,6 +15,7 @@ from pythae_bf._utils.memory import OUT_OF_MEMORY, is_out_of_memory
 from pythae_bf.cli.data import encode, inspect
 from pythae_bf.cli.extensions import check, plugins
 from pythae_bf.cli.jobs import compare, evaluate, export, recovery, run, train, tune
+from pythae_bf.cli.publishing import name, paper
 from pythae_bf.errors import StudyWarning, UserError
 
 COMMANDS = {
@@ -24,6 +25,8 @@ COMMANDS = {
         train,
         evaluate,
         encode,
+        name,
+        paper,
         export,
         inspect,
         compare,

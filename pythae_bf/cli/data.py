@@ -1,5 +1,6 @@
 """`pythae-bf inspect` and `encode`."""
 
+import csv
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import pythae_bf as bf
-from pythae_bf._utils.files import write_csv
+from pythae_bf._utils.files import unescape_cell, write_csv
 from pythae_bf.cli.flags import CONFIG, DATA, TrustPickle, with_flags
 from pythae_bf.errors import ConfigError, UserError, warn
 
@@ -50,16 +51,19 @@ def encode(
     """Write the latent scores of new rows, with the run's stored preprocessing."""
     if out.is_dir():
         raise UserError(f"{out} is a folder. Give --out the name of a CSV file.")
-    if out.exists() and not overwrite and not _holds_scores(out):
+    study = bf.load(run, trust_pickle=trust_pickle)
+    names = study.results.names if isinstance(study, bf.Study) else []
+    if out.exists() and not overwrite and not _holds_scores(out, names):
         raise UserError(f"{out} holds something else. Choose another --out, or pass --overwrite.")
-    scores = bf.load(run, trust_pickle=trust_pickle).encode(source, **data)
+    scores = study.encode(source, **data)
     write_csv(out, scores)
     print(f"Wrote {scores.shape[1]} scores for each of {len(scores):,} rows to {out}")
 
 
-def _holds_scores(path: Path) -> bool:
+def _holds_scores(path: Path, latents: list[str]) -> bool:
     """Whether the file is empty, or earlier output of this command."""
     with path.open("rb") as stream:
-        names = stream.readline(2**16).rstrip().split(b",")
-    numbered = [b"z%d" % number for number in range(1, len(names))]
-    return path.stat().st_size == 0 or (len(names) > 1 and names[1:] == numbered)
+        line = stream.readline(2**16).decode(errors="replace")
+    names = [unescape_cell(name) for name in next(csv.reader(line.splitlines()), [])[1:]]
+    numbered = [f"z{number + 1}" for number in range(len(names))]
+    return path.stat().st_size == 0 or (bool(names) and names in (numbered, latents))

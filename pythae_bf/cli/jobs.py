@@ -194,9 +194,7 @@ def recovery(
         from pythae_bf.recovery.image_benchmark import image_tables, run_image_benchmark
 
         if {"draws", "first_draw", "calibration"} & benchmark.keys():
-            raise bf.UserError(
-                "--draws, --first-draw and --calibration are for tables alone."
-            )
+            raise bf.UserError("--draws, --first-draw and --calibration are for tables alone.")
         print(image_tables(run_image_benchmark(out=out, seeds=seeds, **benchmark)))
     elif benchmark.pop("calibration", False):
         print(calibration_markdown(run_calibration(out=out, seeds=seeds, **benchmark)))

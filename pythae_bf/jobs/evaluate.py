@@ -33,7 +33,7 @@ from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
 from pythae_bf.results.store import read_histories
 from pythae_bf.study.loaders import loader_of, weights_digest
-from pythae_bf.study.study import Study, publish
+from pythae_bf.study.study import Study, publish, with_earlier_names
 from pythae_bf.trainers.device import suggest_gpu
 
 _SECTIONS = ("format_version", "data", "evaluators", "aligner", "informative")
@@ -172,7 +172,7 @@ def evaluate_opened(
         folders.refuse_changes(folder, "evaluate", stored, hashes)
         folders.record(folder, "evaluate", stored, hashes, checkpoints=named)
         note_start(folder)
-        bundle = assess(inputs, workers)
+        bundle = with_earlier_names(assess(inputs, workers), folder)
         if out is not None:
             prepared.schema.save(folder)
             with folders.replacing(folder, stored) as target:

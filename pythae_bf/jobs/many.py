@@ -43,7 +43,7 @@ from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.provenance import edited_plugins, evaluation_digest, note_end, note_start
 from pythae_bf.results.store import RESULTS, read_histories
 from pythae_bf.study.loaders import loader_of, loaders
-from pythae_bf.study.study import Study, publish
+from pythae_bf.study.study import Study, publish, with_earlier_names
 from pythae_bf.study.study import load as load_study
 from pythae_bf.study.trained import Trained
 from pythae_bf.trainers.checkpointing import is_finished
@@ -221,6 +221,7 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
         bundle = assess(inputs, workers)
     if until == "scored":
         return Study(kept, data.schema, models, bundle)
+    bundle = with_earlier_names(bundle, folder)
     noted = {"warnings": [*begun.notes, *bundle.results.warnings]}
     bundle = replace(bundle, results=bundle.results.model_copy(update=noted))
     if kept:

@@ -1,32 +1,15 @@
 """A comparison as tables: a row for each cell, a row for each seed, and LaTeX for a paper."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
+from pythae_bf._utils.latex import escaped
 from pythae_bf.results.comparison import ComparedModel, Comparison, RankCorrelation
 
 _FEWEST_RANKED = 3
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # At the start of a row, these would be read as options of the line break before them.
-    "[": "{[}",
-    "*": "{*}",
-    **{
-        letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
-    },
-}
 
 
 def cell_table(comparison: Comparison) -> pd.DataFrame:
@@ -90,13 +73,13 @@ def rank_correlations(models: Sequence[ComparedModel]) -> list[RankCorrelation]:
 def latex_table(comparison: Comparison, titles: dict[str, str]) -> str:
     """What comparison.tex holds. `titles` are those of the measures to show, by their names."""
     names = ["Model", *comparison.sweep]
-    lines = [[_escaped(title) for title in [*names, *titles.values()]]]
+    lines = [[escaped(title) for title in [*names, *titles.values()]]]
     for model in comparison.models:
         cells = [
             model.variant or model.model,
             *(model.setting.get(k, "--") for k in comparison.sweep),
         ]
-        lines.append([_escaped(cell) for cell in cells] + [_spread(model, key) for key in titles])
+        lines.append([escaped(cell) for cell in cells] + [_spread(model, key) for key in titles])
     header, *rows = [" & ".join(line) + r" \\" for line in lines]
     return "\n".join(
         [
@@ -127,8 +110,3 @@ def _spread(model: ComparedModel, key: str) -> str:
     if measure is None:
         return "--"
     return f"${measure.mean:z.3f}" + (rf" \pm {measure.sd:.3f}$" if measure.sd else "$")
-
-
-def _escaped(text: object) -> str:
-    one_line = re.sub(r"[\s\x00-\x1f\x7f]+", " ", str(text))
-    return "".join(_LATEX.get(letter, letter) for letter in one_line)

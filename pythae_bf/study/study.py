@@ -1,34 +1,44 @@
 """A finished study as Python sees it, and opening one from its folder."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.files import write_atomic
+from pythae_bf._utils.messages import listed, suggest
 from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import Schema
-from pythae_bf.errors import FolderError
+from pythae_bf.errors import FolderError, UserError, warn
 from pythae_bf.execution.folder import (
     CONFIG,
     REPORT,
+    claim,
     read_manifest,
+    replacing,
     seed_folder,
     settle,
     write_report,
 )
+from pythae_bf.results import naming
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import LssiParts, Results, Spread
 from pythae_bf.results.frames import evaluator_frames, study_frames
-from pythae_bf.results.store import RESULTS, read_bundle, read_histories, write_bundle
+from pythae_bf.results.paper_tables import Per, loadings_table
+from pythae_bf.results.store import RESULTS, read_bundle, read_histories, read_record, write_bundle
+from pythae_bf.study import exports
+from pythae_bf.study.annotated import annotate
 from pythae_bf.study.loaders import load_evaluated, loaders
 from pythae_bf.study.trained import Trained
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -64,9 +74,14 @@ class Study(Trained):
     Attributes
     ----------
     factors : DataFrame
-        A row for each latent: verdict, explained variance, KL and stability.
+        A row for each latent: verdict, explained variance, KL, stability, omega and determinacy.
     loadings : DataFrame of shape (latents, features)
         The signed change in each scaled feature per standard deviation of each latent.
+    loading_intervals, correlation_intervals : DataFrame or None
+        95% intervals of the factors' loadings and correlations, as ``estimate``, ``low`` and
+        ``high``. Where there are none, ``results.no_intervals`` says why.
+    latents_sd : DataFrame or None
+        For each input row, its posterior standard deviations.
     latents : DataFrame
         For each input row, its posterior means ``z1``, ``z2``, ... and its ``split``.
     informative : list of int
@@ -89,15 +104,21 @@ class Study(Trained):
         bundle: Bundle,
     ) -> None:
         super().__init__(folder, bundle.results.settings, schema, models, bundle.histories)
+        self._hold(bundle)
+
+    def _hold(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.results: Results = bundle.results
         self.informative: list[int] = self.results.informative
         self.factor_counts: list[int] = self.results.factor_counts
         self.reconstruction_l2: Spread | None = self.results.reconstruction_l2
         self.latents: pd.DataFrame = bundle.latents
+        self.latents_sd: pd.DataFrame | None = bundle.latents_sd
         frames = study_frames(self.results)
         self.factors: pd.DataFrame = frames["factors"]
         self.loadings: pd.DataFrame = frames["loadings"]
+        self.loading_intervals: pd.DataFrame | None = frames.get("loading_intervals")
+        self.correlation_intervals: pd.DataFrame | None = frames.get("correlation_intervals")
         self.evaluators = {
             label: EvaluatorView(
                 result.scores,
@@ -109,6 +130,12 @@ class Study(Trained):
             )
             for label, result in self.results.evaluators.items()
         }
+        vars(self).pop("_latent_model", None)  # it has the signs of the earlier bundle
+
+    def _repr_html_(self) -> str:
+        from pythae_bf.report.notebook import findings_html
+
+        return findings_html(self.results)
 
     @property
     def reference_seed(self) -> str:
@@ -133,9 +160,163 @@ class Study(Trained):
 
         write_atomic(Path(path), render(self.bundle).html)
 
+    def figures(self) -> dict[str, "Figure"]:
+        """Each of the report's figures as a new matplotlib figure, by its name in ``figures/``."""
+        from pythae_bf.report.study_page import study_figures
+
+        return study_figures(self.bundle)
+
+    def figure(self, name: str) -> "Figure":
+        """One of `figures`.
+
+        Parameters
+        ----------
+        name : str
+            Such as "loadings", "scree", "scores" or "traversal_z1".
+        """
+        figures = self.figures()
+        if name not in figures:
+            raise UserError(f"This study has no figure {name!r}. {suggest(name, figures)}")
+        return figures[name]
+
+    def rename(
+        self, names: Mapping[str, str] | None = None, *, flip: str | Iterable[str] = ()
+    ) -> None:
+        """Name factors and flip their signs: here, in the run folder, and for `encode`.
+
+        Parameters
+        ----------
+        names : mapping, default=None
+            New names by the present ones, or by ``z1``, ``z2``, ..., which always work.
+        flip : str or list of str, default=()
+            The factors to turn round, by any of their names.
+        """
+        renamed = naming.new_names(self.results, names or {})
+        flips = {
+            renamed.index(one) if one in renamed else naming.position_of(self.results, one)
+            for one in ([flip] if isinstance(flip, str) else flip)
+        }
+        if not flips and renamed == self.results.names:
+            return
+        bundle = naming.relabelled(self.bundle, renamed, flips)
+        if self.folder is not None:
+            with claim(self.folder, read_manifest(self.folder)["job"]) as folder:
+                stored = read_record(folder / RESULTS, Results)
+                if _identity(stored) != _identity(self.results):
+                    raise FolderError(f"{folder} has changed since it was opened. Load it again.")
+                with replacing(folder, read_yaml(folder / CONFIG)) as target:
+                    publish(bundle, target)
+        self._hold(bundle)
+
+    def flip(self, *latents: str) -> None:
+        """Turn factors round, as `rename` does. A second flip undoes the first.
+
+        Parameters
+        ----------
+        *latents : str
+            Their names.
+        """
+        self.rename(flip=latents)
+
+    def loadings_table(self, threshold: float = 0.3, per: Per = "scores") -> pd.DataFrame:
+        """The factors' loadings as a paper prints them: sorted, labelled and marked.
+
+        Parameters
+        ----------
+        threshold : float, default=0.3
+            Smaller loadings are NaN, but for that on a feature's own factor.
+        per : {"scores", "factor"}, default="scores"
+            Per standard deviation of the scores, as in `loadings`, or of the factor itself, as
+            in a classical pattern matrix.
+        """
+        return loadings_table(self.results, threshold, per)
+
+    def methods(self) -> str:
+        """A methods paragraph that states what was run, and then the works that it cites."""
+        from pythae_bf.report.methods import methods
+
+        paragraph, references = methods(self.results)
+        return "\n".join([paragraph, "", *references]) + "\n"
+
+    def save_for_paper(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        figures: str = "pdf",
+        threshold: float = 0.3,
+        per: Per = "scores",
+    ) -> list[Path]:
+        """Write loadings.xlsx, loadings.tex, methods.txt and ``figures/``. Returns the files.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write. Files of those names are replaced.
+        figures : {"pdf", "svg", "png"}, default="pdf"
+            The figures' format.
+        threshold : float, default=0.3
+            As in `loadings_table`.
+        per : {"scores", "factor"}, default="scores"
+            As in `loadings_table`.
+        """
+        files = exports.table_files(self.results, threshold, per) | {"methods.txt": self.methods()}
+        return exports.write_files(folder, files | exports.figure_files(self.figures(), figures))
+
+    def ranked_features(self, latent: str) -> pd.Series:
+        """One factor's loadings, from the highest to the lowest.
+
+        Parameters
+        ----------
+        latent : str
+            Its name.
+        """
+        return exports.ranked(self.results, naming.position_of(self.results, latent))
+
+    def save_rankings(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write each factor's `ranked_features` as a .rnk file for GSEA. Returns the files.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write. Files of those names are replaced.
+        """
+        return exports.write_files(folder, exports.ranking_files(self.results))
+
+    def to_anndata(self, adata: Any) -> None:
+        """Write the factors into ``obsm["X_bf"]``, ``varm["bf_loadings"]`` and ``uns["bf"]``.
+
+        Cells and genes are matched by name. Cells that the study has not seen are encoded, and
+        genes that it did not use get loadings of 0.
+
+        Parameters
+        ----------
+        adata : AnnData
+            It is changed in place.
+        """
+        annotate(self.bundle, adata, self.encode)
+
+    def _names(self) -> list[str]:
+        return self.results.names
+
     def _alignment(self) -> Alignment:
         seed = next(seed for seed in self.results.seeds if seed.name == self.reference_seed)
         return Alignment(np.array(seed.order), np.array(seed.signs))
+
+
+def _identity(results: Results) -> str:
+    return results.model_dump_json(include={"latents", "seeds"})
+
+
+def with_earlier_names(bundle: Bundle, folder: Path) -> Bundle:
+    """`bundle` with the names and signs that the user gave the results that it is to replace."""
+    try:
+        earlier = read_record(folder / RESULTS, Results)
+    except FolderError:  # there are none, or they are to be written anew for being damaged
+        return bundle
+    bundle, lost = naming.inherited(bundle, earlier)
+    if lost:
+        warn(f"No factor is like {listed(lost)} any more, so that name or sign was not kept.")
+    return bundle
 
 
 def publish(bundle: Bundle, folder: Path) -> None:

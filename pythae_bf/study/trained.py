@@ -138,14 +138,14 @@ class Trained:
         for message in prepared.dataset.warnings:
             warn(message)
         scores = self._latent_model.codes(prepared.rows).mean
-        return pd.DataFrame(scores, prepared.dataset.ids, latent_names(scores.shape[1]))
+        return pd.DataFrame(scores, prepared.dataset.ids, self._names())
 
     def decode(self, latents: Any, conditions: Conditions = None) -> Any:
         """Rows in the data's units: a DataFrame, or an array of images.
 
         Parameters
         ----------
-        latents : array of shape (rows, latents), or DataFrame with columns z1, z2, ...
+        latents : array of shape (rows, latents), or DataFrame with a column for each latent
             The points to decode.
         conditions : mapping or DataFrame, default=None
             For a conditional model: by name, one value or one for each row.
@@ -156,7 +156,7 @@ class Trained:
         model, schema = self._latent_model, self._schema
         if not model.has_decoder:
             raise UserError("This model has no decoder.")
-        z = _points(latents, model.latent_dim)
+        z = _points(latents, self._names())
         # As `Rows`, the points come in chunks that suit the size of the output.
         points = Rows(z, schema.features, conditions=self._encoded(conditions, len(z)))
         decoded = [
@@ -200,6 +200,9 @@ class Trained:
         given = self._schema.encode_conditions({} if conditions is None else conditions, count)
         return given if self._schema.condition_dim else None
 
+    def _names(self) -> list[str]:
+        return latent_names(self._latent_model.latent_dim)
+
     def _alignment(self) -> Alignment | None:
         return None
 
@@ -221,8 +224,11 @@ def _without_round_off(values: Any, schema: Schema) -> Any:
     return (values * steps).round() / steps + 0.0
 
 
-def _points(latents: Any, latent_dim: int) -> Any:
-    names = latent_names(latent_dim)
+def _points(latents: Any, names: list[str]) -> Any:
+    latent_dim = len(names)
+    if isinstance(latents, pd.DataFrame):  # A factor with a name of its own keeps its number too.
+        numbered = zip(latent_names(latent_dim), names, strict=True)
+        latents = latents.rename(columns={z: name for z, name in numbered if name not in latents})
     if isinstance(latents, pd.DataFrame) and set(names) & set(latents.columns):
         if absent := [name for name in names if name not in latents.columns]:
             raise DataError(f"The latents lack the columns {', '.join(absent)}.")

@@ -1,0 +1,51 @@
+"""`pythae-bf name` and `paper`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import pythae_bf as bf
+from pythae_bf._utils.messages import counted, quoted
+from pythae_bf.errors import FolderError, UserError
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+
+
+def name(
+    run: RunFolder,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[LATENT=NAME]...", help="As in z1=Anxiety.")
+    ] = None,
+    flip: Annotated[
+        list[str] | None,
+        typer.Option("--flip", metavar="LATENT", help="Turn this factor round. Repeatable."),
+    ] = None,
+) -> None:
+    """Name factors and flip their signs, in all of a run's tables and figures."""
+    if odd := [text for text in names or () if "=" not in text]:
+        raise UserError(f"Expected LATENT=NAME, as in z1=Anxiety, and found {quoted(odd[0])}.")
+    study = _study(run)
+    study.rename(dict(text.split("=", 1) for text in names or ()), flip=flip or ())
+    print(study.summary())
+
+
+def paper(
+    run: RunFolder,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")],
+    figures: Annotated[str, typer.Option(metavar="FORMAT", help="pdf, svg or png.")] = "pdf",
+    threshold: Annotated[float, typer.Option(help="Smaller loadings are left blank.")] = 0.3,
+    per: Annotated[
+        str, typer.Option(metavar="UNIT", help="Loadings per sd of the scores, or of the factor.")
+    ] = "scores",
+) -> None:
+    """Write the loadings for Excel and LaTeX, the figures, and a methods paragraph."""
+    study = _study(run)
+    written = study.save_for_paper(out, figures=figures, threshold=threshold, per=per)  # type: ignore[arg-type]
+    print(f"Wrote {counted(len(written), 'file')} to {out}")
+
+
+def _study(run: Path) -> "bf.Study":
+    if not isinstance(study := bf.load(run), bf.Study):
+        raise FolderError(f"{run} has no results yet. 'pythae-bf run' evaluates it.")
+    return study

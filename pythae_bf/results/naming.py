@@ -1,0 +1,168 @@
+"""Giving a study's latents other names and signs, in everything that it stores."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pythae_bf._utils.messages import listed, quoted, suggest
+from pythae_bf.api import IntArray
+from pythae_bf.errors import UserError
+from pythae_bf.results.bundle import Bundle
+from pythae_bf.results.format import Intervals, Record, Results, Table, latent_names
+
+R = TypeVar("R", bound=Record)
+
+_LONGEST_NAME = 60
+# The evaluators whose tables have the signs of the latents. Nothing tells that of any other's.
+_SIGNED = ("dbsr_ls",)
+# Tucker's congruence from which two factors are the same one.
+_SAME_FACTOR = 0.95
+
+
+def position_of(results: Results, latent: str) -> int:
+    """Of the latent with this name, or with this number, such as `z1`."""
+    for names in (results.names, latent_names(len(results.latents))):
+        if latent in names:
+            return names.index(latent)
+    raise UserError(f"There is no latent {quoted(latent)}. {suggest(str(latent), results.names)}")
+
+
+def new_names(results: Results, changes: Mapping[str, str]) -> list[str]:
+    """All latents' names after these `changes`, checked."""
+    names, numbers = results.names, latent_names(len(results.latents))
+    for latent, name in changes.items():
+        k = position_of(results, latent)
+        plain = isinstance(name, str) and name.isprintable() and name == name.strip()
+        if not plain or not 0 < len(name) <= _LONGEST_NAME:
+            raise UserError(
+                f"A factor's name is one line of 1 to {_LONGEST_NAME} characters, with no space at "
+                f"its ends. {latent} was given {quoted(name)}."
+            )
+        if name != numbers[k] and name in (*numbers, "split"):
+            raise UserError(f"{quoted(name)} names another column of latents.csv. Choose another.")
+        names[k] = name
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise UserError(f"Two factors would be called {listed(twice)}. Give each its own name.")
+    return names
+
+
+def relabelled(bundle: Bundle, names: Sequence[str], flips: Collection[int]) -> Bundle:
+    """`bundle` with these `names` for all latents, and those at `flips` turned round."""
+    signs = np.where(np.isin(range(len(names)), list(flips)), -1, 1)
+    scores = bundle.latents.set_axis([*names, "split"], axis=1)
+    return replace(
+        bundle,
+        results=_results(bundle.results, names, signs),
+        latents=scores.assign(**{names[k]: 0 - scores[names[k]] for k in flips}),
+        latents_sd=None if bundle.latents_sd is None else bundle.latents_sd.set_axis(names, axis=1),
+        views=_views(bundle.views, names, signs),
+    )
+
+
+def inherited(bundle: Bundle, earlier: Results) -> tuple[Bundle, list[str]]:
+    """`bundle` with the names and signs that the user gave `earlier`, and those that are lost.
+
+    More seeds or epochs can reorder the latents, so they are matched by their loadings.
+    """
+    now, numbers = bundle.results, latent_names(len(earlier.latents))
+    own = [k for k, z in enumerate(earlier.latents) if z.flipped or z.name != numbers[k]]
+    if not own or earlier.features != now.features:
+        return bundle, []
+    before, after = (
+        rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
+        for rows in (earlier.loadings, now.loadings)
+    )
+    congruence, names, flips, lost = before @ after.T, now.names, [], []
+    for k in own:
+        name, match = earlier.names[k], int(np.abs(congruence[k]).argmax())
+        mutual = np.abs(congruence[:, match]).argmax() == k
+        if not mutual or abs(congruence[k, match]) < _SAME_FACTOR:
+            lost.append(name)
+            continue
+        names[match] = names[match] if name == numbers[k] else name
+        flips += [match] * bool(congruence[k, match] < 0)
+    return relabelled(bundle, names, flips), lost
+
+
+def _with(record: R, **changes: Any) -> R:
+    return record.model_copy(update=changes)
+
+
+def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results:
+    renamed: dict[Any, Any] = {None: None, **dict(zip(results.names, names, strict=True))}
+    sign = dict(zip(results.names, signs.tolist(), strict=True))
+
+    def table(own: Table, signed: bool) -> Table:
+        def named(labels: Iterable[str]) -> list[str]:
+            return [renamed.get(label, label) for label in labels]
+
+        if not set(own.rows) <= set(sign):
+            return _with(own, columns=named(own.columns)) if set(own.columns) <= set(sign) else own
+        turn = np.array([[sign[row] if signed else 1] for row in own.rows])
+        return _with(own, rows=named(own.rows), values=own.values * turn + 0.0)
+
+    return _with(
+        results,
+        latents=[
+            _with(
+                z,
+                name=renamed[z.name],
+                flipped=z.flipped != (sign[z.name] < 0),
+                duplicate_of=renamed[z.duplicate_of],
+            )
+            for z in results.latents
+        ],
+        loadings=results.loadings * signs[:, None] + 0.0,
+        latent_correlations=results.latent_correlations * np.outer(signs, signs),
+        seeds=[_with(seed, signs=(signs * seed.signs).tolist()) for seed in results.seeds],
+        intervals=results.intervals and _intervals(results.intervals, signs[results.informative]),
+        levels=[
+            _with(level, factors=[_with(f, latent=renamed[f.latent]) for f in level.factors])
+            for level in results.levels
+        ],
+        annotations=[
+            _with(
+                one,
+                latent=renamed[one.latent],
+                effect=one.effect * (sign[one.latent] if one.measure == "spearman" else 1),
+            )
+            for one in results.annotations
+        ],
+        evaluators={
+            label: _with(
+                result,
+                tables={
+                    title: table(t, result.evaluator in _SIGNED)
+                    for title, t in result.tables.items()
+                },
+            )
+            for label, result in results.evaluators.items()
+        },
+    )
+
+
+def _intervals(intervals: Intervals, signs: IntArray) -> Intervals:
+    both = np.outer(signs, signs)
+    return _with(
+        intervals,
+        loadings=np.sort(intervals.loadings * signs[:, None], axis=0),
+        correlations=intervals.correlations * both,
+        correlation_bounds=np.sort(intervals.correlation_bounds * both, axis=0),
+    )
+
+
+def _views(stored: Mapping[str, Any], names: Sequence[str], signs: IntArray) -> dict[str, Any]:
+    views = dict(stored)
+    if "posterior_mean" in views:
+        views["posterior_mean"] = views["posterior_mean"] * signs.astype(np.float32)
+    for k, name in enumerate(names):
+        if f"latent{k}_name" not in views:
+            continue
+        views[f"latent{k}_name"] = np.array(name)
+        if signs[k] < 0:
+            views[f"latent{k}_grid"] = -views[f"latent{k}_grid"][::-1]
+            for key in views.keys() & {f"latent{k}_curves", f"latent{k}_strips"}:
+                views[key] = views[key][:, ::-1]
+    return views

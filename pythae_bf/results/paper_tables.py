@@ -1,0 +1,149 @@
+"""The loadings as a paper prints them, in a DataFrame, in LaTeX and in a workbook."""
+
+import io
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pythae_bf._utils.latex import escaped
+from pythae_bf._utils.messages import suggest
+from pythae_bf.errors import UserError, import_extra
+from pythae_bf.results.format import Results
+from pythae_bf.results.frames import factor_frame, feature_frame
+
+Per = Literal["scores", "factor"]
+COMMUNALITY, LABEL, NOTE = "h²", "Label", "Note"
+
+_WIDEST_COLUMN = 70
+
+
+def loadings_table(results: Results, threshold: float, per: Per) -> pd.DataFrame:
+    """Features down, under the factor of their largest loading and by its size. NaN is blank."""
+    _check(results, threshold, per)
+    shown = results.informative
+    loadings = results.loadings[shown].T
+    if per == "factor":
+        loadings = loadings / np.array([results.latents[k].score_sd for k in shown])
+    features, sizes = feature_frame(results), np.abs(loadings)
+    largest = sizes.max(axis=1)
+    group = np.where(largest < threshold, len(shown), sizes.argmax(axis=1))
+    if results.psychometrics is not None:
+        leads = np.array(results.psychometrics.leads)
+        group = np.where(leads >= 0, np.searchsorted(shown, leads), group)
+    kept = (sizes >= threshold) | (np.arange(len(shown)) == group[:, None])
+
+    names = [results.names[k] for k in shown]
+    parts = [pd.DataFrame(np.where(kept, loadings, np.nan), features.index, names)]
+    if labels := results.data.feature_labels:
+        parts.insert(0, pd.Series(labels, name=LABEL).reindex(features.index, fill_value=""))
+    if results.psychometrics is not None:
+        if results.psychometrics.communalities is not None:
+            parts.append(features["communality"].rename(COMMUNALITY))
+        marks = zip(features["reverse_keyed"], features["cross_loading"], strict=True)
+        notes = [", ".join(["R"] * reverse + ["C"] * cross) for reverse, cross in marks]
+        parts.append(pd.Series(notes, features.index, name=NOTE))
+    return pd.concat(parts, axis=1).iloc[np.lexsort((-largest, group))]
+
+
+def table_note(results: Results, threshold: float, per: Per) -> str:
+    """What stands under the table."""
+    unit = "the factor" if per == "factor" else "the factor's scores"
+    feature = (
+        "feature"
+        if results.settings["data"].get("standardize") is False
+        else "standardised feature"
+    )
+    note = f"Loadings are the change in the {feature} per standard deviation of {unit}."
+    if threshold:
+        note += f" Those below {threshold:g} are blank, unless the feature belongs to that factor."
+    if results.psychometrics is not None:
+        note += " R: reverse-keyed. C: loads on several factors."
+        note += f" {COMMUNALITY}: communality." * (results.psychometrics.communalities is not None)
+    return note
+
+
+def latex(results: Results, threshold: float, per: Per) -> str:
+    """A longtable, which needs the packages booktabs and longtable."""
+    table = loadings_table(results, threshold, per)
+
+    def text(words: str) -> str:
+        return escaped(words).replace(COMMUNALITY, "$h^2$")
+
+    def line(name: str, cells: Any) -> str:
+        shown = [
+            text(cell) if isinstance(cell, str) else "" if math.isnan(cell) else f"${cell:z.2f}$"
+            for cell in cells
+        ]
+        return " & ".join([name, *shown]) + r" \\"
+
+    labelled, factors = int(bool(results.data.feature_labels)), factor_frame(results)
+    rest = table.dtypes.iloc[labelled:]
+    columns = "p{5cm}" * labelled + "".join("r" if kind.kind == "f" else "l" for kind in rest)
+    totals = []
+    for title, key in [(r"$\omega$", "omega"), ("Determinacy", "determinacy")]:
+        if (values := factors[key].iloc[results.informative]).notna().any():
+            totals.append(
+                line(title, [*[""] * labelled, *values, *[""] * (len(rest) - len(values))])
+            )
+    lines = [
+        r"% Needs \usepackage{booktabs, longtable}",
+        rf"\begin{{longtable}}{{l{columns}}}",
+        rf"\caption{{Factor loadings. {text(table_note(results, threshold, per))}}} \\",
+        *[r"\toprule", line("Feature", table.columns), r"\midrule", r"\endfirsthead"],
+        *[r"\toprule", line("Feature", table.columns), r"\midrule", r"\endhead"],
+        *(line(text(name), cells) for name, *cells in table.itertuples(name=None)),
+        *[r"\midrule"] * bool(totals),
+        *totals,
+        r"\bottomrule",
+        r"\end{longtable}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def workbook(sheets: Mapping[str, tuple[pd.DataFrame, str]]) -> bytes:
+    """An Excel file with a sheet for each table, and its note below. Text is never a formula."""
+    openpyxl = import_extra("openpyxl", "formats", "Writing an Excel file")
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, (table, note) in sheets.items():
+        sheet = book.create_sheet(title)
+        flat = table if table.index.name is None else table.reset_index(allow_duplicates=True)
+        rows = [[*flat.columns], *flat.astype(object).to_numpy().tolist()]
+        for i, row in enumerate([*rows, [], [note]], 1):
+            for j, value in enumerate(row, 1):
+                if isinstance(value, str) and value:
+                    words = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub(" ", value)
+                    sheet.cell(i, j, words).data_type = "s"
+                elif not isinstance(value, str) and pd.notna(value):
+                    sheet.cell(i, j, value).number_format = "0.00" if type(value) is float else "0"
+        for cell, column in zip(sheet[1], zip(*rows, strict=True), strict=True):
+            cell.font = openpyxl.styles.Font(bold=True)
+            longest = max(len(value) if isinstance(value, str) else 6 for value in column)
+            sheet.column_dimensions[cell.column_letter].width = min(longest + 2, _WIDEST_COLUMN)
+        sheet.freeze_panes = "B2"
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
+def require_factors_of_a_table(results: Results, purpose: str) -> None:
+    if results.data.kind != "table":
+        raise UserError(f"{purpose} is for a table's features, and this study is of images.")
+    if not results.informative:
+        raise UserError(f"{purpose} needs a factor, and this study found none.")
+
+
+def _check(results: Results, threshold: float, per: Per) -> None:
+    require_factors_of_a_table(results, "A table of loadings")
+    if not threshold >= 0:
+        raise UserError(f"threshold: expected 0 or more, found {threshold}.")
+    if per not in ("scores", "factor"):
+        raise UserError(f"per: there is no {per!r}. {suggest(str(per), ['scores', 'factor'])}")
+    if per == "factor" and not results.is_additive:
+        raise UserError(
+            f"per: the factors of {results.model.name} have no scale but that of their scores. "
+            "Leave it out."
+        )

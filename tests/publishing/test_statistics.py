@@ -1,0 +1,123 @@
+"""Intervals and classical statistics, against the population and against R's psych."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pythae_bf.analysis.adequacy import adequacy, pairwise_correlations
+from pythae_bf.data import DataOptions, prepare, read
+from pythae_bf.evaluation.psychometrics import with_psychometrics
+from pythae_bf.results.format import ModelSummary
+from tests.publishing.tables import CORRELATIONS, NAMES, NOISE, PATTERN, draw
+from tests.report.bundles import make_results
+
+# What psych printed for `questionnaire`, through `psych` in benchmarks/classical.py.
+COMMUNALITIES = [0.7196, 0.492, 0.4823, 0.3193, 0.514, 0.5428, 0.5526, 0.3798, 0.0053]
+INFORMATION = PATTERN.T @ (PATTERN / NOISE[:, None]) + np.linalg.inv(CORRELATIONS)
+DETERMINACY = np.sqrt(1 - np.diag(np.linalg.inv(INFORMATION)))
+LOADINGS = (PATTERN * DETERMINACY).T
+
+
+def test_the_classical_statistics_are_those_of_psych(study):
+    found, factors = study.results.psychometrics, pd.read_csv(study.folder / "factors.csv")[:2]
+    assert found.adequacy.kmo == pytest.approx(0.8193, abs=1e-4)
+    assert found.adequacy.chi_squared == pytest.approx(1452.371, abs=0.01)
+    np.testing.assert_allclose(factors["omega"], [0.8152, 0.7251], atol=2e-4)
+    np.testing.assert_allclose(factors["determinacy"], [0.9207, 0.8847], atol=0.01)
+    np.testing.assert_allclose(found.communalities, COMMUNALITIES, atol=0.006)
+    assert found.fit.rms == pytest.approx(0.0936, abs=1e-3)
+    assert abs(found.fit.largest[0].value) == pytest.approx(0.2892, abs=3e-3)
+
+
+def test_reversed_and_cross_loading_items_are_marked(study):
+    features = pd.read_csv(study.folder / "features.csv", index_col=0)
+    assert list(features.index[features["reverse_keyed"]]) == ["a3", "b3"]
+    assert list(features.index[features["cross_loading"]]) == [NAMES[4]]
+    assert features["factor"].fillna("").tolist() == [*["z1"] * 5, *["z2"] * 3, ""]
+
+
+def test_the_intervals_are_stored_and_hold_the_studys_loadings(study):
+    stored = pd.read_csv(study.folder / "loading_intervals.csv")
+    assert list(stored) == ["latent", "feature", "estimate", "low", "high"]
+    np.testing.assert_allclose(stored["estimate"], study.loadings[:2].to_numpy().ravel())
+    assert stored["estimate"].between(stored["low"], stored["high"]).all()
+    assert ((stored["low"] < LOADINGS.ravel()) & (LOADINGS.ravel() < stored["high"])).sum() >= 15
+
+
+def test_a_row_with_a_gap_has_a_less_certain_score(study):
+    sd = study.latents_sd["z1"].to_numpy()
+    assert sd[::7].mean() > 1.05 * sd[1::7].mean()
+    assert sd[1::7].mean() == pytest.approx(np.sqrt(1 - DETERMINACY[0] ** 2), abs=0.05)
+
+
+def measured(table, model="additive", **options):
+    """The statistics of a model that has found the population's loadings."""
+    options = DataOptions(test_fraction=0, **options)
+    data = prepare(read(table, options), options)
+    loadings = np.resize(LOADINGS.T, (len(data.rows.features), 2)).T
+    results = make_results(
+        list(data.rows.features),
+        latents=2,
+        loadings=loadings,
+        responses=np.abs(loadings),
+        model=ModelSummary(name="Some", adapter=model),
+        settings={"data": {}},
+    )
+    latents = [
+        z.model_copy(update={"score_sd": sd})
+        for z, sd in zip(results.latents, DETERMINACY, strict=True)
+    ]
+    return with_psychometrics(results.model_copy(update={"latents": latents}), data)
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_the_intervals_are_as_wide_as_sampling_error_also_with_groups(size):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(25):
+        table = pd.DataFrame(draw(400, rng, size)[0]).add_prefix("q")
+        options = {"group": "person"} if size > 1 else {"dependence": "independent"}
+        table = table.assign(person=np.arange(400) // size) if size > 1 else table
+        low, high = measured(table, **options).intervals.loadings
+        # An interval is stretched to hold the model's loading, which here is the true one.
+        held.append((low < LOADINGS) & (high > LOADINGS))
+        widths = high - low
+    assert 0.92 < np.mean(held) < 0.98
+    # A loading of 0 has a standard error of about sqrt(uniqueness / rows), which groups double.
+    expected = 2 * 1.96 * np.sqrt(NOISE[-1] / 400 * (1 + (size - 1) / 4))
+    assert widths[:, -1].mean() == pytest.approx(expected, rel=0.3)
+
+
+RNG = np.random.default_rng(0)
+PLAIN = pd.DataFrame(draw(120, RNG)[0]).add_prefix("q")
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "reason"),
+    [
+        (PLAIN, {"model": "gaussian"}, "Some trained anew"),
+        (PLAIN.assign(site=np.arange(120) // 30), {"group": "site"}, "too few independent"),
+        (RNG.normal(size=(20, 501)), {}, "more than 500 features"),
+        (RNG.poisson(3, (60, 40)), {"types": {"*": "count"}}, "counts"),
+    ],
+)
+def test_where_there_are_no_intervals_a_sentence_says_why_and_names_resample(
+    table, options, reason
+):
+    results = measured(table, **options)
+    assert results.intervals is None
+    assert reason in results.no_intervals
+    assert "resample" in results.no_intervals
+
+
+@given(st.integers(0, 1000), st.floats(0, 0.4))
+def test_pairwise_correlations_are_those_of_pandas(seed, missing):
+    rng = np.random.default_rng(seed)
+    x = np.where(rng.random((30, 4)) < missing, np.nan, rng.normal(3, 2, (30, 4)))
+    np.testing.assert_allclose(pairwise_correlations(x), pd.DataFrame(x).corr(min_periods=4))
+
+
+def test_bartletts_test_is_withheld_where_it_does_not_hold():
+    assert adequacy(np.ones((3, 3)), 100, independent=True) is None
+    assert adequacy(CORRELATIONS, 100, independent=False).p_value is None
