@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import tomllib
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,8 @@ def run_command(command):
 def test_a_page_runs_from_top_to_bottom(page, newcomer):
     names = {"__name__": "__main__"}
     for language, code in blocks(page):
+        if code.startswith("import scanpy") and not find_spec("scanpy"):
+            continue  # It is too large for the test environment.
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
