@@ -18,7 +18,7 @@ from pythae_bf.errors import FolderError, TrainingError, UserError
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.training import Run, as_failure
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.earlier_defaults import as_begun, with_outliers
+from pythae_bf.jobs.earlier_defaults import as_begun, as_first_read
 from pythae_bf.jobs.evaluate import evaluate_opened, open_checkpoints
 from pythae_bf.jobs.many import run_many
 from pythae_bf.jobs.provenance import note_start
@@ -113,7 +113,7 @@ class CellRuns:
     def _resolve(self, cell: Cell) -> tuple[ResolvedConfig, Prepared]:
         config, home = as_begun(cell.config, self._home(cell)), self._home(cell)
         if self._first_format:
-            config = config.model_copy(update={"data": with_outliers(config.data)})
+            config = config.model_copy(update={"data": as_first_read(config.data)})
         if self._data is None:
             self._data, self._options = prepare(read_data(config), config.data), config.data
             factors = self._data.rows.factors

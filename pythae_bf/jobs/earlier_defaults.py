@@ -1,6 +1,7 @@
 """A folder goes on under the defaults of the release that began it."""
 
 from pathlib import Path
+from typing import Any
 
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.schema import StudyConfig
@@ -11,60 +12,50 @@ from pythae_bf.errors import FolderError, warn
 from pythae_bf.execution.folder import CONFIG, Folder, is_first_format
 
 _IMAGE_RULES = ("pages", "stretch", "signals")
+"""A folder of the first release lacks these keys, and going on with it stores them as false."""
 
 
-def with_outliers(data: DataOptions) -> DataOptions:
-    """The data as format version 1 read it."""
-    plain = {
-        "keep_outliers": True,
-        "keep_ties": True,
-        "dependence": data.dependence or "independent",
-    }
-    return data.model_copy(update=plain)
-
-
-def with_first_image_rules(config: StudyConfig, out: Folder) -> StudyConfig:
-    """`config`, for a folder of images from before `_IMAGE_RULES`, which going on stores as false.
-
-    A file was one image, 16 bits were not stretched, and the default model was BfVAE.
-    """
+def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
+    """`config`, with what it leaves open settled as the release that began `out` did."""
     if out is None or not ((folder := Path(out).expanduser()) / CONFIG).is_file():
         return config
     stored = read_yaml(folder / CONFIG)
     data, model = stored.get("data"), stored.get("model")
-    if not isinstance(data, dict) or any(data.get(n, False) is not False for n in _IMAGE_RULES):
-        return config
+    if isinstance(data, dict):
+        # Before there was `as_is`, no export was recognised.
+        if data.get("as_is", True):
+            config = _updated(config, {"as_is": True})
+        if all(data.get(name, False) is False for name in _IMAGE_RULES) and _of_images(folder):
+            config = _with_first_image_defaults(config, model)
+    if isinstance(model, dict) and is_first_format(folder):
+        config = _with_first_table_defaults(config, model, out)
+    return config
+
+
+def as_first_read(data: DataOptions) -> DataOptions:
+    """Format version 1 looked for no outliers, tied columns or dependent rows."""
+    dependence = data.dependence or "independent"
+    return data.model_copy(
+        update={"keep_outliers": True, "keep_ties": True, "dependence": dependence}
+    )
+
+
+def _of_images(folder: Path) -> bool:
     schema = next(folder.rglob(FILE_NAME), None)
-    if schema is None or read_json(schema, FolderError).get("kind") != "image":
-        return config
+    return schema is not None and read_json(schema, FolderError).get("kind") == "image"
+
+
+def _with_first_image_defaults(config: StudyConfig, model: Any) -> StudyConfig:
+    """A file was one image, 16 bits were not stretched, and the default model was BfVAE."""
     unset = {name: False for name in _IMAGE_RULES if getattr(config.data, name) is None}
     named = {"name": "BfVAE"} if isinstance(model, dict) and model.get("name") == "BfVAE" else {}
-    changes = {"data": config.data.model_copy(update=unset), "model": named | config.model}
-    return config.model_copy(update=changes)
+    return _updated(config, unset, named)
 
 
-def with_first_table_rules(config: StudyConfig, out: Folder) -> StudyConfig:
-    """`config`, for a folder from before `data.as_is`, in which no export was recognised."""
-    if out is None or not (path := Path(out).expanduser() / CONFIG).is_file():
-        return config
-    data = read_yaml(path).get("data")
-    if not isinstance(data, dict) or not data.get("as_is", True):
-        return config
-    return config.model_copy(update={"data": config.data.model_copy(update={"as_is": True})})
-
-
-def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
-    """`config`, with what it leaves open settled as in a folder of format version 1.
-
-    Those kept outliers, gave all columns of a table normal noise, had 30 latents at most, and took
-    BfCVAE for a table with conditions.
-    """
-    config = with_first_table_rules(with_first_image_rules(config, out), out)
-    if out is None or not is_first_format(Path(out).expanduser()):
-        return config
-    model = read_yaml(Path(out).expanduser() / CONFIG).get("model")
-    if not isinstance(model, dict):
-        return config
+def _with_first_table_defaults(
+    config: StudyConfig, model: dict[str, Any], out: Folder
+) -> StudyConfig:
+    """All columns had normal noise, there were 30 latents at most, and conditions meant BfCVAE."""
     earlier = {}
     if model.get("name") == "AdditiveVAE" == config.model.get("name", "AdditiveVAE"):
         earlier = {"typed": None, "latent_dim": model.get("latent_dim")}
@@ -75,5 +66,13 @@ def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
             f"{out} was begun by an earlier release, and goes on with its defaults. A new folder "
             "gets today's, which know items, counts, conditions and outliers."
         )
-    model = {**earlier, **config.model}
-    return config.model_copy(update={"data": with_outliers(config.data), "model": model})
+    changes = {"data": as_first_read(config.data), "model": earlier | config.model}
+    return config.model_copy(update=changes)
+
+
+def _updated(
+    config: StudyConfig, data: dict[str, Any], model: dict[str, Any] | None = None
+) -> StudyConfig:
+    """`data` overrules the config, and `model` fills in what the config leaves open."""
+    changes = {"data": config.data.model_copy(update=data), "model": (model or {}) | config.model}
+    return config.model_copy(update=changes)
