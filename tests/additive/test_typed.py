@@ -15,6 +15,7 @@ from pythae_bf.data import DataOptions, read
 from pythae_bf.data.columns.recognition import recognise_types
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
+from pythae_bf.models.factor_analysis.counting import Sample, first_scores
 from pythae_bf.models.factor_analysis.extraction import extract
 from pythae_bf.models.factor_analysis.items import hermite_coefficients
 from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
@@ -191,8 +192,9 @@ def test_a_checklist_of_rare_symptoms_has_its_factors():
     x = blocks(1500, 3, 8, noise=0.9)[0] / np.hypot(1, 0.9)
     rare = (x > np.linspace(1.3, 2, 8).tolist() * 3).astype(float)
     hermite = np.array([hermite_coefficients(column) for column in rare.T])
-    found = extract(scale(rare), np.random.default_rng(0), hermite=hermite)
-    assert found.count == 3
+    sample = Sample(scale(rare), 0, hermite, np.ones(24, bool))
+    assert first_scores(sample, 12, np.random.default_rng(0))[1].shape[1] == 3
+    found = extract(scale(rare), np.random.default_rng(0), count=3, hermite=hermite)
     latent = np.linalg.norm(found.loadings[:, :3], axis=1) / hermite[:, 0]
     assert latent.mean() == pytest.approx(1 / np.hypot(1, 0.9), abs=0.04)
 

@@ -28,8 +28,8 @@ def printed(capsys, table, *arguments, overrides=()):
 def test_each_published_row_has_a_figure_for_each_of_the_papers_models():
     for name, rows in SCRIPT["PUBLISHED"].items():
         models = config_values(f"results/{name}")["compare"]
-        # Less the default, or else the 11 features of the wines.
-        assert {len(row) for row in rows.values()} == {len(models) - 1 if models else 11}
+        theirs = [label for label in models if label != "default"]
+        assert {len(row) for row in rows.values()} == {len(theirs) or 11}  # the wines' features
 
 
 def test_a_table_holds_the_comparisons_figures_and_the_papers(tmp_path, capsys, monkeypatch):
