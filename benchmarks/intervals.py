@@ -3,7 +3,8 @@
     python benchmarks/intervals.py [--tables N] [DESIGN ...]
 
 The population's loadings are per standard deviation of the posterior means, as a study's are. An
-item's are those of its normal variable, times its correlation with that variable.
+item's are those of its normal variable, times its correlation with that variable. The design
+"diffuse" has no loading of 0 to pin the axes, so its truth is what a study of 20,000 rows gives.
 """
 
 import argparse
@@ -22,9 +23,20 @@ CORRELATIONS = 0.3 + 0.7 * np.eye(FACTORS)
 PATTERN = np.kron(np.eye(FACTORS), np.linspace(0.8, 0.5, EACH)[:, None])
 PATTERN[[4, 10, 16], [1, 2, 0]] = 0.3, 0.15, -0.2
 NOISE = 1 - np.diag(PATTERN @ CORRELATIONS @ PATTERN.T)
+DIFFUSE = np.where(PATTERN == 0, np.random.default_rng(0).uniform(-0.15, 0.25, PATTERN.shape), 0)
 CUTS = {"ordinal": [-1.3, -0.5, 0.3, 1.1], "binary": [0.0]}
 EASE = np.resize([-0.5, 0, 0.5, 0.2], len(NOISE))
-DESIGNS = ("normal", "large", "skewed", "missing", "groups", "series", "ordinal", "binary")
+DESIGNS = (
+    "normal",
+    "large",
+    "skewed",
+    "missing",
+    "groups",
+    "series",
+    "ordinal",
+    "binary",
+    "diffuse",
+)
 QUICK = {"seeds": 1, "reference": {"runs": 0}, "evaluators": {"fvh_lt": {"steps": 5}}, "jobs": 1}
 
 
@@ -42,7 +54,8 @@ def draw(design, rows, rng):
 def study_of(design, rows, seed):
     rng = np.random.default_rng(seed)
     z, noise = draw(design, rows, rng)
-    x = z @ np.linalg.cholesky(CORRELATIONS).T @ PATTERN.T + noise * NOISE**0.5
+    pattern = PATTERN + DIFFUSE * (design == "diffuse")
+    x = z @ np.linalg.cholesky(CORRELATIONS).T @ pattern.T + noise * NOISE**0.5
     if design in CUTS:
         x = np.digitize(x + EASE, CUTS[design])
     if design == "missing":
@@ -75,8 +88,20 @@ def population(design):
     return (pattern * np.sqrt(1 - np.diag(unknown))).T
 
 
+def estimand(design):
+    """The loadings as (factors, features), and the factors' correlations."""
+    if design != "diffuse":
+        return population(design), CORRELATIONS
+    study = study_of(design, 20_000, seed=10**6)
+    names, signs = matched(study)
+    order = study.factors.index.get_indexer(names)
+    correlations = study.results.intervals.correlations[np.ix_(order, order)]
+    loadings = study.loadings.loc[names].to_numpy()
+    return loadings * signs[:, None], correlations * np.outer(signs, signs)
+
+
 def coverage(design, tables):
-    truth, loadings, correlations, widths = population(design), [], [], []
+    (truth, phi), loadings, correlations, widths = estimand(design), [], [], []
     for seed in range(tables):
         study = study_of(design, 5000 if design == "large" else ROWS, seed)
         if len(study.informative) != FACTORS or study.loading_intervals is None:
@@ -90,9 +115,9 @@ def coverage(design, tables):
         )
         loadings.append((low <= truth * signs[:, None]) & (truth * signs[:, None] <= high))
         widths.append((high - low).mean())
-        sign = dict(zip(names, signs, strict=True))
+        true = pd.DataFrame(phi * np.outer(signs, signs), names, names)
         for pair in study.correlation_intervals.itertuples():
-            correlations.append(pair.low <= 0.3 * sign[pair.latent] * sign[pair.other] <= pair.high)
+            correlations.append(pair.low <= true.at[pair.latent, pair.other] <= pair.high)
     held, size = np.mean(loadings, axis=0), np.abs(PATTERN.T)
     return {
         "tables": len(loadings),
