@@ -28,7 +28,7 @@ def printed(capsys, table, *arguments, overrides=()):
 def test_each_published_row_has_a_figure_for_each_of_the_papers_models():
     for name, rows in SCRIPT["PUBLISHED"].items():
         models = config_values(f"results/{name}")["compare"]
-        theirs = [label for label in models if label != "default"]
+        theirs = [label for label in models or () if label != "default"]
         assert {len(row) for row in rows.values()} == {len(theirs) or 11}  # the wines' features
 
 
