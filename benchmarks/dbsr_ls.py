@@ -1,6 +1,7 @@
 """Times DBSR-LS against restarted FISTA on a simulated table of 640 x 20,264 with 15 latents.
 
-FISTA gets the same proximal step, and runs until its objective is as low as ours.
+Both solve the paper's objective. FISTA gets the same proximal step, and runs until its objective
+is as low as ours. The default, which has a ridge, and additive DBSR are timed too.
 """
 
 from functools import partial
@@ -10,6 +11,7 @@ import evaluation_cases as cases
 import numpy as np
 
 from pythae_bf.api import FloatArray, Seed
+from pythae_bf_plugins.dbsr_additive import DbsrAdditive
 from pythae_bf_plugins.dbsr_ls import DbsrLs
 from pythae_bf_plugins.dbsr_ls.penalty import Penalty
 
@@ -22,7 +24,7 @@ def fista(seed: Seed, penalty: Penalty, goal: float, most: int) -> tuple[FloatAr
     c = ahead = np.zeros((x.shape[1], m.shape[1]))
     residual, residual_ahead, t = m, m, 1.0
     for iteration in count(1):
-        new = penalty.shrink(ahead + step / n * (residual_ahead.T @ x).T, step)
+        new = penalty.prox(ahead + step / n * (residual_ahead.T @ x).T, step)
         new_residual = m - x @ new
         objective = np.vdot(new_residual, new_residual) / (2 * n) + penalty.value(new)
         if objective <= goal or iteration == most:
@@ -45,7 +47,7 @@ def main() -> None:
     arguments = parser.parse_args()
     cases.use_threads(arguments.threads)
     seed = cases.wide(arguments.models)
-    evaluator = DbsrLs(lambda_d=arguments.lambda_d, lambda_b=arguments.lambda_b)
+    evaluator = DbsrLs(lambda_d=arguments.lambda_d, lambda_b=arguments.lambda_b, ridge=0)
     found, our_time = cases.timed(partial(evaluator.evaluate, seed))
     peak, details = cases.peak_gb(), found.details
     ours = (found.tables["D"] + found.tables["B"]).to_numpy().T
@@ -64,6 +66,10 @@ def main() -> None:
         f"  coefficients differ by {np.abs(ours - theirs).max() / np.abs(ours).max():.1e} of the "
         f"largest; peak memory {peak:.2f} GB, training included"
     )
+    for other in (DbsrLs(), DbsrAdditive()):
+        found, seconds = cases.timed(partial(other.evaluate, seed))
+        named = found.matrix.any(axis=0).sum()
+        print(f"{other.title} by default: {seconds:.2f} s, {named:,} features named")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ import pytest
 
 import pythae_bf as bf
 from pythae_bf._utils.moved import MOVED
+from pythae_bf.api import Rows
+from pythae_bf.config.resolution import resolve_evaluation
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.jobs.earlier_defaults import as_begun
 from tests.study.conftest import blank_report  # noqa: F401
@@ -84,7 +86,25 @@ def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_
     assert begun.data.as_is
     study = bf.run(two_factors(40), folder, config=folder / "config.yaml", seeds=2, jobs=1)
     assert [seed.name for seed in study.results.seeds] == ["0", "1"]
+    assert study.results.evaluators["dbsr_ls"].details["ridge"] == 0
     assert as_begun(StudyConfig(model={"overlap": 2}), folder) == begun
+
+
+@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+@pytest.mark.parametrize(
+    ("given", "ridges"),
+    [
+        (None, {"fvh_lt": None, "dbsr_ls": 0, "udr": None}),
+        ({"udr": False}, {"fvh_lt": None, "dbsr_ls": 0}),
+        ({"dbsr_ls": False}, {"fvh_lt": None, "udr": None}),
+        ({"fvh_lt": {}}, {"fvh_lt": None}),
+        ({"dbsr_ls": {"ridge": "auto"}}, {"dbsr_ls": "auto"}),
+    ],
+)
+def test_a_folder_from_before_the_ridge_goes_on_without_one_unless_told(given, ridges):
+    begun = as_begun(StudyConfig(evaluators=given), Path(__file__).parent / "stored" / "v1-default")
+    made = resolve_evaluation(begun, Rows.from_array(np.eye(3))).evaluators
+    assert [(k, getattr(one, "ridge", None)) for k, one in made.items()] == list(ridges.items())
 
 
 @pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")

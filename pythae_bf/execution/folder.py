@@ -253,6 +253,9 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
         new["training"]["num_epochs"] = epochs
     # Options that a later release added are stored by it alone, and do nothing while empty.
     new["data"] = {k: v for k, v in new["data"].items() if v or k in stored.get("data", {})}
+    for label, options in new.get("evaluators", {}).items():
+        known = stored.get("evaluators", {}).get(label, options)
+        new["evaluators"][label] = {k: v for k, v in options.items() if v or k in known}
     # What these change is in the data's fingerprint, which a table that they leave alone passes.
     for key in ("keep_outliers", "as_is"):
         new["data"].pop(key, None)

@@ -29,6 +29,8 @@ def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
             config = _with_first_image_defaults(config, model)
     if isinstance(model, dict) and is_first_format(folder):
         config = _with_first_table_defaults(config, model, out)
+    if isinstance(evaluators := stored.get("evaluators"), dict):
+        config = _without_a_ridge(config, evaluators)
     return config
 
 
@@ -68,6 +70,21 @@ def _with_first_table_defaults(
         )
     changes = {"data": as_first_read(config.data), "model": earlier | config.model}
     return config.model_copy(update=changes)
+
+
+def _without_a_ridge(config: StudyConfig, stored: dict[str, Any]) -> StudyConfig:
+    """DBSR-LS had no `ridge`, and going on with such a folder stores it as 0."""
+    listed = config.evaluators or {}
+    with_defaults = config.default_evaluators or all(one is False for one in listed.values())
+    kept = {}
+    for label, earlier in stored.items():
+        now = listed.get(label, {} if with_defaults and label == "dbsr_ls" else False)
+        if now is False or not isinstance(earlier, dict) or earlier.get("ridge", 0) != 0:
+            continue
+        if earlier.get("name") == "dbsr_ls" == now.get("name", label):
+            kept[label] = {"ridge": 0, **now}
+    changes = {"evaluators": listed | kept, "default_evaluators": with_defaults}
+    return config.model_copy(update=changes) if kept else config
 
 
 def _updated(

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import ElasticNet, Lasso
+from sklearn.metrics import adjusted_rand_score
 
 from pythae_bf._utils.options import parse_options
-from pythae_bf.api import Rows, Skipped, UserError
+from pythae_bf.api import Rows, Skipped, UserError, lssi
+from pythae_bf.data.named.factor_tables import FA100
 from pythae_bf.errors import ConfigError
 from pythae_bf_plugins.dbsr_ls import DbsrLs
 from tests.plugins.toys import codes_of, seed_of
@@ -115,13 +117,14 @@ def test_a_prohibitive_lambda_b_leaves_a_lasso_per_latent(shape):
     k=st.integers(1, 6),
     lambda_d=st.floats(0.02, 1),
     ratio=st.sampled_from([1, 1.5, 2, 3.3]),
+    ridge=st.sampled_from([0, 0, 0.02, 30]),
 )
-def test_the_solution_meets_the_kkt_conditions_on_every_feature(n, p, k, lambda_d, ratio):
+def test_the_solution_meets_the_kkt_conditions_on_every_feature(n, p, k, lambda_d, ratio, ridge):
     x, means = problem(n, p, k, random_seed=n)
     lambda_b = lambda_d * ratio
-    d, b = parts(fit(x, means, lambda_d=lambda_d, lambda_b=lambda_b, tolerance=1e-8))
+    d, b = parts(fit(x, means, lambda_d=lambda_d, lambda_b=lambda_b, ridge=ridge, tolerance=1e-8))
     x, m = standardised(x, means)
-    slope = (m - x @ (d + b).T).T @ x / n
+    slope = (m - x @ (d + b).T).T @ x / n - ridge * (d + b)
     assert np.abs(slope).max() <= lambda_d * 1.001
     assert np.abs(slope).sum(axis=0).max() <= lambda_b * 1.001
     np.testing.assert_allclose(slope * d, lambda_d * np.abs(d), atol=1e-6)
@@ -142,7 +145,7 @@ def test_default_penalties_recover_blocks_and_their_signs():
 def test_default_penalties_follow_the_scale_of_the_latents_and_ignore_that_of_the_features():
     x, means = problem(40, 300, 3)
     found, rescaled = fit(x, means), fit(x * 64, means * 1e-3)
-    assert 0 < np.count_nonzero(found.matrix.any(axis=0)) < 150
+    assert found.matrix.any()
     np.testing.assert_allclose(rescaled.matrix * 1e3, found.matrix, atol=1e-5)
 
 
@@ -218,3 +221,74 @@ def test_one_row_and_huge_images_are_skipped_without_being_read():
 def test_codes_that_are_not_finite_are_an_error():
     with pytest.raises(UserError, match="not finite"):
         fit(problem(9, 3, 2)[0], np.full((9, 2), np.nan))
+
+
+def blocks_and_noise(sizes, n_noise, rng, n=120):
+    """A table, latents of unequal spread that follow its factors, and each feature's factor."""
+    owners = np.repeat([*range(len(sizes)), -1], [*sizes, n_noise])
+    factors = rng.normal(size=(n, len(sizes)))
+    loadings = rng.uniform(0.65, 0.95, len(owners)) * rng.choice([-1, 1], len(owners))
+    x = factors[:, owners] * loadings * (owners >= 0)
+    x += rng.normal(size=x.shape) * np.sqrt(1 - loadings**2)
+    return x, factors * np.linspace(1, 0.55, len(sizes)), owners
+
+
+@pytest.mark.parametrize(("sizes", "n_noise"), [((150,) * 4, 30), ((330, 120, 24, 6), 150)])
+def test_the_default_names_and_groups_the_blocks_of_a_wide_table_and_no_noise(sizes, n_noise):
+    x, means, owners = blocks_and_noise(sizes, n_noise, np.random.default_rng(5))
+    echo = 0.03 * means[:, :1]  # a latent out of use, in step with the first
+    found = fit(x, np.hstack([means, echo]))
+    named = found.matrix.any(axis=0)
+    assert named[owners >= 0].mean() > 0.97 and named[owners < 0].sum() <= 1
+    assert adjusted_rand_score(owners, np.where(named, found.matrix.argmax(axis=0), -1)) > 0.95
+    assert not found.matrix[-1].any() and found.scores["r2"] > 0.9
+    assert found.details["iterations"] < 20 and not found.warnings
+
+
+@pytest.mark.parametrize("options", [{}, {"lambda_d": 0.3, "lambda_b": 0.3, "ridge": "auto"}])
+def test_with_a_ridge_the_true_factors_of_fa100_separate_its_near_copies(options):
+    made = FA100(rows=2000).load()
+    matrix = fit(made.values, made.factors.values, **options).matrix
+    assert matrix.argmax(axis=0).tolist() == np.repeat(range(6), FA100.blocks).tolist()
+    assert lssi(matrix, 6).value > 0.9
+
+
+@pytest.mark.parametrize("shape", [(80, 10), (30, 400)])
+@pytest.mark.parametrize("ridge", [0.01, 5])
+def test_a_prohibitive_lambda_b_and_a_ridge_leave_an_elastic_net_per_latent(shape, ridge):
+    x, means = problem(*shape, 2)
+    found = fit(x, means, lambda_d=0.1, lambda_b=0.21, ridge=ridge, tolerance=1e-9)
+    net = ElasticNet(alpha=0.1 + ridge, l1_ratio=0.1 / (0.1 + ridge), tol=1e-11, max_iter=10**5)
+    np.testing.assert_allclose(parts(found)[0], net.fit(*standardised(x, means)).coef_, atol=1e-5)
+    objective = equation_4(x, means, *parts(found), 0.1, 0.21) + ridge * (net.coef_**2).sum() / 2
+    assert found.details["objective"] == pytest.approx(objective)
+
+
+def test_a_strong_factor_that_no_latent_follows_does_not_derail_the_gradient_steps():
+    x, means, owners = blocks_and_noise((10, 10, 400), 0, np.random.default_rng(0))
+    found = fit(x, means[:, :2])
+    assert not found.warnings and found.matrix[:, owners < 2].any(axis=0).all()
+
+
+def test_exact_copies_share_their_coefficient_equally():
+    x, means = problem(50, 4, 2)
+    total = sum(parts(fit(np.hstack([x, x]), means)))
+    assert total.any()
+    np.testing.assert_allclose(total[:, :4], total[:, 4:], atol=1e-9)
+
+
+def test_latents_that_follow_no_feature_name_none_and_say_so():
+    z = np.linspace(-1, 1, 100)[:, None]
+    found = fit(np.hstack([z**2, np.cos(z), np.abs(z) + z / 50]), z)
+    assert not found.matrix.any() and "by chance" in found.warnings[0]
+
+
+def test_a_given_penalty_and_a_config_stored_before_the_ridge_mean_the_papers_objective():
+    x, means = problem(40, 30, 3)
+    stored = {"lambda_d": None, "lambda_b": None, "max_rows": None}
+    stored |= {"tolerance": 1e-6, "max_iterations": 20_000}
+    for options in ({"lambda_d": 0.1}, {"lambda_b": 0.1}, stored, {"ridge": 0}):
+        assert fit(x, means, **options).details["ridge"] == 0
+    assert fit(x, means, **DbsrLs().model_dump()).details["ridge"] > 0
+    with pytest.raises(ConfigError, match=r"dbsr_ls.ridge: expected .* 0 or 'auto', found -1"):
+        parse_options(DbsrLs, {"ridge": -1}, "evaluators.dbsr_ls", "dbsr_ls")
