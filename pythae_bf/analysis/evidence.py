@@ -70,7 +70,8 @@ def gather(
     held_out = 0
     if trial is not None and len(active):
         rows, scores = trial.rows, scores[:, active]
-        levels = _levels(profiles, trial)
+        chance = _chance_share(trial.nulls)
+        levels = _copy_levels(profiles, trial) + chance
         tested = significance(reference.patterns[active], rows, trial.unseen, trial.conditional)
         replication = np.minimum(tested.replication, _refitted(scores, trial))
         squares, held_out = reference.responses**2, tested.held_out_rows
@@ -85,6 +86,7 @@ def gather(
             )
             own[k] = {
                 "level": levels[:, k],
+                "chance": chance,
                 "p_value": tested.p_values[place],
                 "replication": replication[place],
                 "duplicate": twins[k] is not None,
@@ -99,23 +101,24 @@ def gather(
     return Findings(evidence, twins, follows, held_out)
 
 
-def _levels(profiles: Sequence[Profile], trial: Trial) -> FloatArray:
-    """(seeds, latents): the share of held-out variance that a latent must explain.
+def _chance_share(nulls: Sequence[Profile]) -> float:
+    """The most held-out variance that any latent of a null model explains beyond a whole column."""
+    beyond = (null.explained - null.feature_shares[null.responses.argmax(axis=1)] for null in nulls)
+    return max([0.0, *(float(shares.max()) for shares in beyond)])
 
-    That is what a copy of its leading column would, plus the most that any latent of a null model
-    explains beyond a whole column. KL is no test: a copy of one column has a large KL in any table.
+
+def _copy_levels(profiles: Sequence[Profile], trial: Trial) -> FloatArray:
+    """(seeds, latents): the share of held-out variance that a copy of the leading column explains.
+
+    KL is no test: a copy of one column has a large KL in any table.
     """
     units = np.unique(tied_units(trial.rows), return_inverse=True)[1]
     for tie in trial.rows.ties:
         if tie.kind == "shares":  # The whole has no variance for one part to copy.
             units[[*tie.features]] = units.max() + 1 + np.arange(len(tie.features))
-    chance = [
-        (null.explained - null.feature_shares[null.responses.argmax(axis=1)]).max()
-        for null in trial.nulls
-    ]
     # Counting has asked for two features already, so a counted factor is less suspect.
     copied = 0.5 if trial.refits is None else 1.0
-    return np.array([_copy_share(one, units, copied) for one in profiles]) + max([0, *chance])
+    return np.array([_copy_share(one, units, copied) for one in profiles])
 
 
 def _copy_share(profile: Profile, units: IntArray, copied: float) -> FloatArray:

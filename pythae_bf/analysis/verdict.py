@@ -38,6 +38,8 @@ class Evidence:
     """Whether most of its response is in columns that are tied by construction."""
     nuisance: bool = False
     """Whether its scores are the rows' depth or their gaps."""
+    chance: float = 0.0
+    """The part of the level that comes from the few fits to shuffled columns."""
 
 
 def verdict(evidence: Evidence) -> Verdict:
@@ -45,7 +47,8 @@ def verdict(evidence: Evidence) -> Verdict:
 
     - `inactive`: fewer than half of the seeds use it.
     - `artefact`: it is a nuisance, or it would be `noise` and lies in tied columns.
-    - `noise`: its p-value is above 0.05, or in the median seed it does not pass its level.
+    - `noise`: its p-value is above 0.05, or in the median seed it does not pass its level. The
+      part `chance` of that is a rough guess, and cannot overrule a clear p-value that replicates.
     - `solid`: p is at most 0.01, 80% of the seeds find it and pass, it is alike between seeds and
       between rows (0.8), and it duplicates no other latent.
     - `weak`: anything else, such as a latent of a lone seed.
@@ -57,9 +60,10 @@ def verdict(evidence: Evidence) -> Verdict:
     if evidence.nuisance:
         return "artefact"
     margins = evidence.explained - evidence.level
-    if evidence.p_value > WEAK_P or np.median(margins) <= 0:
+    sure = evidence.p_value <= SOLID_P and evidence.replication >= SOLID_STABILITY
+    waived = evidence.chance if sure and not evidence.tied else 0
+    if evidence.p_value > WEAK_P or np.median(margins) + waived <= 0:
         return "artefact" if evidence.tied else "noise"
     found = ((margins > 0) & evidence.matched).mean() >= _SOLID_SEEDS
-    steady = evidence.stability >= SOLID_STABILITY and evidence.replication >= SOLID_STABILITY
-    clear = evidence.p_value <= SOLID_P and not evidence.duplicate
-    return "solid" if found and steady and clear else "weak"
+    steady = evidence.stability >= SOLID_STABILITY
+    return "solid" if sure and found and steady and not evidence.duplicate else "weak"

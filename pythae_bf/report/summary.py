@@ -187,6 +187,8 @@ def _doubt(latent: LatentSummary, seeds: int) -> str:
         return "only just"
     if (latent.replication or 0) < SOLID_STABILITY:
         return "not alike between halves of the rows"
+    if latent.explained.mean - latent.explained.sd <= (latent.noise_level or 0):
+        return "not far beyond its leading feature alone"
     return "not alike from run to run" if seeds > 1 else "not yet repeated"
 
 

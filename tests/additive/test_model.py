@@ -150,6 +150,14 @@ def test_the_default_study_reports_nothing_in_noise():
         assert bf.run(noise, **QUICK).informative == []
 
 
+def test_the_acidity_of_white_wines_is_a_factor_though_one_column_leads_it(shared):
+    wines = shared / "data/tables/winequality-white.csv"
+    study = bf.run(wines, exclude="quality", **{**QUICK, "seeds": 1, "reference": {"runs": 2}})
+    loadings = study.loadings.iloc[study.informative]
+    acidity = loadings.loc[loadings["fixed acidity"].idxmax()]
+    assert acidity["fixed acidity"] > 0.7 and acidity["pH"] < -0.3
+
+
 def test_the_big_five_items_go_to_their_keyed_traits(shared):
     study = bf.run(shared / "data/tables/spi_big5.csv", **{**QUICK, "seeds": 1})
     key = pd.read_csv(shared / "data/tables/spi_big5_key.csv", index_col="item")["trait"]
