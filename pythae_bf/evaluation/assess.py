@@ -27,7 +27,7 @@ from pythae_bf.evaluation.measure import SeedMeasurements, TrainedSeed, evaluate
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Workers
+from pythae_bf.execution.workers import Workers, is_small
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
 
@@ -59,7 +59,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         Task(f"the measuring of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]
     tasks.insert(0, Task("counting", partial(count_levels, models[0])))
-    counted, *measured = workers.map(tasks, "Measuring")
+    counted, *measured = workers.map(tasks, "Measuring", brief=is_small(prepared.rows))
     seeds = measured[:count]
     trial = _trial(inputs, measured, counted)
     aligned_on, matrices = _aligning_matrices(seeds)
@@ -81,7 +81,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         Task(f"the evaluation of {m.name}", partial(evaluate_aligned, m, own, a, evaluators, count))
         for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True)
     ]
-    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
+    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating", brief=is_small(prepared.rows))
     levels, products = factor_levels(counted, codes[chosen].mean, factors.informative)
     if (prior := seeds[chosen].correlations) is not None:
         order, signs = alignments[chosen].order, alignments[chosen].signs

@@ -1,7 +1,9 @@
 """Running independent tasks in this process, in local workers, or on a Dask cluster."""
 
 import logging
+import math
 import os
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -10,6 +12,7 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor
 
+from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError, UserError, import_extra, warn
 from pythae_bf.execution.progress import progress_bar
 from pythae_bf.execution.resources import Resources
@@ -21,8 +24,16 @@ _TRIES = 3
 _POLL_SECONDS = 0.25
 _CONNECT_SECONDS = 15
 _SAVING_SECONDS = 5
+# What a new worker spends on importing torch and the rest.
+_START_SECONDS = 8
+_SMALL_CELLS = 500_000
 # Or glibc hands each large tensor back to the system, and the next step faults it in again.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+
+
+def is_small(rows: Rows) -> bool:
+    """Whether a pass over these rows is likely to take less time than starting a worker."""
+    return not rows.is_image and len(rows) * len(rows.features) <= _SMALL_CELLS
 
 
 class _Processes(Executor):
@@ -60,7 +71,7 @@ class Workers:
         self.resources = resources
         self.incidents: list[str] = []
         """Workers that died, in sentences."""
-        self._announced = nested
+        self._announced, self._started = nested, False
         self._executor: Executor = _Processes(resources.threads)
         self._death: type[Exception] = BrokenExecutor
         self._client: Any = None
@@ -85,33 +96,50 @@ class Workers:
             self._client.close()
 
     def map(
-        self, tasks: Sequence[Task[T]], title: str, shares: Sequence[Callable[[], float]] = ()
+        self,
+        tasks: Sequence[Task[T]],
+        title: str,
+        shares: Sequence[Callable[[], float]] = (),
+        brief: bool = False,
     ) -> list[T]:
         """The result of each task, in order.
 
         The progress bar counts finished tasks, unless `shares` can tell how far each has come.
+        Unless the user gave `jobs`, tasks that may be `brief` run here until workers would pay.
         """
         if tasks and not self._announced:
             self._announced = True
             logging.getLogger(__name__).info("%s", self.resources)
         outcomes: dict[int, tuple[T, list[str]]] = {}
         with progress_bar(title, shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks)):
-            if self._client is not None or min(self.resources.workers, len(tasks)) > 1:
-                self._hand_out(tasks, outcomes)
-            else:
-                for index, task in enumerate(tasks):
-                    outcomes[index] = perform(task.call, self.resources.threads)
+            start = time.monotonic()
+            for done, task in enumerate(tasks):
+                each = (time.monotonic() - start) / max(done, 1) if brief else None
+                if self._repays(len(tasks) - done, each):
+                    self._hand_out(tasks, outcomes)
+                    break
+                outcomes[done] = perform(task.call, self.resources.threads)
         ordered = [outcomes[index] for index in range(len(tasks))]
         for message in dict.fromkeys(message for _, said in ordered for message in said):
             warn(message)
         return [result for result, _ in ordered]
 
+    def _repays(self, left: int, each: float | None) -> bool:
+        """Whether workers should take the tasks that are left, of `each` so many seconds."""
+        if self._client is not None:
+            return True
+        rounds = math.ceil(left / self.resources.workers)
+        if each is None or self._started or self.resources.jobs is not None:
+            return rounds < left
+        return (left - rounds) * each > _START_SECONDS
+
     def _hand_out(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any]) -> None:
+        self._started = True
         local, known = self._client is None, self._cluster_workers()
         if not local and not known:
             warn(f"The scheduler at {self.resources.scheduler} has no workers yet. Waiting.")
         room = self.resources.workers if local else len(tasks)
-        waiting, deaths = deque(range(len(tasks))), Counter[int]()
+        waiting, deaths = deque(range(len(outcomes), len(tasks))), Counter[int]()
         running: dict[Future[bytes], int] = {}
         while waiting or running:
             while waiting and len(running) < room:
