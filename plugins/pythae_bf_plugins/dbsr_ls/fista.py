@@ -18,7 +18,7 @@ def fista(
     `gram` multiplies by X'X. `curvature` is a guess at its largest eigenvalue, which is raised
     whenever a step meets a larger one.
     """
-    point = ahead = np.zeros(objective.covariances.shape)
+    point = ahead = np.zeros_like(objective.covariances)
     descent = descent_ahead = objective.covariances
     found, run = objective.assess(point, descent, 0), 0
     for iterations in range(1, most + 1):

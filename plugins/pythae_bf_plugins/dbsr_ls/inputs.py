@@ -26,7 +26,8 @@ def affordable_rows(rows: Rows, max_rows: int | None) -> int:
 
 def unit_features(rows: Rows, count: int) -> tuple[FloatArray, int]:
     """The first rows as centred columns of length 1, or 0 if constant; and how many vary."""
-    x, start = np.empty((count, len(rows.features))), 0
+    x: FloatArray = np.empty((count, len(rows.features)))
+    start = 0
     # Chunk by chunk, so that lazy rows are not held in single precision as well.
     for chunk in rows.take(slice(count)).chunks():
         x[start : start + len(chunk)] = chunk.flat()
