@@ -65,6 +65,15 @@ def independent(tmp_path_factory, monkeypatch):
     assert registry.local_plugins() == plugins, "A test that registers needs `fresh_registry`."
 
 
+@pytest.fixture
+def blank_report(monkeypatch):
+    """Skips the drawing of figures, which is most of a tiny study's time."""
+    from pythae_bf import report  # after the thread setting
+
+    for page in ("render", "render_comparison"):
+        monkeypatch.setattr(report, page, lambda _: report.Report("<html></html>", {}))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data and tools beside the checkout. Skips where it is absent."""

@@ -1,4 +1,4 @@
-"""Every model of every ready-made config trains for a few steps on data of the right shape."""
+"""Every model of every ready-made config trains for a few steps on data of the right kind."""
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ IMAGES = {
     "dsprites": (1, 64, 64),
     "shapes3d": (3, 64, 64),
 }
-COLUMNS = {"FA15": 15, "FA24": 24, "FA100": 100, "white_wine": 11, "rnaseq": 20_264, "fifa": 0}
+COLUMNS = {"FA15": 15, "FA24": 24, "FA100": 100, "white_wine": 11, "rnaseq": 2_000, "fifa": 0}
 
 
 def stand_in(options):

@@ -20,7 +20,6 @@ from pythae_bf.api import Rows
 from pythae_bf.config.resolution import resolve_evaluation
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.jobs.earlier_defaults import as_begun
-from tests.study.conftest import blank_report  # noqa: F401
 from tests.study.tiny import two_factors
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/run.json"))

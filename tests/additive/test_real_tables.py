@@ -14,7 +14,10 @@ from pythae_bf.models.factor_analysis.gaps import completed
 from pythae_bf.recovery.benchmark import matched_correlation
 from tests.additive.test_initialization import blocks, start
 
-pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning"),
+    pytest.mark.usefixtures("blank_report"),
+]
 QUICK = {"seeds": 2, "reference": {"runs": 1}, "evaluators": ["fvh_lt"], "jobs": 1}
 BRIEF = {**QUICK, "seeds": 1, "training": {"num_epochs": 2}}
 DESIGNS = {

@@ -24,7 +24,10 @@ from pythae_bf.report.factors import factors
 from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK, recovered
 
-pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning"),
+    pytest.mark.usefixtures("blank_report"),
+]
 
 
 def counts(rows=400, programs=0, genes=48, seed=0):

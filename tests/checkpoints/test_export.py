@@ -16,7 +16,7 @@ from torch.distributions import Normal
 import pythae_bf as bf
 from pythae_bf.errors import CheckpointError, FolderError
 from pythae_bf.models import BaseVAE, BaseVAEConfig
-from tests.study.conftest import blank_report, quiet_findings  # noqa: F401
+from tests.study.conftest import quiet_findings  # noqa: F401
 from tests.study.tiny import run_tiny, snapshot, two_factors
 
 pytestmark = pytest.mark.usefixtures("blank_report", "fresh_registry")

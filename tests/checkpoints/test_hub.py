@@ -17,7 +17,7 @@ from pythae_bf._utils.hub import is_hub_id
 from pythae_bf.errors import CheckpointError
 from pythae_bf.models import BfVAE, BfVAEConfig
 from tests.models.support import same_weights
-from tests.study.conftest import blank_report, quiet_findings  # noqa: F401
+from tests.study.conftest import quiet_findings  # noqa: F401
 from tests.study.tiny import run_tiny, two_factors
 
 hub = pytest.importorskip("huggingface_hub")

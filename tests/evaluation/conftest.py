@@ -1,1 +1,1 @@
-from tests.study.conftest import blank_report, quiet_findings  # noqa: F401
+from tests.study.conftest import quiet_findings  # noqa: F401

@@ -1,1 +1,1 @@
-from tests.study.conftest import blank_report, quiet_findings, study, table  # noqa: F401
+from tests.study.conftest import quiet_findings, study, table  # noqa: F401

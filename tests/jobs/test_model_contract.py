@@ -133,6 +133,7 @@ def typed_table(rows=200):
 TYPES = {"answer": "ordinal", "sick": "binary", "visits": "count", "ward": "categorical"}
 
 
+@pytest.mark.usefixtures("blank_report")
 @pytest.mark.parametrize("name", ["BfVAE", "GCVAE", "DIPVAE"])
 def test_a_mixed_table_decodes_to_expected_values_in_its_own_units(name, tmp_path):
     table = typed_table()

@@ -1,7 +1,6 @@
 import pytest
 
 import pythae_bf as bf
-from pythae_bf import report
 from pythae_bf.config.yaml_io import dump_yaml
 from tests.study.tiny import tiny, two_factors
 
@@ -9,13 +8,6 @@ from tests.study.tiny import tiny, two_factors
 @pytest.fixture(autouse=True)
 def quiet_findings(recwarn):
     """Three epochs rightly draw warnings. A test that wants one asks with `pytest.warns`."""
-
-
-@pytest.fixture
-def blank_report(monkeypatch):
-    """Skips the drawing of figures, which is most of a tiny study's time."""
-    for page in ("render", "render_comparison"):
-        monkeypatch.setattr(report, page, lambda _: report.Report("<html></html>", {}))
 
 
 HOSTILE = {"a1": "=SUM(A1)", "b1": "<b>$x$</b>"}
