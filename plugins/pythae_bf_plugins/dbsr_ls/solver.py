@@ -4,6 +4,8 @@ X is (rows, features) with columns of length 1 or 0, Y is (rows, latents), and t
 (features, latents).
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from pythae_bf.api import FloatArray
@@ -28,6 +30,12 @@ def solve(
     most: int,
 ) -> Solution:
     """Iterate until the solution is within `tolerance`, or `most` times. `covariances` is X'Y."""
+    varies = y.any(axis=0)
+    if varies.any() and not varies.all():  # a constant latent's coefficients are 0
+        found = solve(x, y[:, varies], covariances[:, varies], penalty, ridge, tolerance, most)
+        coefficients = np.zeros(covariances.shape)
+        coefficients[:, varies] = found.coefficients
+        return replace(found, coefficients=coefficients)
     objective = Objective(covariances, float(np.vdot(y, y)), penalty, ridge)
     curvature = max(1.0, explained_features(covariances, y))
     if curvature <= _WELL_CONDITIONED * ridge:
