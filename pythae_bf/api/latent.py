@@ -202,20 +202,26 @@ class LatentModel(ABC):
         rows : Rows
             The rows, which may be read lazily.
         """
-        posteriors = [self._encode_chunk(chunk) for chunk in rows.chunks()]
-
-        def joined(part: str) -> Any:
-            pieces = [getattr(posterior, part) for posterior in posteriors]
-            if pieces[0] is None:
-                return None
-            return np.concatenate([piece.detach().cpu().numpy() for piece in pieces])
-
-        mean = joined("mean")
+        # Filled in place: small pieces that outlive each chunk's large ones would fragment the heap.
+        parts: dict[str, Any] = {}
+        start = 0
+        for chunk in rows.chunks():
+            posterior, place = self._encode_chunk(chunk), slice(start, start := start + len(chunk))
+            for name in ("mean", "sd", "kl"):
+                if (piece := getattr(posterior, name)) is None:
+                    parts[name] = None
+                    continue
+                piece = piece.detach().cpu().numpy()
+                if name not in parts:
+                    parts[name] = np.empty((len(rows), *piece.shape[1:]), piece.dtype)
+                if parts[name] is not None:
+                    parts[name][place] = piece
+        mean = parts["mean"]
         if self.standard_prior:
             origin, unit = np.zeros(self.latent_dim), np.ones(self.latent_dim)
         else:
             origin, unit = mean.mean(axis=0), mean.std(axis=0)
-        return Codes(mean, joined("sd"), joined("kl"), origin, unit)
+        return Codes(mean, parts["sd"], parts["kl"], origin, unit)
 
     def _encode_chunk(self, rows: Rows) -> Posterior:
         x, conditions = self.tensor(rows.flat()), self.conditions(rows)

@@ -13,9 +13,8 @@ from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
 from pythae_bf.api.columns import Columns
 from pythae_bf.api.structure import Dependence, Tie
 
-_CHUNK_CELLS = 2**21
-_CHUNK_ROWS = 4096
-_CHUNK_IMAGES = 256
+# The most rows and cells. A table's likelihoods make many copies, which should fit in the cache.
+_TABLE_CHUNK, _IMAGE_CHUNK = (4096, 2**19), (256, 2**21)
 _MASK_CELLS = 2**25
 
 
@@ -207,8 +206,8 @@ class Rows:
 
     def chunks(self) -> Iterator[Rows]:
         """The rows in order, in pieces that are small enough for one forward pass."""
-        most = _CHUNK_IMAGES if self.is_image else _CHUNK_ROWS
-        size = max(1, min(most, _CHUNK_CELLS // len(self.features)))
+        most, cells = _IMAGE_CHUNK if self.is_image else _TABLE_CHUNK
+        size = max(1, min(most, cells // len(self.features)))
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
 

@@ -27,7 +27,9 @@ _TOLERANCE = 1e-3
 def completed(x: FloatArray, rng: np.random.Generator) -> FloatArray:
     """`x` with a draw from the factor model in each NaN. Its columns are standardised."""
     seen = ~np.isnan(x)
-    if seen.all() or x.shape[1] > MOST_FEATURES:
+    if seen.all():
+        return x
+    if x.shape[1] > MOST_FEATURES:
         return np.nan_to_num(x)
     x = np.nan_to_num(x)
     loadings = pairwise_loadings(x, seen, rng)
