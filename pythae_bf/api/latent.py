@@ -202,7 +202,7 @@ class LatentModel(ABC):
         rows : Rows
             The rows, which may be read lazily.
         """
-        # Filled in place: small pieces that outlive each chunk's large ones would fragment the heap.
+        # Filled in place: small pieces kept among a chunk's large ones would fragment the heap.
         parts: dict[str, Any] = {}
         start = 0
         for chunk in rows.chunks():
