@@ -69,6 +69,16 @@ def test_the_checkpoint_gives_the_stored_scores(folder):
     np.testing.assert_allclose(bf.load(folder).encode(table_of(folder)), stored, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["loading_intervals", "correlation_intervals", "latents_sd"])
+def test_the_tables_of_a_named_study_are_those_in_the_files(name):
+    folder = Path(__file__).parent / "stored" / "v2-named"
+    stored, opened = pd.read_csv(folder / f"{name}.csv"), getattr(bf.load(folder), name)
+    pd.testing.assert_frame_equal(
+        opened.reset_index(drop=True), stored[opened.columns], check_dtype=False, check_names=False
+    )
+    assert "First" in {*stored.columns, *stored.iloc[:, 0]}
+
+
 def test_the_stored_config_is_still_accepted(folder):
     config = folder / "config.yaml"
     trained = bf.train(table_of(folder), config=config, jobs=1, training={"num_epochs": 1})
