@@ -1,6 +1,7 @@
 """The manual names every command, flag, config key and public name, and its links hold."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from pythae_bf.config.search_space import TuneOptions
 from pythae_bf.data import DataOptions
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
 COMMANDS = typer.main.get_command(app).commands
@@ -32,6 +33,11 @@ def flags(command):
 
 def test_the_reference_lists_every_command_public_name_and_ready_made_config():
     assert absent([*COMMANDS, *bf.__all__, *ready_made()], REFERENCE) == []
+
+
+def test_the_api_page_is_what_the_docstrings_give():
+    maker = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "Run docs/make_api.py."
 
 
 @pytest.mark.parametrize("name", COMMANDS)
