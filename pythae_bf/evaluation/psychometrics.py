@@ -170,6 +170,10 @@ def _intervals(
     pairs = np.ix_(places, places)
     fisher = np.arctanh(whole.correlations.clip(-0.9999, 0.9999))[pairs]
     width = reach * standard_error(np.arctanh(refits.correlations.clip(-0.9999, 0.9999)))[pairs]
+    low, high = np.tanh([fisher - width, fisher + width])
+    if results.data.types:  # The model then gives the factors' correlations too, on its own axes.
+        own = results.latent_correlations[np.ix_(shown, shown)]
+        low, high = np.minimum(low, own), np.maximum(high, own)
     dependence = table.working.rows.dependence
     return Intervals(
         unit="rows" if dependence is None else dependence.kind,
@@ -177,5 +181,5 @@ def _intervals(
         rows=int(table.trains.sum()),
         loadings=[np.minimum(centre - margin, estimate), np.maximum(centre + margin, estimate)],
         correlations=whole.correlations[pairs],
-        correlation_bounds=np.tanh([fisher - width, fisher + width]),
+        correlation_bounds=[low, high],
     )

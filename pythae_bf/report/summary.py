@@ -187,8 +187,9 @@ def _doubt(latent: LatentSummary, seeds: int) -> str:
         return "only just"
     if (latent.replication or 0) < SOLID_STABILITY:
         return "not alike between halves of the rows"
-    if latent.explained.mean - latent.explained.sd <= (latent.noise_level or 0):
-        return "not far beyond its leading feature alone"
+    repeats = latent.found_in == seeds and (latent.stability or 1) >= SOLID_STABILITY
+    if repeats and latent.explained.mean - latent.explained.sd <= (latent.noise_level or 0):
+        return "not far beyond what one feature would explain"
     return "not alike from run to run" if seeds > 1 else "not yet repeated"
 
 

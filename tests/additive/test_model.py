@@ -163,3 +163,8 @@ def test_the_big_five_items_go_to_their_keyed_traits(shared):
     key = pd.read_csv(shared / "data/tables/spi_big5_key.csv", index_col="item")["trait"]
     strongest = study.evaluators["fvh_lt"].matrix.iloc[study.informative].idxmax()
     assert adjusted_rand_score(key[strongest.index], strongest) >= 0.85
+    # No loading is quite 0 here, so the model and the linear refit settle on different axes.
+    own = study.results.latent_correlations[np.triu_indices(len(study.informative), 1)]
+    assert (
+        (study.correlation_intervals["low"] <= own) & (own <= study.correlation_intervals["high"])
+    ).all()
