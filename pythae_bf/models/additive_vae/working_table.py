@@ -1,6 +1,6 @@
 """The table that the factor analysis is given: a sample of rows, with what is known taken out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -82,7 +82,11 @@ def working_table(
     if rows.dependence is not None:
         effective = Spectrum.of(np.nan_to_num(x), rows.dependence).effective_rows()
         straight |= effective < FEWEST_EFFECTIVE_ROWS
-    sample = Sample(x, spent, hermite, straight, rows.dependence, criteria or Criteria())
+    criteria = criteria or Criteria()
+    if criteria.level == "auto" and NegativeBinomial().has_size_factor(int(counts.sum())):
+        # Minor directions are rare kinds of cell here, and not items that are worded alike.
+        criteria = replace(criteria, level="parallel analysis")
+    sample = Sample(x, spent, hermite, straight, rows.dependence, criteria)
     derived = [tie.derived for tie in rows.ties if tie.derived is not None]
     features = np.setdiff1d(np.arange(len(types)), derived)
     return WorkingTable(rows, positions, features, sample, centre, scale, effects)
