@@ -17,6 +17,10 @@ _DEPTH = (
     "In counts that is depth, which normalising does not remove. Given the raw counts, without "
     "--log, the default model takes depth out."
 )
+_RAW_DEPTH = (
+    "In counts that is depth, or a real difference in size, as between kinds of cell. The default "
+    "model allows for depth, and another does with --type for the counts."
+)
 _GAPS = "It may tell which cells were measured, and not what they hold."
 
 
@@ -76,11 +80,12 @@ def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
     np.expm1(values, out=values, where=np.array(columns.logged))
     whole = bool((np.abs(values - np.rint(values)) < 1e-3 * (1 + values)).all())
     counts = whole and (all(columns.logged) or columns.recognised.count("count") * 2 > features)
+    advice = _RAW_DEPTH if counts and not any(columns.logged) else _DEPTH
     if counts:
-        found.append((np.log1p(values.sum(axis=1)), "the total of a row", _DEPTH, True))
+        found.append((np.log1p(values.sum(axis=1)), "the total of a row", advice, True))
     if (detected := x > x.min(axis=0)).mean() < 1 - _ZERO_SHARE:
         words = "how many features are above zero in a row"
-        found.append((detected.sum(axis=1), words, _DEPTH, counts))
+        found.append((detected.sum(axis=1), words, advice, counts))
     return found
 
 

@@ -130,7 +130,7 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     conditions = metadata.conditions(table, roles, wanted)
     fences = {} if options.keep_outliers else schema.fences
     return _dataset(
-        table, inferred, roles, features, conditions, geometry, options, columns, fences
+        table, inferred, roles, features, conditions, geometry, options, columns, fences, schema
     )
 
 
@@ -201,6 +201,7 @@ def _dataset(
     options: DataOptions,
     columns: dict[str, str],
     fences: outliers.Fences | None = None,
+    schema: Schema | None = None,
 ) -> Dataset:
     if table.images is not None:
         values = model_images(table, geometry, options.channel_order)
@@ -244,7 +245,7 @@ def _dataset(
             dataset.recognised[name] = "binary" if is_pair else "ordinal"
         dataset.recognised.update(recognition.undeclared_types(dataset, roles.types))
     if dataset.kind == "table":
-        dataset.warnings.extend(check_values(dataset, trained=bool(columns)))
+        dataset.warnings.extend(check_values(dataset, schema))
     return examined(dataset, table, inferred, roles, options)
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 
 import pythae_bf as bf
 from pythae_bf.api import Rows
-from pythae_bf.data import DataOptions, read
+from pythae_bf.data import DataOptions, prepare, prepare_like, read
 from pythae_bf.data.columns.recognition import recognise_types
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
@@ -174,6 +174,24 @@ def test_the_markers_of_a_rare_kind_of_row_lead_its_factor():
     x = rng.poisson(rate * rng.lognormal(0, 0.5, (600, 1)))
     loadings = bf.run(x, **QUICK | {"seeds": 1}).loadings.to_numpy()[0]
     assert sorted(np.argsort(-loadings)[:6]) == list(range(6))
+
+
+def test_two_large_lineages_of_blood_cells_do_not_hide_the_small_ones(shared):
+    cells = pytest.importorskip("anndata").read_h5ad(shared / "data/wide/pbmc68k_counts.h5ad")
+    trained = bf.train(cells[:600, :500].copy(), **BRIEF)
+    # At least monocytes, and T, B, NK and plasma cells.
+    assert trained.model(0).decoder.used >= 5
+
+
+def test_the_tail_of_a_gene_is_no_code_for_missing_also_in_a_few_new_cells():
+    x = counts()[0]
+    x[:, :8] = np.random.default_rng(0).integers(3, size=(len(x), 8))
+    x[:3, 0], x[:3, 1:8] = 9, 11
+    dataset = read(x, DataOptions())
+    few = prepare_like(x[:20], prepare(dataset, DataOptions()).schema, DataOptions())
+    assert not [said for said in dataset.warnings + few.dataset.warnings if "--na-value" in said]
+    x[:3, 0] = 999
+    assert [said for said in read(x, DataOptions()).warnings if "--na-value 999" in said]
 
 
 @pytest.mark.parametrize("normalised", [False, True])

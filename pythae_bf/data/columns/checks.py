@@ -7,6 +7,7 @@ from pythae_bf.api import RowStore
 from pythae_bf.data.columns.codes import code_warnings
 from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
+from pythae_bf.data.schema import Schema
 from pythae_bf.data.sparse import column_range, dense_columns
 from pythae_bf.data.stores import slabs, subset
 
@@ -14,10 +15,13 @@ _JUDGED_ROWS = 100_000
 _SKEWED = 3
 
 
-def check_values(dataset: Dataset, *, trained: bool) -> list[str]:
+def check_values(dataset: Dataset, trained: Schema | None) -> list[str]:
     """Warnings about a table: codes for missing, gaps, and skew unless a model is `trained`."""
     sample = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
-    codes = code_warnings(dataset, sample)
+    typed = (
+        dataset if trained is None else trained
+    )  # a few new rows cannot tell a count from a rating
+    codes = code_warnings(dataset, sample, typed.recognised | typed.types)
     found = [*codes, _gaps(dataset)]
     # Codes look like skew, for which a logarithm would be the wrong cure.
     if not trained and not codes:

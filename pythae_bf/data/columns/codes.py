@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -22,6 +23,7 @@ _POSITIVE_CODE = re.compile(r"9+(\.9+)?|9+[78]|7{2,}|8{2,}")
 _BESIDE_A_SCALE = re.compile(r"-\d+|[6-9]|9+\d|(\d)\1+|8+9|[1-9]00+")
 _MOST_ANSWERS, _MOST_CODES = 11, 6
 _FEWEST_CELLS, _USUAL_TOP = 3, 5
+_COUNT_CODE = 77
 
 _Run = tuple[float, float]
 """The lowest and the highest of some whole numbers that follow one another."""
@@ -49,12 +51,10 @@ def require_columns(source: str, names: list[str], options: DataOptions) -> None
             )
 
 
-def code_warnings(dataset: Dataset, values: RowStore) -> list[str]:
+def code_warnings(dataset: Dataset, values: RowStore, types: Mapping[str, str]) -> list[str]:
     """Warnings about numbers that look like codes, with the flags that would make them missing."""
     apart, far, runs = {}, {}, {}
-    counts = {
-        name for name, kind in (dataset.recognised | dataset.types).items() if kind == "count"
-    }.union(dataset.logged)
+    counts = {name for name, kind in types.items() if kind == "count"}.union(dataset.logged)
     for part, block in dense_columns(values):
         lows, highs = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
         for name, cells, *ends in zip(dataset.features[part], block.T, lows, highs, strict=True):
@@ -70,7 +70,8 @@ def code_warnings(dataset: Dataset, values: RowStore) -> list[str]:
                     apart[name] = codes
             if _NEGATIVE_CODE.fullmatch(low):
                 far[name] = _far_codes(cells, -1)
-            if _POSITIVE_CODE.fullmatch(high):
+            # A count's tail is long, so nobody would take a small number for its code.
+            if _POSITIVE_CODE.fullmatch(high) and (name not in counts or ends[1] >= _COUNT_CODE):
                 far[name] = far.get(name, []) + _far_codes(cells, 1)
     # Among thousands of columns, a few end in 99 by chance.
     fewest = values.shape[1] // 50 if values.shape[1] > _WIDE else 1
