@@ -20,7 +20,9 @@ FEWEST_EFFECTIVE_ROWS = 50
 
 _NODES = 13
 _ROUNDS = 2
-_NEWTON_STEPS, _LONGEST_STEP = 6, 1.5
+_LONGEST_STEP = 1.5
+# For each step, whether the likelihood's slopes are averaged over the posterior so far.
+_NEWTON_STEPS, _VARIATIONAL_STEPS = (False,) * 6, (False,) * 2 + (True,) * 3
 # One outlier should not throw a row's scores. In standard deviations.
 WINSOR_LIMIT = 10.0
 
@@ -211,6 +213,12 @@ class InvertingEncoder(BaseEncoder):
         self.generator = generator
         self.learns = True
         """Whether gradients pass through. They must, unless `generator` is the model's decoder."""
+        self.variational = False
+        """Whether training takes the normal posterior of the best evidence bound, not the mode's.
+
+        A few items leave the posterior skewed. Its mode would shrink their slopes at every step,
+        until a short scale had no factor, or one that copied a single item.
+        """
 
     def forward(
         self,
@@ -255,9 +263,16 @@ class InvertingEncoder(BaseEncoder):
             noise_precision = seen / noise
         else:
             mean = x.new_zeros(len(x), model.used)
-            for _ in range(_NEWTON_STEPS):
+            steps = _VARIATIONAL_STEPS if self.training and self.variational else _NEWTON_STEPS
+            precision = prior
+            for averaged in steps:
                 fitted = mean @ lines
-                slope, curvature = slopes(fitted + (model.bias + shift))
+                output = fitted + (model.bias + shift)
+                if averaged:
+                    sd = ((torch.linalg.inv(precision) @ lines) * lines).sum(dim=1).sqrt()
+                    slope, curvature = _expected_slopes(slopes, output, sd)
+                else:
+                    slope, curvature = slopes(output)
                 if model.derived is not None:
                     slope, curvature = slope * ~model.derived, curvature * ~model.derived
                 if not model.typed.all():
@@ -294,6 +309,12 @@ class InvertingEncoder(BaseEncoder):
             return mean, sd, None
         unit = precision.diagonal(dim1=1, dim2=2).rsqrt() / sd
         return mean, sd, unit[:, :, None] * precision * unit[:, None]
+
+
+def _expected_slopes(slopes: Any, output: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
+    """The means of `slopes` over normal outputs, by the Gauss-Hermite rule of two nodes."""
+    (first, second), (third, fourth) = slopes(output - sd), slopes(output + sd)
+    return (first + third) / 2, (second + fourth) / 2
 
 
 def _gram(vectors: Tensor, noise_precision: Tensor) -> Tensor:

@@ -118,6 +118,29 @@ def test_the_correlations_of_factors_are_neither_attenuated_nor_inflated(levels)
     assert found == pytest.approx(np.corrcoef(z.T)[0, 1], abs=0.08)
 
 
+@pytest.fixture(scope="module")
+def short_scales():
+    """The decoder for four scales of four logistic items, with slopes of 2 and traits at 0.6."""
+    rng = np.random.default_rng(0)
+    z = rng.multivariate_normal(np.zeros(4), 0.6 + 0.4 * np.eye(4), 3000)
+    passed = 2 * z.repeat(4, axis=1) + np.tile([-2, -0.7, 0.7, 2], 4) > rng.logistic(
+        size=(3000, 16)
+    )
+    training = {"num_epochs": 10, "max_steps_per_epoch": 20}
+    return bf.LatentFactors(4, random_state=0, training_params=training).fit(passed).model_.decoder
+
+
+def test_training_keeps_the_slopes_of_a_short_scale(short_scales):
+    slopes = short_scales.weight[:, 0].detach().abs().amax(dim=0)
+    assert float(slopes.median()) == pytest.approx(2, abs=0.3)
+
+
+def test_the_traits_of_short_scales_correlate_as_they_were_drawn(short_scales):
+    root = short_scales.prior_cholesky().detach()
+    found = (root @ root.T)[np.triu_indices(4, 1)].abs()
+    assert float(found.mean()) == pytest.approx(0.6, abs=0.05)
+
+
 def test_a_mixed_table_with_gaps_and_a_type_that_is_overruled(tmp_path):
     rng = np.random.default_rng(0)
     x, z = blocks(600, 2, 4)

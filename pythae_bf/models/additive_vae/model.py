@@ -139,6 +139,7 @@ class AdditiveVAE(BfVAE):
             blocks = self._observation_model
             for block, cells in zip(blocks.blocks, blocks.cells, strict=True):
                 decoder.typed[cells] = block.likelihood.name != "gaussian"
+            encoder.variational = not self._only_counts()
 
     @torch.no_grad()
     def initialize(self, rows: Rows) -> None:

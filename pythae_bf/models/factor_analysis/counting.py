@@ -69,7 +69,7 @@ def first_scores(
     if count is None and len(groups := search.factors()) <= most:
         scores = np.column_stack([scores, *(group.scores for group in groups)])
     else:
-        scores = search.axes(min(search.whole.count, most)).scores(search.rows)
+        scores = search.scores(search.axes(min(search.whole.count, most)))
     return rows, standardised(scores)
 
 
@@ -158,6 +158,15 @@ class Search:
         own = extract(self._own, self._rng, count, self.whole.noise, hermite=self._sample.hermite)
         return rotate(own, self._rng)
 
+    def scores(self, axes: Axes) -> FloatArray:
+        """Of `rows`. Items say little each, so their posterior means correlate far too much.
+
+        Training would keep that excess, and make up for it with negative cross-loadings.
+        """
+        if self._sample.hermite is None:
+            return axes.scores(self.rows)
+        return axes.preserving_scores(self.rows)
+
     def halves(self, count: int, splits: int) -> Iterator[Axes]:
         """The rotated solutions of disjoint halves of the rows, or of their groups."""
         x, noise, hermite = self._sample.x, self.whole.noise, self._sample.hermite
@@ -194,7 +203,7 @@ class Search:
     def _solve(self, count: int) -> _Solution:
         """A direction is a factor if it is the strongest for two features, and spans many rows."""
         axes = self.axes(count)
-        loadings, scores = axes.loadings, axes.scores(self.rows)
+        loadings, scores = axes.loadings, self.scores(axes)
         strength, owner = np.abs(loadings).max(axis=1), np.abs(loadings).argmax(axis=1)
         ranked = np.argsort(-strength)
         ranked = ranked[(strength > self._salient)[ranked]]

@@ -25,6 +25,16 @@ class Axes:
         precision = self.loadings.T @ weighted + linalg.inv(self.correlations)
         return x @ weighted @ linalg.inv(precision)
 
+    def preserving_scores(self, x: FloatArray) -> FloatArray:
+        """The scores nearest to the posterior means that correlate just as the factors do."""
+        means, root = self.scores(x), _power(self.correlations, 0.5)
+        return means @ root @ _power(root @ (means.T @ means / len(x)) @ root, -0.5) @ root
+
+
+def _power(covariance: FloatArray, exponent: float) -> FloatArray:
+    values, vectors = linalg.eigh(covariance)
+    return vectors * values.clip(1e-9) ** exponent @ vectors.T
+
 
 def rotate(extraction: Extraction, rng: np.random.Generator) -> Axes:
     """Oblique geomin axes (Yates, 1987), along which each feature depends on few factors."""
