@@ -141,6 +141,16 @@ def test_the_traits_of_short_scales_correlate_as_they_were_drawn(short_scales):
     assert float(found.mean()) == pytest.approx(0.6, abs=0.05)
 
 
+def test_two_items_that_are_worded_alike_do_not_take_the_factor_of_a_weaker_scale():
+    rng = np.random.default_rng(0)
+    z, noise = rng.normal(size=(3000, 3)), rng.normal(size=(3000, 16))
+    noise[:, :2] = 0.95 * z[:, 2:] + 0.3 * noise[:, :2]
+    x = z[:, :2].repeat(8, axis=1) * np.repeat([1.2, 0.55], 8) + noise
+    found = bf.LatentFactors(2, random_state=0).fit(np.digitize(x, [-2, -1, 0, 1, 2]))
+    groups = np.abs(found.components_).argmax(axis=0)
+    assert list(groups == groups[0]) == [True] * 8 + [False] * 8
+
+
 def test_a_mixed_table_with_gaps_and_a_type_that_is_overruled(tmp_path):
     rng = np.random.default_rng(0)
     x, z = blocks(600, 2, 4)

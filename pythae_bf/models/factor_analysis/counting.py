@@ -155,8 +155,7 @@ class Search:
 
     def axes(self, count: int) -> Axes:
         """The rotated solution of this seed's part of the rows."""
-        own = extract(self._own, self._rng, count, self.whole.noise, hermite=self._sample.hermite)
-        return rotate(own, self._rng)
+        return self._refit(self._own, count)
 
     def scores(self, axes: Axes) -> FloatArray:
         """Of `rows`. Items say little each, so their posterior means correlate far too much.
@@ -169,18 +168,21 @@ class Search:
 
     def halves(self, count: int, splits: int) -> Iterator[Axes]:
         """The rotated solutions of disjoint halves of the rows, or of their groups."""
-        x, noise, hermite = self._sample.x, self.whole.noise, self._sample.hermite
-        dependence, rng = self._sample.dependence, np.random.default_rng(0)
+        x, dependence, rng = self._sample.x, self._sample.dependence, np.random.default_rng(0)
         units = np.arange(len(x)) if dependence is None else dependence.groups
         units = np.unique(units, return_inverse=True)[1]
         for _ in range(splits if units.max() else 0):
             first = rng.permutation(units.max() + 1)[units] % 2 == 0
             for half in (first, ~first):
-                own = extract(standardised(x[half]), self._rng, count, noise, hermite=hermite)
-                yield rotate(own, self._rng)
+                yield self._refit(standardised(x[half]), count)
+
+    def _refit(self, x: FloatArray, count: int) -> Axes:
+        noise, hermite = self.whole.noise, self._sample.hermite
+        own = extract(x, self._rng, count, noise, hermite=hermite, least_squares=True)
+        return rotate(own, self._rng)
 
     def _common_axes(self, count: int) -> Axes:
-        """The same of all rows, from one start, so that seeds agree on what follows from it."""
+        """The solution of all rows, from one start, so that seeds agree on what follows from it."""
         rng, sample = np.random.default_rng(0), self._sample
         return rotate(extract(sample.x, rng, count, self.whole.noise, hermite=sample.hermite), rng)
 

@@ -3,7 +3,7 @@
 Every table here is (rows, features), with columns of mean 0 and variance 1, or all 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -25,7 +25,7 @@ CLIP = 3.0
 """Cells are winsorised at so many standard deviations, or a few could pass for a factor."""
 # The shifted gamma law by which Chiani (2014) approximates Tracy and Widom's.
 _TRACY_WIDOM = {"a": 46.446, "scale": 0.186054, "loc": -9.84801}
-_ITEM_ROUNDS, _MOST_ITEMS = 3, 1000
+_ITEM_ROUNDS, _AXES_ROUNDS, _MOST_ITEMS = 3, 30, 1000
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,16 @@ def extract(
     spent: int = 0,
     hermite: FloatArray | None = None,
     alpha: float = Criteria.alpha,
+    *,
+    least_squares: bool = False,
 ) -> Extraction:
     """Maximum-likelihood factor analysis, from a first guess at the `noise` if there is one.
 
     Without a `count`, it fits the directions above the Tracy-Widom threshold once each feature is
     in units of its own noise. Plain eigenvalues would hide correlated factors behind their sum.
     `spent` is the degrees of freedom that a regression has taken from the rows. With the `hermite`
-    coefficients of items, it is their polychoric correlations that are analysed.
+    coefficients of items, it is their polychoric correlations that are analysed, and
+    `least_squares` then fits those directions anew with an equal weight on every item.
     """
     rows = len(x) - spent
     found = _extract(_covariance_root(x), rows, rng, count, noise, alpha)
@@ -93,7 +96,26 @@ def extract(
         for done in range(_ITEM_ROUNDS):
             terms = first_terms(correlations, found.loadings[:, : found.count], hermite, done > 0)
             found = _extract(_root(terms), rows, rng, count, found.noise, alpha)
+        if least_squares and found.count:
+            return _principal_axes(terms, found)
     return found
+
+
+def _principal_axes(correlations: FloatArray, start: Extraction) -> Extraction:
+    """Unweighted least squares (minres), by iterated principal axes.
+
+    Likelihood gives most weight to the items with least noise, as two that are worded alike, and
+    would spend a factor on such a pair before a whole scale of weaker items.
+    """
+    noise, size = start.noise, len(correlations)
+    for _ in range(_AXES_ROUNDS):
+        reduced = correlations - np.diag(noise)
+        values, vectors = linalg.eigh(reduced, subset_by_index=[size - start.count, size - 1])
+        loadings = (vectors * np.sqrt(values.clip(0)))[:, ::-1]
+        before, noise = noise, (correlations.diagonal() - (loadings**2).sum(1)).clip(LEAST_NOISE)
+        if np.abs(noise - before).max() < 0.002:
+            break
+    return replace(start, loadings=loadings, noise=noise)
 
 
 def _extract(
