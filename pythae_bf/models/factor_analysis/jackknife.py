@@ -83,11 +83,11 @@ def jackknife(
 
     fitted = maximum_likelihood(Moments(covariance[0], lacking), starting_at(target, active))
     refitted = maximum_likelihood(Moments(covariance[1:], lacking), fitted, _REFIT_STEPS)
-    axes = hyperplanes(fitted, target, len(x))
-    whole_fit = rotate_to(fitted, axes)
+    # Each refit chooses its own zeros, since that choice is part of the error.
+    whole_fit, refits = (rotate_to(s, hyperplanes(s, target, len(x))) for s in (fitted, refitted))
     if not seen.all():
         whole_fit = _with_gaps(whole_fit, active / fitted.uniqueness * seen[:_GAP_ROWS])
-    return Jackknife(fitted, whole_fit, rotate_to(refitted, axes), sd[1:] / sd[0])
+    return Jackknife(fitted, whole_fit, refits, sd[1:] / sd[0])
 
 
 def _with_gaps(fit: Rotated, precisions: FloatArray) -> Rotated:

@@ -59,7 +59,7 @@ class Rotated:
 
 @dataclass(frozen=True)
 class Target:
-    """Both are (features, factors)."""
+    """Both are (..., features, factors), and `pattern` has no leading axis."""
 
     pattern: FloatArray
     """It says which factor is which, and gives their signs."""
@@ -100,9 +100,9 @@ def hyperplanes(found: Solution, start: FloatArray, rows: int) -> Target:
 def rotate_to(found: Solution, target: Target) -> Rotated:
     """Least-squares rotation to a partly specified target (Browne, 1972), a factor at a time."""
     loadings, columns = found.loadings, []
-    for own, weights in zip(target.pattern.T, target.zeros.T, strict=True):
+    for own, weights in zip(target.pattern.T, np.moveaxis(target.zeros, -1, 0), strict=True):
         # The floor settles the axes where a factor has too few zeros to do so.
-        gram = _t(loadings * (weights + 1e-4)[:, None]) @ loadings
+        gram = _t(loadings * (weights + 1e-4)[..., None]) @ loadings
         columns.append(np.linalg.solve(gram, (own @ loadings)[..., None]))
     turn = np.concatenate(columns, axis=-1)
     axes = np.linalg.inv(turn)
