@@ -11,6 +11,7 @@ from pythae_bf.models.factor_analysis.counting import Sample, first_scores, scre
 from pythae_bf.models.factor_analysis.criteria import Criteria
 from pythae_bf.models.factor_analysis.extraction import extract, tracy_widom_threshold
 from pythae_bf.models.factor_analysis.rotation import rotate
+from pythae_bf.recovery import draw
 from pythae_bf.recovery.benchmark import matched_correlation
 
 
@@ -78,6 +79,13 @@ def test_curves_of_one_factor_count_once():
     rows, scores = start(x)
     assert scores.shape[1] == 2
     assert matched_correlation(z[rows], scores) > 0.95
+
+
+def test_a_curve_whose_only_rising_feature_stands_alone_counts_once():
+    table = draw("non_linear", 10)  # Of one factor it has two squares, two sines and one tanh.
+    rows, scores = start(np.asarray(table.table))
+    assert scores.shape[1] == table.factors.shape[1]
+    assert matched_correlation(table.factors[rows], scores) > 0.95
 
 
 def test_factors_of_binary_features_are_not_threaded_onto_one_curve():

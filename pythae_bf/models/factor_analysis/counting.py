@@ -216,7 +216,11 @@ class Search:
         straight = self._sample.straight
         lines = [g for g in groups if straight is not None and straight[g.features].mean() > 0.5]
         others = [g for g in groups if all(g is not line for line in lines)]
-        joined = [*lines, *join_curves(self.rows, others)]
+        # A direction of one feature is no factor, but may be all that says where a curve runs.
+        lone = [own[0] for own in led if len(own) == 1]
+        lone = [j for j in lone if straight is None or not straight[j]]
+        curves = join_curves(self.rows, others + [Group(np.r_[j], self.rows[:, j]) for j in lone])
+        joined = [*lines, *(group for group in curves if not np.isin(group.features, lone).all())]
         tidy = len(groups) == len(led) and all(
             len(group.features) >= WELL_DEFINED for group in joined
         )
