@@ -79,6 +79,18 @@ def test_independent_rows_are_left_alone(table):
     assert kind(table) == "independent"
 
 
+@pytest.mark.parametrize("keys", [2, 3, 6])
+@pytest.mark.parametrize("cuts", [[0], [-1, 0, 1]])
+def test_items_that_are_sorted_by_several_columns_are_no_series(keys, cuts):
+    table = (one_factor(600) + noise(600, 2)).apply(np.digitize, bins=cuts)
+    assert kind(table.sort_values(list(table)[:keys], ignore_index=True)) == "independent"
+
+
+def test_walks_beside_an_unnamed_year_month_and_day_are_still_a_series():
+    days = pd.date_range("2020", periods=800)
+    assert kind(noise(800).cumsum().assign(a=days.year, b=days.month, c=days.day)) == "series"
+
+
 def test_trends_in_the_order_of_a_year_are_a_series():
     table = (noise() + np.outer(np.linspace(0, 3, 300), [1, -1, 2, 1, 1, -2])).assign(
         year=np.linspace(1990, 2020, 300)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import gumbel_r
 
 from pythae_bf._utils.messages import counted, flag, quoted
-from pythae_bf.api import Dependence, FloatArray, IntArray, RowStore
+from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray, RowStore
 from pythae_bf.data.structure.spectrum import Spectrum
 
 FEWEST_ROWS = 30
@@ -140,7 +140,7 @@ def gumbel_tail(value: float, draws: FloatArray) -> float:
 
 
 def _merely_sorted(x: FloatArray, sample: FloatArray, own: IntArray, clues: Clues) -> bool:
-    """Whether the rows are in the order of some column, and that accounts for their likeness."""
+    """Whether the rows are in the order of some columns, and that accounts for their likeness."""
     numbers = [*np.delete(sample, clues.times, axis=1).T, *(c[own] for c in clues.numbers.values())]
     keys = [cells for cells in numbers if is_monotone(cells)]
     if keys and not _depends(x, series(len(x)), _TREND_WAVES):
@@ -148,8 +148,30 @@ def _merely_sorted(x: FloatArray, sample: FloatArray, own: IntArray, clues: Clue
     codes = [pd.factorize(cells)[0] for cells in keys] + [c[own] for c in clues.classes.values()]
     changes = [np.diff(one) != 0 for one in codes]
     few = [change for change in changes if 0 < change.sum() < len(x) ** 0.5 + _TREND_WAVES]
-    runs = np.r_[0, np.any(few, axis=0).cumsum()]
-    return bool(few) and 2 * runs[-1] < len(x) and not _depends(x, grouped(runs), fewest_waves=1)
+    if not few:
+        return False
+    later, starts = _later_keys(sample, np.any(few, axis=0), clues.times)
+    runs, rest = np.r_[0, starts.cumsum()], _ranks(np.delete(sample, later, axis=1)) if later else x
+    return 2 * runs[-1] < len(x) and not _depends(rest, grouped(runs), fewest_waves=1)
+
+
+def _later_keys(x: FloatArray, starts: BoolArray, times: list[int]) -> tuple[list[int], BoolArray]:
+    """The columns that break the ties of a first sort, in turn, and where their long runs start.
+
+    A table that was made from the counts of its patterns is sorted by every column.
+    """
+    steps, tied, keys = np.diff(np.asarray(x), axis=0), ~starts, []
+    steps[:, times] = 0
+    while tied.sum() >= FEWEST_CARRIERS:
+        rises, falls = (steps[tied] > 0).sum(axis=0), (steps[tied] < 0).sum(axis=0)
+        ordered = np.flatnonzero((rises > 0) != (falls > 0))
+        if not len(ordered):
+            break
+        keys.append(int(ordered[(rises + falls)[ordered].argmin()]))
+        tied = tied & ~(np.abs(steps[:, keys[-1]]) > 0)
+        if (~tied).sum() < len(x) ** 0.5 + _TREND_WAVES:
+            starts = ~tied
+    return keys, starts
 
 
 def is_monotone(cells: FloatArray) -> bool:
