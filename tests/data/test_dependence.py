@@ -58,6 +58,12 @@ def test_a_repeated_index_and_an_unnamed_label_are_identifiers_too():
     assert kind(table.assign(cage="c" + table.pop("subject_id").astype(str))) == "groups"
 
 
+def test_a_few_classes_that_most_rows_lack_are_no_identifier():
+    cause = pd.Series([*"abcdefgh"] * 15).reindex(range(400))
+    table = noise(400).add(3 * (pd.factorize(cause)[0] % 4), axis=0).assign(cause=cause)
+    assert kind(table.sample(frac=1, random_state=0, ignore_index=True)) == "independent"
+
+
 def test_copies_of_rows_are_groups():
     assert kind(pd.concat([noise(100)] * 3, ignore_index=True)) == "groups"
 

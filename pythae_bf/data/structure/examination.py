@@ -89,7 +89,7 @@ def _clues(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Role
         fewest = _FEWEST_SUBJECTS if is_subject else max(_FEWEST_UNNAMED, len(codes) ** 0.5)
         if not is_label:
             clues.numbers[name] = cells.to_numpy()
-        elif fewest <= codes.max() + 1 < len(codes) and name not in roles.conditions:
+        elif fewest <= cells.nunique() < cells.count() and name not in roles.conditions:
             clues.identifiers[name] = codes
         else:
             clues.classes[name] = codes
