@@ -83,7 +83,8 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
     probe = _probe(rows, held_out)
     counts_once = np.ones(len(rows.features))
     counts_once[[tie.derived for tie in rows.ties if tie.derived is not None]] = 0
-    probed = errors(probe, baseline)[0] * counts_once
+    variances = errors(probe, baseline)[0]
+    probed = variances * counts_once
     unexplained = probed
     typed = rows.columns is not None and "count" in {*rows.columns.types, *rows.columns.recognised}
     if (probe.conditions is not None or typed) and model.has_decoder:
@@ -105,9 +106,10 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
         responses[:, counts] = np.abs(loadings[:, counts])
         agrees = np.where((patterns * loadings).sum(axis=1, keepdims=True) < 0, -1, 1)
         patterns[:, counts] = agrees * loadings[:, counts]
+    lost = _lost(model, probe, codes, changes, variances)
     return Profile(
         kl=kl,
-        explained=_lost(model, probe, codes, changes) @ counts_once / (probed.sum() or np.inf),
+        explained=lost @ counts_once / (probed.sum() or np.inf),
         loadings=loadings,
         responses=responses,
         patterns=patterns,
@@ -187,15 +189,20 @@ def _probe(rows: Rows, held_out: Rows) -> Rows:
     return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
 
 
-def _lost(model: LatentModel, probe: Rows, codes: Codes, changes: bool) -> FloatArray:
-    """(latents, features): the squared error that is added when a latent is averaged out."""
+def _lost(
+    model: LatentModel, probe: Rows, codes: Codes, changes: bool, variances: FloatArray
+) -> FloatArray:
+    """(latents, features): the squared error that is added when a latent is averaged out.
+
+    It is at most all of a feature's own, though correlated latents that cancel could add more.
+    """
     scores = model.codes(probe).mean
     with_all = _errors(probe, _reconstruction(model, scores), changes)[0]
     lost = np.zeros((model.latent_dim, len(with_all)))
     for k, own in enumerate(codes.mean.T):
         if np.ptp(own) > 0:
             lost[k] = _errors(probe, _without_latent(model, scores, k, own), changes)[0] - with_all
-    return lost
+    return np.minimum(lost, variances)
 
 
 def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) -> _Predictor:

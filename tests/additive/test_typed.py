@@ -151,6 +151,18 @@ def test_two_items_that_are_worded_alike_do_not_take_the_factor_of_a_weaker_scal
     assert list(groups == groups[0]) == [True] * 8 + [False] * 8
 
 
+def test_one_steep_count_among_measurements_swamps_no_result():
+    x, z = blocks(800, 2, 5, correlation=0.7)
+    days = np.random.default_rng(0).poisson(np.exp(np.minimum(2 + 3 * (z[:, 0] - z[:, 1]), 6)))
+    study = bf.run(pd.DataFrame(x).add_prefix("v").assign(days=days), n_factors=2, **QUICK)
+    assert study.results.data.types == {"days": "count"}
+    far = study.decode(np.pad([[6, -6], [-6, 6]], [(0, 0), (0, 4)]))
+    assert far["days"].max() <= days.max() * 1.001
+    assert study.factors["explained"].max() <= 1
+    # No variance can pass that of a column which is at either end of its range half of the time.
+    assert study.evaluators["fvh_lt"].matrix["days"].max() <= (days.max() / days.std()) ** 2 / 3
+
+
 def test_a_mixed_table_with_gaps_and_a_type_that_is_overruled(tmp_path):
     rng = np.random.default_rng(0)
     x, z = blocks(600, 2, 4)
@@ -256,7 +268,7 @@ def test_a_checklist_of_rare_symptoms_has_its_factors():
 def test_the_tabulated_negative_binomial_is_scipys():
     theta, value = torch.tensor([0.3, 5.0, 2900.0]), torch.tensor([0.0, 1, 31, 32, 33, 2e5])
     mean = (value[:, None] * 1.01 + 0.5).expand(6, 3)
-    state = {"mean": torch.ones(3), "log_theta": theta.log()}
+    state = {"high": torch.tensor(torch.inf), "mean": torch.ones(3), "log_theta": theta.log()}
     px = TabulatedNegativeBinomial().distribution(mean.log(), state, mean, None)
     expected = nbinom.logpmf(value[:, None], theta, (theta / (theta + mean.double())))
     np.testing.assert_allclose(px.log_prob(value[:, None].expand(6, 3)), expected, rtol=1e-3)

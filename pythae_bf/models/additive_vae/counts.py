@@ -4,25 +4,37 @@ import torch
 from torch import Tensor, distributions
 from torch.nn import functional
 
+from pythae_bf.api import Columns
 from pythae_bf.models.likelihoods import NegativeBinomial, State
 
 _TABULATED = 32
 
 
 class TabulatedNegativeBinomial(NegativeBinomial):
-    """The same distribution, with lgamma left to the few large counts. It cannot be stacked."""
+    """The same distribution, with lgamma left to the few large counts. It cannot be stacked.
+
+    Its `mean` stops at the column's largest training count. At scores that no row has, the log link
+    would otherwise give one column more variance than the whole table.
+    """
+
+    def initial_state(self, columns: Columns) -> State:
+        return {**super().initial_state(columns), "high": torch.tensor(columns.high)}
 
     def distribution(
         self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
     ) -> distributions.Distribution:
         log_theta, logits = self._parameters(output, state, target, observed)
-        return _Tabulated(log_theta.exp(), logits)
+        return _Tabulated(log_theta.exp(), logits, state["high"])
 
 
 class _Tabulated(distributions.NegativeBinomial):
-    def __init__(self, theta: Tensor, logits: Tensor) -> None:
+    def __init__(self, theta: Tensor, logits: Tensor, high: Tensor) -> None:
         super().__init__(theta, logits=logits, validate_args=False)
-        self._theta = theta
+        self._theta, self._high = theta, high
+
+    @property
+    def mean(self) -> Tensor:
+        return torch.minimum(super().mean, self._high)
 
     def log_prob(self, value: Tensor) -> Tensor:
         theta, logits = self._theta, self.logits

@@ -30,7 +30,7 @@ from pythae_bf.models.distributions import DiagonalNormal
 from pythae_bf.models.factor_analysis.counting import first_scores
 from pythae_bf.models.factor_analysis.extraction import standardised
 from pythae_bf.models.likelihoods import Poisson
-from pythae_bf.models.observation import ObservationModel
+from pythae_bf.models.observation import Block, ObservationModel
 from pythae_bf.models.step import Step, Term
 from pythae_bf.nn.additive import (
     CURVES,
@@ -78,11 +78,12 @@ def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
     types: Any = tuple(kinds.get(kind, kind) for kind in columns.modelled)
     columns = replace(columns, types=types, category=(None,) * len(types))
     model = ObservationModel(None, columns, (len(types),))
-    for block in model.blocks:
+    for place, (block, cells) in enumerate(zip(model.blocks, model.cells, strict=True)):
         if block.likelihood.name == "gaussian":
             block.description = "The other features have normal noise, each of its own size."
         elif block.likelihood.name == "negative_binomial":
-            block.likelihood = TabulatedNegativeBinomial()
+            own = np.arange(len(types))[cells].reshape(-1).tolist()
+            model.blocks[place] = Block(TabulatedNegativeBinomial(), columns.take(own))
     return model
 
 
