@@ -74,6 +74,13 @@ def _of_latents(results: Results) -> Iterator[str]:
             "This model looks for as many factors as there are features. True ones can then fail "
             "the test against shuffled data, which asks each to explain more than one feature does."
         )
+    counts = [len(seed.informative) for seed in results.seeds]
+    steady = any(latent.verdict == "solid" for latent in results.latents[:1])
+    if results.is_additive and not told and not steady and 0 < min(counts) < max(counts):
+        yield (
+            f"The seeds counted from {min(counts)} to {max(counts)} factors, so they may have "
+            f"split one strong factor in different ways. Try --n-factors {min(counts)}."
+        )
     names = latent_names(count)
     unmatched = [
         f"{seed.name} ({', '.join(names[k] for k in seed.unmatched)})"

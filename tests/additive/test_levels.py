@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import scale
 
 import pythae_bf as bf
+from pythae_bf.analysis.diagnostics import diagnose
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.factor_analysis.counting import Sample
 from pythae_bf.models.factor_analysis.levels import hierarchy
@@ -36,6 +37,19 @@ def traits_with_facets(rows=1500, traits=2, facets=4):
 def test_a_general_factor_is_a_level_only_where_the_factors_correlate(factors, seed):
     assert counts_of(blocks(600, factors, 5, seed=seed)[0]) == [factors]
     assert counts_of(blocks(600, factors, 5, correlation=0.5, seed=seed)[0]) == [1, factors]
+
+
+def test_seeds_that_differ_on_the_count_of_an_unsteady_factor_name_the_least():
+    results = bf.run(blocks(300, 2, 4)[0], **QUICK).results
+    assert not diagnose(results, {})
+    first, *others = results.seeds
+    changes = {
+        "seeds": [first.model_copy(update={"informative": [0]}), *others],
+        "latents": [latent.model_copy(update={"verdict": "weak"}) for latent in results.latents],
+    }
+    (said,) = diagnose(results.model_copy(update=changes), {})
+    assert "from 1 to 2 factors" in said
+    assert said.endswith("--n-factors 1.")
 
 
 def test_a_study_stores_its_counts_and_nests_facets_under_their_traits(tmp_path):
