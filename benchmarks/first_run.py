@@ -1,0 +1,63 @@
+"""Commands with no options, from start to report, against importing the libraries that they need.
+
+Memory is the largest sum of the resident memory of the command and its workers, by psutil.
+"""
+
+import argparse
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+IMPORTS = "import torch, pandas, matplotlib.pyplot, pythae.models"
+
+
+def measured(*arguments):
+    """Seconds and gigabytes."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(one.memory_info().rss for one in family))
+        time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"{' '.join(arguments)} failed.")
+    return time.perf_counter() - start, peak / 1e9
+
+
+def transformer(wine):
+    """Seconds for a first fit, which imports the rest of the package, and for a second."""
+    import torch  # noqa: F401
+
+    import pythae_bf as bf
+
+    table = pd.read_csv(wine, sep=";").drop(columns="quality")
+    for _ in range(2):
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            bf.LatentFactors(random_state=0).fit(table)
+        yield time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wine", type=Path, help="winequality-white.csv")
+    wine = parser.parse_args().wine
+    imports = min(measured("-c", IMPORTS)[0] for _ in range(2))
+    print(f"imports: {imports:.1f} s")
+    for source in ([str(wine), "--exclude", "quality"], ["sprites"]):
+        with tempfile.TemporaryDirectory() as folder:
+            seconds, peak = measured("-m", "pythae_bf", "run", *source, "--out", folder)
+        print(f"{source[0]}: {seconds:.1f} s, {seconds / imports:.1f} times that, {peak:.2f} GB")
+    print("LatentFactors: {:.1f} s, and then {:.1f} s".format(*transformer(wine)))
+
+
+if __name__ == "__main__":
+    main()
