@@ -1,6 +1,7 @@
 """Commands with no options, from start to report, against importing the libraries that they need.
 
-Memory is the largest sum of the resident memory of the command and its workers, by psutil.
+Memory is the peak of the command and its workers together, with shared pages counted once (Linux's
+proportional set size).
 """
 
 import argparse
@@ -23,10 +24,10 @@ def measured(*arguments):
     start, peak = time.perf_counter(), 0
     process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
+        with contextlib.suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(one.memory_info().rss for one in family))
-        time.sleep(0.1)
+            peak = max(peak, sum(one.memory_full_info().pss for one in family))
+        time.sleep(0.25)
     if process.returncode:
         sys.exit(f"{' '.join(arguments)} failed.")
     return time.perf_counter() - start, peak / 1e9

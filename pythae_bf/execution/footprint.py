@@ -31,8 +31,8 @@ class Footprint:
         values, scaled = _size(data.dataset.values), _size(data.rows.x)
         # Dense rows are held scaled, and again as the parts of the split.
         held = values if isinstance(data.rows.x, SparseRows) else values + 2 * scaled
-        # A worker holds its task twice, pickled and unpickled, and the caller keeps the pickle.
-        return cls(_PROCESS_BYTES + held, _PROCESS_BYTES + 3 * scaled)
+        # Workers share the rows, and each makes its own permuted or reordered copy.
+        return cls(_PROCESS_BYTES + held, _PROCESS_BYTES + scaled)
 
     def total(self, workers: int) -> int:
         """One worker is the caller itself."""

@@ -7,9 +7,10 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import cloudpickle
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from pythae_bf import registry
 from pythae_bf.errors import StudyWarning, TrainingError
+from pythae_bf.execution import sharing
 
 T = TypeVar("T")
 
@@ -36,9 +38,12 @@ class Task(Generic[T]):
     call: Callable[[], T]
     lost: Callable[[TrainingError], T] | None = None
 
-    def packed(self, threads: int) -> tuple[bytes, bytes, int]:
-        """The arguments of `perform_packed`."""
-        return cloudpickle.dumps(registry.local_plugins()), cloudpickle.dumps(self.call), threads
+    def packed(
+        self, threads: int, shared: sharing.SharedArrays | None = None
+    ) -> tuple[bytes, bytes, int, Sequence[Path]]:
+        """The arguments of `perform_packed`. Without `shared`, they serve on any machine."""
+        call, files = shared.dumps(self.call) if shared else (cloudpickle.dumps(self.call), [])
+        return cloudpickle.dumps(registry.local_plugins()), call, threads, files
 
 
 def perform(call: Callable[[], T], threads: int) -> tuple[T, list[str]]:
@@ -58,14 +63,14 @@ def perform(call: Callable[[], T], threads: int) -> tuple[T, list[str]]:
     return result, [str(w.message) for w in caught if issubclass(w.category, StudyWarning)]
 
 
-def perform_packed(plugins: bytes, call: bytes, threads: int) -> bytes:
+def perform_packed(plugins: bytes, call: bytes, threads: int, files: Sequence[Path] = ()) -> bytes:
     """`perform` in another process, with the plugins of the one that packed the call."""
     with _ONE_AT_A_TIME:
         # Plugin files run first, so that the classes which the call refers to exist.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", StudyWarning)  # the parent has given them
             registry.use_local_plugins(cloudpickle.loads(plugins))
-        return cloudpickle.dumps(perform(cloudpickle.loads(call), threads))
+        return cloudpickle.dumps(perform(sharing.loads(call, files), threads))
 
 
 def follow_parent(parent: int) -> None:

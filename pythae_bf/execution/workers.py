@@ -7,6 +7,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 import cloudpickle
@@ -16,6 +18,7 @@ from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError, UserError, import_extra, warn
 from pythae_bf.execution.progress import progress_bar
 from pythae_bf.execution.resources import Resources
+from pythae_bf.execution.sharing import SharedArrays
 from pythae_bf.execution.tasks import Task, follow_parent, perform, perform_packed
 
 T = TypeVar("T")
@@ -116,7 +119,8 @@ class Workers:
             for done, task in enumerate(tasks):
                 each = (time.monotonic() - start) / max(done, 1) if brief else None
                 if self._repays(len(tasks) - done, each):
-                    self._hand_out(tasks, outcomes)
+                    with TemporaryDirectory("-pythae-bf", ignore_cleanup_errors=True) as folder:
+                        self._hand_out(tasks, outcomes, SharedArrays(Path(folder)))
                     break
                 outcomes[done] = perform(task.call, self.resources.threads)
         ordered = [outcomes[index] for index in range(len(tasks))]
@@ -133,7 +137,9 @@ class Workers:
             return rounds < left
         return (left - rounds) * each > _START_SECONDS
 
-    def _hand_out(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any]) -> None:
+    def _hand_out(
+        self, tasks: Sequence[Task[T]], outcomes: dict[int, Any], shared: SharedArrays | None = None
+    ) -> None:
         self._started = True
         local, known = self._client is None, self._cluster_workers()
         if not local and not known:
@@ -144,7 +150,7 @@ class Workers:
         while waiting or running:
             while waiting and len(running) < room:
                 index = waiting.popleft()
-                packed = tasks[index].packed(self.resources.threads)
+                packed = tasks[index].packed(self.resources.threads, shared if local else None)
                 running[self._executor.submit(perform_packed, *packed)] = index
             try:
                 done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done

@@ -73,7 +73,7 @@ def test_a_sparse_table_counts_by_its_entries(monkeypatch):
     monkeypatch.setattr(limits, "SPARSE_CELLS", 0)
     x = np.eye(100, dtype=np.float32)
     thin, full = (Footprint.of(prepared(table)) for table in (sparse.csr_matrix(x), x))
-    assert full.worker - thin.worker == 3 * (4 * 100 * 100 - 6 * 100)
+    assert full.worker - thin.worker == 4 * 100 * 100 - 6 * 100
 
 
 def test_a_table_too_large_to_read_is_refused_and_a_part_of_it_is_not(have):

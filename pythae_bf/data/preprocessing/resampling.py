@@ -6,10 +6,12 @@ from itertools import repeat
 import numpy as np
 
 from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
+from pythae_bf.api.rows import Subset
 from pythae_bf.data.preprocessing.scaling import Prepared
 from pythae_bf.data.sparse import dense_columns, rearranged, sparse_source
 
 MAX_EVALUATION_ROWS = 20_000
+_COPIED_PIXELS = 2**23
 
 # Each use of a seed draws from a stream of its own.
 _ORDER, _PERMUTATION, _BOOTSTRAP = range(3)
@@ -27,6 +29,11 @@ class Splits:
     def of(cls, prepared: Prepared) -> "Splits":
         def part(name: str) -> Rows | None:
             return prepared.part(name) if (prepared.split == name).any() else None
+
+        rows = prepared.rows
+        if rows.is_image and len(rows) * len(rows.features) > _COPIED_PIXELS:
+            # Lazy, so that neither the parts nor samples of them are copies.
+            prepared = replace(prepared, rows=replace(rows, x=Subset(rows.x, np.arange(len(rows)))))
 
         return cls(prepared.part("train"), part("validation"), part("test"))
 
