@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.special import stdtrit
 
 from pythae_bf.api import FloatArray
 from pythae_bf.models.factor_analysis.extraction import CLIP, standardised
@@ -10,6 +11,7 @@ from pythae_bf.models.factor_analysis.extraction import CLIP, standardised
 # The factors among which products are looked for.
 _MOST_FACTORS = 20
 _LEAST_Z = 5.0
+_FAMILYWISE_ERROR = 0.001
 # Of its true variance. If c = ab, then a also follows bc, but with a third of its variance.
 _PRODUCT_SHARE = 0.5
 
@@ -17,18 +19,24 @@ _PRODUCT_SHARE = 0.5
 def product_shares(scores: FloatArray, targets: FloatArray) -> dict[tuple[int, int], FloatArray]:
     """For each pair of columns of `scores`, the share of each target that their product adds.
 
-    It adds to the lines and squares of both. A share is 0 unless its robust z statistic passes 5.
+    It adds to the lines and squares of both. A share is 0 unless its robust t statistic passes 5,
+    and Bonferroni's bound for all pairs and targets.
     """
     scores, targets = (standardised(a).clip(-CLIP, CLIP) for a in (scores, targets))
     variance, shares = targets.var(axis=0).clip(1e-12), {}
-    for a, b in combinations(range(min(scores.shape[1], _MOST_FACTORS)), 2):
+    pairs = list(combinations(range(min(scores.shape[1], _MOST_FACTORS)), 2))
+    tests, freedom = max(len(pairs) * targets.shape[1], 1), max(len(scores) - 6, 1)
+    least = max(_LEAST_Z, -stdtrit(freedom, _FAMILYWISE_ERROR / (2 * tests)))
+    for a, b in pairs:
         pair = scores[:, [a, b]]
         axes = np.linalg.qr(np.column_stack([np.ones(len(pair)), pair, pair**2, pair.prod(1)]))[0]
         weights = axes.T @ targets
-        # White's standard error, since a spread that grows with a factor is common.
-        error = np.sqrt(axes[:, -1] ** 2 @ (targets - axes @ weights) ** 2)
+        # White's standard error, since a spread that grows with a factor is common. It rests on
+        # the few rows with a large product, so it may not fall below the ordinary one.
+        squares = (targets - axes @ weights) ** 2
+        error = np.sqrt(np.maximum(axes[:, -1] ** 2 @ squares, squares.sum(axis=0) / freedom))
         share = weights[-1] ** 2 / len(pair) / variance
-        shares[a, b] = np.where(np.abs(weights[-1]) > _LEAST_Z * error, share, 0)
+        shares[a, b] = np.where(np.abs(weights[-1]) > least * error, share, 0)
     return shares
 
 

@@ -1,0 +1,15 @@
+"""Features that follow a product of two factors."""
+
+import numpy as np
+import pytest
+
+from pythae_bf.models.factor_analysis.products import product_shares
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_among_thousands_of_features_only_the_true_product_is_named(seed):
+    rng = np.random.default_rng(seed)
+    scores, features = rng.normal(size=(100, 5)), rng.normal(size=(100, 20_000))
+    features[:, 7] += 3 * scores[:, 1] * scores[:, 3]
+    shares = product_shares(scores, features)
+    assert [(pair, j) for pair, own in shares.items() for j in np.flatnonzero(own)] == [((1, 3), 7)]
