@@ -100,7 +100,9 @@ class Trainer(Loop):
         try:
             super().train(log_output_dir)
             if self.distributed:
-                dist.barrier()
+                # Held until the group is gone. If gloo's own thread frees it, PyTorch 2.6 can hang.
+                barrier = dist.barrier(async_op=True)
+                barrier.wait()
         finally:
             for controller in controllers:
                 controller.distributed = False
