@@ -270,5 +270,6 @@ def test_the_tabulated_negative_binomial_is_scipys():
     mean = (value[:, None] * 1.01 + 0.5).expand(6, 3)
     state = {"high": torch.tensor(torch.inf), "mean": torch.ones(3), "log_theta": theta.log()}
     px = TabulatedNegativeBinomial().distribution(mean.log(), state, mean, None)
-    expected = nbinom.logpmf(value[:, None], theta, (theta / (theta + mean.double())))
+    size = theta.double()
+    expected = nbinom.logpmf(value[:, None].double(), size, size / (size + mean))
     np.testing.assert_allclose(px.log_prob(value[:, None].expand(6, 3)), expected, rtol=1e-3)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 PATTERN = np.array(
-    [[0.8, 0.75, -0.7, 0.6, 0.5, 0, 0, 0, 0], [0, 0, 0, 0, 0.4, 0.75, 0.7, -0.6, 0]]
+    [[0.8, 0.75, -0.7, 0.6, 0.5, 0, 0, 0, 0], [0, 0, 0, 0, 0.34, 0.75, 0.7, -0.6, 0]]
 ).T
 CORRELATIONS = np.array([[1, 0.3], [0.3, 1]])
 NOISE = 1 - np.diag(PATTERN @ CORRELATIONS @ PATTERN.T)

@@ -14,7 +14,7 @@ from tests.publishing.tables import CORRELATIONS, NAMES, NOISE, PATTERN, draw
 from tests.report.bundles import make_results
 
 # What psych printed for `questionnaire`, through `psych` in benchmarks/classical.py.
-COMMUNALITIES = [0.7196, 0.492, 0.4823, 0.3193, 0.514, 0.5428, 0.5526, 0.3798, 0.0053]
+COMMUNALITIES = [0.7205, 0.4917, 0.4817, 0.3192, 0.4498, 0.543, 0.5555, 0.3769, 0.0052]
 INFORMATION = PATTERN.T @ (PATTERN / NOISE[:, None]) + np.linalg.inv(CORRELATIONS)
 DETERMINACY = np.sqrt(1 - np.diag(np.linalg.inv(INFORMATION)))
 LOADINGS = (PATTERN * DETERMINACY).T
@@ -22,13 +22,13 @@ LOADINGS = (PATTERN * DETERMINACY).T
 
 def test_the_classical_statistics_are_those_of_psych(study):
     found, factors = study.results.psychometrics, pd.read_csv(study.folder / "factors.csv")[:2]
-    assert found.adequacy.kmo == pytest.approx(0.8193, abs=1e-4)
-    assert found.adequacy.chi_squared == pytest.approx(1452.371, abs=0.01)
-    np.testing.assert_allclose(factors["omega"], [0.8152, 0.7251], atol=2e-4)
-    np.testing.assert_allclose(factors["determinacy"], [0.9207, 0.8847], atol=0.01)
+    assert found.adequacy.kmo == pytest.approx(0.8144, abs=1e-4)
+    assert found.adequacy.chi_squared == pytest.approx(1406.668, abs=0.01)
+    np.testing.assert_allclose(factors["omega"], [0.812, 0.7251], atol=2e-4)
+    np.testing.assert_allclose(factors["determinacy"], [0.9201, 0.8804], atol=0.01)
     np.testing.assert_allclose(found.communalities, COMMUNALITIES, atol=0.006)
-    assert found.fit.rms == pytest.approx(0.0936, abs=1e-3)
-    assert abs(found.fit.largest[0].value) == pytest.approx(0.2892, abs=3e-3)
+    assert found.fit.rms == pytest.approx(0.093, abs=1e-3)
+    assert abs(found.fit.largest[0].value) == pytest.approx(0.2842, abs=3e-3)
 
 
 def test_reversed_and_cross_loading_items_are_marked(study):

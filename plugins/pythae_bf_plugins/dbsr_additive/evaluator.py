@@ -90,7 +90,7 @@ def _chance_size(n_rows: int, df: int, n_curves: int) -> float:
 
     The R^2 of normal noise on `df` columns has a beta distribution.
     """
-    from scipy.special import betainccinv
+    from scipy.special import betaincinv
 
-    r2 = betainccinv(df / 2, (n_rows - df - 1) / 2, _FALSE_ENTRIES / max(n_curves, 1))
+    r2 = 1 - betaincinv((n_rows - df - 1) / 2, df / 2, _FALSE_ENTRIES / max(n_curves, 1))
     return max(_LEAST_LAMBDA, float(np.sqrt(r2)))
