@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+# The fifth item loads on both factors. Nearer a tie, the noise of training picks its leading one.
 PATTERN = np.array(
     [[0.8, 0.75, -0.7, 0.6, 0.5, 0, 0, 0, 0], [0, 0, 0, 0, 0.34, 0.75, 0.7, -0.6, 0]]
 ).T
