@@ -17,6 +17,12 @@ import pandas as pd
 import psutil
 
 IMPORTS = "import torch, pandas, matplotlib.pyplot, pythae.models"
+# Importing the package here would shorten the first fit that `transformer` times.
+DRAW = """
+import sys, numpy
+from pythae_bf.recovery.image_families import IMAGE_FAMILIES
+numpy.save(sys.argv[1], IMAGE_FAMILIES["balls"](5000, 0)[0])
+"""
 
 
 def measured(*arguments):
@@ -31,6 +37,18 @@ def measured(*arguments):
     if process.returncode:
         sys.exit(f"{' '.join(arguments)} failed.")
     return time.perf_counter() - start, peak / 1e9
+
+
+def commands(wine, folder):
+    """By title, the arguments of `run`."""
+    balls = str(folder / "balls.npy")
+    subprocess.run([sys.executable, "-c", DRAW, balls], check=True)
+    return {
+        "wine": [str(wine), "--exclude", "quality"],
+        "sprites": ["sprites"],
+        "balls": [balls],
+        "balls, one worker": [balls, "--jobs", "1"],
+    }
 
 
 def transformer(wine):
@@ -53,10 +71,11 @@ def main():
     wine = parser.parse_args().wine
     imports = min(measured("-c", IMPORTS)[0] for _ in range(2))
     print(f"imports: {imports:.1f} s")
-    for source in ([str(wine), "--exclude", "quality"], ["sprites"]):
-        with tempfile.TemporaryDirectory() as folder:
-            seconds, peak = measured("-m", "pythae_bf", "run", *source, "--out", folder)
-        print(f"{source[0]}: {seconds:.1f} s, {seconds / imports:.1f} times that, {peak:.2f} GB")
+    with tempfile.TemporaryDirectory() as scratch:
+        for title, source in commands(wine, Path(scratch)).items():
+            out = f"{scratch}/{title}"
+            seconds, peak = measured("-m", "pythae_bf", "run", *source, "--out", out)
+            print(f"{title}: {seconds:.1f} s, {seconds / imports:.1f} times that, {peak:.2f} GB")
     print("LatentFactors: {:.1f} s, and then {:.1f} s".format(*transformer(wine)))
 
 

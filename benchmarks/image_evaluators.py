@@ -19,7 +19,7 @@ def main() -> None:
     )
     errors = (sampled.matrix - exact.matrix) / exact.matrix.max()
     print(
-        f"FVH-LT: quadrature {slow:.1f} s, sampled {fast:.1f} s, {slow / fast:.0f} times as fast\n"
+        f"FVH-LT: quadrature {slow:.1f} s, sampled {fast:.1f} s, {slow / fast:.1f} times as fast\n"
         f"  as shares of the largest entry: worst error {np.abs(errors).max():.3f}, stated "
         f"{sampled.details['error']:.3f}, root mean square {np.sqrt(np.mean(errors**2)):.4f}\n"
         f"DBSR-LS: {regression:.1f} s"
