@@ -78,4 +78,4 @@ def test_a_misspelt_name_gets_the_nearest(name, command):
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
 def test_the_tutorial_shows_each_example_file_as_it_is(file):
-    assert file.read_text() in (ROOT / "docs" / "plugins.md").read_text()
+    assert file.read_text() in (ROOT / "docs" / "plugin-tutorial.md").read_text()
