@@ -66,8 +66,26 @@ def test_every_config_key_is_in_the_manual(prefix, section):
     assert absent([prefix + key for key in section.model_fields], MANUAL) == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
+def links(page):
+    """The file and the anchor of each link within the project."""
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "code", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+    return [(page.parent / file if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    """Those that GitHub gives the headings."""
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [(file.name, to) for file, to in links(page) if to and to not in anchors(file)] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {file for file, _ in links(ROOT / "README.md")}
+    assert [page.name for page in PAGES[1:] if page not in linked] == []
