@@ -30,7 +30,7 @@ _TYPES = {"continuous", "binary", "ordinal", "count"}
 _DRAWS = 32
 # Half of a study's, and fewer rows to read the loadings from: a search fits many times.
 _STEPS_PER_EPOCH, _PROFILED_ROWS = 10, 2000
-# A pipeline's other steps choose the columns and the folds, so each column and row is taken as is.
+# A pipeline's other steps choose the columns and the folds, so no column or row is set aside.
 _AS_GIVEN: dict[str, Any] = {
     "as_is": True,
     "keep_constant": True,
@@ -47,8 +47,8 @@ _ACCEPTED: dict[str, Any] = {
 class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Factor analysis that counts its own factors: one seed of `AdditiveVAE`, in memory.
 
-    It takes missing cells and sparse matrices, and scales the features itself. It gives no
-    verdicts and no intervals: `run` does.
+    It takes missing cells and sparse matrices, and scales the features itself. Gross outliers
+    count as missing. It gives no verdicts and no intervals: `run` does.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""The base of evaluators, aligners, networks and datasets."""
+"""The base of evaluators, aligners, networks, likelihoods, datasets and loggers."""
 
 import inspect
 from typing import ClassVar

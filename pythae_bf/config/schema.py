@@ -105,7 +105,7 @@ class StudyConfig(Options):
     training: dict[str, Any] = {}
     """The options of the model's trainer, under Pythae's names."""
     n_factors: int | None = Field(None, ge=1, le=10_000)
-    """How many factors to fit: `model.factors` for a model that counts, and else `latent_dim`."""
+    """How many factors to fit: `model.factors` where the model has it, and else `latent_dim`."""
     seeds: list[int] = list(range(5))
     """A count, or a list of seeds. The split has its own seed, and is the same for all."""
     evaluators: dict[str, dict[str, Any] | Literal[False]] | None = None
@@ -117,7 +117,7 @@ class StudyConfig(Options):
     informative: InformativeRule = InformativeRule()
     """Which latents of one seed count as informative."""
     reference: ReferenceOptions = ReferenceOptions()
-    """The permutation null that verdicts rest on."""
+    """The permutation null, which sets the level that a latent must pass, and LSSI's reference."""
     resample: Literal["none", "rows", "groups"] = "none"
     """Train each seed on its own bootstrap sample of the training rows, or of their groups."""
     plugins: Names = []

@@ -84,7 +84,8 @@ class DataOptions(Options):
     """Columns whose values are labels, though they may look like numbers."""
     types: dict[str, Literal["continuous", "binary", "ordinal", "count", "categorical"]] = {}
     """The type of some columns, by name or pattern, which chooses their likelihood. Later entries
-    win, and other columns are continuous."""
+    win. The default model recognises the types of the others, and any other model takes them as
+    continuous."""
     keep_constant: bool = False
     """Whether constant columns stay features, as a model trained elsewhere may need."""
     id: str | None = None

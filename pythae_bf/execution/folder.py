@@ -25,7 +25,7 @@ MANIFEST = "run.json"
 CONFIG = "config.yaml"
 REPORT = "report.html"
 WORK = ".work"
-"""Locks and progress. Nothing in it outlasts a job."""
+"""Locks, progress and results that are not yet whole. Nothing in it is needed after a job."""
 MODEL_FOLDERS = ("seeds", "reference")
 LONGER = "longer"
 """Holds a run folder for each greater number of epochs that has been begun, and not finished."""

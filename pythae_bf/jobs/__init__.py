@@ -1,1 +1,1 @@
-"""The jobs: run, train, evaluate, compare and tune."""
+"""The jobs: run, train, evaluate, compare, tune and export."""

@@ -26,7 +26,7 @@ def entries(kind: Kind) -> dict[str, Entry]:
 
 
 def register(item: Any, config: type | None = None) -> Any:
-    """Register a model, network, dataset, adapter, evaluator, aligner or logger.
+    """Register a model, network, likelihood, dataset, adapter, evaluator, aligner or logger.
 
     Returns `item`, so it works as a decorator. A class that is defined again, as when a notebook
     cell runs twice, replaces its earlier self.

@@ -345,7 +345,7 @@ class Results(Record):
     """Those of the scores. For the default model on items or counts, those of its prior."""
     reference_seed: str
     aligned_on: str | None
-    """Label of the evaluator whose matrices aligned the seeds. None: the loadings did."""
+    """Label of the evaluator whose matrices aligned the seeds. None: the `responses` did."""
     seeds: list[SeedSummary]
     noise_reference: NoiseReference | None = None
     null_test: NullTest | None = None
