@@ -105,7 +105,8 @@ class Evaluation:
     condition_rows : Mapping[str, ndarray], default={}
         A row like those of `matrix` for each condition. No part of alignment or of LSSI.
     tables : Mapping[str, pd.DataFrame], default={}
-        Other labelled matrices of numbers.
+        Other labelled matrices of numbers. Label latents `z1`, `z2`, ..., and the table follows
+        the names and signs that a user gives them.
     figures : Mapping[str, Figure], default={}
         Figures for the report, by title.
     details : mapping, default={}
@@ -132,6 +133,9 @@ class Evaluator(Component):
     title: ClassVar[str] = ""
     """The heading in the report, where `name` is not a good one."""
     needs: ClassVar[tuple[Need, ...]] = ()
+    signed_tables: ClassVar[tuple[str, ...] | None] = None
+    """The titles of the tables whose cells change sign with their latents. With None, a study
+    finds that out by running the evaluator again on the reference seed, with latents flipped."""
 
     def evaluate(self, seed: Seed) -> Evaluation:
         """Measure one seed.

@@ -77,10 +77,9 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
     encode = partial(_encode_and_traverse, models[chosen], alignments[chosen], codes[chosen])
     tasks = [Task("encoding", partial(encode, prepared.rows, prepared.schema, factors.responses))]
-    tasks += [
-        Task(f"the evaluation of {m.name}", partial(evaluate_aligned, m, own, a, evaluators, count))
-        for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True)
-    ]
+    for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True):
+        evaluate = partial(evaluate_aligned, m, own, a, evaluators, count, m is models[chosen])
+        tasks.append(Task(f"the evaluation of {m.name}", evaluate))
     (all_codes, views), *outcomes = workers.map(tasks, "Evaluating", brief=is_small(prepared.rows))
     levels, products = factor_levels(counted, codes[chosen].mean, factors.informative)
     if (prior := seeds[chosen].correlations) is not None:

@@ -20,6 +20,7 @@ from pythae_bf.api import (
     Evaluation,
     Evaluator,
     FloatArray,
+    IntArray,
     LatentModel,
     Need,
     Rows,
@@ -27,6 +28,7 @@ from pythae_bf.api import (
     Skipped,
 )
 from pythae_bf.errors import CheckpointError
+from pythae_bf.evaluation.signs import Tables, TableSigns, table_signs
 from pythae_bf.trainers.device import resolve_device
 
 _FIGURE_DPI = 130
@@ -58,6 +60,8 @@ class Outcome:
     figures: dict[str, bytes] = field(default_factory=dict)
     skipped: str | None = None
     failed: str | None = None
+    signs: dict[str, TableSigns] = field(default_factory=dict)
+    """By title, for the tables of the reference seed."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,7 @@ def evaluate_aligned(
     alignment: Alignment,
     evaluators: Mapping[str, Evaluator],
     n_seeds: int,
+    is_reference: bool = False,
 ) -> dict[str, Outcome]:
     """Every evaluator's outcome, with the latents in the run's order.
 
@@ -119,6 +124,12 @@ def evaluate_aligned(
     opened, rows, _ = trained.open()
     model = AlignedModel(opened, alignment)
     codes = alignment.codes(measured.codes)
+
+    def with_signs(evaluator: Evaluator, signs: IntArray) -> Tables:
+        turned = Alignment(alignment.order, alignment.signs * signs)
+        shown = AlignedModel(opened, turned), rows, turned.codes(measured.codes)
+        return _evaluate(evaluator, *shown, n_seeds).evaluation.tables
+
     outcomes = {}
     for label, evaluator in evaluators.items():
         earlier = measured.outcomes.get(label, Outcome())
@@ -127,6 +138,10 @@ def evaluate_aligned(
             outcomes[label] = Outcome(replace(found, matrix=found.matrix[alignment.order]))
         else:
             outcomes[label] = _evaluate(evaluator, model, rows, codes, n_seeds)
+        if is_reference:
+            tables, again = outcomes[label].evaluation.tables, partial(with_signs, evaluator)
+            signs = table_signs(evaluator, tables, rows, model.latent_dim, again)
+            outcomes[label] = replace(outcomes[label], signs=signs)
     return outcomes
 
 

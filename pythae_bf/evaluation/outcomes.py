@@ -1,18 +1,20 @@
 """One result for each evaluator, from its outcomes on all seeds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.analysis.consensus import agreement
 from pythae_bf.analysis.separation import separation_summary
-from pythae_bf.api import AlignedSeeds, Codes, Evaluator, FloatArray, Rows
+from pythae_bf.api import AlignedSeeds, Codes, Evaluator, FloatArray, IntArray, Rows
 from pythae_bf.api.component import summary
 from pythae_bf.evaluation.measure import Outcome, attempt
+from pythae_bf.evaluation.signs import Tables, table_signs
 from pythae_bf.results.format import EvaluatorResult, Spread, Table
 from pythae_bf.results.store import file_stems
 
@@ -64,19 +66,10 @@ def merge_outcomes(
         if len(matrices := _matrices(by_seed, label)) == len(by_seed):
             merged.seed_matrices[label] = np.array(matrices)
     means = {label: stack.mean(axis=0) for label, stack in merged.seed_matrices.items()}
-    shape = (study.codes[0].mean.shape[1], len(study.rows.features))
 
     for label in labels:
         evaluator = evaluators[label]
-        seeds = AlignedSeeds(
-            study.rows,
-            study.codes,
-            means,
-            study.informative,
-            study.reference_seed,
-            np.random.default_rng(0),
-        )
-        joint = attempt(partial(evaluator.evaluate_seeds, seeds), shape)
+        joint = _jointly(evaluator, study, means)
         if not merged.accepts(label, [joint]):
             merged.seed_matrices.pop(label, None)
             continue
@@ -107,6 +100,24 @@ def merge_outcomes(
     return merged
 
 
+def _jointly(evaluator: Evaluator, study: AlignedStudy, means: Mapping[str, FloatArray]) -> Outcome:
+    """The outcome of `evaluate_seeds`."""
+    rows, count = study.rows, study.codes[0].mean.shape[1]
+
+    def run(codes: Sequence[Codes]) -> Outcome:
+        rng = np.random.default_rng(0)
+        seeds = AlignedSeeds(rows, codes, means, study.informative, study.reference_seed, rng)
+        return attempt(partial(evaluator.evaluate_seeds, seeds), (count, len(rows.features)))
+
+    def with_signs(signs: IntArray) -> Tables:
+        turned = Alignment(np.arange(count), signs)
+        return run([turned.codes(codes) for codes in study.codes]).evaluation.tables
+
+    joint = run(study.codes)
+    signs = table_signs(evaluator, joint.evaluation.tables, rows, count, with_signs)
+    return replace(joint, signs=signs)
+
+
 def _matrices(models: Sequence[Outcomes], label: str) -> list[FloatArray]:
     found = (outcomes[label].evaluation.matrix for outcomes in models)
     return [matrix for matrix in found if matrix is not None]
@@ -125,6 +136,8 @@ def _averages(own: Sequence[Outcome], reference_seed: int, joint: Outcome) -> di
         title: _mean_table(table, [one.tables.get(title) for one in found])
         for title, table in found[reference_seed].tables.items()
     } | {title: _mean_table(table, [table]) for title, table in together.tables.items()}
+    for title, signs in (own[reference_seed].signs | joint.signs).items():
+        tables[title] = tables[title].model_copy(update=vars(signs))
     rows = {
         name: np.mean([one.condition_rows.get(name, row) for one in found], axis=0)
         for name, row in found[reference_seed].condition_rows.items()

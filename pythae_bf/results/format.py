@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, model_validator
 
 from pythae_bf.api import FloatArray
 
@@ -16,6 +16,8 @@ FORMAT_VERSION = 2
 
 _LARGE_ARRAY = 50_000
 _DIGITS = 7
+# By evaluator and title, for results whose tables do not say so themselves.
+_SIGNED_TABLES = {("dbsr_ls", "D"), ("dbsr_ls", "B"), ("dbsr_additive", "linear")}
 
 
 def _as_stored(value: Any) -> FloatArray:
@@ -40,6 +42,7 @@ Array = Annotated[
 Verdict = Literal["solid", "weak", "artefact", "noise", "inactive", "not tested"]
 """`artefact`: made by how the table was built. `noise`: no better than the null. `inactive`: the
 model does not use it."""
+LatentAxes = Literal["rows", "columns", "both"]
 SOLID_P, WEAK_P = 0.01, 0.05
 """The largest p-value of a latent with each of these verdicts."""
 SOLID_STABILITY = 0.8
@@ -74,6 +77,10 @@ class Table(Record):
     rows: list[str]
     columns: list[str]
     values: Array
+    latents_in: LatentAxes | None = None
+    """Which labels are the names of latents."""
+    signed: bool | list[bool] = False
+    """Whether a cell changes sign with its latents: for all, or by label of the other axis."""
 
 
 class DataSummary(Record):
@@ -315,6 +322,22 @@ class Psychometrics(Record):
     """Of the same fit."""
 
 
+def _with_signs(
+    table: dict[str, Any], evaluator: str, title: str, latents: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """A stored table, with `latents_in` and `signed` if it was written without them."""
+    if "signed" in table:
+        return table
+    sign = {latent["name"]: -1 if latent.get("flipped") else 1 for latent in latents}
+    if not set(table["rows"]) <= set(sign):
+        return table | {"latents_in": "columns" if set(table["columns"]) <= set(sign) else None}
+    signed = (evaluator, title) in _SIGNED_TABLES
+    if signed and evaluator == "dbsr_additive":  # A flip left its table as it was.
+        turn = [[sign[row]] for row in table["rows"]]
+        table = table | {"values": _as_stored(table["values"]) * turn + 0.0}
+    return table | {"latents_in": "rows", "signed": signed}
+
+
 class Results(Record):
     format_version: int = FORMAT_VERSION
     features: list[str]
@@ -374,6 +397,21 @@ class Results(Record):
     versions: dict[str, str]
     plugins: dict[str, str]
     """The origin of each thing used, keyed like `evaluator:fvh_lt`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tables_say_their_signs(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or not isinstance(stored.get("evaluators"), dict):
+            return stored
+        evaluators = dict(stored["evaluators"])
+        for label, result in evaluators.items():
+            if isinstance(result, dict) and isinstance(result.get("tables"), dict):
+                tables = {
+                    title: _with_signs(table, result["evaluator"], title, stored["latents"])
+                    for title, table in result["tables"].items()
+                }
+                evaluators[label] = result | {"tables": tables}
+        return stored | {"evaluators": evaluators}
 
     @property
     def names(self) -> list[str]:

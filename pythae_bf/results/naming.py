@@ -1,6 +1,6 @@
 """Giving a study's latents other names and signs, in everything that it stores."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -15,8 +15,6 @@ from pythae_bf.results.format import Intervals, Record, Results, Table, latent_n
 R = TypeVar("R", bound=Record)
 
 _LONGEST_NAME = 60
-# The evaluators whose tables have the signs of the latents. Nothing tells that of any other's.
-_SIGNED = ("dbsr_ls",)
 # Tucker's congruence from which two factors are the same one.
 _SAME_FACTOR = 0.95
 
@@ -94,15 +92,6 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
     renamed: dict[Any, Any] = {None: None, **dict(zip(results.names, names, strict=True))}
     sign = dict(zip(results.names, signs.tolist(), strict=True))
 
-    def table(own: Table, signed: bool) -> Table:
-        def named(labels: Iterable[str]) -> list[str]:
-            return [renamed.get(label, label) for label in labels]
-
-        if not set(own.rows) <= set(sign):
-            return _with(own, columns=named(own.columns)) if set(own.columns) <= set(sign) else own
-        turn = np.array([[sign[row] if signed else 1] for row in own.rows])
-        return _with(own, rows=named(own.rows), values=own.values * turn + 0.0)
-
     return _with(
         results,
         latents=[
@@ -133,14 +122,21 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
         evaluators={
             label: _with(
                 result,
-                tables={
-                    title: table(t, result.evaluator in _SIGNED)
-                    for title, t in result.tables.items()
-                },
+                tables={title: _table(t, renamed, sign) for title, t in result.tables.items()},
             )
             for label, result in results.evaluators.items()
         },
     )
+
+
+def _table(table: Table, renamed: Mapping[str, str], sign: Mapping[str, int]) -> Table:
+    labels, turn = {}, np.ones(table.values.shape)
+    for axis, own, shape in (("rows", table.rows, (-1, 1)), ("columns", table.columns, (1, -1))):
+        if table.latents_in in (axis, "both"):
+            labels[axis] = [renamed[label] for label in own]
+            turn *= np.reshape([sign[label] for label in own], shape)
+    signed = np.reshape(table.signed, (-1, 1) if table.latents_in == "columns" else (1, -1))
+    return _with(table, **labels, values=table.values * np.where(signed, turn, 1) + 0.0)
 
 
 def _intervals(intervals: Intervals, signs: IntArray) -> Intervals:

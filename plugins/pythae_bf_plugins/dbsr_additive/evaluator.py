@@ -31,6 +31,7 @@ class DbsrAdditive(DirtyRegression):
 
     name = "dbsr_additive"
     title = "Additive DBSR"
+    signed_tables = ("linear",)
 
     df: int = Field(6, ge=1, le=50)
     """The degrees of freedom of each curve: 1 is a straight line, and 6 can follow sin 2z."""

@@ -35,6 +35,7 @@ class DbsrLs(DirtyRegression):
 
     name = "dbsr_ls"
     title = "DBSR-LS"
+    signed_tables = ("D", "B")
 
     ridge: Annotated[float, Field(ge=0)] | Literal["auto"] | None = None
     """The penalty on squared coefficients. By default `auto`, or 0 if another penalty is given."""

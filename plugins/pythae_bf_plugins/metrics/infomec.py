@@ -29,6 +29,7 @@ class InfoMec(Evaluator):
     name = "infomec"
     title = "Modularity, explicitness, compactness (InfoMEC)"
     needs = ("factors",)
+    signed_tables = ()
 
     bins: int = Field(20, ge=2, le=1000)
     """Into how many equally full bins a continuous factor is cut, for InfoM and InfoC."""

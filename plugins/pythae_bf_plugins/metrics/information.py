@@ -22,6 +22,7 @@ class _Information:
 
 class _Binned(Evaluator):
     needs = ("factors",)
+    signed_tables = ()
 
     bins: int = Field(20, ge=2, le=100_000)
     """How many bins of equal width each latent, and each continuous factor, is cut into."""

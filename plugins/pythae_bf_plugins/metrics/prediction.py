@@ -33,6 +33,7 @@ class _Task:
 
 class _Predictive(Evaluator):
     needs = ("factors",)
+    signed_tables = ()
 
     max_rows: int = Field(2000, ge=8)
     """How many rows to use at most. Three quarters of them fit, and the rest test."""
