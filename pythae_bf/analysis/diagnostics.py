@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from pythae_bf.results.format import Results, latent_names
 # The reconstruction term may fall by this share of its size over the last tenth of training.
 _STILL_FALLING = 0.02
 _MISSED_TARGET = 0.25
+_WITH_CAPACITY = ("BfVAE", "BfCVAE", "DisentangledBetaVAE")
 _EMPTY_CAPACITY = (
     "The model collapsed: it reconstructs no better than the mean does, and meets its capacity "
     "with KL that carries no information. That happens when model.beta is above the data's largest "
@@ -23,14 +25,18 @@ def diagnose(results: Results, histories: Mapping[str, pd.DataFrame]) -> list[st
     if _spends_kl_on_nothing(results):
         return [_EMPTY_CAPACITY]
     # StagedVAE's curve ends with its decoder's whole descent, when the factors have long settled.
-    staged = "first_stage" in results.settings.get("model", {})
-    training = () if staged else _of_training(histories)
+    training = () if results.model.is_a("StagedVAE") else _of_training(histories)
     return [*_of_latents(results), *_of_reconstruction(results), *training]
+
+
+def _option(results: Results, name: str, *classes: str) -> Any:
+    """None for a model of another class, whose option of that name may mean anything."""
+    return results.settings.get("model", {}).get(name) if results.model.is_a(*classes) else None
 
 
 def _spends_kl_on_nothing(results: Results) -> bool:
     """A capacity can be met by shifting all codes alike, so the KL hides this collapse."""
-    error, capacity = results.reconstruction_l2, results.settings.get("model", {}).get("C")
+    error, capacity = results.reconstruction_l2, _option(results, "C", *_WITH_CAPACITY)
     if not (capacity and results.k_max and error):
         return False
     return math.isclose(error.mean, results.baseline_l2, rel_tol=0.02)
@@ -38,17 +44,17 @@ def _spends_kl_on_nothing(results: Results) -> bool:
 
 def _of_latents(results: Results) -> Iterator[str]:
     ours, count = results.model.trained_here, len(results.latents)
-    told = results.settings.get("model", {}).get("factors")
+    told = _option(results, "factors", "AdditiveVAE")
     if results.k_max == 0:
         problem = f"All latents collapsed: none has {results.informative_rule.split(',')[0]}."
         if not ours:
             yield problem
-        elif "lowest_beta" in results.settings["model"]:
+        elif results.model.is_a("StagedVAE"):
             yield (
                 "Nothing in these images stands out from their noise, so no latent is in use. If "
                 "you expect factors, bring more images, or set model.lowest_beta to 0.1 or less."
             )
-        elif "factors" in results.settings["model"]:  # the model counts its own factors
+        elif results.model.is_a("AdditiveVAE"):  # the model counts its own factors
             yield (
                 "The features share no structure that stands out from noise, so no latent is in "
                 "use. If you expect factors, bring more rows, or try --n-factors."

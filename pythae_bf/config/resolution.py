@@ -125,7 +125,7 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
     with config.origin.located():
         spec = _choose_model(config, data)
         config = _with_count(config, spec)
-        sections = _over_defaults(config, _defaults(spec, data, train), train.shape)
+        sections = _over_defaults(config, spec, _defaults(spec, data, train), train.shape)
         model = check_model_options(spec, without_name(sections["model"]))
         if model.get("falling_beta") == "auto":
             model["falling_beta"] = levels_for(train, model["reconstruction_loss"])
@@ -180,13 +180,13 @@ def _with_count(config: StudyConfig, spec: ModelSpec) -> StudyConfig:
     """`n_factors` becomes the model's own option, and is stored as that."""
     if config.n_factors is None:
         return config
-    key = "factors" if "factors" in option_fields(spec.config) else "latent_dim"
+    key = "factors" if issubclass(spec.model, AdditiveVAE) else "latent_dim"
     model = {**config.model, key: config.n_factors}
     return config.model_copy(update={"model": model, "n_factors": None})
 
 
 def _over_defaults(
-    config: StudyConfig, defaults: Defaults, shape: tuple[int, ...]
+    config: StudyConfig, spec: ModelSpec, defaults: Defaults, shape: tuple[int, ...]
 ) -> dict[str, Any]:
     training = dict(defaults.training)
     for kind in ("optimizer", "scheduler"):
@@ -201,9 +201,8 @@ def _over_defaults(
     model = dict(defaults.model)
     if _LIKELIHOOD_OPTIONS & config.model.keys():
         model = {key: value for key, value in model.items() if key not in _LIKELIHOOD_OPTIONS}
-    if isinstance(told := config.model.get("factors"), int) and told > model.get(
-        "latent_dim", told
-    ):
+    told = config.model.get("factors") if issubclass(spec.model, AdditiveVAE) else None
+    if isinstance(told, int) and told > model.get("latent_dim", told):
         model["latent_dim"] = told
     suggested = {"model": model, "network": network, "training": training}
     return merge(suggested, {"network": config.network, **given})

@@ -19,7 +19,7 @@ from pythae_bf.analysis.factors import FactorSet, find_factors
 from pythae_bf.analysis.row_sample import row_sample
 from pythae_bf.analysis.views import compute_views
 from pythae_bf.api import Codes, FloatArray, Rows
-from pythae_bf.config.resolution import EvaluationConfig
+from pythae_bf.config.resolution import EvaluationConfig, ResolvedConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.errors import warn
 from pythae_bf.evaluation.levels import Counted, count_levels, factor_levels
@@ -28,6 +28,8 @@ from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers, is_small
+from pythae_bf.models import AdditiveVAE
+from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
 
@@ -95,6 +97,14 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
     found = factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd)
     dependence = prepared.rows.dependence
+    model = ModelSummary(
+        name=inputs.model_name,
+        adapter=", ".join(adapters),
+        notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
+        trained_here=inputs.trained_here,
+        conditional_decoder=seeds[chosen].conditional_decoder,
+        classes=list(seeds[chosen].classes),
+    )
     results = Results(
         features=list(prepared.schema.features),
         **found | levels,
@@ -109,14 +119,8 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
             prepared.dataset.annotations,
             None if dependence is None else dependence.groups,
         ),
-        data=_data_summary(inputs),
-        model=ModelSummary(
-            name=inputs.model_name,
-            adapter=", ".join(adapters),
-            notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
-            trained_here=inputs.trained_here,
-            conditional_decoder=seeds[chosen].conditional_decoder,
-        ),
+        data=_data_summary(inputs, model, seeds[chosen].has_decoder),
+        model=model,
         settings=config.stored(),
         versions=versions(),
         plugins=_origins(config, adapters),
@@ -216,28 +220,40 @@ def _is_split(inputs: EvaluationInputs) -> bool:
     return inputs.trained_here or bool((inputs.prepared.split != "train").any())
 
 
-def _data_summary(inputs: EvaluationInputs) -> DataSummary:
+def _data_summary(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) -> DataSummary:
     facts = inputs.prepared.describe()
     if not _is_split(inputs):
         facts["split"] = {"all": facts["n_rows"]}
-    if facts["missing"]:
-        use = (
-            "as the encoder's input only: they were left out of the reconstruction term"
-            if inputs.masks_missing
-            else "for the model, which cannot tell them from measured values"
-        )
+    if facts["missing"] or facts["outliers"]:
         facts["steps"].append(
-            f"Missing cells were imputed with their column's mean {use}. Reconstruction errors "
-            "count measured cells alone."
+            f"{_fate_of_gaps(inputs, model, decodes)} Reconstruction errors count measured cells "
+            "alone."
         )
     return DataSummary(**facts, types=_modelled_types(inputs))
 
 
+def _fate_of_gaps(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) -> str:
+    if model.is_a("AdditiveVAE"):
+        return "Missing cells were left out, both by the encoder and in the reconstruction term."
+    filling = "the row's own reconstruction" if decodes else "their column's mean"
+    scoring = f"For the scores, missing cells were imputed from {filling}."
+    if not inputs.trained_here:
+        return scoring
+    use = (
+        "as the encoder's input only, and were left out of the reconstruction term"
+        if inputs.masks_missing
+        else "for the model, which cannot tell them from measured values"
+    )
+    return f"{scoring} In training they held their column's mean {use}."
+
+
 def _modelled_types(inputs: EvaluationInputs) -> dict[str, str]:
-    schema, model = inputs.prepared.schema, inputs.config.settings.model
-    if "typed" in model:  # the model goes by the values, where it is not told
-        return schema.recognised | schema.types if model["typed"] else {}
-    return schema.types if "likelihood" in model else {}
+    schema, config = inputs.prepared.schema, inputs.config
+    if not isinstance(config, ResolvedConfig):
+        return {}
+    if issubclass(config.spec.model, AdditiveVAE):  # It goes by the values, where it is not told.
+        return schema.recognised | schema.types if config.settings.model["typed"] else {}
+    return schema.types if takes_likelihoods(config.spec.config) else {}
 
 
 def _origins(config: EvaluationConfig, adapters: Sequence[str]) -> dict[str, str]:

@@ -80,6 +80,9 @@ class SeedMeasurements:
     conditional_decoder: bool = True
     correlations: FloatArray | None = None
     """The prior's, where those of the scores would overstate them."""
+    has_decoder: bool = True
+    classes: tuple[str, ...] = ()
+    """As in `ModelSummary`."""
 
 
 def measure(
@@ -104,8 +107,22 @@ def measure(
     found, adapter = profile(model, rows, codes, held_out), getattr(model, "name", "")
     prior = model.correlations() if isinstance(model, Additive) else None
     return SeedMeasurements(
-        codes, found, outcomes, aligned_on, adapter, model.notes, model.conditional_decoder, prior
+        codes,
+        found,
+        outcomes,
+        aligned_on,
+        adapter,
+        model.notes,
+        model.conditional_decoder,
+        prior,
+        model.has_decoder,
+        _known_classes(getattr(model, "model", model)),
     )
+
+
+def _known_classes(model: object) -> tuple[str, ...]:
+    homes = ("pythae.models.", "pythae_bf.models.")
+    return tuple(cls.__name__ for cls in type(model).__mro__ if cls.__module__.startswith(homes))
 
 
 def evaluate_aligned(

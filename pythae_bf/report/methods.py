@@ -75,9 +75,16 @@ def _data(results: Results) -> Iterator[str]:
         yield f"Of these, {data.split['train']:,} were for training and {held_out:,} for testing."
     if results.settings.get("data", {}).get("log"):
         yield from (step for step in data.steps if step.startswith("log("))
-    if data.missing:
+    gaps, outliers = sum(data.missing.values()), sum(data.outliers.values())
+    if outliers:
+        yield (
+            f"We removed {counted(outliers, 'gross outlier')}, far from all other values of the "
+            "same feature."
+        )
+    if gaps or outliers:
+        cells = [f"missing cells ({gaps:,})"] * bool(gaps) + ["removed cells"] * bool(outliers)
         fate = "left out of the likelihood" if results.is_additive else "filled in for the encoder"
-        yield f"Missing cells ({sum(data.missing.values()):,}) were {fate}."
+        yield f"{in_prose(cells).capitalize()} were {fate}."
 
 
 def _model(results: Results) -> Iterator[str]:

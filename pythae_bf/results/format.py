@@ -96,6 +96,8 @@ class DataSummary(Record):
     """Columns set aside, and why."""
     missing: dict[str, int] = {}
     """Missing cells in each feature that has some."""
+    outliers: dict[str, int] = {}
+    """Likewise the gross outliers, which were taken as missing and are not among `missing`."""
     feature_labels: dict[str, str] = {}
     """The question's text or the variable's label, for each feature that has one."""
     conditions: list[str] = []
@@ -113,6 +115,12 @@ class ModelSummary(Record):
     trained_here: bool = True
     conditional_decoder: bool = True
     """Whether the data's conditions, if there are any, reach the decoder."""
+    classes: list[str] = []
+    """The model classes of pythae-bf and of Pythae that it is, or derives from."""
+
+    def is_a(self, *classes: str) -> bool:
+        """Whether it is one of these, or derives from one. Without `classes`, its name decides."""
+        return bool({*classes} & {*(self.classes or [self.name])})
 
 
 class LatentSummary(Record):

@@ -129,6 +129,17 @@ def _bounds(features: tuple[str, ...], fences: Fences) -> FloatArray:
     return np.array([fences.get(name, (-np.inf, np.inf)) for name in features]).T
 
 
+def by_feature(values: RowStore, features: tuple[str, ...], fences: Fences) -> dict[str, int]:
+    """The number of cells outside `fences`, in each feature that has some."""
+    if not fences:
+        return {}
+    low, high = _bounds(features, fences)
+    counts = np.concatenate(
+        [((b < low[part]) | (b > high[part])).sum(axis=0) for part, b in dense_columns(values)]
+    )
+    return {features[j]: int(counts[j]) for j in np.flatnonzero(counts)}
+
+
 def describe(
     values: RowStore, features: tuple[str, ...], fences: Fences, locations: Locations
 ) -> list[str]:

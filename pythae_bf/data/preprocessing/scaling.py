@@ -72,6 +72,9 @@ class Prepared:
             "split": {part: int((self.split == part).sum()) for part in PARTS},
             "dropped": dict(self.dataset.dropped),
             "missing": self.dataset.missing(),
+            "outliers": outliers.by_feature(
+                self.dataset.values, self.dataset.features, self.dataset.fences
+            ),
             "feature_labels": dict(self.schema.feature_labels),
             "conditions": [coding.name for coding in self.schema.conditions],
             "steps": [*self.dataset.steps, *self.steps],
