@@ -1,6 +1,7 @@
 """The default model for tables as a scikit-learn transformer."""
 
 import math
+import re
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Self
@@ -13,6 +14,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pythae_bf._utils.messages import quoted
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
@@ -20,7 +22,7 @@ from pythae_bf.analysis.profile import decode_rows, profile
 from pythae_bf.api import FloatArray, Rows
 from pythae_bf.config.layers import load_layers
 from pythae_bf.config.resolution import resolve
-from pythae_bf.data import DataOptions, prepare, prepare_like, read
+from pythae_bf.data import DataOptions, Dataset, prepare, prepare_like, read
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import UserError, warn
 from pythae_bf.models import contract
@@ -42,13 +44,20 @@ _ACCEPTED: dict[str, Any] = {
     "dtype": [np.float64, np.float32],
     "ensure_all_finite": "allow-nan",
 }
+# The warnings of reading name flags of the command line, which an estimator does not have.
+_CURES = {
+    r"pass --keep-outliers": "set keep_outliers=True",
+    r"pass --na-value .*": "replace with NaN before fitting.",
+    r"; --exclude \S+ leaves a column out": "",
+    r"Pass --log.*": "Take their logarithms first.",
+}
 
 
 class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Factor analysis that counts its own factors: one seed of `AdditiveVAE`, in memory.
 
     It takes missing cells and sparse matrices, and scales the features itself. Gross outliers
-    count as missing. It gives no verdicts and no intervals: `run` does.
+    count as missing, and a warning names them. It gives no verdicts and no intervals: `run` does.
 
     Parameters
     ----------
@@ -59,6 +68,8 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     feature_types : str or list of str, default="auto"
         "continuous", "binary", "ordinal" or "count", for all features or for each. "auto"
         recognises them by their values.
+    keep_outliers : bool, default=False
+        Whether to model even the cells that lie far from all others of their feature.
     model_params : mapping, default=None
         Further options of `AdditiveVAE`, such as ``overlap``.
     training_params : mapping, default=None
@@ -87,6 +98,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         "n_factors": [Interval(Integral, 1, None, closed="left"), None],
         "random_state": ["random_state"],
         "feature_types": [StrOptions({"auto", *_TYPES}), "array-like"],
+        "keep_outliers": ["boolean"],
         "model_params": [Mapping, None],
         "training_params": [Mapping, None],
     }
@@ -97,12 +109,14 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         random_state: Any = None,
         *,
         feature_types: Any = "auto",
+        keep_outliers: bool = False,
         model_params: Mapping[str, Any] | None = None,
         training_params: Mapping[str, Any] | None = None,
     ) -> None:
         self.n_factors = n_factors
         self.random_state = random_state
         self.feature_types = feature_types
+        self.keep_outliers = keep_outliers
         self.model_params = model_params
         self.training_params = training_params
 
@@ -121,8 +135,9 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if (self.n_factors or 0) > X.shape[1]:
             raise UserError(f"n_factors is {self.n_factors}, and X has {X.shape[1]} features.")
         seed = int(check_random_state(self.random_state).randint(2**31))
+        given = {"types": self._declared_types(), "keep_outliers": bool(self.keep_outliers)}
         sections = {
-            "data": _AS_GIVEN | {"types": self._declared_types()},
+            "data": _AS_GIVEN | given,
             "model": {**(self.model_params or {}), "name": "AdditiveVAE"},
             "training": {"max_steps_per_epoch": _STEPS_PER_EPOCH, **(self.training_params or {})},
             "n_factors": self.n_factors and int(self.n_factors),
@@ -132,6 +147,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if dataset.dropped:
             empty = [self._name(int(name[1:]) - 1) for name in dataset.dropped]
             raise UserError(f"X has no value in the column {empty[0]!r}. Leave it out.")
+        self._pass_on(dataset)
         data = prepare(dataset, config.data)
         self.model_ = fit_in_memory(resolve(config, data), data.rows, seed)
         self._schema = data.schema
@@ -210,6 +226,18 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _name(self, position: int) -> Any:
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]
 
+    def _pass_on(self, dataset: Dataset) -> None:
+        """Give the warnings of reading, with the caller's names for the columns."""
+        for message in dataset.warnings:
+            message = message.replace(dataset.source, "X", 1)
+            for flag, cure in _CURES.items():
+                message = re.sub(flag, cure, message)
+            warn(re.sub(r"'x(\d+)'", lambda found: self._column(int(found[1]) - 1), message))
+
+    def _column(self, position: int) -> str:
+        name = self._name(position)
+        return quoted(name) if isinstance(name, str) else f"X[:, {name}]"
+
     def _declared_types(self) -> dict[str, str]:
         given = self.feature_types
         if isinstance(given, str):
@@ -225,7 +253,9 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_ACCEPTED)
         options = DataOptions(**_AS_GIVEN, keep_ties=True)
-        return prepare_like(X, self._schema, options).rows, X.dtype
+        prepared = prepare_like(X, self._schema, options)
+        self._pass_on(prepared.dataset)
+        return prepared.rows, X.dtype
 
     def _aligned(self) -> AlignedModel:
         return AlignedModel(adapt(self.model_, self._schema.shape), self._alignment)

@@ -2,7 +2,9 @@
 
 import os
 import pickle
+import re
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -95,6 +97,34 @@ def test_a_pickled_copy_gives_the_same_scores_as_a_frame(fitted):
 def test_noise_has_no_factors_and_says_so():
     with pytest.warns(StudyWarning, match="Set n_factors"):
         assert bf.LatentFactors(**BRIEF).fit_transform(NOISE).shape == (300, 0)
+
+
+def test_an_outlier_is_named_in_the_callers_terms_unless_it_is_kept():
+    table = TABLE.copy()
+    table.loc[4, "c"] = 1e5
+    with pytest.warns(StudyWarning, match=r"^X: 1 cell .*row 5 \(100000 in 'c'\).*keep_outliers="):
+        model = bf.LatentFactors(2, **BRIEF).fit(table)
+    with pytest.warns(StudyWarning, match=r"row 2 \(100000 in 'c'\)"):
+        model.transform(table[3:6])
+    with warnings.catch_warnings(action="error", category=StudyWarning):
+        bf.LatentFactors(2, keep_outliers=True, **BRIEF).fit(table)
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        (TABLE.assign(h=TABLE["a"] * 2), r"X\[:, 7\] is a copy of X\[:, 0\]"),
+        (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 9, -999)), r"-999 .*X\[:, 1\].* NaN"),
+        (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 200)), r"missing in X\[:, 1\]\.$"),
+        (np.exp(2 * (TABLE - 7) / TABLE.std()) + 50, "skewed.* logarithms"),
+    ],
+)
+def test_the_warnings_of_reading_reach_the_user_and_name_no_flag(table, words):
+    with pytest.warns(StudyWarning) as caught:
+        bf.LatentFactors(2, keep_outliers=True, **BRIEF).fit(table.to_numpy())
+    said = [str(one.message) for one in caught]
+    assert any(re.search(words, message) for message in said), said
+    assert not any("--" in message for message in said)
 
 
 def test_a_fit_writes_no_file_and_starts_no_process(fitted):
