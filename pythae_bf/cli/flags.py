@@ -50,9 +50,8 @@ Source = Annotated[
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
 Seeds = Annotated[int | None, typer.Option("--seeds", metavar="N", help="How many seeds to train.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model to train.")]
-NFactors = Annotated[
-    int | None, typer.Option("--n-factors", metavar="N", help="Fit this many, and do not count.")
-]
+_N_FACTORS = "The default for tables fits this many, and does not count. Others find at most N."
+NFactors = Annotated[int | None, typer.Option("--n-factors", metavar="N", help=_N_FACTORS)]
 TrustPickle = Annotated[
     bool, typer.Option("--trust-pickle", help="Run the code in pickled networks.")
 ]

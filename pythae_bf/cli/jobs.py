@@ -21,6 +21,7 @@ from pythae_bf.cli.flags import (
 Flags = dict[str, Any]
 
 _job = with_flags(job=JOB, data=DATA)
+_NO_STACK = (int, "--stack", "N", "Has no effect here, since nothing is trained.")
 _CHECKPOINT = "A final_model folder, its parent, a model.pt, a run folder, or hf://OWNER/NAME."
 _MODELS = (
     "A model's name, a YAML config, a checkpoint or a run folder. Repeatable. Default: the "
@@ -84,7 +85,7 @@ def train(
     print(f"Trained seeds {', '.join(trained.histories)} in {out / 'seeds'}")
 
 
-@_job
+@with_flags(job=JOB | {"stack": _NO_STACK}, data=DATA)
 def evaluate(
     checkpoints: Annotated[list[str], typer.Argument(metavar="CHECKPOINT...", help=_CHECKPOINT)],
     source: Annotated[str, typer.Option("--data", metavar="DATA", help="The data to evaluate on.")],

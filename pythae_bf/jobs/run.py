@@ -85,7 +85,8 @@ def run(
     training : mapping, default=None
         Pythae's trainer options, such as ``num_epochs``. By default, they suit the data's size.
     n_factors : int, default=None
-        How many factors to fit. By default they are counted, and `Study.factor_counts` has others.
+        How many factors the default model for tables fits. By default it counts them, and
+        `Study.factor_counts` has others. Any other model gets so many latents, and may use fewer.
     seeds : int or list of int, default=5
         How many seeds to train, or which.
     evaluators : str, list of str or mapping, default=None

@@ -123,8 +123,9 @@ def _in_words(tie: Tie, dataset: Dataset) -> str:
     if tie.kind == "shares":
         return (
             f"{listed(names)} are shares of a constant sum, so one rises only as the others fall. "
-            "That is no evidence of a factor, and factors among them are tested on log-ratios. "
-            "For a composition's loadings too, pass the log-ratios of the parts, or raw counts."
+            "That is no evidence of a factor, so the test against chance cuts them into sets, and "
+            "takes each set as a whole of its own. The loadings are those of the shares as given; "
+            "for a composition's, pass the log-ratios of the parts, or raw counts."
         )
     derived = _names(tie, dataset, derived=True)[0]
     sources = listed([name for name in names if name != derived])
