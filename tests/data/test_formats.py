@@ -1,5 +1,6 @@
 """Tables that are not text: workbooks, arrays, AnnData and objects in memory."""
 
+import gzip
 import io
 import tarfile
 
@@ -210,3 +211,29 @@ def test_every_kind_of_gap_in_memory_is_missing():
 def test_an_object_that_is_no_table_is_refused(source):
     with pytest.raises(DataError):
         load(source)
+
+
+def test_only_a_whole_word_puts_a_vector_in_another_part_of_a_split(tmp_path):
+    vectors = dict.fromkeys(["strain", "pretest", "pval_adj", "y_train"], VALUES[:, 0])
+    others = dict.fromkeys(["y_test", "ytest", "testY", "val_y"], VALUES[:, 0])
+    np.savez(tmp_path / "a.npz", x_train=VALUES, **vectors, **others)
+    assert list(load(tmp_path / "a.npz").annotations) == list(vectors)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.npy", lambda path: np.save(path, VALUES)),
+        ("a.npz", lambda path: np.savez(path, x=VALUES)),
+        ("a.h5ad", lambda path: anndata.AnnData(VALUES).write_h5ad(path)),
+        ("a.parquet", pd.DataFrame(NAMED).to_parquet),
+        ("a.feather", pd.DataFrame(NAMED).to_feather),
+    ],
+)
+def test_a_compressed_binary_file_is_to_be_unpacked_and_is_not_called_damaged(
+    tmp_path, name, write
+):
+    write(tmp_path / name)
+    (tmp_path / f"{name}.gz").write_bytes(gzip.compress((tmp_path / name).read_bytes()))
+    with pytest.raises(DataError, match=r"is compressed.*Unpack"):
+        load(tmp_path / f"{name}.gz")

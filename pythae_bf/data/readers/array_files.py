@@ -1,6 +1,7 @@
 """Files of arrays: npy, npz and HDF5, with the factors of dSprites and 3D Shapes."""
 
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,8 @@ from pythae_bf.errors import DataError, import_extra
 _USUAL_KEYS = ("imgs", "images", "x", "data", "x_train", "train_images")
 _NAME_KEYS = ("feature_names", "features", "columns", "genes")
 _SLAB_BYTES = 2**26
+# Whole words, since `strain` and `pval_adj` name no part of a split.
+_PART = re.compile(r"(?<![a-z])[xy]?(train|test|val(?=_))(?:ing)?(?:[xy]|set|labels?)?(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -164,7 +167,7 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
 
 def _same_part(name: str, key: str) -> bool:
     """False for `y_test` beside `x_train`, even if their lengths agree."""
-    return not any(part in name and part not in key for part in ("train", "test", "val_"))
+    return {*_PART.findall(name.lower())} <= {*_PART.findall(key.lower())}
 
 
 def _choose(entries: Mapping[str, _Entry], source: str, wanted: str | None) -> str:

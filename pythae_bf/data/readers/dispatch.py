@@ -42,6 +42,14 @@ _FORMATS = (
     "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, loom, Matrix "
     "Market, idx, or a folder of images"
 )
+_READ_IN_PLACE = (
+    b"PK\x03\x04",
+    b"\xd0\xcf\x11\xe0",
+    b"\x89HDF",
+    b"\x93NUMPY",
+    b"PAR1\x15",
+    b"ARROW1\0",
+)
 _NOT_DATA = {"", ".md", ".names", ".pdf", ".html"}
 
 
@@ -117,6 +125,8 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     if not path.is_file():
         raise _not_found(path)
     start = streams.first_bytes(path)
+    if start.startswith(_READ_IN_PLACE):
+        streams.refuse_compressed(path)
     if start.startswith(b"PK\x03\x04"):
         return _open_zip(path, options, geometry)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
@@ -182,7 +192,7 @@ def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Tabl
     if folder.suffix == ".parquet" or (parts and all(map(_is_parquet, parts))):
         return frames.read_arrow(folder, True, options)
     if len(parts) > 1 and all(map(gene_tables.is_htseq, parts)):
-        return _open_htseq(parts, folder.name, options)
+        return _open_htseq(parts, folder, options)
     holds = f"It holds {listed([*files])}: pass one of them." if files else "It is empty."
     raise DataError(f"{folder} is a folder without images. {holds}")
 
@@ -193,21 +203,24 @@ def _is_parquet(path: Path) -> bool:
     )
 
 
-def _open_htseq(paths: list[Path], source: str, options: DataOptions) -> Table:
+def _open_htseq(paths: list[Path], folder: Path, options: DataOptions) -> Table:
     """Join the files that `htseq-count` wrote, one for each sample."""
     own, samples = DataOptions(header=False, skip_footer=0, separator="tab"), []
-    for path in paths:
+    names = [path.name.partition(".")[0] for path in paths]
+    if len(set(names)) < len(names):  # as of rep.1.txt and rep.2.txt, or s1/counts.txt
+        names = [path.relative_to(folder).as_posix() for path in paths]
+    for path, name in zip(paths, names, strict=True):
         table = read_delimited(path, "utf-8", own)
         if table.errors or "x2" not in table.numeric:
             raise DataError(table.errors.get("x2", f"{path} holds no counts."))
         genes = pd.Index(table.as_labels("x1").astype(object))
-        samples.append(pd.Series(table.numbers[:, -1], genes, name=path.name.partition(".")[0]))
+        samples.append(pd.Series(table.numbers[:, -1], genes, name=name))
         if not genes.equals(samples[0].index):
             raise DataError(
                 f"{path} lists other genes than {paths[0].name}. Count all samples with one "
                 "annotation, and check that both files are whole."
             )
-    return frames.read_frame(pd.concat(samples, axis=1), source, options)
+    return frames.read_frame(pd.concat(samples, axis=1), folder.name, options)
 
 
 def _noting_others(table: Table, names: Collection[str]) -> Table:

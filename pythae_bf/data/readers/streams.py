@@ -33,6 +33,16 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             yield stream
 
 
+def refuse_compressed(path: Path) -> None:
+    """For a format whose reader must seek in the file itself."""
+    with path.open("rb") as file:
+        if file.peek().startswith(tuple(_DECOMPRESSORS)):
+            raise DataError(
+                f"{path.name} is compressed, and a file of its format cannot be read so. Unpack "
+                "it, and pass that file."
+            )
+
+
 def first_bytes(path: Path) -> bytes:
     with open_bytes(path) as stream:
         return stream.read(_HEAD_BYTES)
