@@ -12,13 +12,14 @@ from typing import Self
 import numpy as np
 
 from pythae_bf.api import Dependence, FloatArray, IntArray, Rows
+from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
+from pythae_bf.data.columns.outliers import CLIP
 from pythae_bf.data.structure.spectrum import Spectrum, interpolated
 
-_CLIP = 3.0
 # A composition is cut into units of this many parts or more.
 _FEWEST_PARTS, _MOST_UNITS = 3, 8
 _FILLING_ROUNDS = 3
-_FEWEST_COUNTS, _DEPTH_DEGREE = 30, 3
+_DEPTH_DEGREE = 3
 _USUAL_THETA = 4
 
 
@@ -117,7 +118,7 @@ class Cells:
         """The values themselves, and for dependent rows also the whitened ones."""
         x = self._residuals(self.x)
         if not self.is_image:  # A few extreme cells could otherwise pass for a factor.
-            x = self._residuals(x.clip(*np.outer([-_CLIP, _CLIP], _spread(x))))
+            x = self._residuals(x.clip(*np.outer([-CLIP, CLIP], _spread(x))))
         spectrum = Spectrum.of(interpolated(x, self.dependence), self.dependence, blocks)
         known = _basis(Spectrum.of(self.conditions, self.dependence, blocks).coefficients)
         spectra = [spectrum] if self.dependence is None else [spectrum, spectrum.whitened()]
@@ -143,11 +144,10 @@ def _without_depth(rows: Rows, x: FloatArray, columns: IntArray) -> tuple[FloatA
     """The `columns` of `x`, with a matrix of counts as Pearson residuals; and log depth."""
     facts = rows.columns
     shares = any(tie.kind == "shares" for tie in rows.ties)
-    if facts is None or shares or facts.modelled.count("count") < _FEWEST_COUNTS:
+    if facts is None or shares or facts.modelled.count("count") < COUNT_MATRIX_COLUMNS:
         return x[:, columns], np.zeros(len(x))
     counts, center = np.array(facts.modelled) == "count", np.array(facts.center, np.float32)
-    values, logged = x * np.array(facts.scale, np.float32) + center, np.array(facts.logged)
-    np.expm1(values, out=values, where=logged)
+    values, logged = facts.to_units(x), np.array(facts.logged)
     usual = np.expm1(center, out=center.copy(), where=logged).clip(1e-3) * counts
     # In a plain total, the noise of one abundant feature would move all the others.
     weights = counts / (1 + usual / _USUAL_THETA)
@@ -167,9 +167,7 @@ def _reclosed(rows: Rows, units: IntArray) -> FloatArray:
         x, own = x.copy(), np.array(tie.features)
         parts = x[:, own].astype(float)
         if rows.columns is not None:
-            columns = rows.columns.take(tie.features)
-            parts = parts * columns.scale + columns.center
-            np.expm1(parts, out=parts, where=np.array(columns.logged))
+            parts = rows.columns.take(tie.features).to_units(parts)
         # Scores that were centred on their row's mean add up to a constant too.
         centred = np.nansum(parts.clip(max=0)) < -1e-3 * np.nansum(np.abs(parts))
         for unit in np.unique(units[own]):

@@ -4,8 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
+import numpy as np
+
+from pythae_bf.api.arrays import FloatArray
+
 ColumnType = Literal["continuous", "binary", "ordinal", "count", "categorical"]
 MOST_LEVELS = 50
+COUNT_MATRIX_COLUMNS = 30
+"""So many columns of counts are a matrix, as of genes, whose rows each have a depth."""
 
 
 @dataclass(frozen=True)
@@ -80,3 +86,14 @@ class Columns:
         """
         facts: list[Any] = [getattr(self, field.name) for field in fields(self)]
         return type(self)(*(fact and tuple(fact[j] for j in positions) for fact in facts))
+
+    def to_units(self, x: FloatArray) -> FloatArray:
+        """Values in the file's units, as a new array of the precision of `x`.
+
+        Parameters
+        ----------
+        x : ndarray of shape (rows, features)
+            Floats in the model's units.
+        """
+        values = x * np.array(self.scale, x.dtype) + np.array(self.center, x.dtype)
+        return np.expm1(values, out=values, where=np.array(self.logged))

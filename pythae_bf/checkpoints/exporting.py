@@ -22,7 +22,7 @@ from pythae_bf.adapters import adapt
 from pythae_bf.adapters.adapting import probe_conditions
 from pythae_bf.adapters.base_vae import Contract
 from pythae_bf.api import Adapter
-from pythae_bf.checkpoints.tracing import ROWS, Graph, Network, trace
+from pythae_bf.checkpoints.tracing import ROWS, Forward, Graph, trace
 from pythae_bf.data import Schema
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import CheckpointError
@@ -124,7 +124,7 @@ def export_files(
     }
 
 
-def _own_networks(adapter: Adapter) -> tuple[Network, Network]:
+def _own_networks(adapter: Adapter) -> tuple[Forward, Forward]:
     """Pythae has the class, and does itself whatever lies between these two."""
 
     def tensors(output: Mapping[str, Any]) -> dict[str, Tensor]:
@@ -134,7 +134,7 @@ def _own_networks(adapter: Adapter) -> tuple[Network, Network]:
     return lambda x, _: tensors(model.encoder(x)), lambda z, _: tensors(model.decoder(z))
 
 
-def _through(adapter: Adapter) -> tuple[Network, Network]:
+def _through(adapter: Adapter) -> tuple[Forward, Forward]:
     """All that lies between rows and scores goes into the two networks."""
 
     def by_adapter(x: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
@@ -164,8 +164,8 @@ def _through(adapter: Adapter) -> tuple[Network, Network]:
 
 
 def _in_order(
-    encode: Network, decode: Network, order: Tensor, signs: Tensor
-) -> tuple[Network, Network]:
+    encode: Forward, decode: Forward, order: Tensor, signs: Tensor
+) -> tuple[Forward, Forward]:
     back = order.argsort()
 
     def aligned(x: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
@@ -176,7 +176,7 @@ def _in_order(
 
 
 def _probe(
-    adapter: Adapter, encode: Network, rows: int, spread: float
+    adapter: Adapter, encode: Forward, rows: int, spread: float
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """Rows like the model's data, their codes, and conditions."""
     width = getattr(adapter.model.model_config, "condition_dim", 0)
@@ -195,7 +195,7 @@ def _probe(
 
 @torch.no_grad()
 def _traced(
-    adapter: Adapter, encode: Network, decode: Network, schema: Schema | None
+    adapter: Adapter, encode: Forward, decode: Forward, schema: Schema | None
 ) -> dict[str, Graph]:
     x, z, conditions = _probe(adapter, encode, ROWS, 1.0)
     # A model may look for the value of a missing cell. With one in every piece, it always finds it.
@@ -230,7 +230,7 @@ def _built(source: str, graphs: Mapping[str, Graph]) -> dict[str, nn.Module]:
 
 @torch.no_grad()
 def _require_same(
-    adapter: Adapter, networks: Mapping[str, nn.Module], encode: Network, decode: Network
+    adapter: Adapter, networks: Mapping[str, nn.Module], encode: Forward, decode: Forward
 ) -> None:
     """Try the export on other rows than were traced, and other numbers of them."""
     for rows, spread in [(2, 0.3), (ROWS + 5, 2.0)]:

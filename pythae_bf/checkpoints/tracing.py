@@ -16,7 +16,7 @@ _OTHER_PATH = (
     "Use the model in pythae-bf itself."
 )
 
-Network = Callable[[Tensor, Tensor | None], Mapping[str, Tensor]]
+Forward = Callable[[Tensor, Tensor | None], Mapping[str, Tensor]]
 """From rows and their conditions to named outputs."""
 
 
@@ -31,7 +31,7 @@ class Graph:
 
 
 def trace(
-    network: Network, model: nn.Module, rows: Tensor, conditions: Tensor | None, padding: Tensor
+    network: Forward, model: nn.Module, rows: Tensor, conditions: Tensor | None, padding: Tensor
 ) -> Graph:
     """Record one call on `ROWS` rows, of which the last is replaced by `padding`.
 

@@ -214,6 +214,12 @@ def to_labels(values: Any) -> pd.Categorical:
     return pd.Categorical.from_codes(np.append(codes, -1)[cells.codes], levels)
 
 
+def group_codes(cells: pd.Series | pd.Index) -> IntArray:
+    """A code from 0 for each distinct value. A row without one is alone with its code."""
+    codes = pd.factorize(cells)[0].astype(np.int64)
+    return np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
+
+
 def made_up_names(count: int) -> list[str]:
     return [f"x{j + 1}" for j in range(count)]
 

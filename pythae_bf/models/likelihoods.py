@@ -13,6 +13,7 @@ from torch.distributions import Distribution
 from torch.nn import functional
 
 from pythae_bf.api import Columns, Likelihood
+from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 from pythae_bf.models.distributions import DiagonalNormal, Discrete
 
 State = Mapping[str, Tensor]
@@ -23,7 +24,6 @@ _TINY = 1e-6
 _LARGEST_LOG_RATE = 30.0
 _FAR = 1e4
 """A threshold that no output passes. Infinity would give NaN gradients."""
-_SIZED_COLUMNS = 30
 _LARGE_COUNT = 1e4
 """Past this, single precision gets a count's log-probability wrong by over 0.01."""
 
@@ -245,7 +245,7 @@ class Poisson(Likelihood):
 
     def has_size_factor(self, columns: int) -> bool:
         """Whether a block of this many columns gets one."""
-        return columns >= _SIZED_COLUMNS if self.size_factor == "auto" else self.size_factor
+        return columns >= COUNT_MATRIX_COLUMNS if self.size_factor == "auto" else self.size_factor
 
     def _log_rate(
         self, output: Tensor, state: State, target: Tensor, observed: Tensor | None

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
 from pythae_bf._utils.files import write_atomic, write_csv
-from pythae_bf._utils.versioned import read_json
 from pythae_bf.api import FloatArray, row_correlations
 from pythae_bf.config.schema import check_labels
-from pythae_bf.errors import ConfigError, FolderError, TrainingError, warn
-from pythae_bf.execution.folder import differences
+from pythae_bf.errors import ConfigError, TrainingError, warn
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import sort_arguments
@@ -26,13 +23,9 @@ from pythae_bf.recovery import psych
 from pythae_bf.recovery.designs import CountFamily
 from pythae_bf.recovery.families import FAMILIES, draw, family
 from pythae_bf.recovery.methods import DEFAULT_METHODS, NEED_COUNTS, NEED_R, Method, method
+from pythae_bf.recovery.store import FORMAT_VERSION as FORMAT_VERSION  # released from here
+from pythae_bf.recovery.store import RESULTS, read_result, record_methods
 from pythae_bf.recovery.summary import markdown, summarise
-
-FORMAT_VERSION = 1
-"""It also rises when a family changes, since stored results would then be of other tables."""
-
-RESULTS = "draws"
-_METHOD = "method.json"
 
 
 def run_benchmark(
@@ -102,7 +95,7 @@ def run_benchmark(
 
     with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
         folder = Path(scratch if out is None else out).expanduser().resolve()
-        claim(folder, chosen)
+        record_methods(folder, chosen)
         # Draw by draw, so that a run that is cut short has covered every family.
         tasks = [
             Task(f"{one.label} on {name} {number}", partial(_try, one, name, number, path))
@@ -157,33 +150,3 @@ def _try(one: Method, name: str, number: int, path: Path) -> None:
 def _cpu_seconds() -> float:
     """Of this process and of those that it waited for, such as R."""
     return sum(os.times()[:4])
-
-
-def claim(folder: Path, methods: Sequence[Method], suite: str = "tables") -> None:
-    """Store what each method is, and refuse to mix its results with those of another."""
-    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / RESULTS).is_dir()):
-        raise FolderError(f"{folder} holds something else than a benchmark. Choose another --out.")
-    for stored in folder.glob(f"{RESULTS}/*/{_METHOD}"):
-        described = read_result(stored)
-        if (other := described.get("suite", "tables")) != suite:
-            raise FolderError(f"{folder} holds the benchmark of {other}. Choose another --out.")
-        version = described.get("format_version")
-        if version != FORMAT_VERSION:
-            raise FolderError(
-                f"{stored} has format version {version}, and this pythae-bf has {FORMAT_VERSION}. "
-                "Use the release that wrote it, or choose another --out."
-            )
-    for one in methods:
-        path = folder / RESULTS / one.label / _METHOD
-        ran = any(path.parent.glob("*-*.json")) and path.is_file()
-        if ran and (changes := differences(read_result(path).get("settings"), one.settings)):
-            raise FolderError(
-                f"{folder} holds results of {one.label} with other settings: "
-                f"{'; '.join(changes.values())}. Choose another --out, or delete {path.parent}."
-            )
-        described = {"format_version": FORMAT_VERSION, "suite": suite, "settings": one.settings}
-        write_atomic(path, json.dumps(described))
-
-
-def read_result(path: Path) -> dict[str, Any]:
-    return read_json(path, FolderError, "Delete it, and run again.")

@@ -16,9 +16,9 @@ from pythae_bf.errors import ConfigError
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import sort_arguments
-from pythae_bf.recovery.benchmark import RESULTS, claim, read_result
 from pythae_bf.recovery.methods import Method, method, study_of
 from pythae_bf.recovery.null_designs import DESIGNS, draw_design
+from pythae_bf.recovery.store import RESULTS, read_result, record_methods
 from pythae_bf.recovery.summary import as_markdown
 
 _NULLS_PER_SIGNAL = 3
@@ -71,7 +71,7 @@ def run_calibration(
     _, resources = sort_arguments({"jobs": jobs})
     with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
         folder = Path(scratch if out is None else out).expanduser().resolve()
-        claim(folder, chosen, "calibration")
+        record_methods(folder, chosen, "calibration")
         tasks = [
             Task(f"{one.label} on {path.stem}", partial(_try, one, name, number, real, path))
             for number in range(first_draw, first_draw + draws)

@@ -24,9 +24,9 @@ from pythae_bf.errors import ConfigError, TrainingError, warn
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import sort_arguments
-from pythae_bf.recovery.benchmark import RESULTS, claim, read_result
 from pythae_bf.recovery.image_families import IMAGE_FAMILIES
 from pythae_bf.recovery.image_methods import IMAGE_METHODS, ImageMethod, image_method
+from pythae_bf.recovery.store import RESULTS, read_result, record_methods
 
 ROWS = 5000
 SCORES = {
@@ -86,7 +86,7 @@ def run_image_benchmark(
     _, resources = sort_arguments({"jobs": jobs})
     with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
         folder = Path(scratch if out is None else out).expanduser().resolve()
-        claim(folder, [default, *others], "images")  # type: ignore[list-item]
+        record_methods(folder, [default, *others], "images")  # type: ignore[list-item]
         for group in [default], others:
             tasks = [
                 Task(f"{one.label} on {name} {seed}", partial(_try, one, name, seed, folder))

@@ -14,7 +14,7 @@ from pythae_bf.data.columns.features import (
 )
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.factors import factors_of
-from pythae_bf.data.table import Table
+from pythae_bf.data.table import Table, group_codes
 from pythae_bf.errors import DataError
 
 _MOST_ANNOTATIONS = 200
@@ -53,9 +53,8 @@ def groups(table: Table, roles: Roles) -> np.ndarray | None:
     """A code for each row's group. A row without one is a group of its own."""
     if not roles.group:
         return None
-    codes = pd.factorize(types.column_ids(table, roles.group[0]))[0].astype(np.int64)
-    alone = codes < 0
-    codes[alone] = codes.max() + 1 + np.arange(alone.sum())
+    names = types.column_ids(table, roles.group[0])
+    codes, alone = group_codes(names), names.isna()
     table.steps.append(
         f"Rows were split by {quoted(roles.group[0])}, which makes "
         f"{counted(int(codes.max()) + 1, 'group')}."

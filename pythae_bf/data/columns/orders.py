@@ -204,8 +204,8 @@ def distinct(scored: Mapping[str, Scores]) -> list[Scores]:
 def _is_one_to_one(item: Item) -> bool:
     """False for `1 year`, `2 years` and `5 years`, and for `2` beside `More than 2`."""
     worded = [a for a in item.answers.values() if a.words and a.score is not None]
-    rivals = worded if all(answer.marked for answer in worded) else item.answers.values()
-    scores = [answer.score for answer in rivals if answer.score is not None]
+    compared = worded if all(answer.marked for answer in worded) else item.answers.values()
+    scores = [answer.score for answer in compared if answer.score is not None]
     return len({a.words for a in worded}) == len(worded) and len(set(scores)) == len(scores)
 
 

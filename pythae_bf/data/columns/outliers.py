@@ -16,6 +16,9 @@ from pythae_bf.data.table import Locations
 
 Fences = dict[str, tuple[float, float]]
 
+CLIP = 3.0
+"""Analyses winsorise at so many standard deviations, or a few cells could pass for a factor."""
+
 _MOST_SHARE = 0.02
 """Of a column's cells. More would be a group of rows, and not a slip."""
 _LEAST_GAP = 4.0

@@ -4,18 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.messages import listed, quoted
-from pythae_bf.api import Dependence, IntArray, RowStore, Tie
+from pythae_bf.api import Dependence, RowStore, Tie
 from pythae_bf.data.columns import outliers, types
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.options import DataOptions
 from pythae_bf.data.structure.dependence import Clues, find_dependence, grouped, series
 from pythae_bf.data.structure.ties import find_ties
-from pythae_bf.data.table import Table
+from pythae_bf.data.table import Table, group_codes
 from pythae_bf.errors import DataError
 
 _SUBJECT = re.compile(
@@ -83,7 +82,7 @@ def _clues(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Role
         kind, own = inferred.get(name), types.words_of(name)
         if kind in (types.DATE, types.ROW_COUNTER) or _TIME.fullmatch(own):
             continue
-        codes, is_subject = _codes(cells), _SUBJECT.fullmatch(own) is not None
+        codes, is_subject = group_codes(cells), _SUBJECT.fullmatch(own) is not None
         is_label = cells.dtype.kind != "f" or kind == types.IDENTIFIER
         is_label = is_label or (is_subject and " " not in own and not (cells.dropna() % 1).any())
         fewest = _FEWEST_SUBJECTS if is_subject else max(_FEWEST_UNNAMED, len(codes) ** 0.5)
@@ -94,12 +93,6 @@ def _clues(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Role
         else:
             clues.classes[name] = codes
     return clues
-
-
-def _codes(cells: pd.Series) -> IntArray:
-    """A row without a value is alone with its code."""
-    codes = pd.factorize(cells)[0].astype(np.int64)
-    return np.where(codes < 0, codes.max() + (codes < 0).cumsum(), codes)
 
 
 def _tie_warnings(ties: Sequence[Tie], dataset: Dataset) -> list[str]:
