@@ -15,6 +15,7 @@ from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
 from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.ensemble import training as ensemble
+from pythae_bf.trainers.ensemble.tape import Tape
 from pythae_bf.trainers.fit import Fit, fit_stack
 from tests.trainers.support import recipe, rows_for, same_result, table, trained
 
@@ -48,6 +49,40 @@ class Numpy(Jittered):
 
     def noise(self, z):
         return np.random.rand()
+
+
+class Scheduled(BaseVAE):
+    stackable = True
+
+    def loss_terms(self, step):
+        return {**super().loss_terms(step), "kl": Term(step.kl, self.weight(step.progress))}
+
+    def weight(self, progress):
+        return 3 * progress.ramp(0.6) + progress.fraction**2
+
+
+class Branching(Scheduled):
+    stackable = True
+
+    def weight(self, progress):
+        return 4.0 if progress.step % 3 == 0 else 0.5
+
+
+class Cosine(Scheduled):
+    stackable = True
+
+    def weight(self, progress):
+        return 2 + np.cos(9 * progress.fraction)
+
+
+class Updated(Scheduled):
+    stackable, level = True, 0.0
+
+    def update(self):
+        self.level += 2
+
+    def weight(self, progress):
+        return self.level
 
 
 class Quiet(BfVAE):
@@ -104,6 +139,44 @@ def test_any_size_of_table_with_gaps_trains_alike(tmp_path_factory, count, batch
     together(plan, root, rows, seeds=(0, 1))
     trained(plan, root / "alone", rows, seed=1)
     assert_alike(root / "1", root / "alone")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("model", "options", "replayed"),
+    [
+        ("BfVAE", {"C": 2, "discriminator_hidden": [8, 8]}, True),
+        ("BfCVAE", {"gamma": 0}, True),
+        ("DIPVAE", {"variant": "II"}, True),
+        ("BetaVAE", {"beta": 0.3}, True),
+        ("QLAE", {}, True),
+        (ModelSpec(Jittered, BaseVAEConfig), {}, True),
+        (ModelSpec(Scheduled, BaseVAEConfig), {}, True),
+        (ModelSpec(Updated, BaseVAEConfig), {}, True),
+        (ModelSpec(Branching, BaseVAEConfig), {}, False),
+        (ModelSpec(Cosine, BaseVAEConfig), {}, False),
+    ],
+    ids=lambda value: getattr(value, "name", None),
+)
+def test_replayed_steps_learn_what_a_lone_seed_learns(
+    model, options, replayed, tmp_path, replays, fresh_registry
+):
+    if isinstance(model, ModelSpec):
+        fresh_registry.register(model)
+    plan = recipe(model, options, per_device_train_batch_size=6, optimizer_cls="SGD")
+    assert together(plan, tmp_path) == [None] * 3
+    trained(plan, tmp_path / "alone", seed=3)
+    assert_alike(tmp_path / "3", tmp_path / "alone")
+    # Of each epoch's eight steps, the first is recorded and the last has a row more.
+    assert len(replays) == (3 * 6 if replayed else 0)
+
+
+@pytest.fixture
+def replays(monkeypatch):
+    replay, calls = Tape.replay, []
+    monkeypatch.setattr(Tape, "replay", lambda tape: calls.append(replay(tape)))
+    monkeypatch.setattr(ensemble.CheckpointTimer, "due", lambda timer: timer.interrupted)
+    return calls
 
 
 def test_a_plugins_own_draws_and_buffers_stay_its_seeds_own(tmp_path):
@@ -169,6 +242,23 @@ def test_ctrl_c_saves_every_seed_and_no_step_is_repeated(step, tmp_path, monkeyp
         together(plan, tmp_path / "cut")
     together(plan, tmp_path / "cut")
     assert steps == [3] * 9
+    assert all(same_result(tmp_path / f"whole/{n}", tmp_path / f"cut/{n}") for n in SEEDS)
+
+
+@pytest.mark.parametrize("model", ["BfVAE", "Branching"])
+@pytest.mark.parametrize("step", [3, 7, 12])
+def test_where_the_recording_starts_changes_no_bit(
+    model, step, tmp_path, monkeypatch, ctrl_c, fresh_registry
+):
+    fresh_registry.register(ModelSpec(Branching, BaseVAEConfig))
+    network = MLPNetwork(hidden=(33, 17), activation="silu", dropout=0.1)
+    options = {"C": 2} if model == "BfVAE" else {}
+    plan = recipe(model, options, network, per_device_train_batch_size=6, num_epochs=2)
+    together(plan, tmp_path / "whole")
+    interrupt_at(monkeypatch, step)
+    with pytest.raises(KeyboardInterrupt):
+        together(plan, tmp_path / "cut")
+    together(plan, tmp_path / "cut")
     assert all(same_result(tmp_path / f"whole/{n}", tmp_path / f"cut/{n}") for n in SEEDS)
 
 

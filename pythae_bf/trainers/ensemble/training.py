@@ -20,6 +20,9 @@ from pythae_bf.trainers.ensemble.stack import StackedModels
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import FusedStep
 
+_FEWEST_REPLAYS = 5
+"""Each epoch is recorded anew, and a shorter one would not repay that."""
+
 
 class EnsembleMember(Loop):
     """A trainer whose steps a stack takes for it. Combine it with the model's own trainer."""
@@ -110,7 +113,8 @@ def _run_epoch(
     for member in members:
         member.open_epoch()
     epoch, start = len(first.history) + 1, first.steps_taken
-    total = first.training_config.num_epochs * len(first.train_loader)
+    length = len(first.train_loader)
+    total = first.training_config.num_epochs * length
     models = {slot: member.model for slot, member in slots.items()}
     stack = StackedModels(models, {slot: member.generator for slot, member in slots.items()}, width)
     with ExitStack() as stacked:
@@ -124,9 +128,11 @@ def _run_epoch(
             with _refusing_shared_draws(first) if step == start else nullcontext():
                 histories = stack.backward(
                     [first._set_inputs_to_device(batch) for batch in batches],
+                    progress=Progress(step, total, training=True),
+                    # The last batch of an epoch may have another size.
+                    recurs=length > _FEWEST_REPLAYS and (step + 1) % length != 0,
                     epoch=epoch,
                     dataset_size=len(first.train_dataset),
-                    progress=Progress(step, total, training=True),
                 )
             for member, values in zip(members, histories, strict=True):
                 member.step(values, len(batches[0]["data"]))
