@@ -1,5 +1,6 @@
 """Optimizers with little overhead, which on a small network is most of a step's cost."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -33,8 +34,10 @@ class FusedStep:
     """Calls `optimizer.step()`, or for a fused Adam the one kernel that this comes down to.
 
     Torch gathers and sorts the optimizer's state anew at each step, which takes several times as
-    long as the update of a small network. The result is the same bit for bit. Make a new one after
-    `optimizer.load_state_dict`.
+    long as the update of a small network. Make a new one after `optimizer.load_state_dict`.
+
+    The result is the same bit for bit, but that denormal numbers are flushed to 0. The moments of
+    a dead ReLU's weights decay into that range and stay, which slows Intel processors severalfold.
     """
 
     def __init__(self, optimizer: Optimizer) -> None:
@@ -51,6 +54,15 @@ class FusedStep:
         self.counts: Tensor | None = None
 
     def __call__(self) -> None:
+        # Torch has no getter for the mode, which holds for Python's own arithmetic too.
+        flushing = sys.float_info.min / 2 == 0
+        torch.set_flush_denormal(True)
+        try:
+            self._step()
+        finally:
+            torch.set_flush_denormal(flushing)
+
+    def _step(self) -> None:
         gradients: list[Any] = [parameter.grad for parameter in self.parameters]
         if not self.direct or any(gradient is None for gradient in gradients):
             self.optimizer.step()

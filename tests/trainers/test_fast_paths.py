@@ -88,3 +88,16 @@ def test_indexing_a_tensor_equals_collating_its_rows():
 
     fast, plain = (list(Batches(d, 4, seed=1)) for d in (BaseDataset(data, labels), RowByRow()))
     torch.testing.assert_close([dict(b) for b in fast], [dict(b) for b in plain], rtol=0, atol=0)
+
+
+def test_a_dead_weights_moment_reaches_zero_and_the_callers_denormals_stay():
+    if not torch.set_flush_denormal(False):
+        pytest.skip("this processor cannot flush denormal numbers")
+    weight = torch.nn.Parameter(torch.ones(20))
+    optimizer = make_optimizer("Adam", [weight], 1e-3, {})
+    optimizer_step = FusedStep(optimizer)
+    for step in range(1200):  # 0.9 ** 1200 is far below any single-precision number
+        weight.grad = torch.full((20,), float(step == 0))
+        optimizer_step()
+    assert not optimizer.state[weight]["exp_avg"].any()
+    assert (torch.tensor(2e-38) / 100).item() > 0
