@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+from pythae_bf.adapters import adapt
 from pythae_bf.config.layers import config_values, ready_made
 from pythae_bf.config.merging import merge
 from pythae_bf.config.resolution import resolve
@@ -22,7 +24,14 @@ IMAGES = {
     "dsprites": (1, 64, 64),
     "shapes3d": (3, 64, 64),
 }
-COLUMNS = {"FA15": 15, "FA24": 24, "FA100": 100, "white_wine": 11, "rnaseq": 2_000, "fifa": 0}
+COLUMNS = {
+    "FA15_unequal": 15,
+    "FA24": 24,
+    "FA100": 100,
+    "white_wine": 11,
+    "rnaseq": 2_000,
+    "fifa": 0,
+}
 
 
 def stand_in(options):
@@ -47,7 +56,26 @@ def test_the_wine_baselines_have_the_papers_weights():
     models = {label: merge(values, own)["model"] for label, own in values["compare"].items()}
     assert [models["bfVAE"][key] for key in ("beta", "gamma", "C")] == [0.7, 1, 2]
     assert [models["factor-VAE"][key] for key in ("beta", "gamma", "C")] == [1, 0.7, 0]
-    assert models["beta-VAE"] == {"name": "BetaVAE", "latent_dim": 6, "beta": 0.3}
+    assert [models["beta-VAE"][key] for key in ("beta", "gamma", "C")] == [0.3, 0, 0]
+    assert [models["VAE"][key] for key in ("beta", "gamma", "C")] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(("variant", "scale"), [(None, 1), ("variants/half_error", 0.5)])
+@pytest.mark.parametrize("name", ["fa15", "wine"])
+def test_every_model_of_a_table_has_the_same_scale_of_squared_error(name, variant, scale):
+    values = config_values({"extends": [f"results/{name}", *([variant] if variant else [])]})
+    data = parse_config(values).data
+    prepared = prepare(read(stand_in(data), data), data)
+    rows = prepared.part("train")
+    x = torch.from_numpy(rows.flat())
+    for label in set(values["compare"]) - {"default"}:
+        config = resolve(parse_config(merge(values, values["compare"][label])), prepared)
+        model = config.build(rows, seed=0).eval()
+        output = model({"data": x})
+        error = (output.recon_x - x).square().sum(dim=1).mean()
+        assert output.recon_loss.item() == pytest.approx(scale * error.item(), rel=1e-5)
+        # Without it, FVH-LT would decode every feature of a wide table at every point.
+        assert adapt(model, rows.shape).linear_head() is not None
 
 
 @pytest.mark.parametrize("name", PAPERS + METHODS)
@@ -66,7 +94,7 @@ def test_each_model_of_a_config_trains(name, tmp_path):
         assert np.isfinite(pd.read_csv(tmp_path / label / "history.csv")["loss"]).all()
 
 
-@pytest.mark.parametrize("name", sorted(set(ready_made()) - {*PAPERS, *METHODS}))
+@pytest.mark.parametrize("name", [name for name in ready_made() if name.startswith("results/")])
 def test_each_model_of_a_results_config_is_valid_and_has_the_small_discriminator(name):
     values = config_values(name)
     for own in (values["compare"] or {"only": {}}).values():

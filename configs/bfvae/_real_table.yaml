@@ -1,4 +1,4 @@
-extends: _shared.yaml
+extends: _tables.yaml
 model: {latent_dim: 6}
 network: {dropout: 0.1}
 evaluators:

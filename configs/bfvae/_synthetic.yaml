@@ -1,4 +1,4 @@
-extends: _shared.yaml
+extends: _tables.yaml
 network: {dropout: 0.2}
 training: {num_epochs: 150, per_device_train_batch_size: 16}
 evaluators:

@@ -1,7 +1,7 @@
-# The paper says only that it used more latents than the 4 factors.
+# The paper gives neither the table nor the number of latents. Its figures imply these.
 extends: _synthetic.yaml
-data: {source: FA15}
-model: {latent_dim: 6, beta: 0.05, gamma: 5, C: 15}
+data: {source: FA15_unequal}
+model: {latent_dim: 5, beta: 0.05, gamma: 5, C: 15}
 evaluators:
   dbsr_ls: {lambda_d: 0.1, lambda_b: 0.1}
 compare:

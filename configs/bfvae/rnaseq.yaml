@@ -1,4 +1,4 @@
-extends: _shared.yaml
+extends: _tables.yaml
 data: {source: rnaseq}
 model: {latent_dim: 15, beta: 15, gamma: 10, C: 20}
 network: {hidden: [512, 256, 128], dropout: 0.2}

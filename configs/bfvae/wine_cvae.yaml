@@ -3,6 +3,7 @@ extends: _real_table.yaml
 data: {source: white_wine, conditions: [quality]}
 model:
   name: BfCVAE
+  likelihood: {name: gaussian, variance: 0.5}
   beta: 0.1
   gamma: 3
   discriminator_hidden: [1000, 1000, 1000, 1000, 1000]

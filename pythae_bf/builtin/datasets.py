@@ -9,6 +9,7 @@ def register_datasets() -> list[type[NamedDataset]]:
 
     return [
         factor_tables.FA15,
+        factor_tables.FA15Unequal,
         factor_tables.FA24,
         factor_tables.FA100,
         sprites.Sprites,

@@ -171,7 +171,9 @@ class ObservationModel(nn.Module):
 
     def joined(self, parts: Sequence[Tensor]) -> Tensor:
         """Rows of the data's shape, from the cells of each block."""
-        return torch.cat(list(parts), dim=1)[:, self.order].reshape(-1, *self.shape)
+        # A lone block is not copied, so that a decoder's last linear layer is seen to be the last.
+        whole = torch.cat(list(parts), dim=1)[:, self.order] if len(parts) > 1 else parts[0]
+        return whole.reshape(-1, *self.shape)
 
 
 def observation_model(config: Any) -> ObservationModel | None:

@@ -31,6 +31,18 @@ def test_the_papers_rule_drops_the_weaker_real_factors():
     assert chosen(PAPER, [3.0, 2.9, 0.9, 0.0]) == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("kl", "expected"),
+    [
+        ([3.0, 2.9, 0.9, 0.001], [0, 1, 2]),
+        ([1.0, 0.1, 1e-4, 1e-5, 1e-30, 0.0, -1e-9], [0, 1]),
+        ([0.0, 0.0], []),
+    ],
+)
+def test_on_a_log_scale_weak_latents_are_told_from_dead_ones(kl, expected):
+    assert chosen(InformativeRule(rule="two_log_clusters"), kl) == expected
+
+
 def test_without_a_kl_the_explained_variance_decides():
     assert chosen(InformativeRule(), None, [0.3, 0.002, 0.05]) == [0, 2]
 

@@ -58,6 +58,16 @@ class FA15(_FactorTable):
     blocks = (4, 4, 4, 3)
 
 
+class FA15Unequal(_FactorTable):
+    """As FA15, in blocks of 6, 4, 3 and 2 and with less noise, which the paper's figures imply."""
+
+    name = "FA15_unequal"
+    blocks = (6, 4, 3, 2)
+
+    noise: float = Field(0.1, ge=0)
+    """The standard deviation of the noise on each feature."""
+
+
 class FA24(_FactorTable):
     """A synthetic table: 24 features in four blocks of 6, a true factor for each block."""
 
