@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
 from pythae_bf.api import FloatArray
 from pythae_bf.results.format import Adequacy, Residual, ResidualFit
@@ -41,7 +41,7 @@ def adequacy(correlations: FloatArray, rows: int, independent: bool) -> Adequacy
         kmo=shared / ((shared + direct) or 1),
         chi_squared=statistic,
         degrees_of_freedom=freedom,
-        p_value=chi2.sf(statistic, freedom) if independent else None,
+        p_value=chdtrc(freedom, max(statistic, 0)) if independent else None,
     )
 
 

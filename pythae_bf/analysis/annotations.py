@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
+from pythae_bf._utils.ranks import ranked
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.results.format import AnnotationEffect
 
@@ -45,7 +46,7 @@ def annotation_effects(
     scores = scores.loc[:, (scores.max() > scores.min()).to_numpy()]
     if scores.empty:
         return []
-    ranks = stats.rankdata(scores.to_numpy(), axis=0)
+    ranks = ranked(scores)
     by_column = [_tests(str(name), column, ranks, groups) for name, column in annotations.items()]
     by_column = [tests for tests in by_column if tests]
     if not by_column:
@@ -86,7 +87,7 @@ def _tests(
     if units < _FEWEST_ROWS or len(levels) < 2:
         return []
     if not known.all():
-        ranks = stats.rankdata(ranks[known], axis=0)
+        ranks = ranked(ranks[known])
     centred = ranks - ranks.mean(axis=0)
     length = np.linalg.norm(centred, axis=0)
     unit_ranks = centred / np.where(length > 0, length, 1)
@@ -103,7 +104,7 @@ def _tests(
 
 def _spearman(name: str, groups: IntArray, unit_ranks: FloatArray, units: int) -> _Test:
     n = len(groups)
-    centred = stats.rankdata(groups) - (n + 1) / 2
+    centred = ranked(groups) - (n + 1) / 2
     rho = np.clip(centred @ unit_ranks / np.linalg.norm(centred), -1, 1)
     # The two-sided t test, in a form that stays finite at |rho| = 1.
     p = special.betainc((units - 2) / 2, 0.5, 1 - rho**2)
@@ -115,7 +116,7 @@ def _kruskal_wallis(name: str, groups: IntArray, unit_ranks: FloatArray, units: 
     sums = np.array([np.bincount(groups, weights=latent) for latent in unit_ranks.T])
     h = (n - 1) * (sums**2 / sizes).sum(axis=1)
     epsilon = np.clip((h - len(sizes) + 1) / (n - len(sizes)), 0, 1)
-    p = stats.chi2.sf(h * ((units - 1) / (n - 1)), len(sizes) - 1)
+    p = special.chdtrc(len(sizes) - 1, h * ((units - 1) / (n - 1)))
     return _Test(name, n, "epsilon_squared", epsilon, epsilon, p)
 
 

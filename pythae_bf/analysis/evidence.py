@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
+from pythae_bf._utils.ranks import ranked
 from pythae_bf.analysis.consensus import Consensus, stability
 from pythae_bf.analysis.nuisance import Nuisance, nuisances
 from pythae_bf.analysis.profile import Profile
@@ -152,7 +152,7 @@ def _tied_features(rows: Rows) -> list[int]:
 
 
 def _twins(scores: FloatArray, strength: FloatArray) -> IntArray:
-    ranks = rankdata(scores, axis=0).T
+    ranks = ranked(scores).T
     place = np.argsort(np.argsort(-strength, kind="stable"))
     closeness = np.nan_to_num(np.abs(row_correlations(ranks, ranks))) * (place < place[:, None])
     return np.where(closeness.max(axis=1) > _SAME_SCORES, closeness.argmax(axis=1), -1)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from pythae_bf._utils.messages import quoted
+from pythae_bf._utils.ranks import ranked
 from pythae_bf.api import FloatArray, Rows, row_correlations
 
 _FEWEST_FEATURES = 30
@@ -55,7 +55,7 @@ def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
     values = np.array([candidate[0] for candidate in candidates], dtype=float)
     # Ranks suit a depth, and the scores themselves a gap that is there or not.
     closeness = np.fmax(
-        np.abs(row_correlations(rankdata(scores, axis=0).T, rankdata(values, axis=1))),
+        np.abs(row_correlations(ranked(scores).T, ranked(values.T).T)),
         np.abs(row_correlations(scores.T, values)),
     )
     for k, own in enumerate(np.nan_to_num(closeness)):

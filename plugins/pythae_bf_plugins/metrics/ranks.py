@@ -23,9 +23,9 @@ from pythae_bf_plugins.tables import latent_table
 
 def _ranks(values: FloatArray) -> FloatArray:
     """The ranks within each column, transposed to (columns, rows)."""
-    from scipy.stats import rankdata
+    import pandas as pd  # scipy.stats would take longer to import than UDR takes to run
 
-    return rankdata(values.T, axis=1)
+    return pd.DataFrame(values).rank().to_numpy().T
 
 
 def _abs_correlations(first: FloatArray, second: FloatArray) -> FloatArray:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.stats import skew
 
 from pythae_bf.api import FloatArray
 from pythae_bf.data.columns.outliers import without
@@ -82,9 +81,7 @@ def recognise_types(sample: FloatArray) -> list[str]:
     cells = sample[:, natural].astype(np.float32)
     mean = np.nanmean(cells, axis=0)
     cells = np.where(np.isnan(cells), mean, cells)
-    spread = (skew(cells, axis=0) > _LEAST_SKEW) & (
-        np.nanvar(sample[:, natural], axis=0) > 0.8 * mean
-    )
+    spread = (_skewness(cells) > _LEAST_SKEW) & (np.nanvar(sample[:, natural], axis=0) > 0.8 * mean)
     maxima = high[natural]
     if (
         len(natural) >= _MATRIX_COLUMNS
@@ -97,3 +94,10 @@ def recognise_types(sample: FloatArray) -> list[str]:
     else:
         types[natural[spread & (low[natural] == 0) & (levels[natural] > _MOST_ANSWERS)]] = "count"
     return types.tolist()
+
+
+def _skewness(cells: FloatArray) -> FloatArray:
+    """Of each column, which must vary."""
+    centred = cells - cells.mean(axis=0)
+    squares = centred * centred
+    return (squares * centred).mean(axis=0) / squares.mean(axis=0) ** 1.5

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gumbel_r
 
 from pythae_bf._utils.messages import counted, flag, quoted
 from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray, RowStore
@@ -136,7 +135,8 @@ def _depends(x: FloatArray, dependence: Dependence, fewest_waves: int = 0) -> bo
 def gumbel_tail(value: float, draws: FloatArray) -> float:
     """The chance of `value` or more, under the extreme-value law with the moments of `draws`."""
     scale = max(float(draws.std(ddof=1)), 1e-12) * np.sqrt(6) / np.pi
-    return float(gumbel_r.sf(max((value - draws.mean()) / scale + np.euler_gamma, -5)))
+    standard = max(float((value - draws.mean()) / scale) + np.euler_gamma, -5)
+    return float(-np.expm1(-np.exp(-standard)))
 
 
 def _merely_sorted(x: FloatArray, sample: FloatArray, own: IntArray, clues: Clues) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import rankdata
 
+from pythae_bf._utils.ranks import ranked
 from pythae_bf.api import FloatArray, IntArray, RowStore, Tie
 from pythae_bf.data.structure.dependence import (
     FEWEST_CARRIERS,
@@ -74,7 +74,7 @@ def _indicators(x: FloatArray) -> Iterator[Tie]:
 
 def _copies(x: FloatArray, free: IntArray) -> Iterator[Tie]:
     """Columns that rise or fall exactly with another, as any two roundings of one quantity do."""
-    ranks = rankdata(x[:, free], axis=0, nan_policy="omit")
+    ranks = ranked(x[:, free])
     closeness = np.abs(_correlations(ranks.astype(np.float32)))
     np.fill_diagonal(closeness, 0)
     derived: set[int] = set()

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
+from pythae_bf._utils.ranks import ranked
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.data.structure.dependence import tie_chances
 from pythae_bf.models.factor_analysis.extraction import standardised
@@ -68,7 +68,7 @@ def _dependent_pairs(scores: FloatArray) -> list[tuple[int, int]]:
     Between polynomials of the ranks, a plain correlation links mostly those of equal degree.
     """
     rows, count = scores.shape
-    ranks = 2 * rankdata(scores, axis=0) / (rows + 1) - 1
+    ranks = 2 * ranked(scores) / (rows + 1) - 1
     powers = standardised(np.polynomial.legendre.legvander(ranks, 4)[..., 1:].reshape(rows, -1))
     squares = ((powers.T @ powers / rows) ** 2).reshape(count, 4, count, 4)
     straight = squares[:, 0, :, 0]
@@ -114,30 +114,33 @@ def _joined(x: FloatArray, first: Group, second: Group) -> Group | None:
 def _fit(x: FloatArray, start: FloatArray, steps: int) -> _Curve:
     """Fit x = f(z) + noise by EM, with a standard normal z on a grid, from the order of `start`."""
     rows, power = len(x), (x**2).mean(axis=0)
-    guess = ndtri(rankdata(start) / (rows + 1))
-    weights, _ = _posterior(-0.5 * ((guess[:, None] - _GRID) / 0.3) ** 2)
+    guess = ndtri(ranked(start) / (rows + 1))
+    weights, _ = _posterior(-0.5 * ((guess - _GRID[:, None]) / 0.3) ** 2)
     for _ in range(steps):
-        mass, sums = weights.sum(axis=0), weights.T @ x
+        mass, sums = weights.sum(axis=1), weights @ x
         gram = _BASIS.T @ (_BASIS * mass[:, None]) + 0.01 * np.eye(_BASIS.shape[1])
         curve = _BASIS @ np.linalg.solve(gram, _BASIS.T @ sums)
         noise = (power + (mass @ curve**2 - 2 * (curve * sums).sum(axis=0)) / rows).clip(
             _LEAST_NOISE
         )
-        weights, evidence = _posterior(x @ (curve / noise).T - 0.5 * (curve**2 / noise).sum(axis=1))
-    share = weights.mean(axis=0)
+        fits = (curve / noise) @ x.T
+        fits -= 0.5 * (curve**2 / noise).sum(axis=1, keepdims=True)
+        weights, evidence = _posterior(fits)
+    share = weights.mean(axis=1)
     centred = curve - share @ curve
     return _Curve(
         evidence - 0.5 * float((power / noise + np.log(noise)).sum()),
-        weights @ _GRID,
+        _GRID @ weights,
         centred.T @ (centred * share[:, None]),
     )
 
 
 def _posterior(log_likelihoods: FloatArray) -> tuple[FloatArray, float]:
-    """Each row's posterior over the grid, and the mean log evidence."""
-    joint = log_likelihoods + _LOG_PRIOR
-    peak = joint.max(axis=1, keepdims=True)
-    # The clip keeps subnormal numbers, which are very slow, out of the products that follow.
-    weights = np.exp((joint - peak).clip(-30))
-    total = weights.sum(axis=1, keepdims=True)
-    return weights / total, float((peak + np.log(total)).mean())
+    """Each row's posterior, in place of its (grid, rows) argument, and the mean log evidence."""
+    weights = log_likelihoods
+    weights += _LOG_PRIOR[:, None]
+    weights -= (peak := weights.max(axis=0))
+    # The floor keeps subnormal numbers, which are very slow, out of the products that follow.
+    np.exp(np.maximum(weights, -30, out=weights), out=weights)
+    weights *= 1 / (total := weights.sum(axis=0))
+    return weights, float((peak + np.log(total)).mean())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
-from scipy.stats import gamma
+from scipy.special import gammainccinv
 
 from pythae_bf.api import FloatArray
 from pythae_bf.models.factor_analysis.criteria import Criteria
@@ -24,7 +24,7 @@ LEAST_NOISE = 0.02
 CLIP = 3.0
 """Cells are winsorised at so many standard deviations, or a few could pass for a factor."""
 # The shifted gamma law by which Chiani (2014) approximates Tracy and Widom's.
-_TRACY_WIDOM = {"a": 46.446, "scale": 0.186054, "loc": -9.84801}
+_GAMMA_SHAPE, _GAMMA_SCALE, _GAMMA_SHIFT = 46.446, 0.186054, -9.84801
 _ITEM_ROUNDS, _AXES_ROUNDS, _MOST_ITEMS = 3, 30, 1000
 
 
@@ -61,7 +61,8 @@ def tracy_widom_threshold(
     They pass it with a chance of `alpha` at most. It takes the Tracy-Widom centring and scaling of
     Johnstone (2001).
     """
-    a, b, margin = np.sqrt(rows - 1), np.sqrt(features), gamma.isf(alpha, **_TRACY_WIDOM)
+    a, b = np.sqrt(rows - 1), np.sqrt(features)
+    margin = gammainccinv(_GAMMA_SHAPE, alpha) * _GAMMA_SCALE + _GAMMA_SHIFT
     return ((a + b) ** 2 + margin * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / rows
 
 

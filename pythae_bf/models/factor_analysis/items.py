@@ -9,7 +9,6 @@ rare items could not give by itself.
 
 import numpy as np
 from scipy.special import factorial, ndtri
-from scipy.stats import norm
 
 from pythae_bf.api import FloatArray
 
@@ -24,7 +23,8 @@ def hermite_coefficients(cells: FloatArray) -> FloatArray:
     if len(levels) < 2:
         return continuous_coefficients()
     thresholds, degrees = ndtri(counts.cumsum()[:-1] / len(cells)), np.arange(1, _TERMS + 1)
-    steps = np.diff(levels) / cells.std() * norm.pdf(thresholds)
+    density = np.exp(-(thresholds**2) / 2) / np.sqrt(2 * np.pi)
+    steps = np.diff(levels) / cells.std() * density
     return (
         steps
         @ np.polynomial.hermite_e.hermevander(thresholds, _TERMS - 1)

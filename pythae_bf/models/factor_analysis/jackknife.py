@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import t
+from scipy.special import stdtrit
 
 from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray
 from pythae_bf.data.structure.spectrum import Spectrum
@@ -39,7 +39,7 @@ class Jackknife:
     @property
     def critical_value(self) -> float:
         """The standard errors that span half of a 95% interval."""
-        return float(t.ppf(0.975, len(self.spread) - 1))
+        return float(stdtrit(len(self.spread) - 1, 0.975))
 
 
 def standard_error(values: FloatArray) -> FloatArray:
