@@ -59,7 +59,7 @@ class Basis(nn.Module):
         self.register_buffer("centres", torch.linspace(-2.8, 2.8, CURVES + 2))
         z = torch.linspace(-5, 5, 401)
         mass = torch.softmax(-(z**2) / 2, dim=0)
-        bumps = self._bumps(z)
+        bumps = _bumps(z[:, None] - self.centres)
         level, slope = mass @ bumps, (mass * z) @ bumps
         rest = bumps - level - z[:, None] * slope
         values, vectors = torch.linalg.eigh(rest.T @ (rest * mass[:, None]))
@@ -71,11 +71,18 @@ class Basis(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         """The terms of `z`, along a new last axis. The first is z itself."""
-        return torch.addcmul(self._bumps(z) @ self.mix + self.offset, z[..., None], self.line)
+        return self.along_lines(z.flatten()[None])[0].T.reshape(*z.shape, CURVES + 1)
 
-    def _bumps(self, z: Tensor) -> Tensor:
-        # The clamp keeps subnormal numbers, which are very slow, out of the products that follow.
-        return ((z[..., None] - self.centres).square() / -1.28).clamp(min=-20).exp()
+    def along_lines(self, z: Tensor) -> Tensor:
+        """The terms of (lines, points), as (lines, terms, points)."""
+        z = z[:, None]
+        terms = torch.bmm(self.mix.T.expand(len(z), -1, -1), _bumps(z - self.centres[:, None]))
+        return terms.add_(self.offset[:, None]).addcmul_(z, self.line[:, None])
+
+
+def _bumps(distances: Tensor) -> Tensor:
+    # The clamp keeps subnormal numbers, which are very slow, out of the products that follow.
+    return distances.square().div_(-1.28).clamp_min_(-20).exp_()
 
 
 class AdditiveDecoder(BaseDecoder):
@@ -122,7 +129,7 @@ class AdditiveDecoder(BaseDecoder):
 
     @property
     def used(self) -> int:
-        return len(self.weight)
+        return self.weight.shape[0]
 
     def use(self, count: int) -> None:
         """Keep `count` latents, with all their weights at 0."""
@@ -140,7 +147,7 @@ class AdditiveDecoder(BaseDecoder):
         independent would fit their chance correlations, and undo generalised least squares.
         """
         weight: Tensor = self.weight
-        if self.effective_rows is not None:
+        if self.effective_rows is not None and torch.is_grad_enabled():
             learns = self.effective_rows >= FEWEST_EFFECTIVE_ROWS
             weight = weight.where(
                 learns if self.typed is None else learns | self.typed, weight.detach()
@@ -162,10 +169,13 @@ class AdditiveDecoder(BaseDecoder):
         """Flat rows in units of `scale`, with outliers clipped."""
         return ((x - self.centre) / self.scale).clamp(-WINSOR_LIMIT, WINSOR_LIMIT)
 
-    def prior_cholesky(self) -> Tensor:
-        """The Cholesky factor of the prior's correlation matrix, (used, used)."""
-        root = self.links.tril(-1) + torch.eye(self.used, device=self.links.device)
-        return root / root.norm(dim=1, keepdim=True)
+    def prior_cholesky(self, size: int | None = None) -> Tensor:
+        """The Cholesky factor of the prior's correlations: of `size` latents, or of those used."""
+        links = self.links
+        if size is not None:
+            links = functional.pad(links, (0, size - self.used) * 2)
+        root = links.tril(-1) + torch.eye(links.shape[0], device=links.device)
+        return root / torch.linalg.vector_norm(root, dim=1, keepdim=True)
 
     tamed, prior_root = winsorize, prior_cholesky  # the released names
 
@@ -290,25 +300,45 @@ class InvertingEncoder(BaseEncoder):
             noise_precision = curvature.where(model.typed, seen / noise)
         sd = precision.diagonal(dim1=1, dim2=2).rsqrt().expand_as(mean)
 
-        flat = weight.flatten(0, 1)
-        gram, nodes = _gram(weight, noise_precision), torch.linspace(-3, 3, _NODES, device=x.device)
-        for _ in range(_ROUNDS):
-            moves = sd[..., None] * nodes
-            there = model.basis(mean[..., None] + moves)
-            here = there[:, :, _NODES // 2]
-            pull = (((x - here.flatten(1) @ flat) * noise_precision) @ flat.T).view_as(here)
-            change = there - here[:, :, None]
-            fit = (change * (pull[:, :, None] - 0.5 * change @ gram)).sum(dim=-1)
-            cost = moves * ((mean @ prior)[..., None] + 0.5 * prior.diagonal()[:, None] * moves)
-            mass = (fit - cost).softmax(dim=-1)
-            shift = (mass * moves).sum(dim=-1)
-            variance = (mass * (moves - shift[..., None]).square()).sum(dim=-1)
-            # A grid cannot show a spread far below its spacing.
-            mean, sd = mean + shift, torch.maximum(variance, (0.2 * sd).square()).sqrt()
+        mean, sd = _on_grids(model.basis, x, weight, noise_precision, prior, mean, sd)
         if model.typed is None:
             return mean, sd, None
         unit = precision.diagonal(dim1=1, dim2=2).rsqrt() / sd
         return mean, sd, unit[:, :, None] * precision * unit[:, None]
+
+
+def _on_grids(
+    basis: Basis,
+    x: Tensor,
+    weight: Tensor,
+    noise_precision: Tensor,
+    prior: Tensor,
+    mean: Tensor,
+    sd: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Each latent's mean and sd from a grid around its `mean`, with the others held at theirs.
+
+    Inside, rows are the last axis, since torch is slow along a short one.
+    """
+    flat, gram = weight.flatten(0, 1), _gram(weight, noise_precision)
+    nodes = torch.linspace(-3, 3, _NODES, device=x.device)[:, None]
+    half_prior = prior.diagonal()[:, None, None] / 2
+    mean, sd = mean.T.contiguous()[:, None], sd.T.contiguous()[:, None]
+    for _ in range(_ROUNDS):
+        moves = sd * nodes  # (latents, nodes, rows)
+        there = basis.along_lines((mean + moves).flatten(1)).unflatten(2, (_NODES, -1))
+        here = there[:, :, _NODES // 2]
+        left = torch.addmm(x, here.flatten(0, 1).T, flat, alpha=-1) * noise_precision
+        pull = (flat @ left.T).view_as(here)
+        change = there - here[:, :, None]
+        pulled = torch.einsum("nkij,kjmn->kimn", gram, change).mul_(-0.5).add_(pull[:, :, None])
+        slope = torch.addcmul((prior @ mean[:, 0])[:, None], half_prior, moves)
+        mass = torch.addcmul(pulled.mul_(change).sum(dim=1), moves, slope, value=-1).softmax(dim=1)
+        shift = (mass * moves).sum(dim=1, keepdim=True)
+        variance = (mass * (moves - shift).square()).sum(dim=1, keepdim=True)
+        # A grid cannot show a spread far below its spacing.
+        mean, sd = mean + shift, torch.maximum(variance, (0.2 * sd).square()).sqrt()
+    return mean[:, 0].T, sd[:, 0].T
 
 
 def _expected_slopes(slopes: Any, output: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
-from torch.distributions import Distribution, MultivariateNormal
+from torch.distributions import Distribution
+from torch.distributions.utils import lazy_property
 
 from pythae_bf.api import FloatArray, IntArray, Rows
 from pythae_bf.errors import ConfigError
@@ -26,7 +27,7 @@ from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_t
 from pythae_bf.models.batch import Batch
 from pythae_bf.models.bf_vae import BfVAE
 from pythae_bf.models.contract import to_batch
-from pythae_bf.models.distributions import DiagonalNormal
+from pythae_bf.models.distributions import CorrelatedNormal, DiagonalNormal, covariance_root
 from pythae_bf.models.factor_analysis.counting import first_scores
 from pythae_bf.models.factor_analysis.extraction import standardised
 from pythae_bf.models.likelihoods import Poisson
@@ -56,8 +57,13 @@ class _WinsorizedNormal(DiagonalNormal):
     ) -> None:
         self.centre = (decoder.centre + decoder.shift(conditions))[..., cells]
         self.unit, self.noise = decoder.scale[cells], decoder.noise()[cells]
+        self.loc = mean
+        Distribution.__init__(self, mean.shape, validate_args=False)
+
+    @lazy_property
+    def log_var(self) -> Tensor:
         log_var = (self.noise * self.unit.square()).log()
-        super().__init__(mean, log_var.view(mean.shape[1:]).expand_as(mean))
+        return log_var.view(self.loc.shape[1:]).expand_as(self.loc)
 
     def error(self, value: Tensor) -> Tensor:
         loc, x = ((rows.flatten(1) - self.centre) / self.unit for rows in (self.loc, value))
@@ -205,19 +211,13 @@ class AdditiveVAE(BfVAE):
         if encoded.precision is None:
             return DiagonalNormal(encoded.embedding, encoded.log_covariance)
         # Items say little each, and independent posteriors would shrink the factors' correlations.
-        used = MultivariateNormal(
-            encoded.embedding[:, : self.decoder.used],
-            precision_matrix=encoded.precision,
-            validate_args=False,
-        )
         root = torch.eye(self.latent_dim, device=batch.x.device).repeat(len(batch.x), 1, 1)
-        root[:, : self.decoder.used, : self.decoder.used] = used.scale_tril
-        return MultivariateNormal(encoded.embedding, scale_tril=root, validate_args=False)
+        root[:, : self.decoder.used, : self.decoder.used] = covariance_root(encoded.precision)
+        return CorrelatedNormal(encoded.embedding, root)
 
     def prior(self, batch: Batch) -> Distribution:
-        root = self.decoder.prior_cholesky()
-        root = torch.block_diag(root, torch.eye(self.latent_dim - len(root), device=root.device))
-        return MultivariateNormal(root.new_zeros(len(root)), scale_tril=root, validate_args=False)
+        root = self.decoder.prior_cholesky(self.latent_dim)
+        return CorrelatedNormal(root.new_zeros(self.latent_dim), root)
 
     def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
         if self._observation_model is None:
@@ -232,19 +232,17 @@ class AdditiveVAE(BfVAE):
 
     def loss_terms(self, step: Step) -> dict[str, Term]:
         config, decoder = self.model_config, self.decoder
-        noise = decoder.noise()
+        with torch.no_grad():
+            noise = decoder.noise()
         power = decoder.weights().square()
         # The constant rounds off the corner of each norm at 0.
-        curved = power[:, 1:].sum(dim=1) / noise.detach() + 1e-4
-        whole = curved + power[:, 0] / noise.detach()
+        curved = power[:, 1:].sum(dim=1) / noise + 1e-4
+        whole = torch.addcdiv(curved, power[:, 0], noise)
         own = whole
         if self._only_counts() and decoder.used:
             # A factor that raises the total lowers every other share, and is no overlap for that.
             lines = decoder.weight[:, 0]
-            own = (
-                curved
-                + (lines - lines.detach().median(dim=1, keepdim=True)[0]).square() / noise.detach()
-            )
+            own = curved + (lines - lines.detach().median(dim=1, keepdim=True)[0]).square() / noise
         overlap = own.sqrt().sum() - own.sum(dim=0).clamp(min=1e-12).sqrt().sum()
         chance = 1 / math.sqrt(step.dataset_size)
         if decoder.effective_rows is not None:
@@ -268,10 +266,12 @@ class AdditiveVAE(BfVAE):
         the prior alone is too weak to stop that.
         """
         used, size = self.decoder.used, responses.sum(dim=1)
-        squares = (step.mean.square() + step.log_var.exp())[:, :used].mean(dim=0)
-        # The scores carry no gradient, but are inversely proportional to the weights. The bound
-        # keeps a batch with an outlier from jolting them.
-        return ((squares.clamp(max=3) * size).detach() / size - 1).square().sum()
+        with torch.no_grad():
+            squares = torch.addcmul(step.log_var.exp(), step.mean, step.mean)[:, :used].mean(dim=0)
+            # The bound keeps a batch with an outlier from jolting the weights.
+            fixed = squares.clamp(max=3) * size
+        # The scores carry no gradient, but are inversely proportional to the weights.
+        return (fixed / size - 1).square().sum()
 
     def _regress(
         self, decoder: AdditiveDecoder, table: WorkingTable, index: IntArray, scores: FloatArray
