@@ -12,6 +12,7 @@ import pandas as pd
 
 from pythae_bf.analysis.views import Views
 from pythae_bf.data import Dataset
+from pythae_bf.data.preprocessing.resampling import across_parts
 
 _MOST_ROWS = 10_000
 _MOST_ANNOTATIONS = 200
@@ -23,7 +24,7 @@ def row_sample(dataset: Dataset) -> Views:
     columns = [*dict([*dataset.conditions.items(), *dataset.annotations.items()]).items()]
     columns = columns[:_MOST_ANNOTATIONS]
     size = min(_MOST_ROWS, _MOST_CELLS // max(len(columns), 1))
-    rows = np.sort(np.random.default_rng(0).permutation(len(dataset))[:size])
+    rows = across_parts(len(dataset), size)
     views: Views = {"sample_rows": rows}
     for i, (name, column) in enumerate(columns):
         cells = column.iloc[rows]

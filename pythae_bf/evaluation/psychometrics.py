@@ -8,7 +8,13 @@ import numpy as np
 from pythae_bf.analysis.adequacy import adequacy, pairwise_correlations, residual_fit
 from pythae_bf.api import BoolArray, FloatArray, IntArray
 from pythae_bf.data import Prepared
-from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
+from pythae_bf.data.preprocessing.resampling import across_parts
+from pythae_bf.models.additive_vae.working_table import (
+    WorkingTable,
+    modelled_types,
+    most_rows,
+    working_table,
+)
 from pythae_bf.models.factor_analysis.jackknife import (
     FEWEST_FOLDS,
     Jackknife,
@@ -41,10 +47,13 @@ class _Table:
     @classmethod
     def of(cls, prepared: Prepared) -> "_Table":
         plain = np.full(len(prepared.rows.features), "continuous")
-        working = working_table(prepared.rows, plain, Basis(), np.random.default_rng(0))
+        chosen = across_parts(len(prepared.rows), most_rows(prepared.rows))
+        working = working_table(
+            prepared.rows.take(chosen), plain, Basis(), np.random.default_rng(0)
+        )
         rest = working.sample.x * working.scale
         whole = np.where(np.isnan(rest), np.nan, working.rows.flat())
-        trains = prepared.split[working.positions] == "train"
+        trains = prepared.split[chosen[working.positions]] == "train"
         return cls(whole - np.nanmean(whole, axis=0), rest, trains, working)
 
     @property

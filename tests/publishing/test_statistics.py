@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pythae_bf.analysis.adequacy import adequacy, pairwise_correlations
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.evaluation.psychometrics import with_psychometrics
+from pythae_bf.models.additive_vae import working_table
 from pythae_bf.results.format import ModelSummary
 from tests.publishing.tables import CORRELATIONS, NAMES, NOISE, PATTERN, draw
 from tests.report.bundles import make_results
@@ -52,9 +53,9 @@ def test_a_row_with_a_gap_has_a_less_certain_score(study):
     assert sd[1::7].mean() == pytest.approx(np.sqrt(1 - DETERMINACY[0] ** 2), abs=0.05)
 
 
-def measured(table, model="additive", **options):
+def measured(table, model="additive", test_fraction=0, **options):
     """The statistics of a model that has found the population's loadings."""
-    options = DataOptions(test_fraction=0, **options)
+    options = DataOptions(test_fraction=test_fraction, **options)
     data = prepare(read(table, options), options)
     loadings = np.resize(LOADINGS.T, (len(data.rows.features), 2)).T
     results = make_results(
@@ -87,6 +88,12 @@ def test_the_intervals_are_as_wide_as_sampling_error_also_with_groups(size):
     # A loading of 0 has a standard error of about sqrt(uniqueness / rows), which groups double.
     expected = 2 * 1.96 * np.sqrt(NOISE[-1] / 400 * (1 + (size - 1) / 4))
     assert widths[:, -1].mean() == pytest.approx(expected, rel=0.3)
+
+
+def test_a_sample_of_a_long_table_has_its_share_of_training_rows(monkeypatch):
+    monkeypatch.setattr(working_table, "_MOST_ROWS", 500)
+    table = pd.DataFrame(draw(5000, np.random.default_rng(0))[0]).add_prefix("q")
+    assert measured(table, test_fraction=0.2).intervals.rows == pytest.approx(400, abs=30)
 
 
 RNG = np.random.default_rng(0)

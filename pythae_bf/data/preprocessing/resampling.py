@@ -14,7 +14,7 @@ MAX_EVALUATION_ROWS = 20_000
 _COPIED_PIXELS = 2**23
 
 # Each use of a seed draws from a stream of its own.
-_ORDER, _PERMUTATION, _BOOTSTRAP = range(3)
+_ORDER, _PERMUTATION, _BOOTSTRAP, _ACROSS_PARTS = range(4)
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,14 @@ class Splits:
         Without test rows, the validation rows stand in for them, or else the training rows.
         """
         return _sample(self.train), _sample(self.test or self.validation or self.train)
+
+
+def across_parts(rows: int, most: int) -> IntArray:
+    """The rising positions of at most `most` of all rows, chosen without regard to their parts.
+
+    A generator of one plain seed may be the split's own, and would then give the test rows first.
+    """
+    return np.sort(np.random.default_rng([_ACROSS_PARTS, 1]).permutation(rows)[:most])
 
 
 def _sample(rows: Rows) -> Rows:

@@ -48,6 +48,11 @@ def modelled_types(rows: Rows) -> np.ndarray:
     return np.where(types == "categorical", "continuous", types)
 
 
+def most_rows(rows: Rows) -> int:
+    """How many of them a working table has room for."""
+    return max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(rows.features)))
+
+
 def working_table(
     rows: Rows,
     types: np.ndarray,
@@ -56,8 +61,7 @@ def working_table(
     criteria: Criteria | None = None,
 ) -> WorkingTable:
     """Counts become logarithms of their share of the row, and conditions are regressed out."""
-    size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(rows.features)))
-    rows = rows.take(positions := rng.permutation(len(rows))[:size])
+    rows = rows.take(positions := rng.permutation(len(rows))[: most_rows(rows)])
     x = rows.flat().astype(float)
     seen = np.ones(x.shape, bool) if rows.observed is None else rows.observed.reshape(x.shape)
     items, counts, hermite = np.isin(types, ["binary", "ordinal"]), types == "count", None
