@@ -15,6 +15,7 @@ from pythae_bf.errors import FolderError
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import Record, Results
 from pythae_bf.results.frames import evaluator_frames, study_frames
+from pythae_bf.results.scores_file import write_scores
 
 R = TypeVar("R", bound=Record)
 
@@ -42,9 +43,9 @@ RESERVED_LABELS = (
 def write_bundle(bundle: Bundle, folder: Path) -> None:
     """Write everything but the report. `results.json` comes last, and marks the rest as whole."""
     results = bundle.results
-    write_csv(folder / "latents.csv", bundle.latents)
+    write_scores(folder / "latents.csv", bundle.latents)
     if bundle.latents_sd is not None:
-        write_csv(folder / _LATENTS_SD, bundle.latents_sd)
+        write_scores(folder / _LATENTS_SD, bundle.latents_sd)
     for name, frame in study_frames(results).items():
         write_csv(folder / f"{name}.csv", frame, index=frame.index.name is not None)
     for label, result in results.evaluators.items():
