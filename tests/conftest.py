@@ -71,7 +71,7 @@ def blank_report(monkeypatch):
     from pythae_bf import report  # after the thread setting
 
     for page in ("render", "render_comparison"):
-        monkeypatch.setattr(report, page, lambda _: report.Report("<html></html>", {}))
+        monkeypatch.setattr(report, page, lambda *_: report.Report("<html></html>", {}))
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ def newcomer(tmp_path, monkeypatch, fresh_registry):
     monkeypatch.setattr(training, "fit", briefly)
     monkeypatch.setattr(resampling, "MAX_EVALUATION_ROWS", 60)
     monkeypatch.setattr(resources, "cpu_count", lambda: 1)
-    monkeypatch.setattr(report, "render", lambda bundle: report.Report("<html></html>", {}))
+    monkeypatch.setattr(report, "render", lambda *_: report.Report("<html></html>", {}))
 
 
 def run_command(command):

@@ -11,6 +11,10 @@ _REFRESH_SECONDS = 0.5
 _LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # That thread would outlive the bar, and so rule out forking.
+
+
 @contextmanager
 def progress_bar(title: str, shares: Sequence[Callable[[], float]]) -> Iterator[None]:
     """Show the mean of `shares`, each from 0 to 1, in a terminal or a notebook and nowhere else."""
@@ -18,7 +22,7 @@ def progress_bar(title: str, shares: Sequence[Callable[[], float]]) -> Iterator[
         yield
         return
     done = threading.Event()
-    with tqdm(total=1.0, desc=title, bar_format=_LAYOUT, smoothing=0) as bar:
+    with _Bar(total=1.0, desc=title, bar_format=_LAYOUT, smoothing=0) as bar:
 
         def refresh() -> None:
             while not done.wait(_REFRESH_SECONDS):

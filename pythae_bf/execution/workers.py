@@ -7,6 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
@@ -16,10 +17,11 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError, UserError, import_extra, warn
+from pythae_bf.execution.forks import Forks, can_fork
 from pythae_bf.execution.progress import progress_bar
 from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.sharing import SharedArrays
-from pythae_bf.execution.tasks import Task, follow_parent, perform, perform_packed
+from pythae_bf.execution.tasks import Task, perform, perform_packed, start_worker
 
 T = TypeVar("T")
 
@@ -30,8 +32,6 @@ _SAVING_SECONDS = 5
 # What a new worker spends on importing torch and the rest.
 _START_SECONDS = 8
 _SMALL_CELLS = 500_000
-# Or glibc hands each large tensor back to the system, and the next step faults it in again.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 def is_small(rows: Rows) -> bool:
@@ -43,13 +43,13 @@ class _Processes(Executor):
     """A loky pool for each worker, because a shared pool kills all when one of them dies."""
 
     def __init__(self, threads: int) -> None:
-        self._env = {**_ALLOCATOR, **os.environ, "OMP_NUM_THREADS": str(threads)}
+        self._env = {**os.environ, "OMP_NUM_THREADS": str(threads)}
         self._latest: dict[ProcessPoolExecutor, Future[Any]] = {}
 
     def submit(self, call: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         idle = next((pool for pool, future in self._latest.items() if future.done()), None)
         pool = idle or ProcessPoolExecutor(
-            1, initializer=follow_parent, initargs=(os.getpid(),), env=self._env
+            1, initializer=start_worker, initargs=(os.getpid(),), env=self._env
         )
         try:
             self._latest[pool] = pool.submit(call, *arguments, **keywords)
@@ -74,6 +74,10 @@ class Workers:
         self.resources = resources
         self.incidents: list[str] = []
         """Workers that died, in sentences."""
+        self.may_fork = not nested
+        """False once the job holds something that a copy of its process must not share."""
+        self.chores: list[Callable[[], None]] = []
+        """Calls that make later work quicker, for this process to make once a core is free."""
         self._announced, self._started = nested, False
         self._executor: Executor = _Processes(resources.threads)
         self._death: type[Exception] = BrokenExecutor
@@ -108,25 +112,52 @@ class Workers:
         """The result of each task, in order.
 
         The progress bar counts finished tasks, unless `shares` can tell how far each has come.
-        Unless the user gave `jobs`, tasks that may be `brief` run here until workers would pay.
+        Forks cost next to nothing. Where workers must start afresh and the user gave no `jobs`,
+        tasks that may be `brief` run here until workers would pay.
         """
         if tasks and not self._announced:
             self._announced = True
             logging.getLogger(__name__).info("%s", self.resources)
         outcomes: dict[int, tuple[T, list[str]]] = {}
-        with progress_bar(title, shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks)):
-            start = time.monotonic()
-            for done, task in enumerate(tasks):
-                each = (time.monotonic() - start) / max(done, 1) if brief else None
-                if self._repays(len(tasks) - done, each):
-                    with TemporaryDirectory("-pythae-bf", ignore_cleanup_errors=True) as folder:
-                        self._hand_out(tasks, outcomes, SharedArrays(Path(folder)))
-                    break
-                outcomes[done] = perform(task.call, self.resources.threads)
+        bar = progress_bar(title, shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks))
+        if count := self._forks_for(len(tasks)):
+            with Forks([task.call for task in tasks], count) as forks, bar:
+                self._hand_out(tasks, outcomes, forks.submit)
+        else:
+            with bar:
+                self._start_here(tasks, outcomes, brief)
         ordered = [outcomes[index] for index in range(len(tasks))]
         for message in dict.fromkeys(message for _, said in ordered for message in said):
             warn(message)
         return [result for result, _ in ordered]
+
+    def draw(self, figures: Sequence[Callable[[], bytes]]) -> list[bytes]:
+        """What each call gives. They cannot be pickled, so only forks can share them out."""
+        if not self._forks_for(len(figures)):
+            return [figure() for figure in figures]
+        return self.map([Task("the drawing of a figure", one) for one in figures], "Drawing")
+
+    def _forks_for(self, tasks: int) -> int:
+        count = min(tasks, self.resources.workers)
+        return count if count > 1 and self.may_fork and can_fork(self.resources) else 0
+
+    def _start_here(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any], brief: bool) -> None:
+        start = time.monotonic()
+        for done, task in enumerate(tasks):
+            each = (time.monotonic() - start) / max(done, 1) if brief else None
+            if self._repays(len(tasks) - done, each):
+                with TemporaryDirectory("-pythae-bf", ignore_cleanup_errors=True) as folder:
+                    shared = SharedArrays(Path(folder)) if self._client is None else None
+                    self._hand_out(tasks, outcomes, partial(self._send, tasks, shared))
+                return
+            outcomes[done] = perform(task.call, self.resources.threads)
+
+    def _send(
+        self, tasks: Sequence[Task[T]], shared: SharedArrays | None, index: int
+    ) -> Future[bytes]:
+        self._started = True
+        packed = tasks[index].packed(self.resources.threads, shared)
+        return self._executor.submit(perform_packed, *packed)
 
     def _repays(self, left: int, each: float | None) -> bool:
         """Whether workers should take the tasks that are left, of `each` so many seconds."""
@@ -138,9 +169,12 @@ class Workers:
         return (left - rounds) * each > _START_SECONDS
 
     def _hand_out(
-        self, tasks: Sequence[Task[T]], outcomes: dict[int, Any], shared: SharedArrays | None = None
+        self,
+        tasks: Sequence[Task[T]],
+        outcomes: dict[int, Any],
+        submit: Callable[[int], Future[bytes]] | None = None,
     ) -> None:
-        self._started = True
+        submit = submit or partial(self._send, tasks, None)
         local, known = self._client is None, self._cluster_workers()
         if not local and not known:
             warn(f"The scheduler at {self.resources.scheduler} has no workers yet. Waiting.")
@@ -150,9 +184,10 @@ class Workers:
         while waiting or running:
             while waiting and len(running) < room:
                 index = waiting.popleft()
-                packed = tasks[index].packed(self.resources.threads, shared if local else None)
-                running[self._executor.submit(perform_packed, *packed)] = index
+                running[submit(index)] = index
             try:
+                while self.chores and len(running) < room:
+                    self.chores.pop()()
                 done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             except KeyboardInterrupt:
                 # Local workers got it too, and are writing checkpoints. A second one acts at once.

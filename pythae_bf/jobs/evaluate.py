@@ -176,7 +176,7 @@ def evaluate_opened(
         if out is not None:
             prepared.schema.save(folder)
             with folders.replacing(folder, stored) as target:
-                publish(bundle, target)
+                publish(bundle, target, workers.draw)
         note_end(folder, evaluation=time.monotonic() - start)
     in_memory = {name: loader_of(one.model) for name, one in checkpoints.items()}
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)

@@ -10,6 +10,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from pythae_bf import report
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import Rows
 from pythae_bf.data.preprocessing.resampling import Splits
@@ -98,6 +99,8 @@ def run_many(
         if until == "trained" and any(outdated):
             warn("This folder's results would not fit the longer training, so they are made anew.")
             until = "reported"
+        if until == "reported" and any(run.out is not None for run in left.values()):
+            workers.chores = [report.warm_up]
         diverged, seconds = train_runs(
             {one.at: one.run for one in begun.values()},
             {one.at: watches[key] for key, one in begun.items()},
@@ -164,6 +167,8 @@ def _watch(run: Run, folder: Path, workers: Workers) -> Watch:
             warn(f"monitor.every is {every}, and training ends at epoch {epochs}. Lower it.")
     if settings.loggers and run.out is None:
         warn("Without out, what the loggers write into the run's folder is removed with it.")
+    if run.config.loggers:  # they may hold a connection to their store
+        workers.may_fork = False
     loggers = set_up(run.config.loggers, root)
     return Watch(root, run.name, run.config.stored(), loggers, run.callbacks, monitor)
 
@@ -227,7 +232,7 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
     if kept:
         update_manifest(begun.at, evaluated=None)
         with replacing(folder, config.stored(), copy) as target:
-            publish(bundle, target)
+            publish(bundle, target, workers.draw)
         if not bundle.results.failed:
             update_manifest(folder, evaluated=evaluation_digest(config.stored(), data))
     return Study(kept, data.schema, models, bundle)

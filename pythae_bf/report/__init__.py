@@ -3,7 +3,9 @@
 Importing this package does not import matplotlib; rendering does.
 """
 
-from pythae_bf.report.document import Report
+from contextlib import suppress
+
+from pythae_bf.report.document import Draw, Report, compile_templates
 from pythae_bf.report.summary import findings
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.comparison import Comparison
@@ -11,17 +13,28 @@ from pythae_bf.results.comparison import Comparison
 __all__ = ["Report", "findings", "render", "render_comparison"]
 
 
-def render(bundle: Bundle) -> Report:
+def render(bundle: Bundle, draw: Draw | None = None) -> Report:
     """The report of one study. No file is written.
 
     Parameters
     ----------
     bundle : Bundle
         What the study stored.
+    draw : callable, default=None
+        Makes a list of calls, each of which draws a figure. By default they are made in turn.
     """
     from pythae_bf.report.study_page import study_page
 
-    return study_page(bundle)
+    return study_page(bundle, draw)
+
+
+def warm_up() -> None:
+    """Load what the first report would have to. Whatever fails here is left for that to meet."""
+    with suppress(Exception):
+        from pythae_bf.report import canvas, study_page  # noqa: F401
+
+        compile_templates("base", "parts", "study")
+        canvas.finish(canvas.single_axes("Fonts")[0], "").draw()
 
 
 def render_comparison(comparison: Comparison) -> Report:

@@ -130,20 +130,25 @@ def drawable(name: str, length: int, otherwise: str) -> str:
 
 
 def finish(figure: Figure, alt: str) -> Picture:
-    """A figure, to be drawn when needed. All of its text is taken literally, also a `$`."""
+    """A figure, to be drawn when needed."""
+    width, height = (round(inches * _CSS_DPI) for inches in figure.get_size_inches())
+    return Picture(lambda: _drawn(_lettered(figure)), alt, width, height, figure)
+
+
+def _lettered(figure: Figure) -> Figure:
+    """`figure`, with a font for each letter. All of its text is taken literally, also a `$`."""
     for label in figure.findobj(Text):
         fallbacks = {_font_with(letter) for letter in label.get_text() if not letter.isascii()}
         label.set_fontfamily([_FONT, *sorted(font for font in fallbacks if font)])
         label.set_usetex(False)
         label.set_parse_math(False)
-    width, height = (round(inches * _CSS_DPI) for inches in figure.get_size_inches())
-    return Picture(partial(_drawn, figure), alt, width, height, figure)
+    return figure
 
 
 def as_figure(shown: Picture) -> Figure:
     """A picture's own figure, or one that holds its pixels."""
     if shown.figure is not None:
-        return shown.figure
+        return _lettered(shown.figure)
     figure = new_figure(shown.height / _CSS_DPI, shown.width / _CSS_DPI)
     axes = add_axes(figure, 0, 0, *figure.get_size_inches())
     axes.imshow(Image.open(io.BytesIO(shown.png)).convert("RGB"), interpolation="none")

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -13,6 +13,9 @@ from markupsafe import Markup
 
 from pythae_bf._utils.messages import counted
 from pythae_bf.report import text
+
+Draw = Callable[[Sequence[Callable[[], bytes]]], list[bytes]]
+"""Makes each of the calls, perhaps in other processes, and gives their results in order."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Report:
     figures: dict[str, bytes]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Picture:
     """What draws a PNG, the words that stand in for it, and its size on the page in CSS pixels."""
 
@@ -67,10 +70,20 @@ class Gallery:
             self.pdfs[f"{stem}.pdf"] = pdf
         return picture
 
+    def draw_with(self, draw: Draw) -> None:
+        pictures = self.pictures.values()
+        for picture, png in zip(pictures, draw([one.draw for one in pictures]), strict=True):
+            picture.png = png
+
 
 def fill(template: str, gallery: Gallery, **values: Any) -> Report:
     files = {f"{stem}.png": picture.png for stem, picture in gallery.pictures.items()}
     return Report(_environment().get_template(template).render(values), files | gallery.pdfs)
+
+
+def compile_templates(*prefixes: str) -> None:
+    for name in _environment().list_templates(filter_func=lambda name: name.startswith(prefixes)):
+        _environment().get_template(name)
 
 
 @cache

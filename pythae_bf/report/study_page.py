@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from pythae_bf.report import canvas, images, latent_plots, levels, matrices, summary
-from pythae_bf.report.document import Gallery, Picture, Report, fill, script
+from pythae_bf.report.document import Draw, Gallery, Picture, Report, fill, script
 from pythae_bf.report.explorer import explorer_data
 from pythae_bf.report.factors import SIGNIFICANCE, factors
 from pythae_bf.report.heatmap import Heatmap, heatmap, table_heatmap
@@ -39,9 +39,11 @@ class _Evaluator:
     figures: dict[str, Picture]
 
 
-def study_page(bundle: Bundle) -> Report:
+def study_page(bundle: Bundle, draw: Draw | None = None) -> Report:
     gallery = Gallery()
     values = _sections(bundle, gallery) | paper_section(bundle.results)
+    if draw is not None:
+        gallery.draw_with(draw)
     return fill(
         "study.html",
         gallery,

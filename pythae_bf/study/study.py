@@ -40,6 +40,8 @@ from pythae_bf.study.trained import Trained
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from pythae_bf.report.document import Draw
+
 
 @dataclass(frozen=True)
 class EvaluatorView:
@@ -319,13 +321,13 @@ def with_earlier_names(bundle: Bundle, folder: Path) -> Bundle:
     return bundle
 
 
-def publish(bundle: Bundle, folder: Path) -> None:
+def publish(bundle: Bundle, folder: Path, draw: "Draw | None" = None) -> None:
     """Store the results, and then the report, whose failure would so lose nothing."""
     from pythae_bf.report import render
 
     (folder / REPORT).unlink(missing_ok=True)
     write_bundle(bundle, folder)
-    report = render(bundle)
+    report = render(bundle, draw)
     write_report(folder, report.html, report.figures)
 
 

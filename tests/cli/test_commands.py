@@ -20,7 +20,7 @@ from tests.study.tiny import tiny, two_factors
 def command(tmp_path, monkeypatch, capsys):
     """Runs a command line in a folder with table.csv and tiny.yaml: (status, output, errors)."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(report, "render", lambda bundle: report.Report("<html></html>", {}))
+    monkeypatch.setattr(report, "render", lambda *_: report.Report("<html></html>", {}))
     two_factors().assign(outcome=np.arange(120) % 7).to_csv("table.csv", index=False)
     Path("tiny.yaml").write_text(dump_yaml(tiny(data="table.csv")))
 

@@ -34,3 +34,14 @@ def test_workers_start_only_where_they_save_time(monkeypatch, jobs, brief, secon
     with workers.Workers(Resources(jobs=jobs)) as pool:
         places = pool.map([Task("where", is_here)] * 6, "Testing", brief=brief)
     assert places == [True] * here + [False] * (6 - here)
+
+
+def test_a_chore_is_done_once_and_only_when_no_task_waits_for_a_worker(monkeypatch):
+    monkeypatch.setattr(workers, "_Processes", lambda _: ThreadPoolExecutor(1))
+    events, send = [], workers.Workers._send
+    monkeypatch.setattr(workers.Workers, "_send", lambda *of: events.append("task") or send(*of))
+    with workers.Workers(Resources(jobs=4)) as pool:
+        pool.chores = [lambda: events.append("chore")]
+        for _ in range(2):
+            pool.map([Task("nothing", int)] * 3, "Testing")
+    assert events == ["task"] * 3 + ["chore"] + ["task"] * 3

@@ -9,7 +9,7 @@ from pythae_bf.errors import StudyWarning
 from tests.publishing.tables import QUICK, questionnaire
 
 
-def _blank(bundle):
+def _blank(*_):
     return report.Report("<html></html>", {})
 
 
