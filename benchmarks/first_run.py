@@ -5,7 +5,6 @@ proportional set size).
 """
 
 import argparse
-import contextlib
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ import warnings
 from pathlib import Path
 
 import pandas as pd
-import psutil
+from processes import measured
 
 IMPORTS = "import torch, pandas, matplotlib.pyplot, pythae.models"
 # Importing the package here would shorten the first fit that `transformer` times.
@@ -25,30 +24,16 @@ numpy.save(sys.argv[1], IMAGE_FAMILIES["balls"](5000, 0)[0])
 """
 
 
-def measured(*arguments):
-    """Seconds and gigabytes."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(one.memory_full_info().pss for one in family))
-        time.sleep(0.25)
-    if process.returncode:
-        sys.exit(f"{' '.join(arguments)} failed.")
-    return time.perf_counter() - start, peak / 1e9
-
-
-def commands(wine, folder):
-    """By title, the arguments of `run`."""
+def commands(wine, folder, wine_only):
+    """Each title, with the arguments of `run`."""
+    yield "wine", [str(wine), "--exclude", "quality"]
+    if wine_only:
+        return
     balls = str(folder / "balls.npy")
     subprocess.run([sys.executable, "-c", DRAW, balls], check=True)
-    return {
-        "wine": [str(wine), "--exclude", "quality"],
-        "sprites": ["sprites"],
-        "balls": [balls],
-        "balls, one worker": [balls, "--jobs", "1"],
-    }
+    yield "sprites", ["sprites"]
+    yield "balls", [balls]
+    yield "balls, one worker", [balls, "--jobs", "1"]
 
 
 def transformer(wine):
@@ -68,11 +53,13 @@ def transformer(wine):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wine", type=Path, help="winequality-white.csv")
-    wine = parser.parse_args().wine
+    parser.add_argument("--wine-only", action="store_true", help="leave out the images")
+    arguments = parser.parse_args()
+    wine = arguments.wine
     imports = min(measured("-c", IMPORTS)[0] for _ in range(2))
     print(f"imports: {imports:.1f} s")
     with tempfile.TemporaryDirectory() as scratch:
-        for title, source in commands(wine, Path(scratch)).items():
+        for title, source in commands(wine, Path(scratch), arguments.wine_only):
             out = f"{scratch}/{title}"
             seconds, peak = measured("-m", "pythae_bf", "run", *source, "--out", out)
             print(f"{title}: {seconds:.1f} s, {seconds / imports:.1f} times that, {peak:.2f} GB")
