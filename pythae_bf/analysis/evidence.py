@@ -19,7 +19,7 @@ _SAME_SCORES = 0.95
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvidenceInputs:
     """What the latents are tested with."""
 
     rows: Rows
@@ -58,7 +58,7 @@ def gather(
     profiles: Sequence[Profile],
     matrices: FloatArray,
     scores: FloatArray,
-    trial: Trial | None,
+    tested_with: EvidenceInputs | None,
 ) -> Findings:
     """All arguments are aligned. `scores` are the reference seed's, (rows, latents)."""
     explained = np.array([profile.explained for profile in profiles])
@@ -68,16 +68,18 @@ def gather(
     twins: list[int | None] = [None] * count
     follows: list[Nuisance | None] = [None] * count
     held_out = 0
-    if trial is not None and len(active):
-        rows, scores = trial.rows, scores[:, active]
-        chance = _chance_share(trial.nulls)
-        levels = _copy_levels(profiles, trial) + chance
-        tested = significance(reference.patterns[active], rows, trial.unseen, trial.conditional)
-        replication = np.minimum(tested.replication, _refitted(scores, trial))
+    if tested_with is not None and len(active):
+        rows, scores = tested_with.rows, scores[:, active]
+        chance = _chance_share(tested_with.nulls)
+        levels = _copy_levels(profiles, tested_with) + chance
+        tested = significance(
+            reference.patterns[active], rows, tested_with.unseen, tested_with.conditional
+        )
+        replication = np.minimum(tested.replication, _refitted(scores, tested_with))
         squares, held_out = reference.responses**2, tested.held_out_rows
         tied = squares[:, _tied_features(rows)].sum(axis=1) > 0.5 * squares.sum(axis=1)
         stronger = _twins(scores, explained.mean(axis=0)[active])
-        if trial.refits is not None:  # Counting has told them apart, however they correlate.
+        if tested_with.refits is not None:  # Counting has told them apart, however they correlate.
             stronger[:] = -1
         for place, (k, nuisance) in enumerate(zip(active, nuisances(rows, scores), strict=True)):
             follows[k], twins[k] = (
@@ -107,17 +109,17 @@ def _chance_share(nulls: Sequence[Profile]) -> float:
     return max([0.0, *(float(shares.max()) for shares in beyond)])
 
 
-def _copy_levels(profiles: Sequence[Profile], trial: Trial) -> FloatArray:
+def _copy_levels(profiles: Sequence[Profile], tested_with: EvidenceInputs) -> FloatArray:
     """(seeds, latents): the share of held-out variance that a copy of the leading column explains.
 
     KL is no test: a copy of one column has a large KL in any table.
     """
-    units = np.unique(tied_units(trial.rows), return_inverse=True)[1]
-    for tie in trial.rows.ties:
+    units = np.unique(tied_units(tested_with.rows), return_inverse=True)[1]
+    for tie in tested_with.rows.ties:
         if tie.kind == "shares":  # The whole has no variance for one part to copy.
             units[[*tie.features]] = units.max() + 1 + np.arange(len(tie.features))
     # Counting has asked for two features already, so a counted factor is less suspect.
-    copied = 0.5 if trial.refits is None else 1.0
+    copied = 0.5 if tested_with.refits is None else 1.0
     return np.array([_copy_share(one, units, copied) for one in profiles])
 
 
@@ -136,11 +138,11 @@ def _copy_share(profile: Profile, units: IntArray, copied: float) -> FloatArray:
     return shares[leading] * part.clip(max=1)
 
 
-def _refitted(scores: FloatArray, trial: Trial) -> FloatArray:
+def _refitted(scores: FloatArray, tested_with: EvidenceInputs) -> FloatArray:
     """Per latent, the mean over the refits of its best correlation with one of their factors."""
-    if trial.refits is None:
+    if tested_with.refits is None:
         return np.ones(scores.shape[1])
-    index, refits = trial.refits
+    index, refits = tested_with.refits
     closeness = (np.abs(row_correlations(scores[index].T, one.T)) for one in refits)
     return np.mean([np.nan_to_num(one).max(axis=1) for one in closeness], axis=0)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.analysis.consensus import Consensus, Unaligned, agreement, align
-from pythae_bf.analysis.evidence import Findings, Trial, gather
+from pythae_bf.analysis.evidence import EvidenceInputs, Findings, gather
 from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.analysis.profile import Profile
 from pythae_bf.analysis.verdict import NULL_RULE, TRUSTED, verdict
@@ -137,11 +137,11 @@ def find_factors(
     codes: Sequence[FloatArray],
     rule: InformativeRule,
     aligner: Aligner,
-    trial: Trial | None,
+    tested_with: EvidenceInputs | None,
 ) -> FactorSet:
     """The first three arguments have an item per seed, with latents in that seed's own order.
 
-    Without a `trial`, no latent is tested.
+    Without `tested_with`, no latent is tested.
     """
     seeds = [
         Unaligned(matrix, scores, rule.select(p.kl, p.explained), p.explained)
@@ -155,7 +155,7 @@ def find_factors(
 
     consensus = align(seeds, aligner)
     own, stack = aligned(consensus)
-    findings = gather(consensus, own, stack, codes[consensus.reference], trial)
+    findings = gather(consensus, own, stack, codes[consensus.reference], tested_with)
     presentation = _by_importance(own, [verdict(evidence) for evidence in findings.evidence])
     consensus = consensus.then(presentation)
     words = rule.describe(all(profile.kl is not None for profile in profiles))
@@ -163,8 +163,8 @@ def find_factors(
         consensus,
         *aligned(consensus),
         findings.reordered(presentation.order),
-        _permutation_null(trial.nulls if trial else []),
-        words + (f", and {NULL_RULE}" if trial else ""),
+        _permutation_null(tested_with.nulls if tested_with else []),
+        words + (f", and {NULL_RULE}" if tested_with else ""),
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from pythae_bf._utils.messages import quoted
 from pythae_bf._utils.ranks import ranked
 from pythae_bf.api import FloatArray, Rows, row_correlations
+from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 
-_FEWEST_FEATURES = 30
 _JUDGED_CELLS, _FEWEST_ROWS = 2_000_000, 200
 _ZERO_SHARE = 0.2
 # A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
@@ -71,13 +71,12 @@ def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
     Deep counts have few zeros, and their mean shows it.
     """
     columns, features = rows.columns, len(rows.features)
-    if columns is None or features < _FEWEST_FEATURES:
+    if columns is None or features < COUNT_MATRIX_COLUMNS:
         return []
     if sum(kind in ("binary", "ordinal") for kind in columns.recognised) * 2 > features:
         return []  # the lowest answer of a scale is no zero count
     x, found = rows.flat(), []
-    values = x * np.array(columns.scale, "f") + np.array(columns.center, "f")
-    np.expm1(values, out=values, where=np.array(columns.logged))
+    values = columns.to_units(x)
     whole = bool((np.abs(values - np.rint(values)) < 1e-3 * (1 + values)).all())
     counts = whole and (all(columns.logged) or columns.recognised.count("count") * 2 > features)
     advice = _RAW_DEPTH if counts and not any(columns.logged) else _DEPTH

@@ -14,7 +14,7 @@ from pythae_bf import registry
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.annotations import annotation_effects
 from pythae_bf.analysis.diagnostics import diagnose
-from pythae_bf.analysis.evidence import Trial
+from pythae_bf.analysis.evidence import EvidenceInputs
 from pythae_bf.analysis.factors import FactorSet, find_factors
 from pythae_bf.analysis.row_sample import row_sample
 from pythae_bf.analysis.views import compute_views
@@ -63,7 +63,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     tasks.insert(0, Task("counting", partial(count_levels, models[0])))
     counted, *measured = workers.map(tasks, "Measuring", brief=is_small(prepared.rows))
     seeds = measured[:count]
-    trial = _trial(inputs, measured, counted)
+    tested_with = _evidence_inputs(inputs, measured, counted)
     aligned_on, matrices = _aligning_matrices(seeds)
     factors = find_factors(
         [seed.profile for seed in seeds],
@@ -71,7 +71,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         [seed.codes.mean for seed in seeds],
         config.settings.informative,
         config.aligner,
-        trial,
+        tested_with,
     )
 
     chosen, alignments = factors.consensus.reference, factors.consensus.alignments
@@ -108,7 +108,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     results = Results(
         features=list(prepared.schema.features),
         **found | levels,
-        null_test=trial and _null_test(prepared, trial, factors),
+        null_test=tested_with and _null_test(prepared, tested_with, factors),
         aligned_on=aligned_on if aligned_on in merged.results else None,
         resampled=None if config.settings.resample == "none" else config.settings.resample,
         evaluators=merged.results,
@@ -158,9 +158,9 @@ def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, l
     return label, [seed.outcomes[label].evaluation.matrix for seed in seeds]
 
 
-def _trial(
+def _evidence_inputs(
     inputs: EvaluationInputs, measured: Sequence[SeedMeasurements], counted: Counted | None
-) -> Trial | None:
+) -> EvidenceInputs | None:
     """None for a table whose study asked for no null."""
     prepared, (rows, held_out) = inputs.prepared, inputs.seeds[0].rows()
     if inputs.trained_here and not inputs.nulls and not rows.is_image:
@@ -169,7 +169,7 @@ def _trial(
     if unseen and (dependence := prepared.rows.dependence) is not None:
         trains = prepared.split == "train"
         unseen = not np.isin(dependence.groups[~trains], dependence.groups[trains]).any()
-    return Trial(
+    return EvidenceInputs(
         rows,
         held_out if unseen else None,
         measured[0].conditional_decoder,
@@ -189,14 +189,14 @@ def _noticed(config: EvaluationConfig, prepared: Prepared) -> list[str]:
     ]
 
 
-def _null_test(prepared: Prepared, trial: Trial, factors: FactorSet) -> NullTest:
+def _null_test(prepared: Prepared, tested_with: EvidenceInputs, factors: FactorSet) -> NullTest:
     dependence = prepared.rows.dependence
     return NullTest(
         dependence="independent" if dependence is None else dependence.kind,
         reason=prepared.dataset.dependence_reason,
         ties=len(prepared.rows.ties),
         held_out_rows=factors.findings.held_out_rows,
-        refitted=trial.refits is not None,
+        refitted=tested_with.refits is not None,
     )
 
 

@@ -107,7 +107,9 @@ def evaluate(
         The config's ``data`` section.
     config, overrides, exclude, evaluators, default_evaluators, aligner, informative : optional
         As in `run`, with its defaults, or with the settings of the run folder that is evaluated.
-    plugins, jobs, threads, stack, device, scheduler, **options : optional
+    stack : int, default=None
+        Has no effect, since nothing is trained.
+    plugins, jobs, threads, device, scheduler, **options : optional
         As in `run`, but live models are by default evaluated in this process.
 
     Returns

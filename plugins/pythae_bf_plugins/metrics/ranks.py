@@ -51,6 +51,7 @@ class Mcc(Evaluator):
     name = "mcc"
     title = "Mean correlation coefficient (MCC)"
     needs = ("factors",)
+    signed_tables = ()
 
     def evaluate(self, seed: Seed) -> Evaluation:
         truth = GroundTruth.of(seed.rows)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pythae_bf.api import FloatArray
+from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import dense_columns
@@ -13,7 +14,6 @@ _MOST_ANSWERS = 11
 """As on a scale from 0 to 10."""
 _FEWEST_ROWS = 30
 _SAMPLED_CELLS, _FEWEST_SAMPLED = 500_000, 300
-_MATRIX_COLUMNS = 30
 _DISTINCT_MAXIMA = 8
 _CEILING_SHARE = 0.2
 _LEAST_SKEW = 0.5
@@ -84,7 +84,7 @@ def recognise_types(sample: FloatArray) -> list[str]:
     spread = (_skewness(cells) > _LEAST_SKEW) & (np.nanvar(sample[:, natural], axis=0) > 0.8 * mean)
     maxima = high[natural]
     if (
-        len(natural) >= _MATRIX_COLUMNS
+        len(natural) >= COUNT_MATRIX_COLUMNS
         and spread.mean() > 0.5
         and len(np.unique(maxima)) >= _DISTINCT_MAXIMA
         and (maxima == maxima.max()).mean() < _CEILING_SHARE

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from pythae_bf.api import FloatArray, IntArray
+from pythae_bf.data.columns.outliers import CLIP
 from pythae_bf.models.additive_vae.working_table import CURVE_EVIDENCE, WorkingTable
 from pythae_bf.models.factor_analysis.dependent_rows import generalised_slopes
-from pythae_bf.models.factor_analysis.extraction import CLIP
 from pythae_bf.nn.additive import CURVES, AdditiveDecoder
 
 Slopes = Callable[[Tensor], tuple[Tensor, Tensor]]

@@ -102,9 +102,7 @@ def _normalise(x: FloatArray, seen: BoolArray, rows: Rows, counts: IntArray, bas
     blocks = [counts[part] for part in column_blocks(len(x), len(counts))]
     total, usual = np.zeros((2, len(x)))
     for own in blocks:
-        columns = rows.columns.take(own.tolist())
-        values = x[:, own] * columns.scale + columns.center
-        np.expm1(values, out=values, where=np.array(columns.logged))
+        values = rows.columns.take(own.tolist()).to_units(x[:, own])
         x[:, own] = values = values.clip(0) * seen[:, own]
         total += values.sum(axis=1)
         usual += seen[:, own] @ (values.sum(axis=0) / seen[:, own].sum(axis=0).clip(1))

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray
+from pythae_bf.data.columns.outliers import CLIP
 from pythae_bf.data.structure.dependence import repeats_by_chance, row_codes
 from pythae_bf.models.factor_analysis.criteria import Criteria
 from pythae_bf.models.factor_analysis.curves import Group, join_curves
 from pythae_bf.models.factor_analysis.dependent_rows import extract_dependent
-from pythae_bf.models.factor_analysis.extraction import CLIP, Extraction, extract, standardised
+from pythae_bf.models.factor_analysis.extraction import Extraction, extract, standardised
 from pythae_bf.models.factor_analysis.gaps import completed
 from pythae_bf.models.factor_analysis.products import without_products
 from pythae_bf.models.factor_analysis.rotation import Axes, rotate

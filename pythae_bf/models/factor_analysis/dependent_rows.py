@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pythae_bf.api import Dependence, FloatArray
+from pythae_bf.data.columns.outliers import CLIP
 from pythae_bf.data.structure.spectrum import Spectrum, interpolated
-from pythae_bf.models.factor_analysis.extraction import CLIP, Extraction, standardised
+from pythae_bf.models.factor_analysis.extraction import Extraction, standardised
 
 _FEWEST_ROWS = 4
 _ROUNDS = 3

@@ -20,9 +20,7 @@ _WELL_ABOVE = 1.5
 # Up to this size an eigenproblem is solved outright, and beyond it by subspace iteration.
 _EXACT_SIZE = 300
 _MOST_PAIRED_FEATURES = 3000
-LEAST_NOISE = 0.02
-CLIP = 3.0
-"""Cells are winsorised at so many standard deviations, or a few could pass for a factor."""
+LEAST_UNIQUENESS = 0.02
 # The shifted gamma law by which Chiani (2014) approximates Tracy and Widom's.
 _GAMMA_SHAPE, _GAMMA_SCALE, _GAMMA_SHIFT = 46.446, 0.186054, -9.84801
 _ITEM_ROUNDS, _AXES_ROUNDS, _MOST_ITEMS = 3, 30, 1000
@@ -113,7 +111,8 @@ def _principal_axes(correlations: FloatArray, start: Extraction) -> Extraction:
         reduced = correlations - np.diag(noise)
         values, vectors = linalg.eigh(reduced, subset_by_index=[size - start.count, size - 1])
         loadings = (vectors * np.sqrt(values.clip(0)))[:, ::-1]
-        before, noise = noise, (correlations.diagonal() - (loadings**2).sum(1)).clip(LEAST_NOISE)
+        before = noise
+        noise = (correlations.diagonal() - (loadings**2).sum(1)).clip(LEAST_UNIQUENESS)
         if np.abs(noise - before).max() < 0.002:
             break
     return replace(start, loadings=loadings, noise=noise)
@@ -145,7 +144,7 @@ def _extract(
         above = int(np.argmin(np.append(values > threshold, False)))
         before, fitted = fitted, min(most, above if count is None else width)
         loadings = vectors * np.sqrt(noise)[:, None] * np.sqrt(1 - 1 / values.clip(1))
-        left = (variance - (loadings[:, :fitted] ** 2).sum(axis=1)).clip(LEAST_NOISE)
+        left = (variance - (loadings[:, :fitted] ** 2).sum(axis=1)).clip(LEAST_UNIQUENESS)
         change, noise = np.abs(np.log(left / noise)).mean(), left
         if fitted == before and change < 0.005:
             break

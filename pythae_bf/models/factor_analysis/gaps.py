@@ -10,7 +10,7 @@ from scipy import linalg
 
 from pythae_bf.api import BoolArray, FloatArray
 from pythae_bf.models.factor_analysis.extraction import (
-    LEAST_NOISE,
+    LEAST_UNIQUENESS,
     most_directions,
     tracy_widom_threshold,
 )
@@ -34,7 +34,7 @@ def completed(x: FloatArray, rng: np.random.Generator) -> FloatArray:
     x = np.nan_to_num(x)
     loadings = pairwise_loadings(x, seen, rng)
     variance = (x**2).sum(axis=0) / seen.sum(axis=0).clip(1)
-    noise = (variance - (loadings**2).sum(axis=1)).clip(LEAST_NOISE)
+    noise = (variance - (loadings**2).sum(axis=1)).clip(LEAST_UNIQUENESS)
     rows, count = np.flatnonzero(~seen.all(axis=1)), loadings.shape[1]
 
     weights = seen[rows] / noise
@@ -79,7 +79,8 @@ def pairwise_loadings(x: FloatArray, seen: BoolArray, rng: np.random.Generator) 
             values, subspace = values[::-1], subspace @ turn[:, ::-1]
             loadings = (subspace * np.sqrt(noise[:, None] * (values - 1).clip(0)))[:, :count]
             # A column's gaps are noise on this scale.
-            before, noise = noise, (1 - (loadings**2).sum(axis=1)).clip(1 - share + LEAST_NOISE)
+            before = noise
+            noise = (1 - (loadings**2).sum(axis=1)).clip(1 - share + LEAST_UNIQUENESS)
             if step > 2 and np.abs(noise - before).max() < _TOLERANCE:
                 break
         taken, spare = np.arange(count, width), values[count:]

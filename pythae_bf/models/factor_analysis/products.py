@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pythae_bf.api import FloatArray
-from pythae_bf.models.factor_analysis.extraction import CLIP, standardised
+from pythae_bf.data.columns.outliers import CLIP
+from pythae_bf.models.factor_analysis.extraction import standardised
 
 # The factors among which products are looked for.
 _MOST_FACTORS = 20
