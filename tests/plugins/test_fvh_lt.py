@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pythae_bf.api import Condition, Rows, Skipped, UserError
 from pythae_bf_plugins.fvh_lt import FvhLt
 from pythae_bf_plugins.fvh_lt.quadrature import gauss
+from pythae_bf_plugins.fvh_lt.random_rules import random_rule
 from tests.plugins.toys import Toy, codes_of, relu_decoder, seed_of
 
 RANGES = ["fixed", "mean", "posterior_sd"]
@@ -55,6 +56,29 @@ def test_gauss_rule_has_the_moments_of_the_grid(count, steps):
         assert rule.weights @ rule.nodes**power == pytest.approx(np.mean(points**power), abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("order", "panels", "steps"),
+    [(3, 1, 10), (8, 1, 50), (5, 1, 1000), (16, 1, 1000), (7, 3, 1000)],
+)
+def test_each_draw_of_a_random_rule_has_the_low_moments_of_the_grid(order, panels, steps):
+    nodes, weights = random_rule(order, panels, steps).at(np.linspace(0, 1, 101, endpoint=False))
+    assert len(nodes) == order * panels and weights.min() > 0
+    for power in range(order):
+        expected = np.mean(np.linspace(-1, 1, steps) ** power)
+        np.testing.assert_allclose((weights * nodes**power).sum(axis=0), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("order", "panels", "steps"), [(3, 1, 10), (6, 1, 100), (7, 3, 200)])
+def test_a_random_rule_gives_every_point_of_the_grid_the_same_weight_on_average(
+    order, panels, steps
+):
+    draws = 50_000
+    nodes, weights = random_rule(order, panels, steps).at((np.arange(draws) + 0.5) / draws)
+    points = np.rint((nodes + 1) / 2 * (steps - 1)).astype(int)
+    shares = np.bincount(points.ravel(), weights.ravel()) / draws
+    np.testing.assert_allclose(shares, np.full(steps, 1 / steps), rtol=2e-3)
+
+
 @pytest.mark.parametrize("steps", [2, 3, 7, 1000])
 @pytest.mark.parametrize("kind", RANGES)
 def test_linear_decoder_gives_the_closed_form(kind, steps):
@@ -97,6 +121,45 @@ def test_hidden_covariance_equals_decoding_every_feature():
         return FvhLt(steps=30, exact=True).evaluate(seed).matrix
 
     assert error(matrix(split=True), matrix(split=False)) < 1e-5
+
+
+@pytest.mark.parametrize("steps", [100, 1000])
+def test_a_kink_that_all_rows_share_averages_out_so_more_rows_take_fewer_nodes(steps):
+    def run(n):
+        return FvhLt(steps=steps).evaluate(toy_seed(lambda z: (z - 0.3).abs(), (1,), n, latents=1))
+
+    few, many = run(150), run(20_000)
+    expected = np.abs(np.linspace(-2, 2, steps) - 0.3).var(ddof=1)
+    for found in few, many:
+        assert error(found.matrix, expected) <= found.details["error"] + 1e-6 <= 1e-3
+    assert many.details["mean_nodes"] < few.details["mean_nodes"]
+
+
+def test_rows_that_are_sorted_from_smooth_to_rough_are_within_the_tolerance():
+    seed = toy_seed(lambda z: z[:, :1] + torch.sin(z[:, :1] * z[:, 1:].relu()), (1,), 400, 2)
+    seed.codes.mean[:, 1] = np.linspace(-9, 9, 400)
+    found = FvhLt(steps=200).evaluate(seed)
+    assert error(found.matrix, algorithm_1(seed, "fixed", 2, 200)) < 1e-3
+
+
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_rough_row_that_makes_a_whole_entry_is_within_the_tolerance(row):
+    def decoder(z):
+        return torch.sin(3 * z[:, :1]) * torch.relu(z[:, 1:] - 20)
+
+    seed = toy_seed(decoder, (1,), 600, latents=2)
+    seed.codes.mean[row, 1] = 30
+    found = FvhLt(steps=200).evaluate(seed)
+    assert error(found.matrix, algorithm_1(seed, "fixed", 2, 200)) < 1e-3
+
+
+@pytest.mark.parametrize("tolerance", [1e-2, 1e-3, 1e-5])
+def test_truncating_the_hidden_covariance_of_a_wide_table_stays_within_the_stated_error(tolerance):
+    seed = toy_seed(relu_decoder(2, 2100, width=96), (2100,), n=60, latents=2, split=True)
+    seed.model.decoder[-1].weight[::7] = 0
+    found = FvhLt(steps=40, tolerance=tolerance).evaluate(seed)
+    assert error(found.matrix, algorithm_1(seed, "fixed", 2, 40)) < found.details["error"] + 1e-6
+    assert found.details["error"] <= tolerance and not found.matrix[:, ::7].any()
 
 
 def test_a_tighter_tolerance_takes_more_nodes_and_is_met():

@@ -1,80 +1,96 @@
-"""Choosing, for each traversal, the fewest nodes that meet a tolerance."""
+"""The matrix to within a tolerance, which all sweeps measure against one largest entry."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from pythae_bf.api import FloatArray, IntArray
-from pythae_bf_plugins.fvh_lt.quadrature import Rule, gauss, grid
-from pythae_bf_plugins.fvh_lt.traversal import Sweep, Traverser
+from pythae_bf.api import FloatArray
+from pythae_bf_plugins.fvh_lt.pilot import FEWEST_NODES, Pilot
+from pythae_bf_plugins.fvh_lt.quadrature import gauss
+from pythae_bf_plugins.fvh_lt.traversal import Sweep, Traversal, Traverser
 
-# Node counts to try, under the count of the finer rule that they are checked against.
-_NODE_COUNTS = {32: (4, 6, 8, 10, 12), 64: (16, 20, 24), 128: (32, 48), 512: (64, 96, 128, 192)}
-FEWEST_NODES = min(map(min, _NODE_COUNTS.values()))
-# The error is an estimate, so it has to come in under the tolerance with room to spare.
-_MARGIN = 0.8
+# The errors are estimates, so they have to come in under the tolerance with room to spare.
+_QUADRATURE_MARGIN = 0.8
+_TOTAL_MARGIN = 0.92
 _WATCHED_FEATURES = 128
-# The more features are watched, the less likely it is that all their errors cancel by luck.
+_SCOUTED_ROWS = 4
+# The more features are watched, the less likely it is that all their errors are small by luck.
 _SAMPLE_ROWS_NARROW = 128
 _SAMPLE_ROWS_WIDE = 32
-
-
-def choose_rules(
-    traverser: Traverser, sweeps: Sequence[Sweep], steps: int, tolerance: float
-) -> list[Rule]:
-    """A rule for each sweep, tried on the first few rows. Sweeps share one largest entry."""
-    pilots = [_Pilot.of(traverser, sweep, steps) for sweep in sweeps]
-    references = [pilot.variances(min(_NODE_COUNTS)) for pilot in pilots]
-    peak = max((float(own.mean(axis=0).max()) for own in references), default=0.0) or 1.0
-    return [
-        pilot.refine(reference, peak, tolerance)
-        for pilot, reference in zip(pilots, references, strict=True)
-    ]
+# A sweep that comes out this many times as large as in its pilot is led by rows that it lacked.
+_SURPRISE = 2
 
 
 @dataclass(frozen=True)
-class _Pilot:
-    """One sweep on a sample of rows. `unseen` is the share of all rows that the sample lacks."""
+class Estimate:
+    """A matrix of (sweeps, features). Its `error` is a share of its largest entry."""
 
-    sample: Traverser
-    unseen: float
-    sweep: Sweep
-    steps: int
-    features: IntArray
+    matrix: FloatArray
+    mean_nodes: float
+    error: float
 
-    @classmethod
-    def of(cls, traverser: Traverser, sweep: Sweep, steps: int) -> "_Pilot":
-        if traverser.n_features <= _WATCHED_FEATURES:
-            sample, features = traverser.first(_SAMPLE_ROWS_NARROW), np.arange(traverser.n_features)
-        else:
-            # The features that move most also err most.
-            rough = traverser.first(4).variance(sweep, gauss(4, steps))
-            sample = traverser.first(_SAMPLE_ROWS_WIDE)
-            features = np.argsort(rough)[-_WATCHED_FEATURES:]
-        return cls(sample, 1 - len(sample.starts) / len(traverser.starts), sweep, steps, features)
 
-    def variances(self, count: int) -> FloatArray:
-        return self.sample.variance_by_row(self.sweep, gauss(count, self.steps), self.features)
+def estimate_within(
+    tolerance: float,
+    traverser: Traverser,
+    sweeps: Sequence[Sweep],
+    steps: int,
+    rng: np.random.Generator,
+) -> Estimate:
+    """The variances along each sweep, to within `tolerance` of the largest of them all."""
+    pilots = _pilots(traverser, sweeps, steps, rng)
+    matrix, errors = np.zeros((len(sweeps), traverser.n_features)), np.zeros(len(sweeps))
+    peak = max((pilot.peak for pilot in pilots.values()), default=0.0)
+    unsettled = [*pilots]
+    while unsettled:
+        found = _measure(traverser, [pilots[k] for k in unsettled], tolerance * peak)
+        matrix[unsettled], errors[unsettled] = found
+        peak = float(matrix.max())
+        # The pilots' largest entry may have been too large, and so the error that they allowed.
+        unsettled = [k for k in pilots if errors[k] > tolerance * peak]
+        for k, pilot in pilots.items():
+            missed = matrix[k].max() - _SURPRISE * pilot.peak > tolerance * peak
+            if missed and not pilot.has_all_rows and len(pilot.trial.rule) < steps:
+                pilots[k] = pilot.on_all_rows(matrix[k])
+                unsettled = sorted({*unsettled, k})
+    ignored = min(FEWEST_NODES, steps)  # exact for an output that stands still
+    nodes = [len(pilots[k].trial.rule) if k in pilots else ignored for k in range(len(sweeps))]
+    return Estimate(matrix, float(np.mean(nodes)), float(errors.max()) / (peak or 1.0))
 
-    def refine(self, reference: FloatArray, peak: float, tolerance: float) -> Rule:
-        """The rule with the fewest nodes that is good enough, or else the grid."""
-        roughness = 0.0
-        for finer, counts in _NODE_COUNTS.items():
-            if counts[0] >= self.steps:
-                break
-            if finer > min(_NODE_COUNTS):
-                reference = self.variances(finer)
-            for count in counts:
-                gap = self._largest_mean(self.variances(count) - reference) / peak
-                # The reference errs too. At a kink, errors fall with the square of the count.
-                roughness = max(roughness / 2, gap * count**2)
-                error = gap + (roughness / finer**2 if finer < self.steps else 0)
-                if error <= _MARGIN * tolerance:
-                    return replace(gauss(count, self.steps), error=error)
-        return grid(self.steps)
 
-    def _largest_mean(self, errors: FloatArray) -> float:
-        """Over features, the largest mean error of the sample plus its standard error."""
-        sampling = errors.std(axis=0) * np.sqrt(self.unseen / len(errors))
-        return float((np.abs(errors.mean(axis=0)) + sampling).max())
+def _pilots(
+    traverser: Traverser, sweeps: Sequence[Sweep], steps: int, rng: np.random.Generator
+) -> dict[int, Pilot]:
+    """A pilot for each sweep that the decoder reads, on one random sample of the rows."""
+    narrow = traverser.n_features <= _WATCHED_FEATURES
+    size = _SAMPLE_ROWS_NARROW if narrow else _SAMPLE_ROWS_WIDE
+    sample = rng.choice(len(traverser.starts), min(size, len(traverser.starts)), replace=False)
+    # With a generator each, no sweep's result depends on which of the others are skipped.
+    generators = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(sweeps))]
+    read = [k for k, sweep in enumerate(sweeps) if not traverser.ignores(sweep)]
+    # The features that move most also err most.
+    rough, scouted = gauss(FEWEST_NODES, steps), sample[:_SCOUTED_ROWS]
+    scouts = [Traversal.fixed(sweeps[k], rough, scouted) for k in read]
+    return {
+        k: Pilot(traverser, sweeps[k], steps, sample, features, generators[k])
+        for k, features in zip(read, traverser.most_moved(scouts, _WATCHED_FEATURES), strict=True)
+    }
+
+
+def _measure(
+    traverser: Traverser, pilots: Sequence[Pilot], allowed: float
+) -> tuple[FloatArray, FloatArray]:
+    """The pilots' rows of the matrix, and their errors.
+
+    What quadrature leaves of `allowed` goes to truncation. The two are independent, so their
+    squares add.
+    """
+    for pilot in pilots:
+        pilot.refine(_QUADRATURE_MARGIN * allowed)
+    quadrature = np.array([pilot.trial.error for pilot in pilots])
+    left = np.sqrt((_TOTAL_MARGIN * allowed) ** 2 - quadrature**2)
+    known, shares, traversals = zip(*(pilot.remainder() for pilot in pilots), strict=True)
+    rest, truncation = traverser.variances_within(traversals, left.tolist())
+    matrix = [own + share * row for own, share, row in zip(known, shares, rest, strict=True)]
+    return np.array(matrix), np.hypot(quadrature, truncation)

@@ -16,10 +16,10 @@ from pythae_bf.api import (
     Skipped,
     UserError,
 )
-from pythae_bf_plugins.fvh_lt.accuracy import FEWEST_NODES, choose_rules
+from pythae_bf_plugins.fvh_lt.accuracy import Estimate, estimate_within
 from pythae_bf_plugins.fvh_lt.monte_carlo import sampled_matrix
-from pythae_bf_plugins.fvh_lt.quadrature import Rule, gauss, grid
-from pythae_bf_plugins.fvh_lt.traversal import Levels, Sweep, Traverser
+from pythae_bf_plugins.fvh_lt.quadrature import grid
+from pythae_bf_plugins.fvh_lt.traversal import Levels, Sweep, Traversal, Traverser
 from pythae_bf_plugins.sampling import row_count
 
 _WIDE = 500
@@ -35,7 +35,7 @@ class FvhLt(Evaluator):
     with the other latents held at one draw from a row's posterior, averaged over rows.
 
     The matrix is (latents, features). This is Algorithm 1 of Lang, Rahman and Liu
-    (arXiv:2603.11242), with Gaussian quadrature in place of decoding every point.
+    (arXiv:2603.11242), with randomised quadrature in place of decoding every point.
     """
 
     name = "fvh_lt"
@@ -72,17 +72,18 @@ class FvhLt(Evaluator):
             matrix, details = sampled_matrix(traverser, sweeps, self.steps, seed.rng)
             self._require_finite(matrix)
         else:
-            matrix, rules = self._measure(traverser, sweeps)
+            found = self._measure(traverser, sweeps, seed.rng)
+            matrix = found.matrix
             details = {
                 "rows": count,
-                "mean_nodes": float(np.mean([len(rule) for rule in rules])),
+                "mean_nodes": found.mean_nodes,
                 "tolerance": 0.0 if self.exact else self._tolerance(rows.is_image),
-                "error": max(rule.error for rule in rules),
+                "error": found.error,
             }
         return Evaluation(
             matrix=matrix,
             condition_rows={
-                condition.name: self._condition_row(traverser, rows, condition)
+                condition.name: self._condition_row(traverser, rows, condition, seed.rng)
                 for condition in rows.condition_layout
                 if seed.model.conditional_decoder
             },
@@ -106,20 +107,18 @@ class FvhLt(Evaluator):
         centres, widths = (np.broadcast_to(a, shape).T for a in (centre, self.half_width * unit))
         return [Sweep(k, centres[k], widths[k]) for k in range(shape[1])]
 
-    def _measure(self, traverser: Traverser, sweeps: list[Sweep]) -> tuple[FloatArray, list[Rule]]:
+    def _measure(
+        self, traverser: Traverser, sweeps: list[Sweep], rng: np.random.Generator
+    ) -> Estimate:
         if self.exact:
-            rules = dict.fromkeys(range(len(sweeps)), grid(self.steps))
+            rule, rows = grid(self.steps), np.arange(len(traverser.starts))
+            matrix = traverser.variances([Traversal.fixed(sweep, rule, rows) for sweep in sweeps])
+            found = Estimate(matrix, float(self.steps), 0.0)
         else:
-            read = [k for k, s in enumerate(sweeps) if not traverser.ignores(s)]
             tolerance = self._tolerance(traverser.is_image)
-            chosen = choose_rules(traverser, [sweeps[k] for k in read], self.steps, tolerance)
-            rules = dict(zip(read, chosen, strict=True))
-        matrix = np.zeros((len(sweeps), traverser.n_features))
-        for k, rule in rules.items():
-            matrix[k] = traverser.variance(sweeps[k], rule)
-        self._require_finite(matrix)
-        fewest = gauss(FEWEST_NODES, self.steps)  # exact for an output that stands still
-        return matrix, [rules.get(k, fewest) for k in range(len(sweeps))]
+            found = estimate_within(tolerance, traverser, sweeps, self.steps, rng)
+        self._require_finite(found.matrix)
+        return found
 
     def _require_finite(self, matrix: FloatArray) -> None:
         if not np.isfinite(matrix).all():
@@ -128,17 +127,22 @@ class FvhLt(Evaluator):
                 f"training converged, or lower half_width from {self.half_width:g}."
             )
 
-    def _condition_row(self, traverser: Traverser, rows: Rows, condition: Condition) -> FloatArray:
+    def _condition_row(
+        self, traverser: Traverser, rows: Rows, condition: Condition, rng: np.random.Generator
+    ) -> FloatArray:
         """The variances as a condition runs over its observed range, or through its levels."""
         assert rows.conditions is not None  # there is a layout
         columns = tuple(traverser.model.latent_dim + column for column in condition.columns)
         if condition.levels is not None:
             if len(columns) < 2:
                 return np.zeros(traverser.n_features)
-            return traverser.variance(Levels(columns), grid(len(columns)))
+            every = np.arange(len(traverser.starts))
+            traversal = Traversal.fixed(Levels(columns), grid(len(columns)), every)
+            return traverser.variances([traversal])[0]
         observed = rows.conditions[:, condition.columns[0]]
         half = np.full(len(traverser.starts), np.ptp(observed) / 2)
-        return self._measure(traverser, [Sweep(columns[0], observed.min() + half, half)])[0][0]
+        sweep = Sweep(columns[0], observed.min() + half, half)
+        return self._measure(traverser, [sweep], rng).matrix[0]
 
 
 def _starts(seed: Seed, count: int) -> FloatArray:

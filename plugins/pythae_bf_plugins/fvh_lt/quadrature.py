@@ -1,6 +1,7 @@
 """Quadrature rules: where along a traversal to decode, and how much each point counts."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,11 +15,13 @@ class Rule:
     nodes: FloatArray
     weights: FloatArray
     steps: int
-    error: float = 0.0
-    """An estimate of its error, as a share of the matrix's largest entry."""
 
     def __len__(self) -> int:
         return len(self.nodes)
+
+    def at(self, quantiles: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The nodes and the weights, each (nodes, 1), since all rows share them."""
+        return self.nodes[:, None], self.weights[:, None]
 
 
 def grid(steps: int) -> Rule:
@@ -26,6 +29,7 @@ def grid(steps: int) -> Rule:
     return Rule(np.linspace(-1, 1, steps), np.full(steps, 1 / steps), steps)
 
 
+@lru_cache(maxsize=64)
 def gauss(count: int, steps: int) -> Rule:
     """The `count` nodes whose mean equals the grid's for any polynomial of degree below 2 `count`.
 
