@@ -171,7 +171,7 @@ class AdditiveDecoder(BaseDecoder):
 
     def prior_cholesky(self, size: int | None = None) -> Tensor:
         """The Cholesky factor of the prior's correlations: of `size` latents, or of those used."""
-        links = self.links
+        links: Tensor = self.links
         if size is not None:
             links = functional.pad(links, (0, size - self.used) * 2)
         root = links.tril(-1) + torch.eye(links.shape[0], device=links.device)

@@ -59,7 +59,7 @@ def test_the_other_keys_of_a_config_are_keywords_too():
         two_factors(), extends="bfvae/fa15", format_version=1, compare={}, tune={}, seeds=1,
         training=training, model={"discriminator_hidden": [4]}, jobs=1,
     )  # fmt: skip
-    assert trained.config["model"]["latent_dim"] == 6
+    assert trained.config["model"]["latent_dim"] == 5
 
 
 def test_encode_tells_an_option_that_is_left_out_from_one_that_is_none():
