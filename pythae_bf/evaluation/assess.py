@@ -1,8 +1,8 @@
 """From trained models to everything that a study stores. How they were trained does not matter."""
 
 import platform
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
@@ -17,7 +17,7 @@ from pythae_bf.analysis.diagnostics import diagnose
 from pythae_bf.analysis.evidence import EvidenceInputs
 from pythae_bf.analysis.factors import FactorSet, find_factors
 from pythae_bf.analysis.row_sample import row_sample
-from pythae_bf.analysis.views import compute_views
+from pythae_bf.analysis.views import Views, compute_views
 from pythae_bf.api import Codes, FloatArray, Rows
 from pythae_bf.config.resolution import EvaluationConfig, ResolvedConfig
 from pythae_bf.data import Prepared, Schema
@@ -30,7 +30,7 @@ from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers, is_small
 from pythae_bf.models import AdditiveVAE
 from pythae_bf.models.config import takes_likelihoods
-from pythae_bf.results.bundle import Bundle
+from pythae_bf.results.bundle import Bundle, DeferredViews
 from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
 
 _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "scikit-learn")
@@ -51,6 +51,8 @@ class EvaluationInputs:
     masks_missing: bool
     split_known: bool = True
     """Whether the models are known to have trained on the training rows alone."""
+    reported: bool = True
+    """Whether a report is to follow. If not, what only its figures need may be left for later."""
 
 
 def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
@@ -77,8 +79,11 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     chosen, alignments = factors.consensus.reference, factors.consensus.alignments
     codes = [alignment.codes(seed.codes) for alignment, seed in zip(alignments, seeds, strict=True)]
     as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
-    encode = partial(_encode_and_traverse, models[chosen], alignments[chosen], codes[chosen])
-    tasks = [Task("encoding", partial(encode, prepared.rows, prepared.schema, factors.responses))]
+    shown = _Reference(models[chosen], alignments[chosen], codes[chosen], factors.responses)
+    # Deferred views keep the model and the rows in memory, which only a small table can afford.
+    deferred = not inputs.reported and is_small(prepared.rows)
+    schema = None if deferred else prepared.schema
+    tasks = [Task("encoding", partial(shown.encode, prepared.rows, schema))]
     for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True):
         evaluate = partial(evaluate_aligned, m, own, a, evaluators, count, m is models[chosen])
         tasks.append(Task(f"the evaluation of {m.name}", evaluate))
@@ -135,10 +140,11 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     for message in news:
         warn(message)
     warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
+    sample = row_sample(prepared.dataset)
     return Bundle(
         with_psychometrics(results, prepared).model_copy(update={"warnings": warnings}),
         scores.assign(split=prepared.split if _is_split(inputs) else "all"),
-        views | row_sample(prepared.dataset),
+        shown.later(prepared.schema, sample) if deferred else views | sample,
         dict(inputs.histories),
         merged.seed_matrices,
         merged.figures,
@@ -200,19 +206,31 @@ def _null_test(prepared: Prepared, tested_with: EvidenceInputs, factors: FactorS
     )
 
 
-def _encode_and_traverse(
-    trained: TrainedSeed,
-    alignment: Alignment,
-    codes: Codes,
-    all_rows: Rows,
-    schema: Schema,
-    responses: FloatArray,
-) -> tuple[Codes, dict[str, Any]]:
-    """The reference seed's codes of every row, and the views that the report draws."""
-    opened, rows, _ = trained.open()
-    model = AlignedModel(opened, alignment)
-    views = compute_views(model, rows, codes, schema, responses, np.random.default_rng(0))
-    return model.codes(all_rows), dict(views)
+@dataclass(frozen=True)
+class _Reference:
+    """The reference seed, with its `codes` and `responses` in the run's order."""
+
+    trained: TrainedSeed
+    alignment: Alignment
+    codes: Codes
+    responses: FloatArray
+
+    def encode(self, all_rows: Rows, schema: Schema | None) -> tuple[Codes, Views]:
+        """The codes of every row, and with a `schema` the views that the report draws."""
+        opened, rows, _ = self.trained.open()
+        model = AlignedModel(opened, self.alignment)
+        views = {} if schema is None else self._views(model, rows, schema)()
+        return model.codes(all_rows), views
+
+    def later(self, schema: Schema, others: Views) -> DeferredViews:
+        """The views of the model as it is now, whatever becomes of it or of its folder."""
+        opened, rows, _ = replace(self.trained, device="cpu").open()
+        compute = self._views(AlignedModel(opened, self.alignment), rows, schema)
+        return DeferredViews(lambda: compute() | others)
+
+    def _views(self, model: AlignedModel, rows: Rows, schema: Schema) -> Callable[[], Views]:
+        rng = np.random.default_rng(0)
+        return partial(compute_views, model, rows, self.codes, schema, self.responses, rng)
 
 
 def _is_split(inputs: EvaluationInputs) -> bool:
@@ -269,5 +287,5 @@ def _origins(config: EvaluationConfig, adapters: Sequence[str]) -> dict[str, str
         f"{kind}:{name}": str(registry.entries(kind)[name].origin)
         for kind, names in used.items()
         for name in names
-        if name in registry.entries(kind)
+        if name is not None and name in registry.entries(kind)
     }

@@ -165,6 +165,7 @@ def evaluate_opened(
         model_name=", ".join(dict.fromkeys(type(model).__name__ for model in loaded)),
         trained_here=False,
         split_known=run is not None,
+        reported=out is not None,
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
     )
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}

@@ -219,6 +219,7 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
         model_name=config.spec.name,
         trained_here=True,
         masks_missing=config.masks_missing,
+        reported=until == "reported" and kept is not None,
     )
     with warnings.catch_warnings():
         if until == "scored" or run.contained:  # a sweep gives them itself, with their cells' names

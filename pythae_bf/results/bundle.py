@@ -1,6 +1,8 @@
 """Everything that a study stores, in memory."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -10,6 +12,31 @@ from pythae_bf.api import FloatArray
 from pythae_bf.results.format import Results
 
 
+class DeferredViews(Mapping[str, NDArray[Any]]):
+    """Views that are worked out when one is first asked for. A copy or a pickle is a dict."""
+
+    def __init__(self, compute: Callable[[], dict[str, NDArray[Any]]]) -> None:
+        self._compute = compute
+
+    @cached_property
+    def _views(self) -> dict[str, NDArray[Any]]:
+        views = self._compute()
+        del self._compute  # it holds a model
+        return views
+
+    def __getitem__(self, key: str) -> NDArray[Any]:
+        return self._views[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._views)
+
+    def __len__(self) -> int:
+        return len(self._views)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._views,)
+
+
 @dataclass(frozen=True)
 class Bundle:
     """All that the report is drawn from."""
@@ -17,7 +44,7 @@ class Bundle:
     results: Results
     latents: pd.DataFrame
     """A row per input row, indexed by its identifier: `z1`, `z2`, ... and `split`."""
-    views: dict[str, NDArray[Any]] = field(default_factory=dict)
+    views: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Decoded traversals and example images; `pythae_bf.analysis.views` lists the keys."""
     histories: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Each seed's `history.csv`, by the seed's name."""

@@ -1,4 +1,5 @@
 import copy
+import pickle
 import random
 from functools import partial
 
@@ -9,6 +10,7 @@ from pythae.models import AE, VAE, AEConfig, BetaVAE, BetaVAEConfig, VAEConfig
 
 import pythae_bf as bf
 from pythae_bf.errors import CheckpointError, ConfigError, DataError, FolderError, StudyWarning
+from pythae_bf.evaluation import assess
 from tests.study.tiny import run_tiny, two_factors
 
 pytestmark = pytest.mark.usefixtures("blank_report")
@@ -45,6 +47,22 @@ def test_foreign_models_see_the_data_as_given_unless_told(standardize):
     expected = means[:, seed.order] * seed.signs
     np.testing.assert_allclose(study.latents.iloc[:, :3], expected, rtol=1e-3, atol=1e-4)
     assert set(study.latents["split"]) == {"all"}
+
+
+def test_without_out_the_figures_views_wait_until_asked_for_and_are_the_same(monkeypatch):
+    model, calls, compute = stock(), [], assess.compute_views
+    with torch.no_grad():
+        model.encoder.embedding.weight *= 30  # or no latent has a range to traverse
+    stored = bf.evaluate(model, UNIT, "out", **QUICK).bundle.views
+    monkeypatch.setattr(assess, "compute_views", lambda *of: calls.append(1) or compute(*of))
+    study = bf.evaluate(model, UNIT, **QUICK)
+    assert calls == []
+    for parameter in model.parameters():
+        torch.nn.init.zeros_(parameter)
+    assert "latent0_curves" in stored
+    np.testing.assert_equal(pickle.loads(pickle.dumps(study.bundle)).views, stored)
+    np.testing.assert_equal(dict(study.bundle.views), stored)
+    assert calls == [1]
 
 
 def test_a_model_worse_than_the_column_means_draws_a_warning():
