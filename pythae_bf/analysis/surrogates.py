@@ -7,6 +7,7 @@ unit and share their signs, so their ties are kept too.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -57,14 +58,19 @@ class View:
 
     def surrogate(self, rng: np.random.Generator) -> FloatArray:
         signs = 2 * rng.integers(2, size=(len(self.x), self.units.max() + 1), dtype=np.int8) - 1
-        flipped = self.x * signs[:, self.units]
+        flipped = self.x * signs.take(self.units, axis=1)
         # The data has lost these degrees of freedom, which matters where rows are few.
         flipped -= self.known @ (self.known.T @ flipped)
-        return flipped * (_norms(self.x) / _norms(flipped).clip(1e-12))
+        flipped *= self._lengths / _norms(flipped).clip(1e-12)
+        return flipped
+
+    @cached_property
+    def _lengths(self) -> FloatArray:
+        return _norms(self.x)
 
     def within_units(self, weights: FloatArray) -> FloatArray:
         """For (columns, directions), the part of X'X @ `weights` that stays inside each unit."""
-        product = weights * _norms(self.x)[:, None] ** 2
+        product = weights * self._lengths[:, None] ** 2
         for unit in np.flatnonzero(np.bincount(self.units) > 1):
             own = self.units == unit
             product[own] = self.x[:, own].T @ (self.x[:, own] @ weights[own])

@@ -22,6 +22,8 @@ _LEFT = 0.02
 _ROUNDING_MARGIN, _FILE_PRECISION = 1.5, 1e-3
 _TYPO_SHARE = 0.02
 _MANY_VALUES = 20
+_GLANCE = 100
+"""Rows that are looked at first, since they refute nearly every pair."""
 _LEAST_Z = 4.0
 
 
@@ -94,12 +96,19 @@ def _copy_of(pair: FloatArray) -> int | None:
     # Two running totals rise together, whatever they count.
     if len(a) < FEWEST_ROWS or (is_monotone(a) and is_monotone(b) and a @ b != a @ a):
         return None
+    if _rises_and_falls(a[:_GLANCE], b[:_GLANCE]):
+        return None
     if not any(is_monotone(b[np.lexsort((sign * b, a))]) for sign in (1, -1)):
         return None
     first, second, both = (len(np.unique(cells)) for cells in (a, b, a + 1j * b))
     if min(first, second) >= _MANY_VALUES or both == first > 1:
         return 1
     return 0 if both == second and first > 1 else None
+
+
+def _rises_and_falls(a: FloatArray, b: FloatArray) -> bool:
+    together = np.diff(a) * np.diff(b)
+    return bool((together > 0).any() and (together < 0).any())
 
 
 def _sums(x: FloatArray, free: IntArray) -> Iterator[Tie]:
@@ -115,7 +124,9 @@ def _sums(x: FloatArray, free: IntArray) -> Iterator[Tie]:
         inflation = precision.diagonal()
         partial = np.abs(precision) / np.sqrt(np.outer(inflation, inflation))
         linked = partial > _LEAST_Z / np.sqrt(len(block) - len(free) + _LEAST_Z**2)
-        for place in np.argsort(-inflation, kind="stable")[: (inflation > 2).sum()]:
+        # Without gaps, no few columns leave less of another than all do, which is 1 / inflation.
+        least = 0.9 / _LEFT if whole.all() else 2
+        for place in np.argsort(-inflation, kind="stable")[: (inflation > least).sum()]:
             others = free[linked[place] & (free != free[place])]
             if tie := _sum_of(x, int(free[place]), others):
                 free = free[free != free[place]]
