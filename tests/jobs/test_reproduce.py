@@ -28,21 +28,25 @@ def printed(capsys, table, *arguments, overrides=()):
 def test_each_published_row_has_a_figure_for_each_of_the_papers_models():
     for name, rows in SCRIPT["PUBLISHED"].items():
         models = config_values(f"results/{name}")["compare"]
-        theirs = [label for label in models or () if label != "default"]
-        assert {len(row) for row in rows.values()} == {len(theirs) or 11}  # the wines' features
+        theirs = [label for label in models or ["bfVAE"] if label != "default"]
+        width = 11 if name == "wine_cvae" else len(theirs)  # the wines' features
+        assert {len(row) for row in rows.values()} == {width}
 
 
 def test_a_table_holds_the_comparisons_figures_and_the_papers(tmp_path, capsys, monkeypatch):
-    monkeypatch.delitem(SCRIPT["TABLES"]["2"], "fa100_reduced")
+    place = "--only", "fa15", "--out", tmp_path
     fewer = ["data.options.rows=60", "evaluators.higgins=false", "evaluators.kim_mnih=false"]
-    header, _, *rows = printed(capsys, "2", "--out", tmp_path, overrides=fewer)
+    header, _, *rows = printed(capsys, "2", *place, overrides=fewer)
     stored = pd.read_csv(tmp_path / "fa15/comparison.csv", index_col="model")
-    errors = dict(zip(header, rows[-1], strict=True))
+    drawn, errors = (dict(zip(header, row, strict=True)) for row in rows[-2:])
     assert list(errors) == ["", *stored.index]
-    assert errors["beta-VAE"] == f"{stored.reconstruction_l2['beta-VAE']:.2f} (0.64)"
+    assert errors["beta-VAE"] == f"{stored.reconstruction_l2['beta-VAE']:.2f}"
+    assert drawn["beta-VAE"].endswith(" (0.64)") and "(" not in drawn["default"]
+    # Both are near the length of 15 standardised values, after one epoch.
+    assert float(drawn["beta-VAE"].split()[0]) == pytest.approx(float(errors["beta-VAE"]), rel=0.2)
     assert errors["default"] == f"{stored.reconstruction_l2['default']:.2f}"
     monkeypatch.setattr(bf, "compare", lambda *a, **k: sys.exit("trained again"), raising=False)
-    assert printed(capsys, "2", "--out", tmp_path)[2:] == rows
+    assert printed(capsys, "2", *place)[2:] == rows
 
 
 def test_the_quality_row_is_found_in_a_data_folder(tmp_path, capsys):
