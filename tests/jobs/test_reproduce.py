@@ -1,4 +1,4 @@
-"""The script that regenerates the papers' tables, on far less work."""
+"""The scripts that regenerate the papers' tables, on far less work."""
 
 import runpy
 import sys
@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import pythae_bf as bf
 from pythae_bf.config.layers import config_values
 
 pytestmark = pytest.mark.usefixtures("blank_report")
 
-SCRIPT = runpy.run_path(Path(__file__).resolve().parents[2] / "benchmarks/reproduce.py")
+BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
+SCRIPT = runpy.run_path(BENCHMARKS / "reproduce.py")
 BRIEF = ["seeds=1", "training.num_epochs=1", "network.hidden=[8]", "evaluators.fvh_lt.steps=4"]
 
 
@@ -61,3 +63,25 @@ def test_the_quality_row_is_found_in_a_data_folder(tmp_path, capsys):
 def test_data_that_cannot_be_downloaded_is_asked_for(tmp_path):
     with pytest.raises(bf.UserError, match=r"--data .* HSMM_fpkm"):
         SCRIPT["data_section"]("hsmm_reduced", tmp_path)
+
+
+def test_a_conventions_line_is_the_mean_gap_to_the_paper(tmp_path, capsys, monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    script = runpy.run_path(BENCHMARKS / "conventions.py")
+    script["VARIANTS"]["fa15"] = {"The configs": {}}
+    settings = [word for one in [*BRIEF, "data.options.rows=60"] for word in ("--set", one)]
+    script["main"](["--only", "fa15", "--jobs", "1", "--out", str(tmp_path), *settings])
+    header, _, cells = (line.split(" | ") for line in capsys.readouterr().out.splitlines()[:3])
+    stored = pd.read_csv(tmp_path / "fa15/the-configs/comparison.csv")
+    gap = (stored.reconstruction_l2 - [0.75, 2.13, 0.64, 2.18, 1.70, 2.36]).abs().mean()
+    assert cells[header.index("l2, from the mean")] == f"{gap:.2f}"
+
+
+@pytest.mark.parametrize(
+    ("name", "noisy"), [("EncoderDropout", [True, False]), ("DecoderDropout", [False, True])]
+)
+def test_one_sided_dropout_sits_where_it_says(name, noisy):
+    torch.manual_seed(0)
+    network = runpy.run_path(str(BENCHMARKS / "one_sided_dropout.py"))[name](dropout=0.5)
+    halves, x = [network.encoder((3,), 3), network.decoder((3,), 3)], torch.randn(4, 3)
+    assert [not torch.equal(half(x)[0], half(x)[0]) for half in halves] == noisy
