@@ -1,6 +1,6 @@
 """Run folders that earlier releases wrote still open, whole.
 
-Each folder in `stored/` was written by the release of its format version, on `table_of` it,
+Each folder in `stored/` was written by the release of its format version, on `data_of` it,
 and is never written again. A new format version adds folders beside them.
 """
 
@@ -20,16 +20,10 @@ from pythae_bf.api import Rows
 from pythae_bf.config.resolution import resolve_evaluation
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.jobs.earlier_defaults import as_begun
+from tests.stored.inputs import data_of
 from tests.study.tiny import two_factors
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/run.json"))
-
-
-def table_of(folder):
-    table = two_factors(40)
-    if "typed" in folder.name:
-        table = table.assign(a1=table["a1"].round(), b2=(table["b2"] > -3).astype(int))
-    return table
 
 
 @pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
@@ -61,12 +55,12 @@ def test_the_results_are_those_in_the_files(folder):
     matrix = pd.read_csv(folder / "fvh_lt.csv", index_col=0)
     pd.testing.assert_frame_equal(study.evaluators["fvh_lt"].matrix, matrix)
     study.save_report(folder / "again.html")
-    assert "a1" in (folder / "again.html").read_text("utf-8")
+    assert "z2" in (folder / "again.html").read_text("utf-8")
 
 
 def test_the_checkpoint_gives_the_stored_scores(folder):
     stored = pd.read_csv(folder / "latents.csv", index_col=0).drop(columns="split")
-    np.testing.assert_allclose(bf.load(folder).encode(table_of(folder)), stored, atol=1e-4)
+    np.testing.assert_allclose(bf.load(folder).encode(data_of(folder.name)), stored, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["loading_intervals", "correlation_intervals", "latents_sd"])
@@ -81,7 +75,7 @@ def test_the_tables_of_a_named_study_are_those_in_the_files(name):
 
 def test_the_stored_config_is_still_accepted(folder):
     config = folder / "config.yaml"
-    trained = bf.train(table_of(folder), config=config, jobs=1, training={"num_epochs": 1})
+    trained = bf.train(data_of(folder.name), config=config, jobs=1, training={"num_epochs": 1})
     assert trained.config["model"].items() >= bf.load(folder).config["model"].items()
 
 
@@ -122,7 +116,7 @@ def test_a_folder_from_before_the_ridge_goes_on_without_one_unless_told(given, r
 def test_a_comparison_or_a_search_of_the_first_release_goes_on_more_than_once(job):
     """The comparison was stopped before its second model had begun."""
     folder = shutil.copytree(Path(__file__).parent / f"stored/jobs/v1-{job}", Path("out"))
-    table = table_of(Path("typed"))
+    table = data_of("typed")
     table.loc[7, "b3"] = 1e4
     settings = {"training": {"num_epochs": 2}, "reference": {"runs": 0}, "jobs": 1}
     settings |= {"evaluators": {"fvh_lt": {"steps": 10}}}
