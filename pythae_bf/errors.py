@@ -4,6 +4,8 @@ import warnings
 from importlib import import_module
 from types import ModuleType
 
+from pythae_bf.notices import Notice
+
 
 class UserError(ValueError):
     """A mistake in the user's input. The message names the cause and the cure.
@@ -31,8 +33,8 @@ class ConfigError(UserError):
     """
 
     def __init__(self, problem: object = "", *, path: str = "") -> None:
-        super().__init__(f"{path}: {problem}" if path else problem)
-        self.problem, self.path = str(problem), path
+        self.problem, self.path = notice_of(problem), path
+        super().__init__(self.problem.prefixed(f"{path}: " if path else ""))
         self.file: str | None = None
 
 
@@ -60,6 +62,18 @@ class StudyWarning(UserWarning):
     """Something the user should know, which does not stop the work."""
 
 
+def notice_of(message: object) -> Notice:
+    """The notice that an error, a warning or a text carries.
+
+    Parameters
+    ----------
+    message : object
+        Anything else is taken as text.
+    """
+    carries = isinstance(message, UserError | StudyWarning) and len(message.args) == 1
+    return Notice.of(message.args[0] if carries else message)  # type: ignore[attr-defined]
+
+
 def warn(message: str) -> None:
     """Tell the user, through `warnings`; the command line prints it to standard error.
 
@@ -68,7 +82,7 @@ def warn(message: str) -> None:
     message : str
         Whole sentences.
     """
-    warnings.warn(message, StudyWarning, stacklevel=3)
+    warnings.warn(StudyWarning(message), stacklevel=3)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

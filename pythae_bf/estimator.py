@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,7 +16,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pythae_bf._utils.messages import quoted
-from pythae_bf._utils.rng import private_rng
+from pythae_bf._utils.rng import GENERATORS_IN_USE, private_rng
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.adapters import adapt
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.profile import decode_rows, profile
@@ -26,6 +28,7 @@ from pythae_bf.data import DataOptions, Dataset, prepare, prepare_like, read
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import UserError, warn
 from pythae_bf.models import contract
+from pythae_bf.notices import Notice, as_flags
 from pythae_bf.trainers.fit import fit_in_memory
 
 _TYPES = {"continuous", "binary", "ordinal", "count"}
@@ -51,6 +54,13 @@ _CURES = {
     r"; --exclude \S+ leaves a column out": "",
     r"Pass --log.*": "Take their logarithms first.",
 }
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Torch's generator and default type are shared, and a search may fit in several threads."""
+    with GENERATORS_IN_USE, default_modes():
+        yield
 
 
 class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -120,6 +130,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.model_params = model_params
         self.training_params = training_params
 
+    @_undisturbed()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Count the factors and train on all rows.
 
@@ -167,6 +178,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             warn("No factor stands out from noise, so the scores have no column. Set n_factors.")
         return self
 
+    @_undisturbed()
     def transform(self, X: Any) -> FloatArray:
         """The posterior means, (rows, n_components_), each from its row's observed cells.
 
@@ -178,6 +190,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         rows, dtype = self._rows(X)
         return self._aligned().codes(rows).mean[:, : self.n_components_].astype(dtype)
 
+    @_undisturbed()
     def inverse_transform(self, X: Any) -> FloatArray:
         """The expected rows for these scores, in the data's units.
 
@@ -194,6 +207,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         chunks = Rows(z, self._schema.features).chunks()
         return self._schema.to_units(np.vstack([decode_rows(model, c.x[:], None) for c in chunks]))
 
+    @_undisturbed()
     def score_samples(self, X: Any) -> FloatArray:
         """The log-likelihood of each row's observed cells, by importance sampling.
 
@@ -229,7 +243,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _pass_on(self, dataset: Dataset) -> None:
         """Give the warnings of reading, with the caller's names for the columns."""
         for message in dataset.warnings:
-            message = message.replace(dataset.source, "X", 1)
+            message = Notice.of(message).worded(as_flags).replace(dataset.source, "X", 1)
             for flag, cure in _CURES.items():
                 message = re.sub(flag, cure, message)
             warn(re.sub(r"'x(\d+)'", lambda found: self._column(int(found[1]) - 1), message))

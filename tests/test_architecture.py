@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # A part may import those that stand before it.
 LAYERS = [
+    {"notices"},
     {"errors"},
     {"_utils"},
     {"api"},
@@ -148,7 +149,7 @@ def test_imports_point_down(part):
 
 
 def test_the_report_reads_only_stored_results():
-    allowed = {"results", "api", "_utils", "errors"}
+    allowed = {"results", "api", "_utils", "errors", "notices"}
     assert {other for _, other in core_imports("report")} <= allowed
 
 

@@ -1,4 +1,4 @@
-"""Fetching a Pythae checkpoint from the Hugging Face Hub. Nothing that is fetched is run here."""
+"""Pythae checkpoints on the Hugging Face Hub. Nothing that is fetched is run here."""
 
 import re
 from pathlib import Path
@@ -44,7 +44,33 @@ def download(source: str) -> Path:
     except Exception as error:  # each version of the client has its own errors of the network
         raise CheckpointError(
             f"{source} is no path on this machine, and its {name} cannot be fetched from the "
-            f"Hugging Face Hub. Check the id, your connection and your login. "
-            f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
+            f"Hugging Face Hub. Check the id, your connection and your login. {_told(error)}"
         ) from None
     return folder
+
+
+def upload(folder: Path, repository: str, card: str, private: bool) -> None:
+    """Commit a checkpoint to exactly `owner/name`. It gets `card` only if it has no README.md."""
+    hub = import_extra("huggingface_hub", "hub", "Pushing to the Hugging Face Hub")
+    if not _ID.fullmatch(repository) or "@" in repository:
+        raise CheckpointError(f"Expected a repository as owner/name, and found {repository!r}.")
+    files = {path.name: path.read_bytes() for path in folder.iterdir()}
+    try:
+        api = hub.HfApi()
+        api.create_repo(repository, private=private, exist_ok=True)
+        if not api.file_exists(repository, "README.md"):
+            files["README.md"] = card.encode()
+        changes = [hub.CommitOperationAdd(name, content) for name, content in files.items()]
+        # An earlier model's description of its networks would be read in place of these pickles.
+        if "network.json" not in files and api.file_exists(repository, "network.json"):
+            changes.append(hub.CommitOperationDelete("network.json"))
+        api.create_commit(repository, changes, commit_message="Upload a model with pythae-bf")
+    except Exception as error:
+        raise CheckpointError(
+            f"The model was not pushed to {repository}. Check the name, your connection, and that "
+            f"your login may write there. {_told(error)}"
+        ) from None
+
+
+def _told(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split()):.300}"

@@ -1,6 +1,7 @@
 """Seeding, saving and restoring the global random generators."""
 
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,24 +10,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
+GENERATORS_IN_USE = threading.RLock()
+"""The global generators serve one thread at a time, or a seed would not fix its draws."""
+
 
 @contextmanager
 def private_rng(seed: int) -> Iterator[None]:
     """Seed Python's, numpy's and torch's global generators, and put them back afterwards."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    # Forking a GPU's generator would start CUDA, so only one that is already running is forked.
-    on_gpu = torch.cuda.is_initialized()
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count() if on_gpu else 0)):
+    # Reading the generator of an NVIDIA GPU would start CUDA, so only a running one is read.
+    gpus = [f"cuda:{n}" for n in range(torch.cuda.is_initialized() and torch.cuda.device_count())]
+    gpus += ["mps"] * torch.mps.device_count()
+    with GENERATORS_IN_USE:
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        states = {device: global_state(device) for device in ["cpu", *gpus]}
         random.seed(seed)
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
-        if on_gpu:
+        if "mps" in gpus:
+            torch.mps.manual_seed(seed)
+        elif gpus:
             torch.cuda.manual_seed_all(seed)
         try:
             yield
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
+            for device, state in states.items():
+                set_global_state(device, state)
 
 
 def derive(*key: int) -> int:
@@ -50,14 +60,14 @@ def global_state(device: str) -> Tensor:
     """Where torch's global generator for `device` stands."""
     if device == "cpu":
         return torch.get_rng_state()
-    return torch.get_device_module(torch.device(device)).get_rng_state()
+    return torch.get_device_module(torch.device(device)).get_rng_state(device)
 
 
 def set_global_state(device: str, state: Tensor) -> None:
     if device == "cpu":
         torch.set_rng_state(state)
     else:
-        torch.get_device_module(torch.device(device)).set_rng_state(state)
+        torch.get_device_module(torch.device(device)).set_rng_state(state, device)
 
 
 def get_state(device: str = "cpu") -> dict[str, Any]:

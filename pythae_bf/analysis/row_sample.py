@@ -12,6 +12,7 @@ import pandas as pd
 
 from pythae_bf.analysis.views import Views
 from pythae_bf.data import Dataset
+from pythae_bf.data.columns.types import names_individuals
 from pythae_bf.data.preprocessing.resampling import across_parts
 
 _MOST_ROWS = 10_000
@@ -22,7 +23,11 @@ _MOST_CELLS = 400_000
 def row_sample(dataset: Dataset) -> Views:
     """A random sample, with its conditions and annotations. Many of those leave fewer rows."""
     columns = [*dict([*dataset.conditions.items(), *dataset.annotations.items()]).items()]
-    columns = columns[:_MOST_ANNOTATIONS]
+    columns = [
+        (name, column)
+        for name, column in columns[:_MOST_ANNOTATIONS]
+        if column.dtype.kind == "f" or not names_individuals(str(name), column)
+    ]
     size = min(_MOST_ROWS, _MOST_CELLS // max(len(columns), 1))
     rows = across_parts(len(dataset), size)
     views: Views = {"sample_rows": rows}

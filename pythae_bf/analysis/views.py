@@ -8,7 +8,8 @@ The keys of `compute_views`, which are those of `views.npz`:
   - `name`, and `grid`: (steps,) scores, or a condition's values in the data's units, or its levels.
   - Of a table, `features`: (shown,) positions, the strongest first; and `curves`: (3, steps, shown)
     in the data's units, which are the 10th percentile, mean and 90th percentile over rows.
-  - Of images, `strips`: (examples, steps, height, width, channels).
+  - Of images, `strips`: (examples, steps, height, width, channels), each from one image's scores;
+    and `typical`: one such strip from the mean scores, which shows no single image.
 - Of images, `originals`, `reconstructions` and `samples`: (examples, height, width, channels).
 
 Pictures are uint8, with 1 or 3 channels.
@@ -100,7 +101,8 @@ def compute_views(
         given = [None] * len(traversal.z) if traversal.conditions is None else traversal.conditions
         decoded = np.stack([*map(partial(decode_rows, model), traversal.z, given)])
         if rows.is_image:
-            parts = {"strips": np.stack([scaler.show(step) for step in decoded], axis=1)}
+            strips = np.stack([scaler.show(step) for step in decoded], axis=1)
+            parts = {"strips": strips[:-1], "typical": strips[-1:]}
         else:
             parts = _curves(decoded, traversal.strengths, schema)
         parts |= {"name": np.array(traversal.name), "grid": traversal.grid}
@@ -111,10 +113,14 @@ def compute_views(
 def _traversals(
     rows: Rows, codes: Codes, schema: Schema, strengths: FloatArray, base: NDArray[Any], steps: int
 ) -> Iterator[_Traversal]:
-    """Each leading latent's traversal from the rows `base`, and then each condition's."""
+    """Each leading latent's traversal from the rows `base`, and then each condition's.
+
+    For images, the mean of all rows follows those of `base`.
+    """
 
     def held(values: FloatArray, count: int) -> FloatArray:
-        return np.tile(values[base], (count, 1, 1))
+        mean = [values.mean(axis=0)] if rows.is_image else []
+        return np.tile(np.vstack([values[base], *mean]), (count, 1, 1))
 
     conditions = None if rows.conditions is None else held(rows.conditions, steps)
     for k, name in enumerate(latent_names(min(len(strengths), _MOST_LATENTS))):

@@ -17,7 +17,8 @@ from pythae_bf.cli.data import encode, inspect
 from pythae_bf.cli.extensions import check, plugins
 from pythae_bf.cli.jobs import compare, evaluate, export, recovery, run, train, tune
 from pythae_bf.cli.publishing import name, paper
-from pythae_bf.errors import StudyWarning, UserError
+from pythae_bf.errors import StudyWarning, UserError, notice_of
+from pythae_bf.notices import as_flags
 
 COMMANDS = {
     command.__name__: command
@@ -76,7 +77,7 @@ def main(args: list[str] | None = None) -> None:
 
     def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
         if issubclass(category, StudyWarning):
-            print(f"warning: {message}", file=sys.stderr)
+            print(f"warning: {notice_of(message).worded(as_flags)}", file=sys.stderr)
         else:
             show_other(message, category, *rest, **more)
 
@@ -90,7 +91,7 @@ def main(args: list[str] | None = None) -> None:
             # Or on Windows, a pattern of columns would turn into the files that it matches.
             app(args, prog_name="pythae-bf", windows_expand_args=False)
         except UserError as error:
-            _fail(str(error))
+            _fail(notice_of(error).worded(as_flags))
         except (MemoryError, RuntimeError) as error:
             if is_out_of_memory(error):
                 _fail(OUT_OF_MEMORY)

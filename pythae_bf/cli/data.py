@@ -1,6 +1,5 @@
 """`pythae-bf inspect` and `encode`."""
 
-import csv
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import pythae_bf as bf
-from pythae_bf._utils.files import unescape_cell, write_csv
-from pythae_bf.cli.flags import CONFIG, DATA, TrustPickle, with_flags
+from pythae_bf._utils.files import csv_bytes
+from pythae_bf._utils.ownership import write_beside
+from pythae_bf.cli.flags import CONFIG, DATA, Overwrite, TrustPickle, with_flags
 from pythae_bf.errors import ConfigError, UserError, warn
 
 _SOURCE = "A file, a folder of images, a dataset's name or a YAML config."
@@ -45,25 +45,12 @@ def encode(
     source: Annotated[str, typer.Argument(metavar="DATA", help="The rows to score.")],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The CSV file to write.")],
     data: dict[str, Any],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+    overwrite: Overwrite = False,
     trust_pickle: TrustPickle = False,
 ) -> None:
     """Write the latent scores of new rows, with the run's stored preprocessing."""
     if out.is_dir():
         raise UserError(f"{out} is a folder. Give --out the name of a CSV file.")
-    study = bf.load(run, trust_pickle=trust_pickle)
-    names = study.results.names if isinstance(study, bf.Study) else []
-    if out.exists() and not overwrite and not _holds_scores(out, names):
-        raise UserError(f"{out} holds something else. Choose another --out, or pass --overwrite.")
-    scores = study.encode(source, **data)
-    write_csv(out, scores)
+    scores = bf.load(run, trust_pickle=trust_pickle).encode(source, **data)
+    write_beside(out, {out.name: csv_bytes(scores)}, overwrite)
     print(f"Wrote {scores.shape[1]} scores for each of {len(scores):,} rows to {out}")
-
-
-def _holds_scores(path: Path, latents: list[str]) -> bool:
-    """Whether the file is empty, or earlier output of this command."""
-    with path.open("rb") as stream:
-        line = stream.readline(2**16).decode(errors="replace")
-    names = [unescape_cell(name) for name in next(csv.reader(line.splitlines()), [])[1:]]
-    numbered = [f"z{number + 1}" for number in range(len(names))]
-    return path.stat().st_size == 0 or (bool(names) and names in (numbered, latents))

@@ -55,6 +55,8 @@ NFactors = Annotated[int | None, typer.Option("--n-factors", metavar="N", help=_
 TrustPickle = Annotated[
     bool, typer.Option("--trust-pickle", help="Run the code in pickled networks.")
 ]
+_OVERWRITE = "Replace files that pythae-bf did not write, or that were changed since."
+Overwrite = Annotated[bool, typer.Option("--overwrite", help=_OVERWRITE)]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
@@ -73,6 +75,7 @@ CONFIG = {
 }
 JOB = {
     **CONFIG,
+    "overwrite": (bool, "--overwrite", None, _OVERWRITE),
     "evaluators": (list[str], "--evaluator", "NAME", "Not the default. Repeatable."),
     "aligner": (str, "--aligner", "NAME", "Default: gas."),
     "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core, or 1 on a GPU."),

@@ -12,6 +12,7 @@ from pythae_bf.cli.flags import (
     Model,
     NFactors,
     Out,
+    Overwrite,
     Seeds,
     Source,
     TrustPickle,
@@ -169,9 +170,10 @@ def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or one checkpoint.")],
     out: Out,
     trust_pickle: TrustPickle = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a run's models as checkpoints that Pythae opens without pythae-bf."""
-    _, *seeds = bf.export(run, out, trust_pickle=trust_pickle)
+    _, *seeds = bf.export(run, out, trust_pickle=trust_pickle, overwrite=overwrite)
     several = f" is the reference seed, and {out / 'seeds'} has all {len(seeds)}" * bool(seeds)
     print(f"Exported: {out}{several}.\nHow to use it, and what is lost: {out / 'README.md'}")
 

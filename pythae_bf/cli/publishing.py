@@ -1,12 +1,13 @@
 """`pythae-bf name` and `paper`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pythae_bf as bf
 from pythae_bf._utils.messages import counted, quoted
+from pythae_bf.cli.flags import Overwrite
 from pythae_bf.errors import FolderError, UserError
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
@@ -21,12 +22,15 @@ def name(
         list[str] | None,
         typer.Option("--flip", metavar="LATENT", help="Turn this factor round. Repeatable."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Name factors and flip their signs, in all of a run's tables and figures."""
     if odd := [text for text in names or () if "=" not in text]:
         raise UserError(f"Expected LATENT=NAME, as in z1=Anxiety, and found {quoted(odd[0])}.")
     study = _study(run)
-    study.rename(dict(text.split("=", 1) for text in names or ()), flip=flip or ())
+    study.rename(
+        dict(text.split("=", 1) for text in names or ()), flip=flip or (), overwrite=overwrite
+    )
     print(study.summary())
 
 
@@ -38,10 +42,11 @@ def paper(
     per: Annotated[
         str, typer.Option(metavar="UNIT", help="Loadings per sd of the scores, or of the factor.")
     ] = "scores",
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the loadings for Excel and LaTeX, the figures, and a methods paragraph."""
-    study = _study(run)
-    written = study.save_for_paper(out, figures=figures, threshold=threshold, per=per)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"figures": figures, "threshold": threshold, "per": per}
+    written = _study(run).save_for_paper(out, overwrite=overwrite, **options)
     print(f"Wrote {counted(len(written), 'file')} to {out}")
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,21 +9,11 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from pythae_bf._utils.files import atomic_writer
+from pythae_bf._utils.paths import CACHE_VARIABLE, cache_folder
 from pythae_bf.data.stores import MappedArray
 from pythae_bf.errors import DataError
-
-VARIABLE = "PYTHAE_BF_CACHE"
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get(VARIABLE):
-        return Path(chosen).expanduser().resolve()
-    root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    usual = Path(root or Path.home() / ".cache", "pythae-bf")  # 0.1.0 filled this on macOS too
-    return usual if root or usual.is_dir() else user_cache_path("pythae-bf", appauthor=False)
 
 
 @contextmanager
@@ -36,8 +25,8 @@ def writing(path: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise DataError(
-            f"Cannot write {path}: {error.strerror or error}. Set {VARIABLE} to a folder that "
-            "has room and can be written."
+            f"Cannot write {path}: {error.strerror or error}. Set {CACHE_VARIABLE} to a folder "
+            "that has room and can be written."
         ) from None
 
 
@@ -62,7 +51,7 @@ def unpacked(
             if size > shutil.disk_usage(path.parent).free:
                 raise DataError(
                     f"The data unpacks to {size / 1e9:,.1f} GB, for which {path.parent} has no "
-                    f"room. Set {VARIABLE} to a folder that has."
+                    f"room. Set {CACHE_VARIABLE} to a folder that has."
                 )
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
             with atomic_writer(path) as stream:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pythae_bf._utils.messages import counted, listed
 from pythae_bf.data.dataset import Dataset
+from pythae_bf.notices import Notice, as_flags
 
 _MOST_SHOWN = 40
 _WIDEST_NAME = 40
@@ -39,8 +40,8 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "conditions": list(dataset.conditions),
         "labels": list(dataset.labels),
         "factors": list(dataset.factors.names) if dataset.factors else [],
-        "steps": dataset.steps,
-        "warnings": dataset.warnings,
+        "steps": _worded(dataset.steps),
+        "warnings": _worded(dataset.warnings),
     }
 
 
@@ -71,7 +72,7 @@ def overview_text(dataset: Dataset) -> str:
     blocks.append(
         _section("What the features stand for", [f"{name}: {label}" for name, label in labelled])
     )
-    blocks += [_section("Set aside", aside), _section("Reading", [*dataset.steps, *uses])]
+    blocks += [_section("Set aside", aside), _section("Reading", [*_worded(dataset.steps), *uses])]
     return "\n\n".join(filter(None, [f"{dataset.source}: {size}", *blocks]))
 
 
@@ -101,3 +102,7 @@ def _shortened(name: str) -> str:
 def _section(title: str, items: list[str]) -> str:
     wrapper = textwrap.TextWrapper(_LINE, "  ", "    ", break_on_hyphens=False)
     return "\n".join([title, *map(wrapper.fill, items)]) if items else ""
+
+
+def _worded(messages: list[str]) -> list[str]:
+    return [Notice.of(message).worded(as_flags) for message in messages]

@@ -13,6 +13,7 @@ from pythae_bf._utils.messages import listed, quoted
 from pythae_bf.api import BoolArray, Factors, FloatArray, IntArray, RowStore
 from pythae_bf.data import limits
 from pythae_bf.data.stores import subset
+from pythae_bf.notices import Notice
 
 IDENTIFIER = "identifier"
 
@@ -243,7 +244,8 @@ def unique_names(given: Sequence[str], source: str, warnings: list[str]) -> list
             last_suffix[name] = 1
         names.append(name)
     if repeated:
-        warnings.append(f"{source} repeats some names. The later ones became {listed(repeated)}.")
+        finding = f"{source} repeats some names. The later ones became {listed(repeated)}."
+        warnings.append(Notice(finding, code="repeated_names", columns=repeated))
     return names
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf import registry
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.analysis.annotations import annotation_effects
 from pythae_bf.analysis.diagnostics import diagnose
@@ -30,6 +31,7 @@ from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers, is_small
 from pythae_bf.models import AdditiveVAE
 from pythae_bf.models.config import takes_likelihoods
+from pythae_bf.notices import Notice
 from pythae_bf.results.bundle import Bundle, DeferredViews
 from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
 
@@ -139,10 +141,10 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     ]
     for message in news:
         warn(message)
-    warnings = [*prepared.dataset.warnings, *news, *workers.incidents]
+    notices = [*map(Notice.of, [*prepared.dataset.warnings, *news, *workers.incidents])]
     sample = row_sample(prepared.dataset)
     return Bundle(
-        with_psychometrics(results, prepared).model_copy(update={"warnings": warnings}),
+        with_psychometrics(results, prepared).model_copy(update={"notices": notices}),
         scores.assign(split=prepared.split if _is_split(inputs) else "all"),
         shown.later(prepared.schema, sample) if deferred else views | sample,
         dict(inputs.histories),
@@ -226,7 +228,7 @@ class _Reference:
         """The views of the model as it is now, whatever becomes of it or of its folder."""
         opened, rows, _ = replace(self.trained, device="cpu").open()
         compute = self._views(AlignedModel(opened, self.alignment), rows, schema)
-        return DeferredViews(lambda: compute() | others)
+        return DeferredViews(default_modes()(lambda: compute() | others))
 
     def _views(self, model: AlignedModel, rows: Rows, schema: Schema) -> Callable[[], Views]:
         rng = np.random.default_rng(0)
@@ -247,7 +249,7 @@ def _data_summary(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) 
             f"{_fate_of_gaps(inputs, model, decodes)} Reconstruction errors count measured cells "
             "alone."
         )
-    return DataSummary(**facts, types=_modelled_types(inputs))
+    return DataSummary(notices=facts.pop("steps"), **facts, types=_modelled_types(inputs))
 
 
 def _fate_of_gaps(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) -> str:

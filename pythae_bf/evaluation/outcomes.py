@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.files import file_stems
 from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.analysis.consensus import agreement
 from pythae_bf.analysis.separation import separation_summary
@@ -16,7 +17,6 @@ from pythae_bf.api.component import summary
 from pythae_bf.evaluation.measure import Outcome, attempt
 from pythae_bf.evaluation.signs import Tables, table_signs
 from pythae_bf.results.format import EvaluatorResult, Spread, Table
-from pythae_bf.results.store import file_stems
 
 Outcomes = Mapping[str, Outcome]
 """One model's, by evaluator label."""

@@ -1,10 +1,8 @@
 """An output folder: whose it is, who may write to it, and whether a job may go on in it."""
 
-import base64
 import json
 import os
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,19 +11,22 @@ from typing import Any, Literal, TypeAlias
 from filelock import FileLock, Timeout
 
 from pythae_bf._utils.files import PARTIAL_SUFFIX, write_atomic
+from pythae_bf._utils.messages import first_few
 from pythae_bf._utils.options import join_path
+from pythae_bf._utils.ownership import OVERWRITE
+from pythae_bf._utils.transaction import WORK, readable, roll_back
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.yaml_io import dump_yaml, read_yaml
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError
-from pythae_bf.results.store import OPTIONAL_TABLES, RESULTS
+from pythae_bf.notices import Advice, Notice
+from pythae_bf.results.migrations import current_manifest, finish_incoming
+from pythae_bf.results.store import RESULTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 CONFIG = "config.yaml"
 REPORT = "report.html"
-WORK = ".work"
-"""Locks, progress and results that are not yet whole. Nothing in it is needed after a job."""
 MODEL_FOLDERS = ("seeds", "reference")
 LONGER = "longer"
 """Holds a run folder for each greater number of epochs that has been begun, and not finished."""
@@ -36,7 +37,6 @@ Folder: TypeAlias = str | os.PathLike[str] | None
 # What a file manager leaves in a folder that looks empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", WORK, f".{MANIFEST}{PARTIAL_SUFFIX}"}
 _MOST_DIFFERENCES = 12
-_INCOMING = ".incoming"
 _INCIDENTAL = ("plugins", "loggers", "monitor")
 _OF_EVALUATION = ("evaluators", "aligner", "informative")
 
@@ -49,71 +49,78 @@ def null_folder(run: Path, number: int) -> Path:
     return run / "reference" / str(number)
 
 
-def write_report(folder: Path, html: str, figures: Mapping[str, bytes]) -> None:
-    outdated = [figure for figure in _figures_of_report(folder) if figure.name not in figures]
-    for name, content in figures.items():
-        write_atomic(folder / "figures" / name, content)
-    write_atomic(folder / REPORT, html)
-    for figure in outdated:
-        figure.unlink()
-
-
-def _figures_of_report(folder: Path) -> list[Path]:
-    """The files of the figures that the report shows, and so none of the user's."""
-    page = (folder / REPORT).read_bytes() if (folder / REPORT).is_file() else b""
-    shown = [
-        png for png in folder.glob("figures/*.png") if base64.b64encode(png.read_bytes()) in page
-    ]
-    return [*(pdf for png in shown if (pdf := png.with_suffix(".pdf")).is_file()), *shown]
-
-
-def check_writable(out: Folder, job: Job) -> None:
+def check_writable(out: Folder, job: Job, overwrite: bool = False) -> None:
     """Refuse a folder that holds anything but an earlier `job`. Nothing is written."""
     if out is None or not (folder := Path(out).expanduser()).exists():
         return
+    with suppress(FolderError, OSError):  # `claim` tries again, and reports any failure
+        recover(folder)
     if not (folder / MANIFEST).is_file():
-        require_empty(folder)
+        # Models that are there would pass for the job's own, so they cannot be overwritten.
+        require_empty(folder, overwrite, never=(*MODEL_FOLDERS, LONGER))
     elif (earlier := read_manifest(folder)["job"]) != job:
         raise FolderError(
             f"{folder} holds the output of '{earlier}', which '{job}' would overwrite. "
-            "Choose another --out."
+            "Choose another folder."
         )
 
 
-def require_empty(folder: Path) -> None:
-    """Refuse a file, or a folder that holds any."""
+def require_empty(folder: Path, overwrite: bool, never: Collection[str]) -> None:
+    """Refuse a file, or a folder that holds any. `overwrite` allows all names but `never`."""
     if folder.exists() and not folder.is_dir():
-        raise FolderError(f"{folder} is a file. Give --out a folder that is new or empty.")
-    if others := sorted(path.name for path in folder.glob("*") if path.name not in _LITTER):
-        raise FolderError(
-            f"{folder} already holds other files ({', '.join(others[:3])}), and nothing is "
-            "overwritten. Give --out a folder that is new or empty."
+        raise FolderError(f"{folder} is a file. Choose a folder that is new or empty.")
+    others = sorted(path.name for path in folder.glob("*") if path.name not in _LITTER)
+    barred = [name for name in others if name in never]
+    if barred or (others and not overwrite):
+        finding = (
+            f"{folder} already holds other files ({first_few(barred or others, 3)}), and nothing "
+            "is overwritten. Choose a folder that is new or empty."
         )
+        way = Advice("To write among them, over any of the same name, pass {}.", OVERWRITE)
+        raise FolderError(Notice(finding, *[way] * (not barred), code="not_empty"))
 
 
 @contextmanager
-def claim(out: Folder, job: Job) -> Iterator[Path]:
+def claim(out: Folder, job: Job, overwrite: bool = False) -> Iterator[Path]:
     """Hold the folder against other processes. For None, lend one that is removed afterwards."""
     if out is None:
         with TemporaryDirectory(prefix="pythae-bf-") as scratch:
-            yield Path(scratch)
+            (Path(scratch) / WORK).mkdir()
+            yield Path(scratch).resolve()
         return
     folder = Path(out).expanduser()
-    check_writable(folder, job)
+    check_writable(folder, job, overwrite)
     (folder / WORK).mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / WORK / "folder.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
         raise FolderError(
-            f"Another process is writing to {folder}. Wait for it, or choose another --out."
+            f"Another process is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise FolderError(
+            f"{folder} cannot be locked against other processes ({error.strerror}). Choose a "
+            "folder on another disk."
         ) from None
     try:
-        check_writable(folder, job)  # another job may have come and gone since the first look
-        settle(folder)
+        recover(folder)
+        check_writable(folder, job, overwrite)  # another job may have come since the first look
         yield folder.resolve()
     finally:
         lock.release()
+
+
+def recover(folder: Path) -> None:
+    """Mend a folder in which a command was killed while it replaced the results."""
+    roll_back(folder)
+    finish_incoming(folder)
+
+
+def stored_config(folder: Path) -> dict[str, Any] | None:
+    """The config of the job that has begun in `folder`, if one has."""
+    begun = (folder / MANIFEST).is_file() and (folder / CONFIG).is_file()
+    return read_yaml(folder / CONFIG) if begun else None
 
 
 def record(
@@ -124,8 +131,9 @@ def record(
     `inputs` is plain JSON that changes when the data, or a checkpoint, does. `notes` are stored
     beside it, and may change freely. Results keep their config until `replacing` brings new ones.
     """
+    has_results = stored_config(folder) is not None and (folder / RESULTS).is_file()
     update_manifest(folder, job=job, inputs=inputs, first_format=is_first_format(folder), **notes)
-    if not ((folder / CONFIG).is_file() and (folder / RESULTS).is_file()):
+    if not has_results:
         write_atomic(folder / CONFIG, dump_yaml(config))
 
 
@@ -142,7 +150,7 @@ def is_first_format(folder: Path) -> bool:
 
 
 def update_manifest(folder: Path, **entries: Any) -> None:
-    earlier = read_manifest(folder) if (folder / MANIFEST).is_file() else {}
+    earlier = read_manifest(folder) if (folder / MANIFEST).is_file() else {"files": []}
     manifest = earlier | {"format_version": FORMAT_VERSION} | entries
     write_atomic(folder / MANIFEST, json.dumps(manifest, indent=1))
 
@@ -160,73 +168,15 @@ def refuse_changes(
         _refuse(folder, "other data or checkpoints", changed)
 
 
-@contextmanager
-def replacing(folder: Path, config: Mapping[str, Any], copy: Path | None = None) -> Iterator[Path]:
-    """Where to write a run's results, so that earlier ones hold until all the new are there.
-
-    `copy` is a run folder whose models are to replace this one's too.
-    """
-    if copy is None and not (folder / RESULTS).is_file():
-        yield folder
-        return
-    if copy is None:
-        copy = folder / WORK / "results"
-        shutil.rmtree(copy, ignore_errors=True)
-    yield copy
-    write_atomic(copy / CONFIG, dump_yaml(config))
-    copy.rename(folder / _INCOMING)
-    try:
-        settle(folder)
-    except KeyboardInterrupt:  # only moves are left, which take no time
-        settle(folder)
-        raise
-
-
-def settle(folder: Path) -> None:
-    """Move in what `replacing` has made whole. After a kill, whoever comes next finishes this."""
-    incoming = folder / _INCOMING
-    if not incoming.is_dir():
-        return
-    (folder / WORK).mkdir(exist_ok=True)
-    with FileLock(folder / WORK / "incoming.lock"):
-        if (incoming / REPORT).is_file() and (folder / REPORT).is_file():
-            _remove_report(folder)
-        shutil.rmtree(incoming / WORK, ignore_errors=True)
-        for models in (incoming / name for name in MODEL_FOLDERS if (incoming / name).is_dir()):
-            for outdated in (folder / LONGER, folder / models.name):
-                if outdated.exists():
-                    shutil.rmtree(outdated)
-            models.rename(folder / models.name)
-        for file in [path for path in incoming.rglob("*") if path.is_file()]:
-            target = folder / file.relative_to(incoming)
-            target.parent.mkdir(exist_ok=True)
-            file.replace(target)
-        shutil.rmtree(incoming, ignore_errors=True)
-
-
-def _remove_report(folder: Path) -> None:
-    """Remove the report, its figures and its evaluators' tables, and no file of the user's."""
-    for figure in _figures_of_report(folder):
-        figure.unlink()
-    for name in OPTIONAL_TABLES:
-        (folder / f"{name}.csv").unlink(missing_ok=True)
-    with suppress(FolderError):  # damaged results are one reason to write them anew
-        labels = read_json(folder / RESULTS, FolderError).get("evaluators", ())
-        for table in folder.glob("*.csv"):
-            if table.name.split(".")[0] in labels:
-                table.unlink()
-    (folder / REPORT).unlink()
-
-
 def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
+    path = readable(folder, MANIFEST)
     if not path.is_file():
         problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise FolderError(f"{folder} is not a run folder: {problem}.")
     manifest = read_json(path, FolderError, version=FORMAT_VERSION)
     if not {"job", "inputs"} <= manifest.keys():
         raise FolderError(f"{path} is damaged, or was not written by pythae-bf.")
-    return manifest
+    return current_manifest(manifest, folder)
 
 
 def differences(old: Any, new: Any, path: str = "") -> dict[str, str]:

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from pythae_bf import registry
 from pythae_bf._utils import process
-from pythae_bf.errors import StudyWarning, TrainingError
+from pythae_bf.errors import StudyWarning, TrainingError, notice_of
 from pythae_bf.execution import sharing
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def perform(call: Callable[[], T], threads: int) -> tuple[T, list[str]]:
     for other in caught:
         if not issubclass(other.category, StudyWarning):
             warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
-    return result, [str(w.message) for w in caught if issubclass(w.category, StudyWarning)]
+    return result, [notice_of(w.message) for w in caught if issubclass(w.category, StudyWarning)]
 
 
 def perform_packed(plugins: bytes, call: bytes, threads: int, files: Sequence[Path] = ()) -> bytes:

@@ -12,12 +12,13 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
+from pythae_bf._utils.transaction import WORK
 from pythae_bf.api import IntArray
 from pythae_bf.config.resolution import ResolvedConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import TrainingError, UserError
-from pythae_bf.execution.folder import WORK, Folder, null_folder, seed_folder
+from pythae_bf.execution.folder import Folder, null_folder, seed_folder
 from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.watching import Watch
@@ -45,6 +46,7 @@ class Run:
     root: Path | None = None
     name: str = ""
     contained: bool = False
+    overwrite: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pythae_bf.config.schema import TRAINING_SECTIONS
 from pythae_bf.config.sweep import canonical, plain_values
 from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import DataOptions, Prepared, prepare
-from pythae_bf.errors import FolderError, TrainingError, UserError
+from pythae_bf.errors import DataError, FolderError, TrainingError, UserError
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.training import Run, as_failure
 from pythae_bf.execution.workers import Workers
@@ -39,8 +39,10 @@ class CellRuns:
     kept: Path | None
     callbacks: Sequence[Any]
     trust_pickle: bool
+    overwrite: bool
     studies: dict[str, Study] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)
     homes: dict[str, str] = field(default_factory=dict)
     """The name of each cell's folder, which is its own unless it took over another's."""
     true_factors: int | None = None
@@ -59,7 +61,7 @@ class CellRuns:
             self.homes |= {k: v for k, v in taken_over.items() if k in self.homes and v in there}
 
     def begun(self, cell: Cell) -> bool:
-        return (home := self._home(cell)) is not None and (home / folders.CONFIG).is_file()
+        return (home := self._home(cell)) is not None and (home / folders.MANIFEST).is_file()
 
     def run(self, workers: Workers, claims: ExitStack) -> None:
         """Train and evaluate. Cells that have a folder go first, so that a refusal comes early."""
@@ -76,7 +78,7 @@ class CellRuns:
                 with self._contained(cell):
                     own = opened[str(cell.checkpoint)], cell.values, cell.config.origin
                     self.studies[cell.name] = evaluate_opened(
-                        *own, self._home(cell), workers, ["data"]
+                        *own, self._home(cell), workers, self.overwrite, ["data"]
                     )
             studies, errors = run_many(
                 {name: self._run(name, *one) for name, one in runs.items()}, workers
@@ -163,7 +165,7 @@ class CellRuns:
     ) -> None:
         """Claim the folder once the first cells have passed their checks, and note their homes."""
         if self.root is None:
-            self.root = claims.enter_context(folders.claim(self.kept, "compare"))
+            self.root = claims.enter_context(folders.claim(self.kept, "compare", self.overwrite))
             swept = any(key.split(".")[0] == "data" for key in self.plan.grid)
             inputs = {} if swept or not self._data else {"data": self._data.dataset.fingerprint()}
             folders.refuse_changes(self.root, "compare", None, inputs)
@@ -187,7 +189,8 @@ class CellRuns:
 
     def _run(self, name: str, config: ResolvedConfig, data: Prepared) -> Run:
         out = self.kept and self.kept / self.homes[name]
-        return Run(config, data, out, self.callbacks, self.root, name, bool(self.plan.grid))
+        swept = bool(self.plan.grid)
+        return Run(config, data, out, self.callbacks, self.root, name, swept, self.overwrite)
 
     def _home(self, cell: Cell) -> Path | None:
         return self.kept and self.kept / self.homes[cell.name]
@@ -201,6 +204,7 @@ class CellRuns:
             if not self.plan.grid or isinstance(error, FolderError):
                 raise
             self.failed[cell.name] = str(as_failure(error))
+            self.unread += [cell.name] * isinstance(error, DataError)
 
 
 def data_key(cell: Cell) -> str:

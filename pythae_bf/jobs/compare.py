@@ -14,13 +14,15 @@ import pandas as pd
 
 from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf._utils.messages import counted, first_few
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.analysis.differences import measures, paired_differences
 from pythae_bf.config.cells import Cell, plan_cells
 from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.sweep import canonical, shown_values
 from pythae_bf.errors import TrainingError, warn
 from pythae_bf.evaluation.assess import versions
-from pythae_bf.execution.folder import REPORT, Folder, check_writable, write_report
+from pythae_bf.execution.folder import REPORT, Folder, check_writable
+from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import (
@@ -35,6 +37,7 @@ from pythae_bf.jobs.arguments import (
 )
 from pythae_bf.jobs.cell_runs import CellRuns, data_key
 from pythae_bf.jobs.provenance import note_end
+from pythae_bf.notices import Notice
 from pythae_bf.results.comparison import (
     COMPARISON,
     ComparedModel,
@@ -84,6 +87,7 @@ class Compared:
     rank_correlations: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
+@default_modes()
 def compare(
     source: Any,
     models: Sequence[str | os.PathLike[str]] | Mapping[str, Any] | None = None,
@@ -93,6 +97,7 @@ def compare(
     trust_pickle: bool = False,
     config: Config = None,
     overrides: Iterable[str] = (),
+    overwrite: bool = False,
     data: Named = None,
     exclude: Names = None,
     model: Named = None,
@@ -139,6 +144,8 @@ def compare(
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
+    overwrite : bool, default=False
+        As in `run`.
     plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
         As in `run`, with its defaults.
     **options
@@ -161,7 +168,8 @@ def compare(
             warn(f"{name} could not be trained, and is left out. {error}")
         compared = _side_by_side(runs)
         if runs.kept is not None:
-            _publish(compared, runs.kept)
+            with replacing(runs.kept, overwrite=overwrite) as target:
+                _write(compared, target)
             note_end(runs.kept, total=time.monotonic() - start)
     return compared
 
@@ -178,9 +186,10 @@ def _planned(given: Mapping[str, Any]) -> tuple[CellRuns, Resources]:
     sections["sweep"] = given.get("sweep")
     layers = given["source"], given.get("config"), sections, given.get("overrides", ())
     plan, out = plan_cells(*merge_layers(*layers), given["models"]), given["out"]
-    check_writable(out, "compare")
+    overwrite = given.get("overwrite", False)
+    check_writable(out, "compare", overwrite)
     kept = None if out is None else Path(out).expanduser().resolve()
-    return CellRuns(plan, kept, callbacks_in(given), given["trust_pickle"]), resources
+    return CellRuns(plan, kept, callbacks_in(given), given["trust_pickle"], overwrite), resources
 
 
 def _size(runs: CellRuns) -> str:
@@ -229,7 +238,8 @@ def _side_by_side(runs: CellRuns) -> Compared:
         models=models,
         differences=paired,
         failed=runs.failed,
-        warnings=_notes(cells, models, studies),
+        unread=runs.unread,
+        notices=_notes(cells, models, studies),
         versions=versions(),
         sweep={key: list(values.values()) for key, values in shown.items()},
         datasets=[summaries[groups.index(group)] for group in dict.fromkeys(groups)],
@@ -299,7 +309,7 @@ def _with_joint_scores(model: ComparedModel, study: Study) -> ComparedModel:
 
 def _notes(
     cells: Sequence[Cell], models: Sequence[ComparedModel], studies: Mapping[str, Study]
-) -> list[str]:
+) -> list[Notice]:
     rows = [(data_key(cell), model) for cell, model in zip(cells, models, strict=True)]
     datasets, notes = len({key for key, _ in rows}), []
     if len({(key, model.latent_dim) for key, model in rows}) > datasets:
@@ -311,20 +321,20 @@ def _notes(
             "A checkpoint is measured in its own scaling and on its own split, so reconstruction "
             f"errors and LSSI compare only within each of these sets: {sets}."
         )
-    said: dict[str, list[str]] = {}
+    said: dict[Notice, list[str]] = {}
     for name, study in studies.items():
-        for note in study.results.warnings:
+        for note in study.results.notices:
             said.setdefault(note, []).append(name)
-    of_cells = [f"{first_few(names, _MOST_NAMED)}: {note}" for note, names in said.items()]
+    of_cells = [note.prefixed(f"{first_few(names, _MOST_NAMED)}: ") for note, names in said.items()]
     swept = any(cell.setting for cell in cells)  # elsewhere, each study has given its own
-    for note in notes + of_cells[:_MOST_WARNINGS] * swept:
-        warn(note)
+    for message in [*notes, *of_cells[:_MOST_WARNINGS] * swept]:
+        warn(message)
     if swept and of_cells[_MOST_WARNINGS:]:
         warn(f"The report has {counted(len(of_cells) - _MOST_WARNINGS, 'more warning')}.")
-    return notes + of_cells
+    return [*map(Notice, notes), *of_cells]
 
 
-def _publish(compared: Compared, folder: Path) -> None:
+def _write(compared: Compared, folder: Path) -> None:
     from pythae_bf.report import render_comparison
     from pythae_bf.report.comparison_page import measure_titles
 
@@ -335,5 +345,5 @@ def _publish(compared: Compared, folder: Path) -> None:
     write_csv(folder / "rank_correlations.csv", compared.rank_correlations, index=False)
     write_atomic(folder / "comparison.tex", latex_table(results, measure_titles(results)))
     write_record(folder / COMPARISON, results)
-    report = render_comparison(results)
-    write_report(folder, report.html, report.figures)
+    for name, content in render_comparison(results).files().items():
+        write_atomic(folder / name, content)

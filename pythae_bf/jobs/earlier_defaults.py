@@ -5,11 +5,10 @@ from typing import Any
 
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.config.schema import StudyConfig
-from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import DataOptions
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError, warn
-from pythae_bf.execution.folder import CONFIG, Folder, is_first_format
+from pythae_bf.execution.folder import Folder, is_first_format, stored_config
 
 _IMAGE_RULES = ("pages", "stretch", "signals")
 """A folder of the first release lacks these keys, and going on with it stores them as false."""
@@ -17,9 +16,8 @@ _IMAGE_RULES = ("pages", "stretch", "signals")
 
 def as_begun(config: StudyConfig, out: Folder) -> StudyConfig:
     """`config`, with what it leaves open settled as the release that began `out` did."""
-    if out is None or not ((folder := Path(out).expanduser()) / CONFIG).is_file():
+    if out is None or (stored := stored_config(folder := Path(out).expanduser())) is None:
         return config
-    stored = read_yaml(folder / CONFIG)
     data, model = stored.get("data"), stored.get("model")
     if isinstance(data, dict):
         # Before there was `as_is`, no export was recognised.

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from pythae_bf._utils.hub import download, is_hub_id
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.adapters import adapt
 from pythae_bf.api import Network
 from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
@@ -59,6 +60,7 @@ class _Checkpoint:
     name: str = ""
 
 
+@default_modes()
 def evaluate(
     models: Any,
     data: Any,
@@ -70,6 +72,7 @@ def evaluate(
     data_options: Section = None,
     config: Config = None,
     overrides: Iterable[str] = (),
+    overwrite: bool = False,
     exclude: Names = None,
     evaluators: Names | Section = None,
     default_evaluators: bool | None = None,
@@ -109,6 +112,8 @@ def evaluate(
         As in `run`, with its defaults, or with the settings of the run folder that is evaluated.
     stack : int, default=None
         Has no effect, since nothing is trained.
+    overwrite : bool, default=False
+        As in `run`.
     plugins, jobs, threads, device, scheduler, **options : optional
         As in `run`, but live models are by default evaluated in this process.
 
@@ -126,13 +131,13 @@ def evaluate(
             raise ConfigError(problem, path=key)
     values = {key: value for key, value in values.items() if key not in ONLY_FOR_TRAINING}
     parse_config(values, origin)
-    folders.check_writable(out, "evaluate")
+    folders.check_writable(out, "evaluate", overwrite)
 
     checkpoints = open_checkpoints(models, trust_pickle, networks)
     if resources.jobs is None and any(one.path is None for one in checkpoints.values()):
         resources = resources.model_copy(update={"jobs": 1})  # a live model need not pickle
     with Workers(resources) as workers:
-        return evaluate_opened(checkpoints, values, origin, out, workers)
+        return evaluate_opened(checkpoints, values, origin, out, workers, overwrite)
 
 
 def evaluate_opened(
@@ -141,6 +146,7 @@ def evaluate_opened(
     origin: Origin,
     out: folders.Folder,
     workers: Workers,
+    overwrite: bool,
     inherited: Sequence[str] = _SECTIONS,
 ) -> Study:
     """`evaluate`, once its arguments are checked. A run folder lends its `inherited` sections."""
@@ -169,7 +175,7 @@ def evaluate_opened(
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
     )
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}
-    with folders.claim(out, "evaluate") as folder:
+    with folders.claim(out, "evaluate", overwrite) as folder:
         named = {name: path and str(path) for name, path in paths.items()}
         stored, start = inputs.config.stored(), time.monotonic()
         folders.refuse_changes(folder, "evaluate", stored, hashes)
@@ -177,9 +183,7 @@ def evaluate_opened(
         note_start(folder)
         bundle = with_earlier_names(assess(inputs, workers), folder)
         if out is not None:
-            prepared.schema.save(folder)
-            with folders.replacing(folder, stored) as target:
-                publish(bundle, target, workers.draw)
+            publish(bundle, folder, stored, workers.draw, prepared.schema, overwrite=overwrite)
         note_end(folder, evaluation=time.monotonic() - start)
     in_memory = {name: loader_of(one.model) for name, one in checkpoints.items()}
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)
@@ -198,7 +202,7 @@ def open_checkpoints(
                 _Checkpoint(load(folder), partial(load, folder), folder, item.split("/")[-1])
             )
         elif isinstance(item, str | os.PathLike):
-            folders.settle(Path(item).expanduser())
+            folders.recover(Path(item).expanduser())
             paths = [path.resolve() for path in find_checkpoints(item)]
             found += [_Checkpoint(load(path), partial(load, path), path) for path in paths]
         else:

@@ -1,21 +1,27 @@
 """Writing a run's models as checkpoints for people who have only Pythae."""
 
 import os
-import shutil
 from pathlib import Path
 
-from pythae_bf._utils.files import write_atomic
+from pythae_bf._utils.ownership import RECORD, write_folder
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
 from pythae_bf.checkpoints.exporting import MARKER, export_files
 from pythae_bf.data import Schema
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError
-from pythae_bf.execution.folder import MANIFEST, require_empty, seed_folder, settle
+from pythae_bf.execution.folder import MANIFEST, recover, require_empty, seed_folder
+from pythae_bf.models.storage import NETWORK_FILE
 from pythae_bf.study.study import Study, load
 
 
+@default_modes()
 def export(
-    run: str | os.PathLike[str], out: str | os.PathLike[str], *, trust_pickle: bool = False
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    trust_pickle: bool = False,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write folders that Pythae's `AutoModel.load_from_folder` opens without pythae-bf.
 
@@ -31,6 +37,9 @@ def export(
         are several, every seed under ``seeds``.
     trust_pickle : bool, default=False
         Whether the code in a checkpoint's pickled networks may run.
+    overwrite : bool, default=False
+        Whether to replace files that are not as an earlier export wrote them, such as an edited
+        model card.
 
     Returns
     -------
@@ -38,11 +47,11 @@ def export(
         The folders, with `out` first.
     """
     source, target = Path(run).expanduser(), Path(out).expanduser()
-    if not (target / MARKER).is_file():
-        require_empty(target)
+    if not any((target / name).is_file() for name in (MARKER, RECORD)):
+        require_empty(target, overwrite, never=(MANIFEST, NETWORK_FILE))
     if source.resolve().is_relative_to(target.resolve()):
-        raise FolderError(f"Exporting to {target} would overwrite {source}. Choose another --out.")
-    settle(source)
+        raise FolderError(f"Exporting to {target} would overwrite {source}. Choose another folder.")
+    recover(source)
     study = load(source) if (source / MANIFEST).is_file() else None
     paths = {path.name: path for path in find_checkpoints(source)}
     places = {}
@@ -60,10 +69,15 @@ def export(
     }
     folders = {target: files[study.reference_seed if study else next(iter(files))]}
     folders |= {seed_folder(target, name): own for name, own in files.items() if len(files) > 1}
-    for earlier in target.glob(f"seeds/*/{MARKER}"):
-        shutil.rmtree(earlier.parent)
-    (target / FILE_NAME).unlink(missing_ok=True)
-    for folder, own in folders.items():
-        for name, content in own.items():
-            write_atomic(folder / name, content)
+    named = {
+        (folder / name).relative_to(target).as_posix(): content
+        for folder, own in folders.items()
+        for name, content in own.items()
+    }
+    homes = [
+        Path(),
+        *(mark.parent.relative_to(target) for mark in target.glob(f"seeds/*/{MARKER}")),
+    ]
+    earlier = [(home / name).as_posix() for home in homes for name in {*folders[target], FILE_NAME}]
+    write_folder(target, named, overwrite, outdated=earlier)
     return list(folders)

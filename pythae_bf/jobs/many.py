@@ -32,16 +32,17 @@ from pythae_bf.execution.folder import (
     read_manifest,
     record,
     refuse_changes,
-    replacing,
     seed_folder,
     update_manifest,
 )
 from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.longer import epochs_before, reopen, without_state
+from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.training import Run, as_failure, train_runs
 from pythae_bf.execution.watching import Watch, set_up
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.provenance import edited_plugins, evaluation_digest, note_end, note_start
+from pythae_bf.notices import Notice
 from pythae_bf.results.store import RESULTS, read_histories
 from pythae_bf.study.loaders import loader_of, loaders
 from pythae_bf.study.study import Study, publish, with_earlier_names
@@ -84,7 +85,10 @@ def run_many(
     datasets = {id(run.data): run.data.dataset for run in runs.values()}
     inputs = {key: {"data": dataset.fingerprint()} for key, dataset in datasets.items()}
     with ExitStack() as claims:
-        folders = {key: claims.enter_context(claim(run.out, "run")) for key, run in runs.items()}
+        folders = {
+            key: claims.enter_context(claim(run.out, "run", run.overwrite))
+            for key, run in runs.items()
+        }
         for key, run in runs.items():
             refuse_changes(folders[key], "run", run.config.stored(), inputs[id(run.data)])
         finished: dict[Key, Any] = {
@@ -205,7 +209,7 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
         models = {name: loader_of(load()) for name, load in on_disk.items()}
     if until == "trained":
         if copy is not None:
-            with replacing(folder, config.stored(), copy):
+            with replacing(folder, config.stored(), trained_in=copy):
                 pass
         return Trained(kept, config.stored(), data.schema, models, histories)
     splits = Splits.of(data)
@@ -228,12 +232,12 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
     if until == "scored":
         return Study(kept, data.schema, models, bundle)
     bundle = with_earlier_names(bundle, folder)
-    noted = {"warnings": [*begun.notes, *bundle.results.warnings]}
+    noted = {"notices": [*map(Notice, begun.notes), *bundle.results.notices]}
     bundle = replace(bundle, results=bundle.results.model_copy(update=noted))
     if kept:
         update_manifest(begun.at, evaluated=None)
-        with replacing(folder, config.stored(), copy) as target:
-            publish(bundle, target, workers.draw)
+        options: dict[str, Any] = {"overwrite": run.overwrite, "trained_in": copy}
+        publish(bundle, folder, config.stored(), workers.draw, **options)
         if not bundle.results.failed:
             update_manifest(folder, evaluated=evaluation_digest(config.stored(), data))
     return Study(kept, data.schema, models, bundle)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.resolution import read_data, resolve
 from pythae_bf.config.schema import parse_config
@@ -27,12 +28,14 @@ from pythae_bf.study.study import Study
 from pythae_bf.study.trained import Trained
 
 
+@default_modes()
 def run(
     source: Any,
     out: Folder = None,
     *,
     config: Config = None,
     overrides: Iterable[str] = (),
+    overwrite: bool = False,
     data: Named = None,
     exclude: Names = None,
     model: Named = None,
@@ -73,6 +76,8 @@ def run(
         A config to start from: a YAML file, the name of a ready-made one, or its values.
     overrides : iterable of str, default=()
         Texts such as ``"model.beta=0.5"``, which are applied last.
+    overwrite : bool, default=False
+        Whether files in `out` that are not the job's own may be replaced by results of their name.
     data : mapping, default=None
         How to read, split and scale the data: the fields of `pythae_bf.data.DataOptions`.
     exclude : str or list of str, default=None
@@ -140,12 +145,14 @@ def run(
     return _run(locals(), "reported")
 
 
+@default_modes()
 def train(
     source: Any,
     out: Folder = None,
     *,
     config: Config = None,
     overrides: Iterable[str] = (),
+    overwrite: bool = False,
     data: Named = None,
     exclude: Names = None,
     model: Named = None,
@@ -182,6 +189,8 @@ def train(
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
+    overwrite : bool, default=False
+        As in `run`.
     plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
         As in `run`, with its defaults.
     **options
@@ -200,9 +209,10 @@ def _run(given: Mapping[str, Any], until: Stage) -> Any:
     config = parse_config(values, origin)
     if values.get("sweep"):
         warn("This trains the config's own setting alone. For its sweep, use 'compare'.")
-    check_writable(given["out"], "run")
+    check_writable(given["out"], "run", given["overwrite"])
     config = as_begun(config, given["out"])
     data = prepare(read_data(config), config.data)
     resolved = resolve(config, data)
     with Workers(resources) as workers:
-        return run_one(Run(resolved, data, given["out"], callbacks_in(given)), workers, until)
+        one = Run(resolved, data, given["out"], callbacks_in(given), overwrite=given["overwrite"])
+        return run_one(one, workers, until)

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.files import write_atomic, write_csv
+from pythae_bf._utils.torch_modes import default_modes
+from pythae_bf._utils.transaction import WORK
 from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.merging import dotted, merge
 from pythae_bf.config.resolution import read_data, resolve
@@ -20,6 +22,7 @@ from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.data import prepare
 from pythae_bf.errors import ConfigError, TrainingError, UserError, import_extra
 from pythae_bf.execution.folder import Folder, check_writable, claim, record, refuse_changes
+from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import (
@@ -62,6 +65,7 @@ class Tuned:
     trials: pd.DataFrame
 
 
+@default_modes()
 def tune(
     source: Any,
     out: Folder = None,
@@ -70,6 +74,7 @@ def tune(
     tune: Section = None,
     config: Config = None,
     overrides: Iterable[str] = (),
+    overwrite: bool = False,
     data: Named = None,
     exclude: Names = None,
     model: Named = None,
@@ -114,6 +119,8 @@ def tune(
         As in `run`, with its defaults.
     evaluators, default_evaluators, aligner, informative, reference, resample : optional
         As in `run`, with its defaults.
+    overwrite : bool, default=False
+        As in `run`.
     plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
         As in `run`, with its defaults.
     **options
@@ -129,7 +136,7 @@ def tune(
     values = merge(values, {} if trials is None else {("tune", "trials"): trials})
     with origin.located():
         given, search = parse_config(values, origin), parse_tune(values)
-    check_writable(out, "tune")
+    check_writable(out, "tune", overwrite)
     given = as_begun(given, out)
     share = given.data.validation_fraction or _VALIDATION_FRACTION
     prepared = prepare(
@@ -139,7 +146,7 @@ def tune(
     base, search = resolved.stored(), with_space(search, resolved)
     seen = replace(prepared, split=np.where(prepared.split == "test", "unused", prepared.split))
 
-    with Workers(resources) as workers, claim(out, "tune") as folder:
+    with Workers(resources) as workers, claim(out, "tune", overwrite) as folder:
         stored = {**base, "tune": search.model_dump(mode="json")}
         inputs, started = {"data": prepared.dataset.fingerprint()}, time.monotonic()
         refuse_changes(folder, "tune", stored, inputs)
@@ -151,12 +158,13 @@ def tune(
             start = len(done) - len(done) % ROUND
             proposed = propose(optuna, search.dimensions(), done[:start], base)
             untried = proposed[len(done) - start : search.trials - start]
-            done += _try(untried, base, search, shared, folder / "trials", workers)
+            done += _try(untried, base, search, shared, folder / WORK / "trials", workers)
             write_record(folder / TRIALS, Trials(trials=done))
-            shutil.rmtree(folder / "trials", ignore_errors=True)
+            shutil.rmtree(folder / WORK / "trials", ignore_errors=True)
         tuned = _choose(done, base)
-        write_csv(folder / "trials.csv", tuned.trials)
-        write_atomic(folder / "best.yaml", dump_yaml(tuned.config))
+        with replacing(folder, overwrite=overwrite) as target:
+            write_csv(target / "trials.csv", tuned.trials)
+            write_atomic(target / "best.yaml", dump_yaml(tuned.config))
         note_end(folder, search=time.monotonic() - started)
     return tuned
 

@@ -349,6 +349,18 @@ class BaseVAE(Overridable):
             super().save(os.fspath(dir_path))
             Path(dir_path, storage.NETWORK_FILE).unlink(missing_ok=True)
 
+    def push_to_hf_hub(self, hf_hub_path: str, private: bool = True) -> None:
+        """Put the model on the Hugging Face Hub. A README.md that is there already is kept.
+
+        Parameters
+        ----------
+        hf_hub_path : str
+            The repository, as ``owner/name``. It is created if need be.
+        private : bool, default=True
+            Whether a new repository is private. One that exists stays as it is.
+        """
+        storage.push_to_hf_hub(self, hf_hub_path, private)
+
     @classmethod
     def load_from_folder(cls, dir_path: str | os.PathLike[str]) -> Self:
         """The saved model, in evaluation mode. As in Pythae, pickled networks run their code.

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import MethodType
 from typing import Any
 
 import torch
@@ -17,6 +19,7 @@ from pythae.models.rhvae.rhvae_utils import create_inverse_metric, create_metric
 
 from pythae_bf import registry
 from pythae_bf._utils.files import write_atomic
+from pythae_bf._utils.hub import upload
 from pythae_bf._utils.options import option_fields, parse_options
 from pythae_bf._utils.rng import private_rng
 from pythae_bf._utils.versioned import read_json
@@ -31,6 +34,21 @@ FORMAT_VERSION = 2
 NETWORK_FILE = "network.json"
 CONFIG_FILE = "model_config.json"
 WEIGHTS_FILE = "model.pt"
+_CARD = """---
+library_name: pythae
+tags: [pythae, pythae-bf]
+---
+
+# {name}
+
+This model opens with pythae-bf and, if a plugin defines {name}, with that plugin loaded.
+
+```python
+import pythae_bf as bf
+
+model = bf.AutoModel.load_from_hf_hub({arguments})
+```
+"""
 
 
 class _Source(BaseModel):
@@ -86,6 +104,19 @@ def save_model(model: BaseAE, folder: Path, name: str | None = None) -> None:
     write_tensors(folder / WEIGHTS_FILE, weights_of(model))
 
 
+def push_to_hf_hub(model: BaseAE, hf_hub_path: str, private: bool = True) -> None:
+    """What `BaseVAE.push_to_hf_hub` does, for any Pythae model."""
+    pickled = network_of(model) is None
+    arguments = f'"{hf_hub_path}"{", allow_pickle=True" * pickled}'
+    card = _CARD.format(name=type(model).__name__, arguments=arguments)
+    with TemporaryDirectory() as folder:
+        if pickled:
+            model.save(folder)
+        else:
+            save_model(model, Path(folder))
+        upload(Path(folder), hf_hub_path, card, private)
+
+
 def load_model(folder: Path) -> Any:
     """The model in a checkpoint that we wrote, in evaluation mode. Nothing in it is run."""
     folder = Path(folder)
@@ -116,6 +147,9 @@ def load_as(model_class: type[BaseAE], config: Any, folder: Path) -> Any:
             f"{folder}: the weights do not fit {model_class.__name__} as it is defined now. "
             f"Use the code that trained it ({manifest.model.origin}). {error}"
         ) from None
+    if model_class.push_to_hf_hub is BaseAE.push_to_hf_hub:
+        # Pythae's own answers any failure by making a public repository under another owner.
+        model.push_to_hf_hub = MethodType(push_to_hf_hub, model)
     return model.eval()
 
 

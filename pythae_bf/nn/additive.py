@@ -105,6 +105,8 @@ class AdditiveDecoder(BaseDecoder):
     effective_rows: Tensor | None
     """Where the training rows depend on each other, the most that they are worth."""
 
+    full_precision = True
+
     def __init__(
         self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
     ) -> None:
@@ -216,6 +218,8 @@ class InvertingEncoder(BaseEncoder):
     prior. Missing cells are left out: those that are not `observed`, or that hold their filling.
     With typed features, Newton's method on the likelihood's `slopes` finds the mode to start from.
     """
+
+    full_precision = True
 
     def __init__(self, generator: AdditiveDecoder) -> None:
         super().__init__()

@@ -20,7 +20,8 @@ _METHOD = "method.json"
 
 def record_methods(folder: Path, methods: Sequence[Method], suite: str = "tables") -> None:
     """Store what each method is, and refuse to mix its results with those of another."""
-    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / RESULTS).is_dir()):
+    begun = any(folder.glob(f"{RESULTS}/*/*.json"))
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not begun):
         raise FolderError(f"{folder} holds something else than a benchmark. Choose another --out.")
     for stored in folder.glob(f"{RESULTS}/*/{_METHOD}"):
         described = read_result(stored)

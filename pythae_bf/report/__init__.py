@@ -5,12 +5,12 @@ Importing this package does not import matplotlib; rendering does.
 
 from contextlib import suppress
 
-from pythae_bf.report.document import Draw, Report, compile_templates
+from pythae_bf.report.document import ROWS_FILE, Draw, Report, compile_templates
 from pythae_bf.report.summary import findings
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.comparison import Comparison
 
-__all__ = ["Report", "findings", "render", "render_comparison"]
+__all__ = ["ROWS_FILE", "Report", "findings", "render", "render_comparison"]
 
 
 def render(bundle: Bundle, draw: Draw | None = None) -> Report:

@@ -1,7 +1,6 @@
 """Filling a template with values and pictures."""
 
 import base64
-import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,10 +8,12 @@ from functools import cache, cached_property
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
 
 from pythae_bf._utils.messages import counted
+from pythae_bf._utils.paths import without_paths
 from pythae_bf.report import text
+
+PAGE_FILE, ROWS_FILE = "report.html", "rows.js"
 
 Draw = Callable[[Sequence[Callable[[], bytes]]], list[bytes]]
 """Makes each of the calls, perhaps in other processes, and gives their results in order."""
@@ -25,13 +26,21 @@ class Report:
     Parameters
     ----------
     html : str
-        A page that needs no other file.
+        A page that needs no other file, and holds nothing about single rows.
     figures : dict[str, bytes]
         Its figures by file name: PNG, and for a sweep also PDF.
+    rows : str, default=""
+        All that the page shows of single rows, if this lies beside it as ``rows.js``.
     """
 
     html: str
     figures: dict[str, bytes]
+    rows: str = ""
+
+    def files(self) -> dict[str, str | bytes]:
+        """The page, its rows and its figures, by their paths in a job's folder."""
+        figures = {f"figures/{name}": content for name, content in self.figures.items()}
+        return {PAGE_FILE: self.html, **({ROWS_FILE: self.rows} if self.rows else {}), **figures}
 
 
 @dataclass
@@ -87,13 +96,6 @@ def compile_templates(*prefixes: str) -> None:
 
 
 @cache
-def script(name: str) -> tuple[Markup, str]:
-    """A script of ours, and the hash by which the page's security policy lets it alone run."""
-    text = Markup(_environment().get_template(name).render())
-    return text, base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-
-
-@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pythae_bf.report"),
@@ -110,6 +112,7 @@ def _environment() -> jinja2.Environment:
         text.in_prose,
         text.setting,
         text.shortened,
+        without_paths,
     ):
         environment.filters[helper.__name__] = helper
     return environment

@@ -1,11 +1,9 @@
 """The data behind the page's interactive part, which `templates/explorer.js` draws."""
 
 import base64
-import json
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 
 from pythae_bf.api import FloatArray
 from pythae_bf.report.factors import Factor
@@ -19,19 +17,16 @@ _LABEL_LETTERS = 1_000_000
 _LARGEST_CODE = 32_000
 
 
-def explorer_data(bundle: Bundle, factors: list[Factor]) -> Markup | None:
-    """JSON for a script element. It holds no `<`, so no name can end that element."""
+def explorer_data(bundle: Bundle, factors: list[Factor]) -> dict[str, Any] | None:
+    """The part that is in the page itself, and so is about no single row."""
     if not factors:
         return None
     shown = [factor.position for factor in factors]
-    data = {
+    return {
         "factors": [factor.latent.name for factor in factors],
         "sliders": [one for k in shown if (one := _slider(bundle, k))],
         "loadings": _loadings(bundle, shown) if bundle.results.data.kind == "table" else None,
-        "rows": _rows(bundle, shown) if len(bundle.latents) else None,
     }
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return Markup(text.replace("<", r"\u003c"))
 
 
 def _packed(values: FloatArray) -> dict[str, Any]:
@@ -58,7 +53,7 @@ def _slider(bundle: Bundle, k: int) -> dict[str, Any] | None:
         return None
     slider: dict[str, Any] = {"name": results.names[k], "grid": _packed(views[f"latent{k}_grid"])}
     if f"latent{k}_strips" in views:  # The pixels are in the page already, on the factor's card.
-        return slider | {"position": k, "tiles": views[f"latent{k}_strips"].shape[:4]}
+        return slider | {"position": k, "tiles": views[f"latent{k}_strips"].shape[2:4]}
     features = [results.features[j] for j in views[f"latent{k}_features"]]
     return slider | {
         "features": _names(features),
@@ -83,7 +78,10 @@ def _loadings(bundle: Bundle, shown: list[int]) -> dict[str, Any]:
     return table
 
 
-def _rows(bundle: Bundle, shown: list[int]) -> dict[str, Any]:
+def explorer_rows(bundle: Bundle, factors: list[Factor]) -> dict[str, Any] | None:
+    """The rows' names, scores and annotations, for `rows.js`."""
+    if not (shown := [factor.position for factor in factors]) or not len(bundle.latents):
+        return None
     views, ids = bundle.views, bundle.latents.index
     scores = bundle.latents.iloc[:, shown].to_numpy(float)
     sample = views.get("sample_rows", np.random.default_rng(0).permutation(len(ids))[:_MOST_ROWS])

@@ -1,7 +1,8 @@
 """Gathering the tables and figures of one study's report."""
 
+import hashlib
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import yaml
 from matplotlib.figure import Figure
 from PIL import Image
 
+from pythae_bf._utils.paths import without_paths
 from pythae_bf.report import canvas, images, latent_plots, levels, matrices, summary
-from pythae_bf.report.document import Draw, Gallery, Picture, Report, fill, script
-from pythae_bf.report.explorer import explorer_data
+from pythae_bf.report.document import Draw, Gallery, Picture, Report, fill
+from pythae_bf.report.explorer import explorer_data, explorer_rows
 from pythae_bf.report.factors import SIGNIFICANCE, factors
 from pythae_bf.report.heatmap import Heatmap, heatmap, table_heatmap
 from pythae_bf.report.paper import paper_section
+from pythae_bf.report.rows_file import RowsFile, as_json
 from pythae_bf.report.training import training_figures
 from pythae_bf.report.traversals import traversals
 from pythae_bf.results.bundle import Bundle
@@ -44,15 +47,22 @@ def study_page(bundle: Bundle, draw: Draw | None = None) -> Report:
     values = _sections(bundle, gallery) | paper_section(bundle.results)
     if draw is not None:
         gallery.draw_with(draw)
-    return fill(
+    rows = RowsFile(explorer_rows(bundle, values["factors"]))
+    explorer = explorer_data(bundle, values["factors"])
+    page = fill(
         "study.html",
         gallery,
-        explorer=explorer_data(bundle, values["factors"]),
-        script=script("explorer.js"),
+        explorer=explorer and as_json(explorer),
+        rows=rows,
+        # Scripts run only with this word, and no user's text can hold a hash of itself.
+        nonce=hashlib.sha256(
+            f"{bundle.results.model_dump_json()}{rows.key()}".encode()
+        ).hexdigest()[:32],
         has_sd=bundle.latents_sd is not None,
         has_scores=len(bundle.latents) > 0,
         **values,
     )
+    return replace(page, rows=rows.script())
 
 
 def study_figures(bundle: Bundle) -> dict[str, Figure]:
@@ -102,7 +112,7 @@ def _sections(bundle: Bundle, gallery: Gallery) -> dict[str, Any]:
         significance=SIGNIFICANCE,
         training=training_figures(bundle.histories, gallery),
         config=yaml.safe_dump(
-            results.model_dump(mode="json", include={"settings"})["settings"],
+            without_paths(results.model_dump(mode="json", include={"settings"})["settings"]),
             sort_keys=False,
             allow_unicode=True,
         ),

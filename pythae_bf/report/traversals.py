@@ -22,13 +22,18 @@ _MOST_CONDITIONS = 8
 
 @dataclass(frozen=True)
 class Traversal:
-    """`span` says what the latent or condition ran over, and `features` which were drawn."""
+    """`span` says what the latent or condition ran over, and `features` which were drawn.
+
+    `mailed` is what the page itself may show: not the user's images, nor the levels of a
+    condition, which may be people.
+    """
 
     name: str
     is_condition: bool
     span: str
     features: list[str]
     picture: Picture
+    mailed: Picture | None
 
 
 def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[Traversal]:
@@ -54,12 +59,15 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
         if "strips" in parts:
             features = []
             picture = mosaic(parts["strips"], f"Example images as {name} moves {span}")
+            alt = f"The average image as {name} moves {span}"
+            mailed = mosaic(parts["typical"], alt) if "typical" in parts else None
         else:
             features = [bundle.results.features[j] for j in parts["features"][:count]]
-            picture = _curves(parts, features, is_condition)
+            mailed = picture = _curves(parts, features, is_condition)
         stem = name if is_condition else f"z{int(key.removeprefix('latent')) + 1}"
         gallery.keep(f"traversal_{stem}", picture)
-        drawn.append(Traversal(name, is_condition, span, features, picture))
+        mailed = None if grid.dtype.kind == "U" else mailed
+        drawn.append(Traversal(name, is_condition, span, features, picture, mailed))
     return drawn
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from pythae_bf.results.format import DataSummary, Record, Spread
+from pythae_bf.results.format import DataSummary, Record, Spread, WithWarnings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COMPARISON = "comparison.json"
 
 
@@ -75,7 +75,7 @@ class RankCorrelation(Record):
     n: int
 
 
-class Comparison(Record):
+class Comparison(WithWarnings):
     format_version: int = FORMAT_VERSION
     data: DataSummary
     seeds: list[int]
@@ -84,7 +84,8 @@ class Comparison(Record):
     differences: list[PairedDifference]
     failed: dict[str, str] = {}
     """Models that did not train, and why."""
-    warnings: list[str] = []
+    unread: list[str] = []
+    """Those of them whose data could not be read. The reason may quote a row."""
     versions: dict[str, Any]
     sweep: dict[str, list[int | float | str]] = {}
     """The swept values by key. `data` and `seeds` are then those of the first cell."""

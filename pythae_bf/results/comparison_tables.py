@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pythae_bf._utils.latex import escaped
+from pythae_bf._utils.latex import document_part, escaped
 from pythae_bf.results.comparison import ComparedModel, Comparison, RankCorrelation
 
 _FEWEST_RANKED = 3
@@ -81,11 +81,11 @@ def latex_table(comparison: Comparison, titles: dict[str, str]) -> str:
         ]
         lines.append([escaped(cell) for cell in cells] + [_spread(model, key) for key in titles])
     header, *rows = [" & ".join(line) + r" \\" for line in lines]
-    return "\n".join(
+    return document_part(
         [
             r"% Mean and standard deviation of each seed's own score. Needs \usepackage{booktabs}.",
             rf"\begin{{tabular}}{{{'l' * len(names)}{'r' * len(titles)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""),
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"),
         ]
     )
 

@@ -7,17 +7,22 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    computed_field,
+)
 
 from pythae_bf.api import FloatArray
+from pythae_bf.notices import Advice, Notice, as_flags
 
-FORMAT_VERSION = 2
-"""Version 1 lacks `null_test`, the latents' p-values and the verdict `artefact`."""
+FORMAT_VERSION = 3
+"""Every change of the format raises it, and `migrations` converts the earlier ones."""
 
 _LARGE_ARRAY = 50_000
 _DIGITS = 7
-# By evaluator and title, for results whose tables do not say so themselves.
-_SIGNED_TABLES = {("dbsr_ls", "D"), ("dbsr_ls", "B"), ("dbsr_additive", "linear")}
 
 
 def _as_stored(value: Any) -> FloatArray:
@@ -39,6 +44,22 @@ Array = Annotated[
 ]
 """An array in memory and nested lists in JSON, where NaN is null."""
 
+
+def _as_notice(value: Any) -> Notice:
+    if not isinstance(value, dict):
+        return Notice.of(value)
+    advice = [Advice(*one) for one in value.get("advice", ())]
+    parts = {key: value[key] for key in ("code", "columns", "cells") if key in value}
+    return Notice(value["finding"], *advice, **parts)
+
+
+StoredNotice = Annotated[
+    Notice,
+    PlainValidator(_as_notice),
+    PlainSerializer(lambda notice: {key: part for key, part in vars(notice).items() if part}),
+]
+"""A `Notice` in memory, and in JSON those of its parts that are not empty."""
+
 Verdict = Literal["solid", "weak", "artefact", "noise", "inactive", "not tested"]
 """`artefact`: made by how the table was built. `noise`: no better than the null. `inactive`: the
 model does not use it."""
@@ -57,6 +78,17 @@ def latent_names(count: int) -> list[str]:
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class WithWarnings(Record):
+    notices: list[StoredNotice] = []
+    """What to know before relying on the results."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        """The `notices` as the command line words them."""
+        return [notice.worded(as_flags) for notice in self.notices]
 
 
 class Spread(Record):
@@ -103,8 +135,14 @@ class DataSummary(Record):
     conditions: list[str] = []
     types: dict[str, str] = {}
     """The type of each feature that the model did not take as continuous."""
-    steps: list[str] = []
-    """What was done to the data, in sentences."""
+    notices: list[StoredNotice] = []
+    """What was done to the data."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def steps(self) -> list[str]:
+        """The `notices` as the command line words them."""
+        return [notice.worded(as_flags) for notice in self.notices]
 
 
 class ModelSummary(Record):
@@ -330,23 +368,7 @@ class Psychometrics(Record):
     """Of the same fit."""
 
 
-def _with_signs(
-    table: dict[str, Any], evaluator: str, title: str, latents: list[dict[str, Any]]
-) -> dict[str, Any]:
-    """A stored table, with `latents_in` and `signed` if it was written without them."""
-    if "signed" in table:
-        return table
-    sign = {latent["name"]: -1 if latent.get("flipped") else 1 for latent in latents}
-    if not set(table["rows"]) <= set(sign):
-        return table | {"latents_in": "columns" if set(table["columns"]) <= set(sign) else None}
-    signed = (evaluator, title) in _SIGNED_TABLES
-    if signed and evaluator == "dbsr_additive":  # A flip left its table as it was.
-        turn = [[sign[row]] for row in table["rows"]]
-        table = table | {"values": _as_stored(table["values"]) * turn + 0.0}
-    return table | {"latents_in": "rows", "signed": signed}
-
-
-class Results(Record):
+class Results(WithWarnings):
     format_version: int = FORMAT_VERSION
     features: list[str]
     informative: list[int]
@@ -398,28 +420,12 @@ class Results(Record):
     failed: dict[str, str] = {}
     """Evaluators that raised, and the error."""
     annotations: list[AnnotationEffect] = []
-    warnings: list[str] = []
     data: DataSummary
     model: ModelSummary
     settings: dict[str, Any]
     versions: dict[str, str]
     plugins: dict[str, str]
     """The origin of each thing used, keyed like `evaluator:fvh_lt`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _tables_say_their_signs(cls, stored: Any) -> Any:
-        if not isinstance(stored, dict) or not isinstance(stored.get("evaluators"), dict):
-            return stored
-        evaluators = dict(stored["evaluators"])
-        for label, result in evaluators.items():
-            if isinstance(result, dict) and isinstance(result.get("tables"), dict):
-                tables = {
-                    title: _with_signs(table, result["evaluator"], title, stored["latents"])
-                    for title, table in result["tables"].items()
-                }
-                evaluators[label] = result | {"tables": tables}
-        return stored | {"evaluators": evaluators}
 
     @property
     def names(self) -> list[str]:

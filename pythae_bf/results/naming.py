@@ -159,6 +159,8 @@ def _views(stored: Mapping[str, Any], names: Sequence[str], signs: IntArray) -> 
         views[f"latent{k}_name"] = np.array(name)
         if signs[k] < 0:
             views[f"latent{k}_grid"] = -views[f"latent{k}_grid"][::-1]
-            for key in views.keys() & {f"latent{k}_curves", f"latent{k}_strips"}:
+            for key in views.keys() & {
+                f"latent{k}_{part}" for part in ("curves", "strips", "typical")
+            }:
                 views[key] = views[key][:, ::-1]
     return views

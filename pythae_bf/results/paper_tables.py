@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.latex import escaped
+from pythae_bf._utils.latex import document_part, row, table_parts, wrappable
 from pythae_bf._utils.messages import suggest
 from pythae_bf.errors import UserError, import_extra
 from pythae_bf.results.format import Results
@@ -66,41 +66,51 @@ def table_note(results: Results, threshold: float, per: Per) -> str:
 
 
 def latex(results: Results, threshold: float, per: Per) -> str:
-    """A longtable, which needs the packages booktabs and longtable."""
-    table = loadings_table(results, threshold, per)
-
-    def text(words: str) -> str:
-        return escaped(words).replace(COMMUNALITY, "$h^2$")
-
-    def line(name: str, cells: Any) -> str:
-        shown = [
-            text(cell) if isinstance(cell, str) else "" if math.isnan(cell) else f"${cell:z.2f}$"
-            for cell in cells
-        ]
-        return " & ".join([name, *shown]) + r" \\"
-
-    labelled, factors = int(bool(results.data.feature_labels)), factor_frame(results)
-    rest = table.dtypes.iloc[labelled:]
-    columns = "p{5cm}" * labelled + "".join("r" if kind.kind == "f" else "l" for kind in rest)
-    totals = []
-    for title, key in [(r"$\omega$", "omega"), ("Determinacy", "determinacy")]:
-        if (values := factors[key].iloc[results.informative]).notna().any():
-            totals.append(
-                line(title, [*[""] * labelled, *values, *[""] * (len(rest) - len(values))])
-            )
-    lines = [
-        r"% Needs \usepackage{booktabs, longtable}",
-        rf"\begin{{longtable}}{{l{columns}}}",
-        rf"\caption{{Factor loadings. {text(table_note(results, threshold, per))}}} \\",
-        *[r"\toprule", line("Feature", table.columns), r"\midrule", r"\endfirsthead"],
-        *[r"\toprule", line("Feature", table.columns), r"\midrule", r"\endhead"],
-        *(line(text(name), cells) for name, *cells in table.itertuples(name=None)),
-        *[r"\midrule"] * bool(totals),
-        *totals,
-        r"\bottomrule",
-        r"\end{longtable}",
+    """A longtable, or several if the factors are many. They need booktabs and longtable."""
+    table, labels = loadings_table(results, threshold, per), results.data.feature_labels
+    table, factors = (
+        table.iloc[:, int(bool(labels)) :],
+        factor_frame(results).iloc[results.informative],
+    )
+    names = [
+        wrappable(name) + (f": {wrappable(labels[name])}" if labels.get(name) else "")
+        for name in table.index
     ]
-    return "\n".join(lines) + "\n"
+    body = [*zip(names, table.to_numpy(object), strict=True)]
+    totals = [
+        (title, [*factors[key], *[""] * table.shape[1]])
+        for title, key in [(r"$\omega$", "omega"), ("Determinacy", "determinacy")]
+        if factors[key].notna().any()
+    ]
+
+    def lines(rows: Any, part: list[int]) -> list[str]:
+        return [row(name, [_latex_cell(cells[j]) for j in part]) for name, cells in rows]
+
+    headings, note = [*table.columns], table_note(results, threshold, per)
+    if len([*table_parts(headings)]) > 1:  # The names are too wide, so the caption gives them.
+        numbers = {results.names[k]: f"z{k + 1}" for k in results.informative}
+        headings[: len(numbers)] = numbers.values()
+        note += "".join(f" {z}: {name}." for name, z in numbers.items() if name != z)
+    caption = _latex_cell(f"Factor loadings. {note}")
+    text = [r"% Needs \usepackage{booktabs, longtable}"]
+    for columns, part in table_parts(headings):
+        heading = [r"\toprule", *lines([("Feature", headings)], part), r"\midrule"]
+        text += [
+            rf"\begin{{longtable}}{{{columns}}}",
+            rf"\caption{{{'Factor loadings, continued.' if part[0] else caption}}} \\",
+            *(*heading, r"\endfirsthead", *heading, r"\endhead"),
+            *lines(body, part),
+            *[r"\midrule"] * bool(totals),
+            *lines(totals, part),
+            *(r"\bottomrule", r"\end{longtable}"),
+        ]
+    return document_part(text)
+
+
+def _latex_cell(cell: str | float) -> str:
+    if isinstance(cell, str):
+        return wrappable(cell).replace(COMMUNALITY, "$h^2$")
+    return "" if math.isnan(cell) else f"${cell:z.2f}$"
 
 
 def workbook(sheets: Mapping[str, tuple[pd.DataFrame, str]]) -> bytes:
@@ -112,8 +122,8 @@ def workbook(sheets: Mapping[str, tuple[pd.DataFrame, str]]) -> bytes:
         sheet = book.create_sheet(title)
         flat = table if table.index.name is None else table.reset_index(allow_duplicates=True)
         rows = [[*flat.columns], *flat.astype(object).to_numpy().tolist()]
-        for i, row in enumerate([*rows, [], [note]], 1):
-            for j, value in enumerate(row, 1):
+        for i, cells in enumerate([*rows, [], [note]], 1):
+            for j, value in enumerate(cells, 1):
                 if isinstance(value, str) and value:
                     words = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub(" ", value)
                     sheet.cell(i, j, words).data_type = "s"

@@ -1,7 +1,7 @@
 """Writing a study's results to its folder, and reading them back."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pythae_bf._utils.files import atomic_writer, unescape_cell, write_atomic, write_csv
+from pythae_bf._utils.files import atomic_writer, file_stems, unescape_cell, write_atomic, write_csv
+from pythae_bf._utils.transaction import readable
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.errors import FolderError
+from pythae_bf.results import migrations
 from pythae_bf.results.bundle import Bundle
+from pythae_bf.results.comparison import Comparison
 from pythae_bf.results.format import Record, Results
 from pythae_bf.results.frames import evaluator_frames, study_frames
 from pythae_bf.results.scores_file import write_scores
@@ -22,16 +25,19 @@ R = TypeVar("R", bound=Record)
 RESULTS = "results.json"
 _LATENTS_SD = "latents_sd.csv"
 _MOST_INDENTED = 1_000_000
-OPTIONAL_TABLES = ("correlation_intervals", "loading_intervals")
-"""Those that results made anew may lack."""
+_MIGRATIONS: dict[type, Callable[[Any], Any]] = {
+    Results: migrations.current_results,
+    Comparison: migrations.current_comparison,
+}
 RESERVED_LABELS = (
     "annotations",
-    *OPTIONAL_TABLES,
+    "correlation_intervals",
     "correlations",
     "factors",
     "features",
     "latents",
     "latents_sd",
+    "loading_intervals",
     "loadings",
     "loadings_sd",
     "allow_pickle",
@@ -41,7 +47,7 @@ RESERVED_LABELS = (
 
 
 def write_bundle(bundle: Bundle, folder: Path) -> None:
-    """Write everything but the report. `results.json` comes last, and marks the rest as whole."""
+    """Write everything but the report."""
     results = bundle.results
     write_scores(folder / "latents.csv", bundle.latents)
     if bundle.latents_sd is not None:
@@ -62,17 +68,20 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
 
 
 def read_bundle(folder: Path) -> Bundle:
-    results = read_record(folder / RESULTS, Results)
+    at = partial(readable, folder)
+    results = read_record(at(RESULTS), Results)
     paths = [path for result in results.evaluators.values() for path in result.figures.values()]
-    names, spread = results.names, folder / _LATENTS_SD
+    names, spread = results.names, at(_LATENTS_SD)
     try:
         return Bundle(
             results=results,
-            latents=_read_latents(folder / "latents.csv", [*names, "split"]),
-            views=_read_arrays(folder / "views.npz"),
-            histories=read_histories({s.name: folder / "seeds" / s.name for s in results.seeds}),
-            seed_matrices=_read_arrays(folder / "seed_matrices.npz"),
-            figures={path: (folder / "figures" / Path(path).name).read_bytes() for path in paths},
+            latents=_read_latents(at("latents.csv"), [*names, "split"]),
+            views=_read_arrays(at("views.npz")),
+            histories=read_histories(
+                {seed.name: at(f"seeds/{seed.name}/history.csv").parent for seed in results.seeds}
+            ),
+            seed_matrices=_read_arrays(at("seed_matrices.npz")),
+            figures={path: at(f"figures/{Path(path).name}").read_bytes() for path in paths},
             latents_sd=_read_latents(spread, names) if spread.is_file() else None,
         )
     except Exception as error:
@@ -100,16 +109,10 @@ def write_record(path: Path, record: Record) -> None:
 def read_record(path: Path, cls: type[R]) -> R:
     """Read a JSON file whose format is `cls`, at this version or an earlier one."""
     version = cls.model_fields["format_version"].default
-    return read_json(path, FolderError, version=version, parse=cls.model_validate)
-
-
-def file_stems(titles: Mapping[str, Any]) -> list[str]:
-    """A safe and distinct piece of file name for each title."""
-    stems = [re.sub(r"[^a-z0-9]+", "_", str(title).lower()).strip("_")[:60] for title in titles]
-    return [
-        stem if stem and stems.count(stem) == 1 else f"{stem}-{position + 1}"
-        for position, stem in enumerate(stems)
-    ]
+    convert = _MIGRATIONS.get(cls, dict)
+    return read_json(
+        path, FolderError, version=version, parse=lambda stored: cls.model_validate(convert(stored))
+    )
 
 
 def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -1,19 +1,17 @@
 """The files that go to a paper, or to an enrichment tool."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.files import escape_cell, write_atomic
+from pythae_bf._utils.files import escape_cell, file_stems
 from pythae_bf._utils.messages import suggest
 from pythae_bf.errors import UserError
 from pythae_bf.results import paper_tables
 from pythae_bf.results.format import Results
 from pythae_bf.results.frames import study_frames
-from pythae_bf.results.store import file_stems
 
 _FORMATS = ("pdf", "svg", "png")
 _FACTOR_COLUMNS = ["verdict", "explained", "omega", "determinacy"]
@@ -61,7 +59,7 @@ def ranked(results: Results, k: int) -> pd.Series:
 def ranking_files(results: Results) -> dict[str, str]:
     """For each factor, GSEA's preranked format: a name, a tab and a number on each line."""
     paper_tables.require_factors_of_a_table(results, "A ranking")
-    stems = file_stems({results.names[k]: k for k in results.informative})
+    stems = file_stems(results.names[k] for k in results.informative)
     return {
         f"{stem if stem[0] != '-' else f'z{k + 1}'}.rnk": "".join(
             f"{escape_cell(' '.join(str(name).split()))}\t{value:.6g}\n"
@@ -69,12 +67,3 @@ def ranking_files(results: Results) -> dict[str, str]:
         )
         for stem, k in zip(stems, results.informative, strict=True)
     }
-
-
-def write_files(folder: Any, files: Mapping[str, Any]) -> list[Path]:
-    root = Path(folder).expanduser()
-    if root.is_file():
-        raise UserError(f"{folder} is a file. Give the name of a folder.")
-    for name, content in files.items():
-        write_atomic(root / name, content)
-    return [root / name for name in files]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,20 +13,20 @@ import pandas as pd
 
 from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.messages import listed, suggest
+from pythae_bf._utils.ownership import write_beside, write_folder
+from pythae_bf._utils.transaction import readable, was_carried_out
 from pythae_bf.analysis.aligned import Alignment
 from pythae_bf.config.yaml_io import read_yaml
 from pythae_bf.data import Schema
 from pythae_bf.errors import FolderError, UserError, warn
 from pythae_bf.execution.folder import (
     CONFIG,
-    REPORT,
     claim,
     read_manifest,
-    replacing,
+    recover,
     seed_folder,
-    settle,
-    write_report,
 )
+from pythae_bf.execution.replacing import replacing
 from pythae_bf.results import naming
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import LssiParts, Results, Spread
@@ -150,17 +151,26 @@ class Study(Trained):
 
         return "\n".join(findings(self.results))
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the report, one HTML file that works offline.
+    def save_report(
+        self, path: str | os.PathLike[str], *, rows: bool = False, overwrite: bool = False
+    ) -> None:
+        """Write the report, one HTML file that works offline and holds nothing about single rows.
 
         Parameters
         ----------
         path : path
-            The file to write or replace.
+            The file to write.
+        rows : bool, default=False
+            Whether to write ``rows.js`` beside it, with the rows' names, scores, annotations and
+            images. The page shows them for as long as that file is there.
+        overwrite : bool, default=False
+            Whether to replace a file that is not as this method wrote it.
         """
-        from pythae_bf.report import render
+        from pythae_bf.report import ROWS_FILE, render
 
-        write_atomic(Path(path), render(self.bundle).html)
+        page, report = Path(path).expanduser(), render(self.bundle)
+        beside = {ROWS_FILE: report.rows} if rows and report.rows else {}
+        write_beside(page, {page.name: report.html, **beside}, overwrite)
 
     def figures(self) -> dict[str, "Figure"]:
         """Each of the report's figures as a new matplotlib figure, by its name in ``figures/``."""
@@ -182,7 +192,11 @@ class Study(Trained):
         return figures[name]
 
     def rename(
-        self, names: Mapping[str, str] | None = None, *, flip: str | Iterable[str] = ()
+        self,
+        names: Mapping[str, str] | None = None,
+        *,
+        flip: str | Iterable[str] = (),
+        overwrite: bool = False,
     ) -> None:
         """Name factors and flip their signs: here, in the run folder, and for `encode`.
 
@@ -192,23 +206,34 @@ class Study(Trained):
             New names by the present ones, or by ``z1``, ``z2``, ..., which always work.
         flip : str or list of str, default=()
             The factors to turn round, by any of their names.
+        overwrite : bool, default=False
+            Whether a file in the run folder that is not the run's own may be replaced by a result
+            of its name.
         """
-        renamed = naming.new_names(self.results, names or {})
+        names, flip = dict(names or {}), [flip] if isinstance(flip, str) else list(flip)
+        if self.folder is None:
+            self._hold(self._relabelled(names, flip))
+        elif names or flip:
+            with claim(self.folder, read_manifest(self.folder)["job"]) as folder:
+                if _identity(read_record(folder / RESULTS, Results)) != _identity(self.results):
+                    raise FolderError(f"{folder} has changed since it was opened. Load it again.")
+                request = repr([names, flip])
+                if was_carried_out(folder, request):
+                    warn(
+                        "A command that was cut short had made this change, so it is not repeated."
+                    )
+                elif (bundle := self._relabelled(names, flip)) is not self.bundle:
+                    publish(bundle, folder, overwrite=overwrite, request=request)
+                    self._hold(bundle)
+
+    def _relabelled(self, names: Mapping[str, str], flip: Iterable[str]) -> Bundle:
+        renamed = naming.new_names(self.results, names)
         flips = {
             renamed.index(one) if one in renamed else naming.position_of(self.results, one)
-            for one in ([flip] if isinstance(flip, str) else flip)
+            for one in flip
         }
-        if not flips and renamed == self.results.names:
-            return
-        bundle = naming.relabelled(self.bundle, renamed, flips)
-        if self.folder is not None:
-            with claim(self.folder, read_manifest(self.folder)["job"]) as folder:
-                stored = read_record(folder / RESULTS, Results)
-                if _identity(stored) != _identity(self.results):
-                    raise FolderError(f"{folder} has changed since it was opened. Load it again.")
-                with replacing(folder, read_yaml(folder / CONFIG)) as target:
-                    publish(bundle, target)
-        self._hold(bundle)
+        changed = flips or renamed != self.results.names
+        return naming.relabelled(self.bundle, renamed, flips) if changed else self.bundle
 
     def flip(self, *latents: str) -> None:
         """Turn factors round, as `rename` does. A second flip undoes the first.
@@ -247,22 +272,27 @@ class Study(Trained):
         figures: str = "pdf",
         threshold: float = 0.3,
         per: Per = "scores",
+        overwrite: bool = False,
     ) -> list[Path]:
         """Write loadings.xlsx, loadings.tex, methods.txt and ``figures/``. Returns the files.
 
         Parameters
         ----------
         folder : path
-            Where to write. Files of those names are replaced.
+            Where to write.
         figures : {"pdf", "svg", "png"}, default="pdf"
             The figures' format.
         threshold : float, default=0.3
             As in `loadings_table`.
         per : {"scores", "factor"}, default="scores"
             As in `loadings_table`.
+        overwrite : bool, default=False
+            Whether to replace files that are not as this method wrote them.
         """
         files = exports.table_files(self.results, threshold, per) | {"methods.txt": self.methods()}
-        return exports.write_files(folder, files | exports.figure_files(self.figures(), figures))
+        return write_folder(
+            folder, files | exports.figure_files(self.figures(), figures), overwrite
+        )
 
     def ranked_features(self, latent: str) -> pd.Series:
         """One factor's loadings, from the highest to the lowest.
@@ -274,15 +304,19 @@ class Study(Trained):
         """
         return exports.ranked(self.results, naming.position_of(self.results, latent))
 
-    def save_rankings(self, folder: str | os.PathLike[str]) -> list[Path]:
+    def save_rankings(
+        self, folder: str | os.PathLike[str], *, overwrite: bool = False
+    ) -> list[Path]:
         """Write each factor's `ranked_features` as a .rnk file for GSEA. Returns the files.
 
         Parameters
         ----------
         folder : path
-            Where to write. Files of those names are replaced.
+            Where to write.
+        overwrite : bool, default=False
+            Whether to replace files that are not as this method wrote them.
         """
-        return exports.write_files(folder, exports.ranking_files(self.results))
+        return write_folder(folder, exports.ranking_files(self.results), overwrite)
 
     def to_anndata(self, adata: Any) -> None:
         """Write the factors into ``obsm["X_bf"]``, ``varm["bf_loadings"]`` and ``uns["bf"]``.
@@ -321,14 +355,35 @@ def with_earlier_names(bundle: Bundle, folder: Path) -> Bundle:
     return bundle
 
 
-def publish(bundle: Bundle, folder: Path, draw: "Draw | None" = None) -> None:
-    """Store the results, and then the report, whose failure would so lose nothing."""
+def publish(
+    bundle: Bundle,
+    folder: Path,
+    config: Mapping[str, Any] | None = None,
+    draw: "Draw | None" = None,
+    schema: Schema | None = None,
+    **options: Any,
+) -> None:
+    """Put the results and their report into a run folder. `options` are those of `replacing`.
+
+    If the report cannot be drawn, earlier results stay. Where there are none, the new are kept.
+    """
     from pythae_bf.report import render
 
-    (folder / REPORT).unlink(missing_ok=True)
-    write_bundle(bundle, folder)
-    report = render(bundle, draw)
-    write_report(folder, report.html, report.figures)
+    page, failure = {}, None
+    try:
+        page = render(bundle, draw).files()
+    except Exception as error:
+        if (folder / RESULTS).is_file():
+            raise
+        failure = error
+    with replacing(folder, config, **options) as target:
+        write_bundle(bundle, target)
+        if schema is not None:
+            schema.save(target)
+        for name, content in page.items():
+            write_atomic(target / name, content)
+    if failure is not None:
+        raise failure
 
 
 def load(
@@ -355,12 +410,13 @@ def load(
     Study or Trained
     """
     run = Path(folder).expanduser().resolve()
-    settle(run)
+    with suppress(FolderError, OSError):  # A file is in use, or the folder is read-only.
+        recover(run)
     manifest = read_manifest(Path(folder).expanduser())
     if manifest["job"] in ("compare", "tune"):
         inside = "a folder for each model: load one" if manifest["job"] == "compare" else "no model"
         raise FolderError(f"{folder} is the output of '{manifest['job']}', and holds {inside}.")
-    if (run / RESULTS).is_file():
+    if readable(run, RESULTS).is_file():
         bundle = read_bundle(run)
         if manifest["job"] == "evaluate":
             stored = zip(

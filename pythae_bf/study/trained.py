@@ -10,6 +10,7 @@ import pandas as pd
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import parse_options
+from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.api import LatentModel, Rows
 from pythae_bf.data import DataOptions, Schema, prepare_like
@@ -72,6 +73,7 @@ class Trained:
         """The seed that encodes and decodes."""
         return next(iter(self._models))
 
+    @default_modes()
     def model(self, seed: int | str | None = None) -> Any:
         """A seed's Pythae model. It takes scaled rows, and has its latents in its own order.
 
@@ -85,6 +87,7 @@ class Trained:
             raise UserError(f"There is no finished seed {name}. {suggest(name, self._models)}")
         return self._models[name]()
 
+    @default_modes()
     def encode(
         self,
         data: Any,
@@ -140,6 +143,7 @@ class Trained:
         scores = self._latent_model.codes(prepared.rows).mean
         return pd.DataFrame(scores, prepared.dataset.ids, self._names())
 
+    @default_modes()
     def decode(self, latents: Any, conditions: Conditions = None) -> Any:
         """Rows in the data's units: a DataFrame, or an array of images.
 
@@ -169,6 +173,7 @@ class Trained:
         index = latents.index if isinstance(latents, pd.DataFrame) else None
         return pd.DataFrame(values, index, self.features)
 
+    @default_modes()
     def generate(
         self, count: int, conditions: Conditions = None, *, seed: int = 0, noise: bool = False
     ) -> Any:

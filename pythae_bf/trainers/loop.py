@@ -21,6 +21,7 @@ from pythae_bf.errors import TrainingError
 from pythae_bf.trainers.checkpointing import STATE_FILE, CheckpointMixin, CheckpointTimer, parts_of
 from pythae_bf.trainers.dataloader import Batches
 from pythae_bf.trainers.metrics import MetricReader, RunningMeans
+from pythae_bf.trainers.precision import precision_for
 
 TRAINER_LOGGER = logging.getLogger(BaseTrainer.__module__)
 
@@ -91,6 +92,7 @@ class Loop(CheckpointMixin):
             self._initialize()
         self.model.to(self.device)
         self.model.device = self.device
+        self.amp_context = precision_for(self.model, self.device, self.training_config.amp)
         self.prepare_training()
         self.train_loader.position = 0
         if state is not None and resuming:

@@ -2,7 +2,6 @@
 
 import copy
 import os
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -139,11 +138,10 @@ class Trainer(Loop):
         )
         model.train()
         total, rows = config.num_epochs * len(self.train_loader), len(self.train_dataset)
-        precision = self.amp_context if self.device.startswith("cuda") else nullcontext()
         for step, batch in enumerate(self.train_loader, start=self.steps_taken):
             batch = self._set_inputs_to_device(batch)
             progress = Progress(step, total, training=True)
-            with precision:
+            with self.amp_context:
                 output = model(batch, epoch=epoch, dataset_size=rows, progress=progress)
             self._record(batch, output)
             self._optimizers_step(output)

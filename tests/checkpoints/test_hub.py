@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pythae.models import VAE, VAEConfig
+from pythae.models.nn.default_architectures import Encoder_VAE_MLP
 
 import pythae_bf as bf
 from pythae_bf._utils.hub import is_hub_id
@@ -43,7 +44,17 @@ class StandIn(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, answer = self.rfile.read(int(self.headers["Content-Length"])), {}
-        if "/preupload/" in self.path:
+        if self.path == "/api/repos/create":
+            asked = json.loads(body)
+            name = f"{asked['organization']}/{asked['name']}"
+            if asked["organization"] == "closed":
+                self.reply(403, b"{}")
+                return
+            self.server.created.append(
+                (name, asked.get("private") or asked.get("visibility") == "private")
+            )
+            answer = {"url": f"{hub.constants.ENDPOINT}/{name}"}
+        elif "/preupload/" in self.path:
             regular = {"uploadMode": "regular", "shouldIgnore": False}
             answer = {"files": [file | regular for file in json.loads(body)["files"]]}
         elif "/commit/" in self.path:
@@ -52,6 +63,8 @@ class StandIn(BaseHTTPRequestHandler):
                 if line["key"] == "file":
                     name = f"{repository}/{line['value']['path']}"
                     self.server.files[name] = base64.b64decode(line["value"]["content"])
+                elif line["key"] == "deletedFile":
+                    del self.server.files[f"{repository}/{line['value']['path']}"]
             url = f"{hub.constants.ENDPOINT}/{repository}/commit/{COMMIT}"
             answer = {"commitOid": COMMIT, "commitUrl": url}
         self.reply(200, json.dumps(answer).encode())
@@ -72,10 +85,10 @@ class StandIn(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def upload(tmp_path, monkeypatch):
-    """Points the client at the stand-in alone. Returns a way to put a folder there."""
+def server(tmp_path, monkeypatch):
+    """Points the client at the stand-in alone."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
-    server.files, address = {}, f"http://127.0.0.1:{server.server_port}"
+    server.files, server.created, address = {}, [], f"http://127.0.0.1:{server.server_port}"
     look_up = socket.getaddrinfo
     monkeypatch.setattr(
         socket,
@@ -92,11 +105,58 @@ def upload(tmp_path, monkeypatch):
     }.items():
         monkeypatch.setattr(hub.constants, name, value)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    yield lambda folder, to: server.files.update(
-        {f"{to}/{file.name}": file.read_bytes() for file in Path(folder).iterdir()}
-    )
+    yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def upload(server):
+    return lambda folder, to: server.files.update(
+        {f"{to}/{file.name}": file.read_bytes() for file in Path(folder).iterdir()}
+    )
+
+
+def small_model(**networks):
+    return BfVAE(BfVAEConfig(input_dim=(6,), latent_dim=2, gamma=0), **networks)
+
+
+def test_a_push_creates_just_the_repository_named_and_a_private_one_unless_asked(server):
+    small_model().push_to_hf_hub("my-lab/patients")
+    small_model().push_to_hf_hub("my-lab/open", private=False)
+    assert server.created == [("my-lab/patients", True), ("my-lab/open", False)]
+
+
+@pytest.mark.parametrize("name", ["closed/patients", "patients"])
+def test_a_push_that_is_refused_goes_nowhere_else(server, name):
+    with pytest.raises(CheckpointError, match=name):
+        small_model().push_to_hf_hub(name)
+    assert (server.created, server.files) == ([], {})
+
+
+def test_one_of_pythaes_models_from_a_run_is_pushed_as_ours_are(server):
+    model = bf.train(two_factors(), model="VAE", training={"num_epochs": 1}, seeds=1).model()
+    model.push_to_hf_hub("my-lab/patients")
+    assert server.created == [("my-lab/patients", True)]
+    assert same_weights(bf.AutoModel.load_from_hf_hub("my-lab/patients"), model)
+
+
+def test_a_push_keeps_the_users_card(server):
+    server.files["lab/ours/README.md"] = b"Our own words."
+    small_model().push_to_hf_hub("lab/ours")
+    assert server.files["lab/ours/README.md"] == b"Our own words."
+    assert "lab/ours/model.pt" in server.files
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+def test_a_new_card_chooses_no_licence_and_its_code_opens_the_model(server, pickled):
+    server.files["lab/ours/network.json"] = b"of an earlier model"
+    model = small_model(encoder=Encoder_VAE_MLP(small_model().model_config) if pickled else None)
+    model.push_to_hf_hub("lab/ours")
+    card, names = server.files["lab/ours/README.md"].decode(), {}
+    assert "licen" not in card
+    exec(card.split("```")[1].removeprefix("python"), names)
+    assert same_weights(names["model"], model)
 
 
 def test_a_pushed_model_comes_back_without_a_pickle(upload):

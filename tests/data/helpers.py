@@ -3,6 +3,7 @@
 import numpy as np
 
 from pythae_bf.data import DataOptions, prepare, read
+from pythae_bf.notices import Notice, as_flags
 
 
 def load(source, **options):
@@ -20,4 +21,4 @@ def assert_table(dataset, expected):
 
 
 def warned(dataset, text):
-    return any(text in warning for warning in dataset.warnings)
+    return any(text in Notice.of(warning).worded(as_flags) for warning in dataset.warnings)

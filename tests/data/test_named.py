@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pythae_bf._utils.paths import cache_folder
 from pythae_bf.api import NamedDataset, Observations
 from pythae_bf.data import is_named
-from pythae_bf.data.cache import cache_folder
 from pythae_bf.data.named.fetch import fetch
 from pythae_bf.data.named.sprites import draw
 from pythae_bf.errors import ConfigError, DataError
@@ -153,7 +153,7 @@ def test_the_cache_of_the_first_release_is_found(server, tmp_path, monkeypatch, 
     for name in ("PYTHAE_BF_CACHE", "XDG_CACHE_HOME", "LOCALAPPDATA"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(Path, "home", lambda: tmp_path)
-    monkeypatch.setattr("pythae_bf.data.cache.user_cache_path", lambda *_, **__: tmp_path / "new")
+    monkeypatch.setattr("pythae_bf._utils.paths.user_cache_path", lambda *_, **__: tmp_path / "new")
     assert cache_folder() == tmp_path / "new"
     if variable:
         monkeypatch.setenv(variable, str(tmp_path / "chosen"))

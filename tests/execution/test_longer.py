@@ -121,7 +121,7 @@ def test_a_kill_at_any_move_leaves_the_old_results_or_the_new(change, tmp_path, 
         run_tiny(out=run, seeds=1, **change)
     new = findings(run)
     for state in states:
-        folders.settle(state)
+        folders.recover(state)
     assert {(findings(s) == old, findings(s) == new) for s in states} == {(1, 0), (0, 1)}
 
 

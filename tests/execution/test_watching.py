@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from functools import partial
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,11 @@ import pytest
 from pythae.trainers.training_callbacks import TrainingCallback
 
 import pythae_bf as bf
-from pythae_bf.api import Logger
+from pythae_bf.api import LoggedSeed, Logger
 from pythae_bf.errors import ConfigError, StudyWarning
 from pythae_bf.report.document import Gallery
 from pythae_bf.report.training import training_figures
+from pythae_bf_plugins.loggers import WeightsAndBiases
 from tests.study.tiny import run_tiny, two_factors
 
 pytestmark = pytest.mark.usefixtures("blank_report")
@@ -174,3 +177,40 @@ def test_the_report_draws_every_monitored_point_of_a_long_training():
     history["monitor_lssi.fvh_lt"] = (history["epoch"] / 1e4).where(history["epoch"] == 1234)
     (picture,) = training_figures({"0": history}, Gallery())
     assert picture.alt == "LSSI (fvh_lt) by epoch. At the end: training rows 0.123"
+
+
+def test_a_deleted_mlflow_experiment_stops_the_job_before_it_trains(tmp_path):
+    mlflow, uri = pytest.importorskip("mlflow"), f"sqlite:///{tmp_path / 'store.db'}"
+    client = mlflow.MlflowClient(uri)
+    client.delete_experiment(client.create_experiment("gone"))
+    with pytest.raises(bf.UserError, match="'gone' was deleted"):
+        run_tiny(
+            out=tmp_path / "run", loggers={"mlflow": {"tracking_uri": uri, "experiment": "gone"}}
+        )
+    assert not (tmp_path / "run/seeds").exists()
+
+
+def test_a_missing_wandb_login_stops_the_job_before_it_trains(tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    monkeypatch.delenv("WANDB_API_KEY", raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "none"))
+    monkeypatch.setenv("WANDB_MODE", "online")
+    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+    for name in ("CACHE", "CONFIG", "DATA"):
+        monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path / "home"))
+    try:
+        with pytest.raises(bf.UserError, match="wandb login"):
+            run_tiny(out=tmp_path / "run", loggers="wandb")
+    finally:
+        wandb.teardown()
+    assert not (tmp_path / "run/seeds").exists()
+
+
+def test_long_names_of_wandb_groups_are_cut_to_128_characters_and_stay_apart(monkeypatch):
+    wandb, groups = pytest.importorskip("wandb"), []
+    monkeypatch.setattr(wandb, "init", lambda group, **_: groups.append(group) or Mock())
+    config = {section: {} for section in ("data", "model", "network", "training")}
+    for group in ("short", "x" * 200 + "1", "x" * 200 + "2"):
+        WeightsAndBiases().callback(LoggedSeed(Path("sweep"), group, 0, Path(), config))
+    assert groups[0] == "sweep/short" and groups[1] != groups[2]
+    assert [len(group) for group in groups[1:]] == [128, 128]

@@ -31,7 +31,7 @@ def test_each_model_gets_the_study_it_would_get_alone_and_differences_are_paired
 
     table = pd.read_csv(tmp_path / "comparison.csv", index_col="model")
     assert table.loc["stock", "lssi.fvh_lt"] == pytest.approx(alone.evaluators["fvh_lt"].lssi)
-    assert json.loads((tmp_path / "comparison.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "comparison.json").read_text())["format_version"] == 2
     assert "stock/report.html" in (tmp_path / "report.html").read_text()
 
     again = bf.compare(two_factors(), out=tmp_path, config=tmp_path / "config.yaml", jobs=1)

@@ -16,7 +16,7 @@ from tests.study.tiny import run_tiny, tiny, two_factors
 
 def test_results_hold_what_the_contract_names(study, table):
     results = json.loads((study.folder / "results.json").read_text())
-    assert results["format_version"] == 2
+    assert results["format_version"] == 3
     assert results["features"] == list(table.columns)
     assert results["informative"] == [0, 1]
     assert set(results["reconstruction_l2"]) == {"mean", "sd"}

@@ -40,9 +40,9 @@ def test_a_papers_files_hold_the_table_with_users_text_as_text(study, tmp_path):
     assert sheet["C2"].value == pytest.approx(study.loadings.loc["z1", "=a1"])
     latex = (tmp_path / "loadings.tex").read_text(encoding="utf-8")
     assert r"50\% \& \$both\_ &" in latex
-    assert r"a2 & I worry \#1 &" in latex
+    assert r"a2: I worry \#1 &" in latex
     rows = [line for line in latex.splitlines() if " & " in line]
-    assert {len(re.findall(r"(?<!\\)&", line)) for line in rows} == {5}
+    assert {len(re.findall(r"(?<!\\)&", line)) for line in rows} == {4}
     assert "50% &amp; $both_" in (tmp_path / "figures/loadings.svg").read_text(encoding="utf-8")
     assert (tmp_path / "methods.txt").read_text(encoding="utf-8") == study.methods()
 

@@ -100,7 +100,7 @@ def make_results(names=None, *, shape=None, latents=4, factors=2, seeds=3, **cha
             shape=shape,
             n_rows=100,
             split={"train": 80, "test": 20},
-            steps=["Standardised each feature."],
+            notices=["Standardised each feature."],
         ),
         "model": ModelSummary(name="BfVAE", adapter="gaussian"),
         "settings": {"seeds": seeds},
@@ -145,6 +145,7 @@ def full_bundle(results):
             views[f"latent{k}_strips"] = rng.integers(
                 256, size=(2, 9, *frame, channels), dtype="u1"
             )
+            views[f"latent{k}_typical"] = views[f"latent{k}_strips"][:1] // 2
         else:
             top = np.argsort(-results.responses[k])[:8]
             curve = 100 + np.outer(grid, results.loadings[k, top])

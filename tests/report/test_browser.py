@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pythae_bf._utils.files import write_atomic
+from pythae_bf.notices import Notice
 from pythae_bf.report import render, render_comparison
 from tests.report.bundles import HOSTILE, full_bundle, make_comparison, make_results
 
@@ -25,6 +27,7 @@ pytestmark = [
 ]
 
 PAGES = ("table", "images", "comparison")
+MOVED = ("alone", "astray")
 PROBE = """<!DOCTYPE html><link rel="icon" href="data:,"><pre></pre><script>
 function explore(table, images) {
   const $ = id => table.document.getElementById(id);
@@ -66,6 +69,8 @@ onload = () => {
       active: page.querySelectorAll("iframe, object, [onerror]").length,
       scripts: page.scripts.length,
       title: page.title,
+      dots: page.querySelectorAll("#scatter").length,
+      sliders: page.querySelectorAll("#sliders input").length,
       images: [...page.images].map(image => image.naturalWidth),
       requests: frame.contentWindow.performance.getEntriesByType("resource").map(r => r.name),
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
@@ -78,10 +83,15 @@ onload = () => {
 
 
 def reports():
-    table = make_results(HOSTILE, warnings=HOSTILE, failed=dict(zip(HOSTILE, HOSTILE, strict=True)))
-    data = {"source": HOSTILE[0], "dropped": dict.fromkeys(HOSTILE, "free text"), "steps": HOSTILE}
+    table = make_results(HOSTILE, notices=HOSTILE, failed=dict(zip(HOSTILE, HOSTILE, strict=True)))
+    notices = [Notice("A step", cells=words) for words in HOSTILE]
+    data = {
+        "source": HOSTILE[0],
+        "dropped": dict.fromkeys(HOSTILE, "free text"),
+        "notices": notices,
+    }
     table = table.model_copy(update={"data": table.data.model_copy(update=data)})
-    images = make_results(shape=[1, 8, 8], warnings=HOSTILE)
+    images = make_results(shape=[1, 8, 8], notices=HOSTILE)
     scores = pd.DataFrame(np.outer(np.arange(8), [1, 2, 0, 0]), HOSTILE).assign(split="train")
     colours = {
         "sample_rows": np.arange(8),
@@ -99,8 +109,17 @@ def seen(tmp_path_factory):
     """What the browser saw of each page, and under `served` the paths that it asked for."""
     folder = tmp_path_factory.mktemp("pages")
     for name, report in zip(PAGES, reports(), strict=True):
-        (folder / f"{name}.html").write_text(report.html, encoding="utf-8")
-    frames = "".join(f'<iframe name="{n}" src="{n}.html" width="360"></iframe>' for n in PAGES)
+        files = {"report.html": report.html, "rows.js": report.rows}
+        for file, text in files.items():
+            write_atomic(folder / name / file, text)
+    # One page is mailed alone, and another lands beside the rows of another run.
+    for name, copy in (("images", "alone"), ("table", "astray")):
+        write_atomic(folder / copy / "report.html", (folder / name / "report.html").read_bytes())
+    shutil.copy(folder / "images/rows.js", folder / "astray")
+    frames = "".join(
+        f'<iframe name="{name}" src="{name}/report.html" width="360"></iframe>'
+        for name in (*PAGES, *MOVED)
+    )
     (folder / "index.html").write_text(PROBE + frames)
     served = []
 
@@ -135,9 +154,19 @@ def seen(tmp_path_factory):
     return json.loads(html.unescape(found[1])) | {"served": served}
 
 
-def test_no_page_asks_for_another_file(seen):
-    assert set(seen["served"]) == {"/", *(f"/{name}.html" for name in PAGES)}
-    assert [seen[name]["requests"] for name in PAGES] == [[], [], []]
+def test_no_page_asks_for_any_file_but_its_rows(seen):
+    pages = {f"/{name}/report.html" for name in (*PAGES, *MOVED)}
+    rows = {f"/{name}/rows.js" for name in ("table", "images", *MOVED)}
+    assert set(seen["served"]) == {"/", *pages, *rows}
+    assert [len(seen[name]["requests"]) for name in PAGES] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(("name", "home"), [("alone", "images"), ("astray", "table")])
+def test_without_its_own_rows_a_page_shows_none_and_says_so(seen, name, home):
+    assert (seen[name]["dots"], seen[home]["dots"]) == (0, 1)
+    assert "are left out" in seen[name]["text"] and "are left out" not in seen[home]["text"]
+    assert "come from rows.js" in seen[home]["text"]
+    assert seen[name]["sliders"] == seen[home]["sliders"] > 0
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -148,7 +177,7 @@ def test_every_image_loads(seen, name):
 @pytest.mark.parametrize("name", PAGES)
 def test_hostile_names_stay_text(seen, name):
     assert seen[name]["active"] == 0
-    assert seen[name]["scripts"] == (0 if name == "comparison" else 2)  # our data and our code
+    assert seen[name]["scripts"] == (0 if name == "comparison" else 3)  # data, rows and code
     assert seen[name]["title"] not in ("run", "1")
     for words in HOSTILE:
         assert words[:18] in seen[name]["text"]

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from pythae_bf.notices import Notice
 from pythae_bf.report import canvas, render
 from pythae_bf.report.images import mosaic, pixel_maps
 from pythae_bf.results.format import AnnotationEffect, EvaluatorResult, ModelSummary, Table
@@ -53,7 +54,7 @@ def report():
         "evaluators": {"fvh_lt": first, "dbsr_ls": second, "theirs": theirs},
         "skipped": {"mig": "needs true factors"},
         "failed": {"fragile": "ZeroDivisionError: division by zero"},
-        "warnings": ["Training had not converged."],
+        "notices": [Notice("Training had not converged.")],
         "annotations": [effect],
         "data": results.data.model_copy(update=data),
         "model": ModelSummary(name="HVAE", adapter="flow", notes=["The base sample is decoded."]),
@@ -125,7 +126,6 @@ def test_stored_figures_appear_in_their_tables(page, row):
         "Standardised each feature.",
         "The base sample is decoded.",
         "bins 17 weights a: 0.5, –",
-        "Condition: site over north and south",
     ],
 )
 def test_the_page_says_what_was_done_and_what_was_not(page, words):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pythae_bf.api import LoggedSeed, Logger, hookimpl, import_extra
+from pythae_bf.api import LoggedSeed, Logger, UserError, hookimpl, import_extra
 
 
 class TensorBoard(Logger):
@@ -38,8 +38,13 @@ class MLflow(Logger):
         uri = self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or local
         # Workers that made the store or the experiment at the same time would collide.
         client, name = mlflow.MlflowClient(uri), self.experiment or root.name
-        if client.get_experiment_by_name(name) is None:
+        if (experiment := client.get_experiment_by_name(name)) is None:
             client.create_experiment(name)
+        elif experiment.lifecycle_stage == "deleted":
+            raise UserError(
+                f"The MLflow experiment {name!r} was deleted, and takes no runs. Restore it, or "
+                "name another as loggers.mlflow.experiment."
+            )
         return self.model_copy(update={"tracking_uri": uri, "experiment": name})
 
     def callback(self, seed: LoggedSeed) -> Any:
@@ -61,7 +66,15 @@ class WeightsAndBiases(Logger):
     """By default WANDB_MODE, or else online. Offline runs wait in `wandb/` in the job's folder."""
 
     def set_up(self, root: Path) -> Self:
-        import_extra("wandb", "wandb", "The logger wandb")
+        wandb = import_extra("wandb", "wandb", "The logger wandb")
+        if (self.mode or wandb.setup().settings.mode) == "online":
+            try:
+                wandb.login(verify=True)
+            except wandb.Error as error:
+                raise UserError(
+                    "Weights & Biases has no login that works. Run 'wandb login', or set "
+                    f"loggers.wandb.mode to offline. {error}"
+                ) from None
         return self
 
     def callback(self, seed: LoggedSeed) -> Any:

@@ -4,6 +4,7 @@ Pythae's own write to their library's one active run, and a stack of seeds needs
 subclass opens a run, and hands that to Pythae's code in place of the library.
 """
 
+import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +22,7 @@ from pythae.trainers.training_callbacks import (
 from pythae_bf.api import LoggedSeed
 
 _SECTIONS = ("data", "model", "network", "training")
+_LONGEST_GROUP = 128
 
 
 class TensorBoardCallback(TrainingCallback):
@@ -88,7 +90,7 @@ class WandbRun(WandbCallback):
         library: Any = vars(self)["_wandb"]
         self._wandb = self.run = library.init(
             name=seed.name,
-            group=f"{seed.root.name}/{seed.group}".removesuffix("/"),
+            group=_within_limit(f"{seed.root.name}/{seed.group}".removesuffix("/")),
             dir=seed.root,
             config=_settings(seed),
             reinit="create_new",
@@ -109,6 +111,13 @@ def _settings(seed: LoggedSeed) -> dict[str, Any]:
         for key, value in seed.config[section].items()
         if value not in (None, [], {})
     }
+
+
+def _within_limit(group: str) -> str:
+    """A group's name that W&B takes. The hash keeps long names apart that begin alike."""
+    if len(group) <= _LONGEST_GROUP:
+        return group
+    return f"{group[: _LONGEST_GROUP - 9]}-{hashlib.sha256(group.encode()).hexdigest()[:8]}"
 
 
 def _name(key: str) -> str:

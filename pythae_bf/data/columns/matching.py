@@ -7,6 +7,7 @@ from pythae_bf.data.columns.features import Features, raise_parse_errors
 from pythae_bf.data.schema import Schema
 from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.notices import Notice
 
 _MOST_NAMED = 30
 
@@ -57,10 +58,12 @@ def stored_features(table: Table, schema: Schema, columns: dict[str, str]) -> Fe
         cells = table.as_labels(columns[name])
         if unseen := [level for level in cells.cat.categories if level not in levels]:
             table.labels[columns[name]] = cells.cat.remove_categories(unseen).array
-            table.warnings.append(
-                f"{table.source}, column {quoted(name)}: the model has not seen {listed(unseen)}, "
-                "so those cells count as missing."
+            finding = (
+                f"{table.source}, column {quoted(name)}: cells count as missing where the model "
+                "has not seen their value"
             )
+            cells = f": {listed(unseen)}."
+            table.warnings.append(Notice(finding, code="unseen", columns=[name], cells=cells))
     used = set(columns.values())
     dropped = {name: "not a feature of the model" for name in table.names if name not in used}
     dropped |= {columns[coding.name]: "condition" for coding in schema.conditions}

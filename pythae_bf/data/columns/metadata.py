@@ -111,7 +111,9 @@ def annotations(
         levels = cells.nunique()
         if cells.dtype.kind == "f":
             cells = cells.where(np.isfinite(cells))
-        elif levels > min(limits.MAX_ANNOTATION_LEVELS, cells.count() - 1):
+        elif levels > min(limits.MAX_ANNOTATION_LEVELS, cells.count() - 1) or (
+            name not in labelled and types.names_individuals(name, cells)
+        ):
             continue
         if levels > 1:
             columns[name] = cells

@@ -13,6 +13,7 @@ from pythae_bf._utils.messages import counted, first_few, listed
 from pythae_bf.api import FloatArray, IntArray, RowStore
 from pythae_bf.data.sparse import SparseRows, dense_columns
 from pythae_bf.data.table import Locations
+from pythae_bf.notices import Notice, advise
 
 Fences = dict[str, tuple[float, float]]
 
@@ -165,9 +166,16 @@ def describe(
             more = f" and {per_row[row] - 1:,} more" * (per_row[row] > 1)
             places[row] = f"{locations.unit} {number} ({what}{more})"
     return [
-        f"{locations.source}: {counted(len(rows), 'cell')} far from all other values in the column "
-        f"will count as missing: {first_few([*places.values()], 20)}. Correct any typing errors, "
-        "or pass --keep-outliers to model these outliers."
+        Notice(
+            f"{locations.source}: {counted(len(rows), 'cell')} far from all other values in the "
+            "column will count as missing",
+            advise(
+                "Correct any typing errors, or pass {} to model these outliers.", keep_outliers=True
+            ),
+            code="outliers",
+            columns=[features[j] for j in np.unique(columns)],
+            cells=f": {first_few([*places.values()], 20)}.",
+        )
     ]
 
 

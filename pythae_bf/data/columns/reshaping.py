@@ -16,6 +16,7 @@ from pythae_bf.data.patterns import find_columns
 from pythae_bf.data.readers.dispatch import open_source
 from pythae_bf.data.table import Locations, Table, made_up_names, metadata_columns, unique_names
 from pythae_bf.errors import DataError
+from pythae_bf.notices import Notice
 
 
 def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
@@ -57,8 +58,11 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         ids=pd.Index(samples, name="id") if table.named else None,
         missing_codes=table.missing_codes,
         feature_labels=table.feature_labels if table.features_in else {},
-        steps=[*table.steps, "Each row was read as a feature, and each column as an observation."],
-        warnings=table.warnings,
+        steps=[
+            *map(_of_observations, table.steps),
+            "Each row was read as a feature, and each column as an observation.",
+        ],
+        warnings=[*map(_of_observations, table.warnings)],
     )
     if table.about_columns is not None:
         result.metadata = metadata_columns(table.about_columns.reindex(samples))
@@ -68,9 +72,18 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     else:
         result.rename(unique_names([str(name) for name in names], table.source, result.warnings))
     if unused := [name for name in table.names if name in aside and name not in naming[:1]]:
-        result.steps.append(f"The columns {listed(unused)} were left out.")
+        finding = f"{counted(len(unused), 'column')} of the file became no observation"
+        result.steps.append(Notice(finding, code="left_out", cells=f": {listed(unused)}."))
     left = [wanted for wanted in options.exclude if not find_columns(wanted, known)]
     return result, options.model_copy(update={"exclude": left, "id": None})
+
+
+def _of_observations(message: str) -> str:
+    """A notice that names columns of the file is about single rows once the table is transposed."""
+    if not (notice := Notice.of(message)).columns:
+        return message
+    cells = f": {notice.finding}{notice.cells}"
+    return Notice("Some observations needed care", *notice.advice, code=notice.code, cells=cells)
 
 
 def join_annotations(table: Table, options: DataOptions) -> None:
@@ -83,7 +96,9 @@ def join_annotations(table: Table, options: DataOptions) -> None:
         if name != key:
             as_labels = name in other.labels or name in options.categorical
             if name in other.errors and name not in options.categorical:
-                table.warnings.append(f"This annotation was read as labels: {other.errors[name]}")
+                finding = f"The annotation {quoted(name)} was read as labels"
+                cells = f": {other.errors[name]}"
+                table.warnings.append(Notice(finding, code="labels", cells=cells))
             cells = other.as_labels(name) if as_labels else other.column(name)
             joined_name = name if name not in table else f"{name} ({other.source})"
             table.metadata[joined_name] = cells.reindex(rows).reset_index(drop=True)

@@ -31,6 +31,12 @@ _UNIQUE_ID_NAME = re.compile(
     rf"{_THINGS}|index|idx|no|nr|s no|sl no|number|key|code|seqn|eid|pid|mrn|row ?names?|"
     r"unnamed \d+|level 0|"
 )
+# Text under these names points to a person, however few its values are.
+_PERSONAL_NAME = re.compile(
+    rf"((first|last|full|given|family|sur|user|{_THINGS}) ?)?name|(.* )?e ?mail( address)?"
+    r"|patient|person"
+)
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _OLD_ROW_NAMES = re.compile(r"X(\.\d+|1)?|(X1?)?\.\.\.\d+|Unnamed: 0(\.\d+)*|unnamed_\d")
 _DATE_NAME = re.compile(r"(.* )?(date|datum|fecha|datetime|timestamp|dob)( .*)?")
 _TIME_NAME = re.compile(r"(.* )?(t|ts|time|epoch|created|updated)( .*)?")
@@ -47,7 +53,7 @@ _DATE = re.compile(
 def infer_types(table: Table) -> dict[str, str]:
     """The type of each column that is not a plain measurement."""
     inferred = {
-        name: _of_labels(name, cells, name in table.numeric)
+        name: type_of_labels(name, cells, name in table.numeric)
         for name, cells in table.labels.items()
         if name not in table.errors or is_id_name(name)
     }
@@ -133,7 +139,7 @@ def _are_dates(values: FloatArray) -> bool:
     return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
-def _of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool) -> str:
+def type_of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool = False) -> str:
     levels, known = len(cells.categories), int(cells.notna().sum())
     sample = list(cells.categories[:: max(1, levels // _SAMPLED_LEVELS)])
     if levels == 0:
@@ -144,16 +150,26 @@ def _of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool) -> str:
         return IDENTIFIER
     if levels == 1 and known > 1:
         return CONSTANT
+    if _PERSONAL_NAME.fullmatch(words_of(name)) or all(map(_EMAIL.fullmatch, sample)):
+        return IDENTIFIER
     repeats = levels * 2 <= known or levels < known <= _FEWEST_COUNTED_ROWS
+    is_wordy = np.mean([level.count(" ") for level in sample]) >= 2.5
+    # The names of a category's levels can be long too, but each is then shared by many rows.
+    if is_wordy and (not repeats or (levels > _FEW_LEVELS and cells.value_counts().median() < 5)):
+        return FREE_TEXT
     if repeats and levels <= limits.MAX_ANNOTATION_LEVELS:
         return CATEGORICAL
-    if np.mean([level.count(" ") for level in sample]) >= 2.5:
-        return FREE_TEXT
     return (
         IDENTIFIER
         if levels >= 0.9 * known or spelled_numbers
         else f"text with {levels:,} different values"
     )
+
+
+def names_individuals(name: str, cells: pd.Series) -> bool:
+    """Whether a column of labels holds identifiers or free text, which make no groups."""
+    labels = pd.Categorical(cells).remove_unused_categories().rename_categories(str)
+    return type_of_labels(name, labels) in (IDENTIFIER, FREE_TEXT)
 
 
 def find_ids(table: Table, inferred: dict[str, str]) -> pd.Index | None:

@@ -6,8 +6,8 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from pythae_bf._utils.files import write_atomic
+from pythae_bf._utils.paths import cache_folder
 from pythae_bf.api import NamedDataset, Observations
-from pythae_bf.data.cache import cache_folder
 from pythae_bf.errors import DataError
 
 _UCI = "https://archive.ics.uci.edu/static/public"

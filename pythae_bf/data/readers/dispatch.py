@@ -37,6 +37,7 @@ from pythae_bf.data.readers.single_cell import read_anndata
 from pythae_bf.data.readers.workbook import read_workbook
 from pythae_bf.data.table import Table, metadata_columns
 from pythae_bf.errors import ConfigError, DataError, PluginError
+from pythae_bf.notices import Notice
 
 _FORMATS = (
     "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, loom, Matrix "
@@ -225,10 +226,11 @@ def _open_htseq(paths: list[Path], folder: Path, options: DataOptions) -> Table:
 
 def _noting_others(table: Table, names: Collection[str]) -> Table:
     if others := [name for name in names if not is_picture(name)]:
-        table.warnings.append(
+        finding = (
             f"{table.source}: left out {counted(len(others), 'file')} of other kinds than PNG, "
-            f"JPEG, BMP, GIF, TIFF, WebP and PPM: {listed(others, 3)}."
+            "JPEG, BMP, GIF, TIFF, WebP and PPM"
         )
+        table.warnings.append(Notice(finding, code="other_files", cells=f": {listed(others, 3)}."))
     return table
 
 

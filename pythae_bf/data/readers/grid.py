@@ -30,6 +30,7 @@ from pythae_bf.data.readers.parser import Parser
 from pythae_bf.data.readers.text_columns import read_columns
 from pythae_bf.data.table import Locations, Table, made_up_names, unique_names
 from pythae_bf.errors import DataError
+from pythae_bf.notices import Notice
 
 _HEAD_ROWS = 150
 _TAIL_ROWS = 30
@@ -89,12 +90,15 @@ def read_grid(
     for kind, left_out in (("above", heading.titles), ("within", skipped), ("below", footer)):
         if left_out:
             shown = first_few([row.excerpt() for row in left_out], 5 if kind == "below" else 1)
-            table.steps.append(
-                f"Left out {counted(len(left_out), unit)} {kind} the table, starting at {unit} "
-                f"{left_out[0].line}: {shown}."
-            )
+            finding = f"Left out {counted(len(left_out), unit)} {kind} the table"
+            cells = f", starting at {unit} {left_out[0].line}: {shown}."
+            table.steps.append(Notice(finding, code="lines_left_out", cells=cells))
     table.warnings += [
-        f"{where} {record.line} was left out as a second row of headings: {record.excerpt()}."
+        Notice(
+            f"{where} {record.line} was left out as a second row of headings",
+            code="second_heading",
+            cells=f": {record.excerpt()}.",
+        )
         for record in heading.units
     ]
     if known is not None:
@@ -289,8 +293,10 @@ def _warn_of_subtotals(table: Table) -> None:
         for label in cells.categories[:10_000]:
             if is_total(label):
                 row = int(np.argmax(cells == label))
-                table.warnings.append(
-                    f"{table.locations.cell(row, name)}: the row {quoted(label)} was read as an "
+                finding = f"{table.source} has a row that is labelled as a total."
+                cells = (
+                    f" {table.locations.cell(row, name)}: the row {quoted(label)} was read as an "
                     "observation. If it adds up other rows, delete it."
                 )
+                table.warnings.append(Notice(finding, code="subtotal", cells=cells))
                 return

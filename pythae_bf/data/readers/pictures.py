@@ -22,6 +22,7 @@ from pythae_bf.data.readers.stacks import Frame, Pages, frames_of
 from pythae_bf.data.stores import Decoded
 from pythae_bf.data.table import Table, to_labels
 from pythae_bf.errors import DataError
+from pythae_bf.notices import Notice, advise
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -73,14 +74,19 @@ def read_pictures(
     elif len(frames) > len(names):
         table.steps.append("Each page of a file was read as an image.")
     if cut:
-        table.warnings.append(
-            f"{source}: of colour files with 16 bits, such as {cut[0]}, only the upper 8 are read. "
-            "To keep all, save the channels as pages of a TIFF file, or the images as an npy file."
+        finding = (
+            f"{source}: of colour files with 16 bits, only the upper 8 are read. To keep all, save "
+            "the channels as pages of a TIFF file, or the images as an npy file."
         )
+        table.warnings.append(Notice(finding, code="bits_cut", cells=f" One is {cut[0]}."))
     if animated and pages is None and len(names) > 1:
         table.warnings.append(
-            f"{source}: of animations, such as {animated[0]}, only the first frame is read. To "
-            "read all, pass --set data.pages=images."
+            Notice(
+                f"{source}: of animations, only the first frame is read.",
+                advise("To read all, pass {}.", pages="images"),
+                code="animations",
+                cells=f" One is {animated[0]}.",
+            )
         )
     if len(sizes) > 1:
         table.steps.append("The images differ in size.")

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from pythae_bf.data.readers.cells import (
     read_number,
 )
 from pythae_bf.data.table import Locations, Table
+from pythae_bf.notices import Notice, advise
 
 JOINER = "\0"
 
@@ -157,15 +159,24 @@ def read_columns(
         units.setdefault(unit_of[name], []).append(name)
     for unit, having in units.items():
         table.steps.append(
-            f"The unit {quoted(unit)} was taken off the numbers in {listed(having)}."
+            Notice(
+                f"The unit {quoted(unit)} was taken off the numbers in {listed(having)}.",
+                code="unit",
+                columns=having,
+            )
         )
     if agreed == ",":
         table.steps.append("The comma was read as the decimal mark.")
     elif len(proven) > 1 and options.decimal is None:
         commas = [name for name, point in points.items() if point == ","]
         table.warnings.append(
-            f"{locations.source} has decimal points, but {listed(commas)} were read with decimal "
-            "commas. If such a column holds lists or labels, pass it to --categorical."
+            Notice(
+                f"{locations.source} has decimal points, but {listed(commas)} were read with "
+                "decimal commas.",
+                advise("If such a column holds lists or labels, pass it to {}.", categorical=None),
+                code="mixed_decimals",
+                columns=commas,
+            )
         )
     return table
 
@@ -210,15 +221,17 @@ def _holds_ticks(
     are_ticks = decimal != "," and later != {5}  # which may be halves
     if not are_ticks or separator == ";":
         example = quoted(next(cell for cell in cells if "," in cell or ";" in cell))
-        how = (
-            "ticked options. If they are fractions, pass --decimal comma"
+        advice = (
+            advise("If they are fractions, pass {}.", decimal="comma")
             if are_ticks
-            else f"fractions. If they are ticked options, pass {flag('categorical', column.name)}"
+            else advise("If they are ticked options, pass {}.", categorical=[column.name])
         )
-        table.warnings.append(
-            f"{table.source}, column {quoted(column.name)}: cells such as {example} were read as "
-            f"{how}."
+        finding = (
+            f"{table.source}, column {quoted(column.name)}: cells with commas were read as "
+            f"{'ticked options' if are_ticks else 'fractions'}"
         )
+        about: dict[str, Any] = {"columns": [column.name], "cells": f", such as {example}."}
+        table.warnings.append(Notice(finding, advice, code="commas", **about))
     return are_ticks
 
 
@@ -270,8 +283,13 @@ def _guess_point(table: Table, name: str, text: str, separator: str | None) -> s
     if separator == ",":
         if mark == ",":
             table.warnings.append(
-                f"{where}: the comma in {quoted(cell)} was read as setting off thousands. "
-                "If it is the decimal mark, pass --decimal comma."
+                Notice(
+                    f"{table.source}, column {quoted(name)}: commas were read as thousands marks",
+                    advise("If the comma is the decimal mark, pass {}.", decimal="comma"),
+                    code="thousands",
+                    columns=[name],
+                    cells=f", as in {quoted(cell)} ({where}).",
+                )
             )
         return "."
     if mark == "," or separator == ";" or (text.count(".") > 3 and _BARE_WHOLE.search(text)):

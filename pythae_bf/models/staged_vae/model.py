@@ -90,7 +90,7 @@ class StagedVAE(BaseVAE):
             )
         width, dense = encoder.features.width, Dense(latents, encoder.network.hidden[::-1], "silu")
         self.feature_decoder = nn.Sequential(dense, nn.Linear(dense.width, width))
-        self.register_buffer("betas", torch.tensor(water_levels(np.ones(1), 1.0)))
+        self.register_buffer("betas", torch.tensor(water_levels(np.ones(1), 1.0)).float())
         self.register_buffer("picture_variance", torch.ones(()))
         self.register_buffer("examples", torch.zeros(_UNMIXED_ROWS, width))
         self.register_buffer("example_count", torch.tensor(0))

@@ -1,4 +1,5 @@
-// Draws the section "Explore". Users' text enters the page only as text nodes and attributes.
+// Fills in what rows.js holds, and draws the section "Explore". Users' text enters the page only as
+// text nodes and attributes, or within the parts of rows.js, which were escaped as the page was.
 "use strict";
 (() => {
   const data = JSON.parse(document.getElementById("explorer-data").textContent);
@@ -55,8 +56,10 @@
     return [table, step => lines.forEach(line => line(step))];
   }
 
-  function movingImages(slider) {
-    const [examples, , height, width] = slider.tiles, strip = $(`strip-${slider.position}`);
+  function movingImages(slider, steps) {
+    const [height, width] = slider.tiles, strip = $(`strip-${slider.position}`);
+    const shape = strip.getAttribute("height") / strip.getAttribute("width");
+    const examples = Math.round((shape * (steps * (width + 1) - 1) + 1) / (height + 1));
     const canvas = make("canvas", {className: "tiles", width: examples * (width + 1) - 1, height,
                                    role: "img", ariaLabel: `Example images at this score on ${slider.name}`});
     return [canvas, function show(step) {
@@ -71,7 +74,7 @@
 
   function sliderCard(slider) {
     const grid = unpack(slider.grid), score = make("span", {className: "share"});
-    const [body, show] = (slider.tiles ? movingImages : movingFeatures)(slider);
+    const [body, show] = (slider.tiles ? movingImages : movingFeatures)(slider, grid.length);
     const input = make("input", {type: "range", min: 0, max: grid.length - 1, value: grid.length >> 1,
                                  ariaLabel: `Score on ${slider.name}`});
     input.oninput = () => {
@@ -256,8 +259,15 @@
     $("ends-factor").oninput();
   }
 
+  // A rows.js of another run may lie beside a page that was moved.
+  const rows = window.pythaeBfRows?.key === document.currentScript.dataset.key ? window.pythaeBfRows : null;
+  if (rows) {
+    document.documentElement.classList.add("rows");
+    for (const slot of document.querySelectorAll("[data-rows]")) slot.innerHTML = rows.parts[slot.dataset.rows];
+  }
+  if (!data) return;
   document.documentElement.classList.add("scripted");
-  $("sliders")?.append(...data.sliders.map(sliderCard));
+  $("sliders")?.append(...data.sliders.filter(one => !one.tiles || $(`strip-${one.position}`)).map(sliderCard));
   if (data.loadings) loadingsTable(data.loadings);
-  if (data.rows) { scatterPlot(data.rows); extremes(data.rows); }
+  if (rows?.explorer) { scatterPlot(rows.explorer); extremes(rows.explorer); }
 })();

@@ -1,0 +1,1 @@
+from tests.study.conftest import quiet_findings  # noqa: F401
