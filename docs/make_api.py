@@ -8,7 +8,17 @@ from importlib import import_module
 from pathlib import Path
 
 PAGE = Path(__file__).with_name("api.md")
-PACKAGES = ("", ".api", ".models", ".nn", ".trainers", ".testing", ".recovery")
+PACKAGES = (
+    "",
+    ".api",
+    ".models",
+    ".nn",
+    ".trainers",
+    ".adapters",
+    ".stats",
+    ".testing",
+    ".recovery",
+)
 HEAD = """# Python API
 
 Made from the docstrings by `python docs/make_api.py`. `help(name)` gives each parameter with its

@@ -4,9 +4,6 @@ from importlib.metadata import version
 
 import lazy_loader
 
-from pythae_bf._utils.moved import keep_importable
-
 # Names load on first use, so that importing the package does not import torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __version__ = version("pythae-bf")
-keep_importable()

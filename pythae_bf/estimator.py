@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-import torch._dynamo  # Torch's optimizers import it on first use, which is longer than a fit.
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -19,14 +18,14 @@ from pythae_bf._utils.messages import quoted
 from pythae_bf._utils.rng import GENERATORS_IN_USE, private_rng
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.adapters import adapt
-from pythae_bf.analysis.aligned import AlignedModel, Alignment
-from pythae_bf.analysis.profile import decode_rows, profile
 from pythae_bf.api import FloatArray, Rows
 from pythae_bf.config.layers import load_layers
 from pythae_bf.config.resolution import resolve
 from pythae_bf.data import DataOptions, Dataset, prepare, prepare_like, read
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import UserError, warn
+from pythae_bf.evaluation.aligned import AlignedModel, Alignment
+from pythae_bf.evaluation.profile import decode_rows, profile
 from pythae_bf.models import contract
 from pythae_bf.notices import Notice, as_flags
 from pythae_bf.trainers.fit import fit_in_memory

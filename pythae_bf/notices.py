@@ -13,10 +13,12 @@ _SET_ONLY = {"channel_order", "pages", "signals", "stretch", "test_fraction", "k
 
 
 class Advice(NamedTuple):
-    """A sentence with `{}` in the place of some `options`, which are keyed as in a config."""
+    """How to settle what a `Notice` has found."""
 
     sentence: str
+    """A whole sentence, with `{}` in the place of the options."""
     options: Mapping[str, Any]
+    """Their values, keyed as in a config, such as ``{"model.beta": 0.5}``."""
 
 
 def advise(sentence: str, **data_options: Any) -> Advice:

@@ -159,8 +159,7 @@ def _trainer_for(model: Any, given: BaseTrainerConfig) -> tuple[type[Any], Any]:
     if not isinstance(given, BaseTrainerConfig):
         problem = f"expected a BaseTrainerConfig, found {given!r:.200}."
         raise ConfigError(problem, path="training_config")
-    specs = {entry.item.model: entry.item for entry in registry.entries("model").values()}
-    spec = next((specs[cls] for cls in type(model).__mro__ if cls in specs), None)
+    spec = next(iter(registry.specs_of(type(model))), None)
     spec = replace(spec or ModelSpec(type(model), type(model.model_config)), model=type(model))
     trainer, wanted = trainer_of(spec)
     if trainer is BaseTrainer and spec.trainer_config is None:

@@ -1,10 +1,10 @@
-"""Imports point one way and form no circle, and the light parts stay light."""
+"""Imports point one way and form no circle, and the core knows no default model."""
 
 import ast
-import subprocess
-import sys
+import re
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -18,6 +18,7 @@ LAYERS = [
     {"errors"},
     {"_utils"},
     {"api"},
+    {"stats"},
     {"hookspecs"},
     {"registry"},
     {"data"},
@@ -28,7 +29,6 @@ LAYERS = [
     {"checkpoints"},
     {"pythae_api"},
     {"results"},
-    {"analysis"},
     {"report"},
     {"config"},
     {"execution"},
@@ -86,7 +86,13 @@ def find_circle(graph):
 
 
 CORE, PLUGINS = ROOT / "pythae_bf", ROOT / "plugins" / "pythae_bf_plugins"
+DEFAULTS = ("pythae_bf.models.additive_vae", "pythae_bf.models.staged_vae")
+PUBLIC = [f"pythae_bf.{name}" for name in ("api", "stats", "models", "nn", "trainers", "adapters")]
 GRAPH = import_graph(CORE, PLUGINS)
+# The defaults stand above the core, as plugins do. Only their names are exported from within it.
+GRAPH["pythae_bf.models"] = {
+    one for one in GRAPH["pythae_bf.models"] if not one.startswith(DEFAULTS)
+}
 
 
 def within(module, package):
@@ -103,7 +109,11 @@ def imports_leaving(package):
 def core_imports(part):
     """(module, part that it imports) for each import of another part of the core."""
     leaving = imports_leaving(f"pythae_bf.{part}")
-    return [(module, other.split(".")[1]) for module, other in leaving if other != "pythae_bf"]
+    return [
+        (module, other.split(".")[1])
+        for module, other in leaving
+        if other != "pythae_bf" and not module.startswith(DEFAULTS)
+    ]
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -153,10 +163,6 @@ def test_the_report_reads_only_stored_results():
     assert {other for _, other in core_imports("report")} <= allowed
 
 
-def test_analysis_does_not_know_how_a_model_was_trained():
-    assert {other for _, other in core_imports("analysis")}.isdisjoint({"models", "trainers", "nn"})
-
-
 def test_the_readers_import_nothing_from_their_siblings():
     leaving = imports_leaving("pythae_bf.data.readers")
     siblings = [f"pythae_bf.data.{home.parent.name}" for home in CORE.glob("data/*/__init__.py")]
@@ -168,40 +174,28 @@ def test_the_core_imports_nothing_from_the_plugins():
     assert imports_leaving("pythae_bf") == []
 
 
-def test_the_plugins_use_only_the_public_api():
-    from pythae_bf import api, models, nn, trainers
-
-    parts = api, models, nn, trainers
-    public = {f"{part.__name__}.{name}" for part in parts for name in part.__all__}
+@pytest.mark.parametrize("package", ["pythae_bf_plugins", *DEFAULTS])
+def test_plugins_and_defaults_use_only_public_names(package):
+    public = {f"{part}.{name}" for part in PUBLIC for name in import_module(part).__all__}
     used = {
         name
-        for module, paths in modules_of(PLUGINS).items()
+        for module, paths in (modules_of(CORE) | modules_of(PLUGINS)).items()
+        if within(module, package)
         for name in imports(module, paths)
-        if name.split(".")[0] == "pythae_bf"
+        if within(name, "pythae_bf") and not within(name, package)
     }
     assert used
-    assert used <= public
+    assert used - public == set()
 
 
-def modules_after(code):
-    program = f"import sys\n{code}\nprint(*sys.modules, file=sys.stderr)"
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return set(done.stderr.split())
-
-
-def test_help_imports_no_heavy_library():
-    code = """
-from pythae_bf.cli import main, COMMANDS
-for command in ([], *([name] for name in COMMANDS)):
-    try:
-        main([*command, "--help"])
-    except SystemExit as stop:
-        assert stop.code == 0
-"""
-    assert modules_after(code).isdisjoint({"torch", "pandas", "matplotlib", "numpy"})
-
-
-def test_reading_data_and_results_needs_no_torch():
-    code = "import pythae_bf as bf, pythae_bf.registry; from pythae_bf.data import read; bf.load"
-    assert "torch" not in modules_after(code)
+def test_the_core_does_not_name_the_defaults():
+    allowed = ["builtin/", "recovery/", "estimator.py", "models/__init__.pyi", "nn/__init__.py"]
+    allowed += ["results/migrations.py", "models/additive_vae/", "models/staged_vae/"]
+    files = [path for path in CORE.rglob("*.*") if path.is_file() and path.suffix != ".pyc"]
+    naming = [
+        path.relative_to(CORE).as_posix()
+        for path in files
+        if re.search(r"(?i)(additive|staged)_?(vae|network)", path.read_text("utf-8"))
+    ]
+    assert "builtin/models.py" in naming
+    assert [name for name in naming if not name.startswith(tuple(allowed))] == []

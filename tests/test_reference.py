@@ -8,8 +8,8 @@ import pytest
 import typer
 
 import pythae_bf as bf
-from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.cli import app
+from pythae_bf.config.informative import InformativeRule
 from pythae_bf.config.layers import ready_made
 from pythae_bf.config.schema import ReferenceOptions, StudyConfig
 from pythae_bf.config.search_space import TuneOptions

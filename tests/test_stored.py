@@ -5,9 +5,7 @@ and is never written again. A new format version adds folders beside them.
 """
 
 import json
-import pickle
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +13,7 @@ import pandas as pd
 import pytest
 
 import pythae_bf as bf
-from pythae_bf._utils.moved import MOVED
-from pythae_bf.api import Rows
-from pythae_bf.config.resolution import resolve_evaluation
-from pythae_bf.config.schema import StudyConfig
-from pythae_bf.jobs.earlier_defaults import as_begun
+from pythae_bf.errors import FolderError
 from tests.stored.inputs import data_of
 from tests.study.tiny import two_factors
 
@@ -29,19 +23,6 @@ FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/ru
 @pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
 def folder(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / request.param.name)
-
-
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [("study.run", "train"), ("study.config", "StudyConfig"), ("study.compare", "compare")],
-)
-def test_a_released_name_is_still_found_in_the_module_that_defined_it(module, name):
-    assert pickle.loads(f"cpythae_bf.{module}\n{name}\n.".encode()) is getattr(bf, name)
-
-
-@pytest.mark.parametrize("module", MOVED)
-def test_each_moved_module_imports(module):
-    assert [name for name in vars(import_module(module)) if name[0] != "_"]
 
 
 def test_there_are_stored_folders():
@@ -81,33 +62,14 @@ def test_the_stored_config_is_still_accepted(folder):
 
 @pytest.mark.usefixtures("blank_report")
 @pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
-def test_a_folder_of_the_first_release_goes_on_with_the_defaults_of_its_day(tmp_path):
+def test_a_folder_of_the_first_release_goes_on_with_its_own_config_only(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "v1-default", tmp_path / "run")
-    begun = as_begun(StudyConfig(model={"overlap": 2}), folder)
-    assert begun.model == {"typed": None, "latent_dim": 4, "overlap": 2}
-    assert begun.data.keep_outliers
-    assert begun.data.as_is
+    with pytest.raises(FolderError, match=r"(?s)another config.*pass config='.*config.yaml'"):
+        bf.run(two_factors(40), folder, seeds=2, jobs=1)
     study = bf.run(two_factors(40), folder, config=folder / "config.yaml", seeds=2, jobs=1)
     assert [seed.name for seed in study.results.seeds] == ["0", "1"]
     assert study.results.evaluators["dbsr_ls"].details["ridge"] == 0
-    assert as_begun(StudyConfig(model={"overlap": 2}), folder) == begun
-
-
-@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
-@pytest.mark.parametrize(
-    ("given", "ridges"),
-    [
-        (None, {"fvh_lt": None, "dbsr_ls": 0, "udr": None}),
-        ({"udr": False}, {"fvh_lt": None, "dbsr_ls": 0}),
-        ({"dbsr_ls": False}, {"fvh_lt": None, "udr": None}),
-        ({"fvh_lt": {}}, {"fvh_lt": None}),
-        ({"dbsr_ls": {"ridge": "auto"}}, {"dbsr_ls": "auto"}),
-    ],
-)
-def test_a_folder_from_before_the_ridge_goes_on_without_one_unless_told(given, ridges):
-    begun = as_begun(StudyConfig(evaluators=given), Path(__file__).parent / "stored" / "v1-default")
-    made = resolve_evaluation(begun, Rows.from_array(np.eye(3))).evaluators
-    assert [(k, getattr(one, "ridge", None)) for k, one in made.items()] == list(ridges.items())
+    assert study.config["data"]["keep_outliers"] and study.config["model"]["typed"] is None
 
 
 @pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
@@ -118,14 +80,12 @@ def test_a_comparison_or_a_search_of_the_first_release_goes_on_more_than_once(jo
     folder = shutil.copytree(Path(__file__).parent / f"stored/jobs/v1-{job}", Path("out"))
     table = data_of("typed")
     table.loc[7, "b3"] = 1e4
-    settings = {"training": {"num_epochs": 2}, "reference": {"runs": 0}, "jobs": 1}
-    settings |= {"evaluators": {"fvh_lt": {"steps": 10}}}
+    settings = {"config": folder / "config.yaml", "jobs": 1}
     for count in (1, 2):
         if job == "tune":
             pytest.importorskip("optuna")
             configs = [bf.tune(table, folder, trials=count, seeds=1, **settings).config]
         else:
-            models = {"default": {}, "plain": {"model": {"overlap": 0}}}
-            compared = bf.compare(table, models, folder, seeds=count, **settings)
+            compared = bf.compare(table, out=folder, seeds=count, **settings)
             configs = [study.config for study in compared.studies.values()]
         assert all(c["data"]["keep_outliers"] and c["model"]["typed"] is None for c in configs)

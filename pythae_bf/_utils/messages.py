@@ -22,7 +22,15 @@ def quoted(text: object) -> str:
 
 
 def listed(names: Sequence[object], most: int = _MOST_NAMED) -> str:
-    """The first few names in quotes, and how many more there are."""
+    """The first few names in quotes, and how many more there are.
+
+    Parameters
+    ----------
+    names : sequence
+        Such as those of columns.
+    most : int, default=8
+        How many to write out.
+    """
     return first_few(names, most, quoted)
 
 

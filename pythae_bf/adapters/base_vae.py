@@ -20,15 +20,15 @@ from pythae_bf.adapters.stock import FROM_CODES, normal_posterior, warn_of_own_f
 from pythae_bf.api import FloatArray, Posterior, Rows
 from pythae_bf.models import BaseVAE, PointMass, contract
 from pythae_bf.models.config import decoder_takes_conditions
+from pythae_bf.models.contract import call, overrides
 from pythae_bf.models.distributions import StandardNormal, cellwise, moments
 from pythae_bf.models.observation import JointDistribution, scaled
-from pythae_bf.models.overrides import call, overrides
 
 _OWN_LIKELIHOOD = "This model has a likelihood of its own, in place of those of the columns' types."
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
 
 
-class Contract(EncoderDecoder):
+class BaseVAEAdapter(EncoderDecoder):
     """Any subclass of BaseVAE, with whatever posterior, prior and likelihood it has."""
 
     name = "base_vae"
@@ -65,7 +65,7 @@ class Contract(EncoderDecoder):
             self.note(f"This model has no KL that splits by latent. {FROM_CODES}")
         elif self._transforms:
             self.note("The scores are what the decoder is given. Each KL is from before that step.")
-        if blocks := model._observation_model:
+        if blocks := model.observation_model:
             with self._quietly():
                 used = isinstance(contract.likelihood_at(model, scores, batch), JointDistribution)
             self.notes += tuple(blocks.describe() if used else [_OWN_LIKELIHOOD])
@@ -82,7 +82,7 @@ class Contract(EncoderDecoder):
 
     def expected_rows(self, z: Tensor, rows: Rows) -> Tensor:
         model = self.model
-        if model._observation_model is None or overrides(model, "decode"):
+        if model.observation_model is None or overrides(model, "decode"):
             return super().expected_rows(z, rows)
         x = self.tensor(rows.flat()).reshape(len(z), *self.input_shape)
         observed = None if rows.observed is None else self.tensor(rows.observed).reshape_as(x) > 0

@@ -3,11 +3,14 @@
 Importing this module does not import torch.
 """
 
+from pythae_bf._utils.messages import listed
 from pythae_bf.api.alignment import Aligner, Latents, row_correlations
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
+from pythae_bf.api.capabilities import Capabilities, FactorCounts, FactorSolution, Findings
 from pythae_bf.api.columns import Columns
 from pythae_bf.api.component import Component
 from pythae_bf.api.datasets import NamedDataset, Observations
+from pythae_bf.api.design import Dependence, Design, Tie
 from pythae_bf.api.evaluation import AlignedSeeds, Evaluation, Evaluator, Need, Seed, Skipped
 from pythae_bf.api.hooks import API_VERSION, hookimpl
 from pythae_bf.api.latent import Adapter, Codes, LatentModel, LinearHead, Posterior
@@ -15,27 +18,34 @@ from pythae_bf.api.likelihoods import Likelihood
 from pythae_bf.api.loggers import LoggedSeed, Logger
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
-from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore
-from pythae_bf.api.structure import Dependence, Tie
-from pythae_bf.errors import UserError, import_extra
+from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore, Subset
+from pythae_bf.errors import ConfigError, UserError, import_extra
+from pythae_bf.notices import Advice, Notice, advise
 
 __all__ = [
     "API_VERSION",
     "Adapter",
+    "Advice",
     "AlignedSeeds",
     "Aligner",
     "BoolArray",
+    "Capabilities",
     "Codes",
     "Columns",
     "Component",
     "Condition",
+    "ConfigError",
     "DataShape",
     "Defaults",
     "Dependence",
+    "Design",
     "Evaluation",
     "Evaluator",
+    "FactorCounts",
     "FactorSampler",
+    "FactorSolution",
     "Factors",
+    "Findings",
     "FloatArray",
     "IntArray",
     "LatentModel",
@@ -49,16 +59,20 @@ __all__ = [
     "NamedDataset",
     "Need",
     "Network",
+    "Notice",
     "Observations",
     "Posterior",
     "RowStore",
     "Rows",
     "Seed",
     "Skipped",
+    "Subset",
     "Tie",
     "UserError",
+    "advise",
     "hookimpl",
     "import_extra",
+    "listed",
     "lssi",
     "row_correlations",
 ]

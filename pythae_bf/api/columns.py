@@ -70,6 +70,11 @@ class Columns:
         """Each feature's type, as given or else as recognised."""
         return self.recognised or self.types
 
+    @property
+    def is_count_matrix(self) -> bool:
+        """Whether so many features are counts that a row's total is taken as its depth."""
+        return self.modelled.count("count") >= COUNT_MATRIX_COLUMNS
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -96,4 +101,7 @@ class Columns:
             Floats in the model's units.
         """
         values = x * np.array(self.scale, x.dtype) + np.array(self.center, x.dtype)
-        return np.expm1(values, out=values, where=np.array(self.logged))
+        if any(self.logged):
+            finite = np.minimum(values, np.log(np.finfo(x.dtype).max) - 8)
+            np.expm1(finite, out=values, where=np.array(self.logged))
+        return values

@@ -133,9 +133,9 @@ class Evaluator(Component):
     title: ClassVar[str] = ""
     """The heading in the report, where `name` is not a good one."""
     needs: ClassVar[tuple[Need, ...]] = ()
-    signed_tables: ClassVar[tuple[str, ...] | None] = None
-    """The titles of the tables whose cells change sign with their latents. With None, a study
-    finds that out by running the evaluator again on the reference seed, with latents flipped."""
+    signed_tables: ClassVar[tuple[str | tuple[str, str], ...] | None] = None
+    """The titles of the tables whose cells change sign with their latents, or (title, column) where
+    only some columns do. With None, a flip leaves the tables as they are, and warns of that."""
 
     def evaluate(self, seed: Seed) -> Evaluation:
         """Measure one seed.

@@ -2,7 +2,7 @@
 
 import pluggy
 
-API_VERSION = 2
+API_VERSION = 3
 """Goes up when the plugin API grows. A plugin may set `PYTHAE_BF_API` to the least it needs."""
 
 PROJECT = "pythae_bf"

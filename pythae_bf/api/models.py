@@ -5,8 +5,9 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from pythae_bf.api.capabilities import Capabilities
 from pythae_bf.api.component import Component
 from pythae_bf.api.rows import Rows
 
@@ -65,6 +66,14 @@ class ModelSpec:
         The name in configs. If empty, the class's name.
     defaults : callable, default=None
         From a `DataShape` to the `Defaults` that suit data of that size.
+    capabilities : Capabilities, default=None
+        What it can do beyond encoding and decoding. By default, what its nearest registered base
+        class can.
+    reads_training_data : bool, default=True
+        If False, `model_config.training_data` is filled in only where likelihoods need it, which
+        spares a pass over wide data.
+    default_for : {"table", "image"}, default=None
+        The kind of data for which it is trained when no model is named. One model may claim each.
     """
 
     model: type[Any]
@@ -73,6 +82,9 @@ class ModelSpec:
     trainer_config: type[Any] | None = None
     name: str = ""
     defaults: Callable[[DataShape], Defaults] | None = None
+    capabilities: Capabilities | None = None
+    reads_training_data: bool = True
+    default_for: Literal["table", "image"] | None = None
 
     def __post_init__(self) -> None:
         if not self.name:

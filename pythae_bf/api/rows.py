@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
 from pythae_bf.api.columns import Columns
-from pythae_bf.api.structure import Dependence, Tie
+from pythae_bf.api.design import Design
 
 # The most rows and cells. A table's likelihoods make many copies, which should fit in the cache.
 _TABLE_CHUNK, _IMAGE_CHUNK = (4096, 2**19), (256, 2**21)
@@ -125,10 +125,8 @@ class Rows:
         where a row has none.
     label_layout : tuple[Condition, ...], default=()
         The name of each column of `labels`, and its levels if it is a class.
-    dependence : Dependence, default=None
-        How the rows depend on each other, if they do.
-    ties : tuple[Tie, ...], default=()
-        The features that determine each other by construction.
+    design : Design, default=Design()
+        How the rows depend on each other, and which features are tied.
     """
 
     x: RowStore
@@ -141,8 +139,7 @@ class Rows:
     groups: IntArray | None = None
     labels: FloatArray | None = None
     label_layout: tuple[Condition, ...] = ()
-    dependence: Dependence | None = None
-    ties: tuple[Tie, ...] = ()
+    design: Design = field(default_factory=Design)
 
     @classmethod
     def from_array(cls, x: Any, **parts: Any) -> Rows:
@@ -193,6 +190,7 @@ class Rows:
             large = lazy and np.asarray(index).size * len(self.features) > _MASK_CELLS
             stays_lazy = large and not isinstance(observed, np.ndarray)
             observed = Subset(observed, np.asarray(index)) if stays_lazy else observed[index]
+        dependence = self.design.dependence
         return replace(
             self,
             x=Subset(self.x, np.asarray(index)) if lazy else self.x[index],
@@ -200,7 +198,7 @@ class Rows:
             conditions=None if self.conditions is None else self.conditions[index],
             groups=None if self.groups is None else self.groups[index],
             labels=None if self.labels is None else self.labels[index],
-            dependence=self.dependence and self.dependence.take(index),
+            design=replace(self.design, dependence=dependence and dependence.take(index)),
             factors=self.factors and replace(self.factors, values=self.factors.values[index]),
         )
 
@@ -214,13 +212,16 @@ class Rows:
 
 @dataclass(frozen=True)
 class Subset:
-    """Some rows of a store, read when they are asked for."""
+    """Some rows of a store, read when they are asked for. It is a `RowStore` itself."""
 
     store: RowStore
+    """All rows."""
     positions: IntArray
+    """Those that are chosen."""
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """As that of an array."""
         return (len(self.positions), *self.store.shape[1:])
 
     def __getitem__(self, index: Any, /) -> Any:

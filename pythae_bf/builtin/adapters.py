@@ -6,11 +6,12 @@ from pythae_bf.api import Adapter, hookimpl
 @hookimpl
 def register_adapters() -> list[type[Adapter]]:
     # Imported here because every entry point is loaded at once, and this brings in torch.
-    from pythae_bf.adapters import additive, base_vae, stock
+    from pythae_bf.adapters import base_vae, stock
+    from pythae_bf.models.additive_vae import adapter as additive
 
     return [
         stock.Gaussian,
-        base_vae.Contract,
+        base_vae.BaseVAEAdapter,
         additive.Additive,
         stock.OtherPrior,
         stock.Deterministic,

@@ -1,5 +1,7 @@
 """The built-in models: ours, and every model of Pythae under its own name."""
 
+from typing import Any
+
 from pythae_bf.api import ModelSpec, hookimpl
 
 
@@ -10,25 +12,40 @@ def register_models() -> list[ModelSpec]:
 
     from pythae_bf import models
     from pythae_bf.models import defaults
+    from pythae_bf.models.additive_vae.capabilities import AdditiveCapabilities
     from pythae_bf.models.additive_vae.config import additive_defaults
+    from pythae_bf.models.papers import BfVAECapabilities, CapacityCapabilities, GCVAECapabilities
+    from pythae_bf.models.staged_vae.capabilities import StagedCapabilities
     from pythae_bf.models.staged_vae.config import staged_defaults
-    from pythae_bf.trainers.staged import StagedTrainer
+    from pythae_bf.models.staged_vae.trainer import StagedTrainer
+
+    def own(name: str, settings: Any, capabilities: Any = None, **more: Any) -> ModelSpec:
+        classes = getattr(models, name), getattr(models, f"{name}Config")
+        more |= {"defaults": settings, "capabilities": capabilities, "reads_training_data": False}
+        return ModelSpec(*classes, **more)
 
     specs = [
-        ModelSpec(models.AdditiveVAE, models.AdditiveVAEConfig, defaults=additive_defaults),
-        ModelSpec(
-            models.StagedVAE, models.StagedVAEConfig, StagedTrainer, defaults=staged_defaults
+        own("AdditiveVAE", additive_defaults, AdditiveCapabilities(), default_for="table"),
+        own(
+            "StagedVAE",
+            staged_defaults,
+            StagedCapabilities(),
+            default_for="image",
+            trainer=StagedTrainer,
         ),
-        ModelSpec(models.BfVAE, models.BfVAEConfig, defaults=defaults.bfvae_defaults),
-        ModelSpec(models.BfCVAE, models.BfCVAEConfig, defaults=defaults.bfvae_defaults),
-        ModelSpec(models.GCVAE, models.GCVAEConfig, defaults=defaults.gcvae_defaults),
-        ModelSpec(
-            models.ControlVAE, models.ControlVAEConfig, defaults=defaults.control_vae_defaults
-        ),
-        ModelSpec(models.DIPVAE, models.DIPVAEConfig, defaults=defaults.plain_defaults),
+        own("BfVAE", defaults.bfvae_defaults, BfVAECapabilities()),
+        own("BfCVAE", defaults.bfvae_defaults),
+        own("GCVAE", defaults.gcvae_defaults, GCVAECapabilities()),
+        own("ControlVAE", defaults.control_vae_defaults),
+        own("DIPVAE", defaults.plain_defaults),
     ]
     for name in sorted(stock.__all__):
         config = getattr(stock, f"{name}Config", None) or getattr(stock, f"{name}_Config", None)
         if config is not None and name != "BaseAE":
-            specs.append(ModelSpec(getattr(stock, name), config, defaults=defaults.stock_defaults))
+            capabilities = CapacityCapabilities() if name == "DisentangledBetaVAE" else None
+            more: dict[str, Any] = {
+                "defaults": defaults.stock_defaults,
+                "capabilities": capabilities,
+            }
+            specs.append(ModelSpec(getattr(stock, name), config, **more))
     return specs

@@ -20,15 +20,15 @@ from torch import Tensor, nn
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
 from pythae_bf.adapters.adapting import probe_conditions
-from pythae_bf.adapters.base_vae import Contract
+from pythae_bf.adapters.base_vae import BaseVAEAdapter
 from pythae_bf.api import Adapter
 from pythae_bf.checkpoints.tracing import ROWS, Forward, Graph, trace
 from pythae_bf.data import Schema
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import CheckpointError
 from pythae_bf.models import contract, storage
+from pythae_bf.models.contract import call
 from pythae_bf.models.distributions import cellwise, moments
-from pythae_bf.models.overrides import call
 
 FORMAT_VERSION = 1
 MARKER = "export.json"
@@ -155,7 +155,7 @@ def _through(adapter: Adapter) -> tuple[Forward, Forward]:
     def decode(z: Tensor, conditions: Tensor | None) -> dict[str, Tensor]:
         return {"reconstruction": adapter.decode(z, conditions).reshape(-1, *adapter.input_shape)}
 
-    if type(adapter).encode is not Contract.encode:
+    if type(adapter).encode is not BaseVAEAdapter.encode:
         return by_adapter, decode
     origin, conditions = torch.zeros(1, adapter.latent_dim), probe_conditions(adapter, 1)
     typical = decode(origin, conditions)["reconstruction"]
@@ -187,7 +187,7 @@ def _probe(
     x = adapter.decode(spread * z, conditions)
     if len(adapter.input_shape) == 3:  # the likelihood's noise would drown an image
         x = x + 0.05 * x.std() * torch.rand_like(x)
-    elif isinstance(adapter, Contract):  # items and counts must lie on their scales
+    elif isinstance(adapter, BaseVAEAdapter):  # items and counts must lie on their scales
         x = adapter.simulate(spread * z, np.random.default_rng(rows), conditions)
     x = x.reshape(rows, *adapter.input_shape)
     return x, encode(x, conditions)["embedding"], conditions

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import typer
 
 from pythae_bf import __version__
-from pythae_bf._utils import process
 from pythae_bf._utils.memory import OUT_OF_MEMORY, is_out_of_memory
 from pythae_bf.cli.data import encode, inspect
 from pythae_bf.cli.extensions import check, plugins
@@ -67,8 +66,6 @@ def _root(
 
 def main(args: list[str] | None = None) -> None:
     """Run a command and exit: with status 2 and no traceback for a user's mistake."""
-    if args is None:  # as from a shell, and not from another program
-        process.take_over()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows cannot encode every name
             stream.reconfigure(errors="backslashreplace")

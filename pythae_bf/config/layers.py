@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pythae_bf import registry
 from pythae_bf.config.merging import dotted, flattened, merge, spelled_out, value_at
 from pythae_bf.config.schema import Origin, StudyConfig, parse_config
-from pythae_bf.config.yaml_io import is_yaml, read_override, read_yaml
+from pythae_bf.config.yaml_io import is_yaml, read_config, read_override
 from pythae_bf.data import DataOptions
 from pythae_bf.errors import ConfigError
 
@@ -73,7 +73,7 @@ def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
         values = dict(config)
     else:
         path = ready_made().get(str(config), Path(config).expanduser())
-        values, folder = read_yaml(path), path.parent
+        values, folder = read_config(path), path.parent
     extends = values.pop("extends", None)
     parents = [extends] if isinstance(extends, str) else [] if extends is None else extends
     with Origin(str(config) if isinstance(config, str | os.PathLike) else None).located():

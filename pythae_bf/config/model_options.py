@@ -9,7 +9,6 @@ from pydantic_core import to_jsonable_python
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import option_fields, parse_options
-from pythae_bf._utils.process import spare_compiler
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import ModelSpec
 from pythae_bf.errors import ConfigError
@@ -54,7 +53,6 @@ def check_training_options(spec: ModelSpec, values: Mapping[str, Any]) -> dict[s
         _require_known_classes(given)
         _require_positive(_numbers(given), "training")
         values = spread_options(config_class, given)
-    spare_compiler()
     # Pythae's config tries its optimizer out on a randomly initialised layer.
     with private_rng(0):
         owner = f"the trainer of {spec.name}"

@@ -1,6 +1,5 @@
 """Resolving a config for its data: every default is filled in, and every part is built."""
 
-import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,12 +27,11 @@ from pythae_bf.config.schema import (
 )
 from pythae_bf.data import Dataset, Prepared, read
 from pythae_bf.errors import ConfigError, warn
-from pythae_bf.models import AdditiveVAE, BaseVAE
 from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
 from pythae_bf.models.falling_beta import levels_for
-from pythae_bf.models.overrides import namesakes
+from pythae_bf.notices import Notice, advise
 from pythae_bf.trainers.pythae_compat import spread_options
 from pythae_bf.trainers.recipe import Recipe
 
@@ -100,7 +98,10 @@ class ResolvedConfig(Recipe, EvaluationConfig):
             for key in now
             if key.endswith("scheduler_params") and now[key] != longer[key]
         }
-        return sorted(found) + [f"a schedule in {self.spec.name}'s loss"] * self.reads_total(train)
+        model = self.build(train, seed=0)
+        in_loss = getattr(model, "reads_total_steps", False)
+        in_loss = in_loss or getattr(model.model_config, "falling_beta", None)
+        return sorted(found) + [f"a schedule in {self.spec.name}'s loss"] * bool(in_loss)
 
 
 def read_data(config: StudyConfig) -> Dataset:
@@ -134,7 +135,7 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         recipe = Recipe.of(spec, model, network, training)
         recipe = replace(recipe, model_config=recipe.model_config_for(train))
         recipe.check(train)
-        _warn_of_what_is_unused(spec, train)
+        _warn_of_types(recipe, train)
         runs = config.reference.runs
         if runs and train.is_image:
             problem = "the shuffled reference is for tables. Set it to 0."
@@ -180,7 +181,7 @@ def _with_count(config: StudyConfig, spec: ModelSpec) -> StudyConfig:
     """`n_factors` becomes the model's own option, and is stored as that."""
     if config.n_factors is None:
         return config
-    key = "factors" if issubclass(spec.model, AdditiveVAE) else "latent_dim"
+    key = registry.capabilities_of(spec).count_option or "latent_dim"
     model = {**config.model, key: config.n_factors}
     return config.model_copy(update={"model": model, "n_factors": None})
 
@@ -201,7 +202,7 @@ def _over_defaults(
     model = dict(defaults.model)
     if _LIKELIHOOD_OPTIONS & config.model.keys():
         model = {key: value for key, value in model.items() if key not in _LIKELIHOOD_OPTIONS}
-    told = config.model.get("factors") if issubclass(spec.model, AdditiveVAE) else None
+    told = config.model.get(registry.capabilities_of(spec).count_option or "")
     if isinstance(told, int) and told > model.get("latent_dim", told):
         model["latent_dim"] = told
     suggested = {"model": model, "network": network, "training": training}
@@ -237,28 +238,26 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     return general
 
 
-def _warn_of_what_is_unused(spec: ModelSpec, train: Rows) -> None:
-    typed = train.columns is not None and {*train.columns.types} != {"continuous"}
-    if typed and not (takes_likelihoods(spec.config) or issubclass(spec.model, AdditiveVAE)):
+def _warn_of_types(recipe: Recipe, train: Rows) -> None:
+    """Warn of columns that the model takes as continuous, though they are not."""
+    name, takes_types = recipe.spec.name, takes_likelihoods(recipe.spec.config)
+    if (columns := train.columns) is None:
+        return
+    types = recipe.feature_types(columns)
+    if types is None and {*columns.types} != {"continuous"}:
         warn(
-            f"{spec.name} has one likelihood for all columns, so it treats those of data.types as "
+            f"{name} has one likelihood for all columns, so it treats those of data.types as "
             "continuous. The default model, BfVAE, GCVAE and DIPVAE give each type its own."
         )
-    if train.columns is not None and not issubclass(spec.model, AdditiveVAE):
-        counts = train.columns.recognised.count("count") - train.columns.types.count("count")
-        if counts * 2 > len(train.features):
-            declare = ", or --type '*=count'" * takes_likelihoods(spec.config)
-            warn(
-                f"{counts:,} of {len(train.features):,} features look like raw counts, which "
-                f"{spec.name} takes as continuous, so a few large values will dominate. Pass "
-                f"--log{declare}. The default model takes counts as they are."
-            )
-    for name in namesakes(spec.model) if issubclass(spec.model, BaseVAE) else ():
-        arguments = ", ".join(inspect.signature(getattr(BaseVAE, name)).parameters)
-        warn(
-            f"{spec.name}.{name} takes other arguments than BaseVAE.{name}({arguments}), so it is "
-            "left as a helper of its own, which neither training nor evaluation calls."
+    counts = columns.recognised.count("count") - (types or columns.types).count("count")
+    if counts * 2 > len(train.features):
+        finding = (
+            f"{counts:,} of {len(train.features):,} features look like raw counts, which {name} "
+            "takes as continuous, so a few large values will dominate. The default model takes "
+            "counts as they are."
         )
+        declare = [advise("Or pass {}.", types={"*": "count"})] * takes_types
+        warn(Notice(finding, advise("Otherwise pass {}.", log=True), *declare, code="raw_counts"))
 
 
 def _defaults(spec: ModelSpec, data: Prepared, train: Rows | None = None) -> Defaults:

@@ -12,8 +12,8 @@ from pydantic import Field, PrivateAttr, field_validator
 from pythae_bf import registry
 from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import Options, join_path, parse_options
-from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.api import Aligner, Evaluator, Logger, ModelSpec, Network
+from pythae_bf.config.informative import InformativeRule
 from pythae_bf.config.merging import spelled_out
 from pythae_bf.data import DataOptions
 from pythae_bf.data.options import Names
@@ -22,8 +22,6 @@ from pythae_bf.results.store import RESERVED_LABELS
 
 FORMAT_VERSION = 1
 MAX_SEEDS = 10_000
-DEFAULT_MODELS = {"table": "AdditiveVAE", "image": "StagedVAE", "either": "BfVAE"}
-"""The last takes over where the options given do not suit the first two."""
 
 _LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,60}")
 TRAINING_SECTIONS = ("model", "network", "training")
@@ -258,7 +256,8 @@ def check_labels(labels: Iterable[str], path: str, reserved: Iterable[str] = ())
 
 def model_spec(section: Mapping[str, Any], kind: str) -> ModelSpec:
     """The model that a `model` section names, or the default for that kind of data."""
-    return registry.lookup("model", section.get("name", DEFAULT_MODELS[kind]), "model.name").item
+    name = section.get("name", "BfVAE" if kind == "either" else registry.default_model(kind))
+    return registry.lookup("model", name, "model.name").item
 
 
 def make_network(section: Mapping[str, Any]) -> Network:
@@ -285,7 +284,7 @@ def _check_training(config: StudyConfig) -> None:
         check_model_options(spec, without_name(config.model))
         check_training_options(spec, config.training)
 
-    _suits_one(DEFAULT_MODELS, check_model)
+    _suits_one(("table", "image", "either"), check_model)
     _suits_one(
         registry.entries("network"), lambda name: make_network({"name": name, **config.network})
     )

@@ -9,6 +9,7 @@ import yaml
 
 from pythae_bf._utils.text import decode
 from pythae_bf.errors import ConfigError
+from pythae_bf.results.migrations import current_config
 
 MAX_BYTES = 4 * 2**20
 MAX_VALUES = 500_000
@@ -46,6 +47,13 @@ _Dumper.add_implicit_resolver(f"{_TAG}float", re.compile(f"(?:{_FLOAT})$"), list
 
 def is_yaml(source: object) -> bool:
     return isinstance(source, str | Path) and Path(source).suffix.lower() in (".yaml", ".yml")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The values in a config file. That of a run folder is first brought up to date."""
+    values = read_yaml(path)
+    stored = path.name == "config.yaml" and path.with_name("run.json").is_file()
+    return current_config(values, path.parent) if stored else values
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import Dependence, Factors, FloatArray, RowStore, Tie
+from pythae_bf.api import Design, Factors, FloatArray, RowStore
 from pythae_bf.data.sparse import dense_columns
 from pythae_bf.data.stores import slabs, spread_rows
 
@@ -55,12 +55,8 @@ class Dataset:
         Whether the images come from files of more than 8 bits a pixel.
     answers, feature_labels : dict, default={}
         By feature: the score of each answer in words, and its question or other label.
-    dependence : Dependence, default=None
-        How the rows depend on each other.
-    dependence_reason : str, default=''
-        A clause that says why they are taken so.
-    ties : tuple of Tie, default=()
-        The features that determine each other by construction.
+    design : Design, default=Design()
+        How the rows depend on each other, and which features are tied.
     """
 
     source: str
@@ -79,22 +75,13 @@ class Dataset:
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
-    """The type of each feature that is not continuous."""
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The columns of `data.labels`: categories or floats, with gaps."""
     recognised: dict[str, str] = field(default_factory=dict)
-    """The type that its values suggest, for each feature that was given none and is discrete."""
     fences: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """For each feature that has gross outliers, the bounds past which a cell is left out."""
     deep: bool = False
-    """Whether the images come from files of more than 8 bits a pixel."""
     answers: dict[str, dict[str, float]] = field(default_factory=dict)
-    """For each feature that was given in words, the score of each answer, in lower case."""
     feature_labels: dict[str, str] = field(default_factory=dict)
-    """The question's text or the variable's label, for each feature that has one."""
-    dependence: Dependence | None = None
-    dependence_reason: str = ""
-    ties: tuple[Tie, ...] = ()
+    design: Design = field(default_factory=Design)
 
     def __len__(self) -> int:
         return self.values.shape[0]

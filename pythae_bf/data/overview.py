@@ -30,10 +30,10 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "dropped": dataset.dropped,
         "means": dict(zip(dataset.features, means, strict=True)),
         "missing": dataset.missing(),
-        "dependence": dataset.dependence.kind if dataset.dependence else "independent",
+        "dependence": dataset.design.kind,
         "ties": [
             {"kind": tie.kind, "features": [dataset.features[j] for j in tie.features]}
-            for tie in dataset.ties
+            for tie in dataset.design.ties
         ],
         "id": dataset.ids.name,
         "annotations": list(dataset.annotations),

@@ -24,8 +24,6 @@ FORMAT_VERSION = 2
 FILE_NAME = "schema.json"
 MISSING_LEVEL = "(missing)"
 
-_LARGEST_LOG = 700.0  # exp overflows a little above this
-
 
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -132,7 +130,7 @@ class Schema(_Stored):
         """The names of the cells of a flattened row."""
         return self.columns if self.kind == "table" else pixel_names(self.shape)
 
-    @property
+    @cached_property
     def column_facts(self) -> Columns:
         """The types and the scaling, as a model is told of them."""
         names = self.columns if self.kind == "table" else ("pixels",)
@@ -204,10 +202,7 @@ class Schema(_Stored):
         x : array-like of shape (..., features)
             In the model's units.
         """
-        values = np.asarray(x, dtype=np.float64) * self.scale + self.center
-        if self.logged:
-            np.expm1(np.minimum(values, _LARGEST_LOG), out=values, where=self._is_logged())
-        return values
+        return self.column_facts.to_units(np.asarray(x, dtype=np.float64))
 
     def encode_conditions(self, values: Mapping[str, Any] | pd.DataFrame, count: int) -> FloatArray:
         """Conditions as the model takes them, (count, condition_dim).
@@ -253,10 +248,6 @@ class Schema(_Stored):
             return np.asarray(values, dtype=np.float64) * coding.scale + coding.center
         return np.array(coding.levels)[np.argmax(values, axis=-1)]
 
-    def _is_logged(self) -> np.ndarray:
-        logged = set(self.logged)
-        return np.array([name in logged for name in self.columns])
-
 
 class Scaler:
     """`Schema.to_model` with its lists as arrays, which can also scale single cells."""
@@ -264,7 +255,7 @@ class Scaler:
     def __init__(self, schema: Schema) -> None:
         self.center, self.scale = np.array(schema.center), np.array(schema.scale)
         self.fill = np.array(schema.fill) if schema.kind == "table" else None
-        self.logged = schema._is_logged() if schema.logged else None
+        self.logged = np.array(schema.column_facts.logged) if schema.logged else None
         self.bound = schema.bound
 
     def __call__(self, values: FloatArray, columns: Any = slice(None)) -> FloatArray:

@@ -11,32 +11,39 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf import registry
+from pythae_bf._utils.rng import private_rng
 from pythae_bf._utils.torch_modes import default_modes
-from pythae_bf.analysis.aligned import AlignedModel, Alignment
-from pythae_bf.analysis.annotations import annotation_effects
-from pythae_bf.analysis.diagnostics import diagnose
-from pythae_bf.analysis.evidence import EvidenceInputs
-from pythae_bf.analysis.factors import FactorSet, find_factors
-from pythae_bf.analysis.row_sample import row_sample
-from pythae_bf.analysis.views import Views, compute_views
-from pythae_bf.api import Codes, FloatArray, Rows
+from pythae_bf.api import Codes, FactorCounts, Findings, FloatArray, Rows
 from pythae_bf.config.resolution import EvaluationConfig, ResolvedConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.errors import warn
-from pythae_bf.evaluation.levels import Counted, count_levels, factor_levels
-from pythae_bf.evaluation.measure import SeedMeasurements, TrainedSeed, evaluate_aligned, measure
+from pythae_bf.evaluation.aligned import AlignedModel, Alignment
+from pythae_bf.evaluation.annotations import annotation_effects
+from pythae_bf.evaluation.diagnostics import diagnose
+from pythae_bf.evaluation.evidence import EvidenceInputs
+from pythae_bf.evaluation.factors import FactorSet, find_factors
+from pythae_bf.evaluation.levels import factor_levels
+from pythae_bf.evaluation.measure import (
+    SeedMeasurements,
+    TrainedSeed,
+    count_factors,
+    evaluate_aligned,
+    measure,
+)
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.evaluation.psychometrics import with_psychometrics
+from pythae_bf.evaluation.row_sample import row_sample
+from pythae_bf.evaluation.views import Views, compute_views
 from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Workers, is_small
-from pythae_bf.models import AdditiveVAE
-from pythae_bf.models.config import takes_likelihoods
-from pythae_bf.notices import Notice
+from pythae_bf.execution.workers import Workers
+from pythae_bf.notices import Notice, advise
 from pythae_bf.results.bundle import Bundle, DeferredViews
 from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
 
 _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "scikit-learn")
 _version = cache(version)  # each look parses a package's whole description
+
+_MOST_VALUES_KEPT = 500_000
 
 
 @dataclass(frozen=True)
@@ -64,10 +71,10 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     tasks: list[Task[Any]] = [
         Task(f"the measuring of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]
-    tasks.insert(0, Task("counting", partial(count_levels, models[0])))
-    counted, *measured = workers.map(tasks, "Measuring", brief=is_small(prepared.rows))
+    tasks.insert(0, Task("counting", partial(count_factors, models[0])))
+    counts, *measured = workers.map(tasks, "Measuring")
     seeds = measured[:count]
-    tested_with = _evidence_inputs(inputs, measured, counted)
+    tested_with = _evidence_inputs(inputs, measured, counts)
     aligned_on, matrices = _aligning_matrices(seeds)
     factors = find_factors(
         [seed.profile for seed in seeds],
@@ -83,17 +90,14 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
     shown = _Reference(models[chosen], alignments[chosen], codes[chosen], factors.responses)
     # Deferred views keep the model and the rows in memory, which only a small table can afford.
-    deferred = not inputs.reported and is_small(prepared.rows)
+    values = len(prepared.rows) * len(prepared.rows.features)
+    deferred = not (inputs.reported or prepared.rows.is_image) and values <= _MOST_VALUES_KEPT
     schema = None if deferred else prepared.schema
     tasks = [Task("encoding", partial(shown.encode, prepared.rows, schema))]
     for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True):
-        evaluate = partial(evaluate_aligned, m, own, a, evaluators, count, m is models[chosen])
+        evaluate = partial(evaluate_aligned, m, own, a, evaluators, count)
         tasks.append(Task(f"the evaluation of {m.name}", evaluate))
-    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating", brief=is_small(prepared.rows))
-    levels, products = factor_levels(counted, codes[chosen].mean, factors.informative)
-    if (prior := seeds[chosen].correlations) is not None:
-        order, signs = alignments[chosen].order, alignments[chosen].signs
-        levels["latent_correlations"] = prior[np.ix_(order, order)] * np.outer(signs, signs)
+    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
     study = AlignedStudy(
         models[0].rows()[0], codes, factors.informative, factors.k_max, chosen, aligned_on
     )
@@ -103,18 +107,26 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
     found = factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd)
-    dependence = prepared.rows.dependence
-    model = ModelSummary(
-        name=inputs.model_name,
-        adapter=", ".join(adapters),
-        notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
-        trained_here=inputs.trained_here,
-        conditional_decoder=seeds[chosen].conditional_decoder,
-        classes=list(seeds[chosen].classes),
+    error, capabilities = found["reconstruction_l2"], seeds[chosen].capabilities
+    findings = Findings(
+        rows=study.rows,
+        scores=codes[chosen].mean[:, factors.informative],
+        verdicts=[factors.verdicts[k] for k in factors.informative],
+        in_use=factors.consensus.informative.sum(axis=1).tolist(),
+        relative_error=error and error.mean / (found["baseline_l2"] or 1),
+        counts=counts,
     )
+    own = models[chosen].on_cpu() if capabilities.offered() else None
+    told = bool(capabilities.count_option and getattr(own.model_config, capabilities.count_option))  # type: ignore[union-attr]
+    found |= factor_levels(findings, told)
+    if (correlations := seeds[chosen].correlations) is not None:
+        order, signs = alignments[chosen].order, alignments[chosen].signs
+        found["latent_correlations"] = correlations[np.ix_(order, order)] * np.outer(signs, signs)
+    model = _model_summary(inputs, seeds, seeds[chosen], capabilities.methods(own, findings))
+    design = prepared.rows.design
     results = Results(
         features=list(prepared.schema.features),
-        **found | levels,
+        **found,
         null_test=tested_with and _null_test(prepared, tested_with, factors),
         aligned_on=aligned_on if aligned_on in merged.results else None,
         resampled=None if config.settings.resample == "none" else config.settings.resample,
@@ -124,7 +136,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         annotations=annotation_effects(
             scores.iloc[:, factors.informative],
             prepared.dataset.annotations,
-            None if dependence is None else dependence.groups,
+            None if design.dependence is None else design.dependence.groups,
         ),
         data=_data_summary(inputs, model, seeds[chosen].has_decoder),
         model=model,
@@ -134,17 +146,19 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     )
     news = [
         *_noticed(config, prepared),
-        *diagnose(results, inputs.histories),
+        *capabilities.diagnose(own, findings),
+        *diagnose(results, inputs.histories, capabilities, told),
         *factors.warnings(),
-        *products,
         *merged.warnings,
     ]
     for message in news:
         warn(message)
     notices = [*map(Notice.of, [*prepared.dataset.warnings, *news, *workers.incidents])]
     sample = row_sample(prepared.dataset)
+    with private_rng(0):
+        results = with_psychometrics(results, prepared, partial(capabilities.refit, own))
     return Bundle(
-        with_psychometrics(results, prepared).model_copy(update={"notices": notices}),
+        results.model_copy(update={"notices": notices}),
         scores.assign(split=prepared.split if _is_split(inputs) else "all"),
         shown.later(prepared.schema, sample) if deferred else views | sample,
         dict(inputs.histories),
@@ -158,6 +172,27 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: _version(name) for name in _LIBRARIES}}
 
 
+def _model_summary(
+    inputs: EvaluationInputs,
+    seeds: Sequence[SeedMeasurements],
+    chosen: SeedMeasurements,
+    methods: str,
+) -> ModelSummary:
+    own, given = chosen.capabilities, chosen.correlations is not None
+    return ModelSummary(
+        name=inputs.model_name,
+        adapter=", ".join(dict.fromkeys(seed.adapter for seed in seeds)),
+        notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
+        trained_here=inputs.trained_here,
+        conditional_decoder=chosen.conditional_decoder,
+        capabilities=[name for name in own.offered() if name != "correlations" or given],
+        citation=own.citation,
+        methods=methods,
+        refit_method=own.refit_method,
+        references=dict(own.references),
+    )
+
+
 def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, list[Any]]:
     """Where no one evaluator gave every seed a matrix, the decoder's responses stand in."""
     label = seeds[0].aligned_on
@@ -167,14 +202,14 @@ def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, l
 
 
 def _evidence_inputs(
-    inputs: EvaluationInputs, measured: Sequence[SeedMeasurements], counted: Counted | None
+    inputs: EvaluationInputs, measured: Sequence[SeedMeasurements], counts: FactorCounts | None
 ) -> EvidenceInputs | None:
     """None for a table whose study asked for no null."""
     prepared, (rows, held_out) = inputs.prepared, inputs.seeds[0].rows()
     if inputs.trained_here and not inputs.nulls and not rows.is_image:
         return None
     unseen = inputs.split_known and (prepared.split != "train").any()
-    if unseen and (dependence := prepared.rows.dependence) is not None:
+    if unseen and (dependence := prepared.rows.design.dependence) is not None:
         trains = prepared.split == "train"
         unseen = not np.isin(dependence.groups[~trains], dependence.groups[trains]).any()
     return EvidenceInputs(
@@ -182,29 +217,31 @@ def _evidence_inputs(
         held_out if unseen else None,
         measured[0].conditional_decoder,
         [null.profile for null in measured[len(inputs.seeds) :]],
-        None if counted is None else counted.refits,
+        counts,
     )
 
 
 def _noticed(config: EvaluationConfig, prepared: Prepared) -> list[str]:
     """A warning of dependence that the user did not speak of, and may not know of."""
     dataset = prepared.dataset
-    if dataset.dependence is None or config.settings.data.dependence or dataset.groups is not None:
+    if (
+        dataset.design.dependence is None
+        or config.settings.data.dependence
+        or dataset.groups is not None
+    ):
         return []
-    return [
-        f"The rows are not independent: {dataset.dependence_reason}. The verdicts allow for that; "
-        "--dependence says how to take them."
-    ]
+    finding = f"The rows are not independent: {dataset.design.reason}. The verdicts allow for that."
+    advice = advise("To say how to take them, pass {}.", dependence=None)
+    return [Notice(finding, advice, code="dependent_rows")]
 
 
 def _null_test(prepared: Prepared, tested_with: EvidenceInputs, factors: FactorSet) -> NullTest:
-    dependence = prepared.rows.dependence
     return NullTest(
-        dependence="independent" if dependence is None else dependence.kind,
-        reason=prepared.dataset.dependence_reason,
-        ties=len(prepared.rows.ties),
+        dependence=prepared.rows.design.kind,
+        reason=prepared.dataset.design.reason,
+        ties=len(prepared.rows.design.ties),
         held_out_rows=factors.findings.held_out_rows,
-        refitted=tested_with.refits is not None,
+        refitted=bool(tested_with.counts and tested_with.counts.halves),
     )
 
 
@@ -253,7 +290,7 @@ def _data_summary(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) 
 
 
 def _fate_of_gaps(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) -> str:
-    if model.is_a("AdditiveVAE"):
+    if model.can("encodes_gaps"):
         return "Missing cells were left out, both by the encoder and in the reconstruction term."
     filling = "the row's own reconstruction" if decodes else "their column's mean"
     scoring = f"For the scores, missing cells were imputed from {filling}."
@@ -268,12 +305,11 @@ def _fate_of_gaps(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) 
 
 
 def _modelled_types(inputs: EvaluationInputs) -> dict[str, str]:
-    schema, config = inputs.prepared.schema, inputs.config
-    if not isinstance(config, ResolvedConfig):
+    columns, config = inputs.prepared.rows.columns, inputs.config
+    if not isinstance(config, ResolvedConfig) or columns is None or inputs.prepared.rows.is_image:
         return {}
-    if issubclass(config.spec.model, AdditiveVAE):  # It goes by the values, where it is not told.
-        return schema.recognised | schema.types if config.settings.model["typed"] else {}
-    return schema.types if takes_likelihoods(config.spec.config) else {}
+    types = zip(columns.names, config.feature_types(columns) or (), strict=False)
+    return {name: kind for name, kind in types if kind != "continuous"}
 
 
 def _origins(config: EvaluationConfig, adapters: Sequence[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What a worker does with one trained model: profile it, and run the evaluators on it."""
 
+import copy
 import io
 import json
 from collections.abc import Callable, Mapping
@@ -10,25 +11,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
-from pythae_bf.adapters.additive import Additive
-from pythae_bf.analysis.aligned import AlignedModel, Alignment
-from pythae_bf.analysis.profile import Profile, profile
 from pythae_bf.api import (
+    Capabilities,
     Codes,
     Evaluation,
     Evaluator,
+    FactorCounts,
     FloatArray,
-    IntArray,
     LatentModel,
     Need,
+    Notice,
     Rows,
     Seed,
     Skipped,
 )
 from pythae_bf.errors import CheckpointError
-from pythae_bf.evaluation.signs import Tables, TableSigns, table_signs
+from pythae_bf.evaluation.aligned import AlignedModel, Alignment
+from pythae_bf.evaluation.profile import Profile, profile
 from pythae_bf.trainers.device import resolve_device
 
 _FIGURE_DPI = 130
@@ -47,6 +49,12 @@ class TrainedSeed:
     rows: Callable[[], tuple[Rows, Rows]]
     device: str
 
+    def on_cpu(self) -> Any:
+        """The model for its capabilities. It is a copy, since a caller's model may be given."""
+        model = self.load()
+        offered = registry.capabilities_of(type(model)).offered()
+        return copy.deepcopy(model).cpu().eval() if offered else model
+
     def open(self) -> tuple[LatentModel, Rows, Rows]:
         rows, held_out = self.rows()
         return adapt(self.load(), rows.shape, resolve_device(self.device)), rows, held_out
@@ -60,8 +68,6 @@ class Outcome:
     figures: dict[str, bytes] = field(default_factory=dict)
     skipped: str | None = None
     failed: str | None = None
-    signs: dict[str, TableSigns] = field(default_factory=dict)
-    """By title, for the tables of the reference seed."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +84,16 @@ class SeedMeasurements:
     adapter: str
     notes: tuple[str, ...]
     conditional_decoder: bool = True
-    correlations: FloatArray | None = None
-    """The prior's, where those of the scores would overstate them."""
     has_decoder: bool = True
-    classes: tuple[str, ...] = ()
-    """As in `ModelSummary`."""
+    capabilities: Capabilities = field(default_factory=Capabilities)
+    correlations: FloatArray | None = None
+    """The factors' own, if the model gives them."""
+
+
+def count_factors(trained: TrainedSeed) -> FactorCounts | None:
+    model = trained.on_cpu()
+    with private_rng(0):
+        return registry.capabilities_of(type(model)).count(model, trained.rows()[0])
 
 
 def measure(
@@ -105,24 +116,19 @@ def measure(
             if aligned_on is None and outcomes[label].evaluation.matrix is not None:
                 aligned_on = label
     found, adapter = profile(model, rows, codes, held_out), getattr(model, "name", "")
-    prior = model.correlations() if isinstance(model, Additive) else None
+    own = getattr(model, "model", model)
+    capabilities = registry.capabilities_of(type(own))
+    facts = model.notes, model.conditional_decoder, model.has_decoder
     return SeedMeasurements(
         codes,
         found,
         outcomes,
         aligned_on,
         adapter,
-        model.notes,
-        model.conditional_decoder,
-        prior,
-        model.has_decoder,
-        _known_classes(getattr(model, "model", model)),
+        *facts,
+        capabilities,
+        capabilities.correlations(own),
     )
-
-
-def _known_classes(model: object) -> tuple[str, ...]:
-    homes = ("pythae.models.", "pythae_bf.models.")
-    return tuple(cls.__name__ for cls in type(model).__mro__ if cls.__module__.startswith(homes))
 
 
 def evaluate_aligned(
@@ -131,7 +137,6 @@ def evaluate_aligned(
     alignment: Alignment,
     evaluators: Mapping[str, Evaluator],
     n_seeds: int,
-    is_reference: bool = False,
 ) -> dict[str, Outcome]:
     """Every evaluator's outcome, with the latents in the run's order.
 
@@ -142,11 +147,6 @@ def evaluate_aligned(
     model = AlignedModel(opened, alignment)
     codes = alignment.codes(measured.codes)
 
-    def with_signs(evaluator: Evaluator, signs: IntArray) -> Tables:
-        turned = Alignment(alignment.order, alignment.signs * signs)
-        shown = AlignedModel(opened, turned), rows, turned.codes(measured.codes)
-        return _evaluate(evaluator, *shown, n_seeds).evaluation.tables
-
     outcomes = {}
     for label, evaluator in evaluators.items():
         earlier = measured.outcomes.get(label, Outcome())
@@ -155,10 +155,6 @@ def evaluate_aligned(
             outcomes[label] = Outcome(replace(found, matrix=found.matrix[alignment.order]))
         else:
             outcomes[label] = _evaluate(evaluator, model, rows, codes, n_seeds)
-        if is_reference:
-            tables, again = outcomes[label].evaluation.tables, partial(with_signs, evaluator)
-            signs = table_signs(evaluator, tables, rows, model.latent_dim, again)
-            outcomes[label] = replace(outcomes[label], signs=signs)
     return outcomes
 
 
@@ -206,7 +202,7 @@ def _checked(found: Evaluation, shape: tuple[int, int]) -> Outcome:
         condition_rows={str(n): _strengths(r, shape[1:]) for n, r in found.condition_rows.items()},
         tables={str(title): pd.DataFrame(t).astype(float) for title, t in found.tables.items()},
         details=json.loads(json.dumps(dict(found.details), default=lambda value: value.tolist())),
-        warnings=[str(message) for message in found.warnings],
+        warnings=[Notice.of(message) for message in found.warnings],
     )
     figures = {}
     for title, figure in found.figures.items():

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from pythae_bf._utils.rng import private_rng
-from pythae_bf.analysis.aligned import Alignment
-from pythae_bf.analysis.informative import InformativeRule
 from pythae_bf.api import Evaluator
+from pythae_bf.config.informative import InformativeRule
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, warn
+from pythae_bf.evaluation.aligned import Alignment
 from pythae_bf.evaluation.measure import TrainedSeed, evaluate_aligned, measure
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 

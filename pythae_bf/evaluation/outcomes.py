@@ -1,7 +1,7 @@
 """One result for each evaluator, from its outcomes on all seeds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.files import file_stems
-from pythae_bf.analysis.aligned import Alignment
-from pythae_bf.analysis.consensus import agreement
-from pythae_bf.analysis.separation import separation_summary
-from pythae_bf.api import AlignedSeeds, Codes, Evaluator, FloatArray, IntArray, Rows
+from pythae_bf.api import AlignedSeeds, Codes, Evaluator, FloatArray, Rows
 from pythae_bf.api.component import summary
+from pythae_bf.evaluation.consensus import agreement
 from pythae_bf.evaluation.measure import Outcome, attempt
-from pythae_bf.evaluation.signs import Tables, table_signs
+from pythae_bf.evaluation.separation import separation_summary
+from pythae_bf.evaluation.signs import declared_signs, latent_axes
+from pythae_bf.notices import Notice
 from pythae_bf.results.format import EvaluatorResult, Spread, Table
 
 Outcomes = Mapping[str, Outcome]
@@ -74,7 +74,7 @@ def merge_outcomes(
             merged.seed_matrices.pop(label, None)
             continue
         own = [seed[label] for seed in by_seed]
-        fields = _averages(own, study.reference_seed, joint)
+        fields = _averages(evaluator, own, joint, study)
         stack = merged.seed_matrices.get(label)
         if joint.evaluation.matrix is not None:
             stack = joint.evaluation.matrix[None]
@@ -88,7 +88,7 @@ def merge_outcomes(
         paths = [f"figures/{label}.{stem}.png" for stem in file_stems(figures)]
         merged.figures |= dict(zip(paths, figures.values(), strict=True))
         said = (message for outcome in (*own, joint) for message in outcome.evaluation.warnings)
-        merged.warnings += [f"{label}: {message}" for message in dict.fromkeys(said)]
+        merged.warnings += [Notice.of(one).prefixed(f"{label}: ") for one in dict.fromkeys(said)]
         merged.results[label] = EvaluatorResult(
             evaluator=evaluator.name,
             title=evaluator.title or evaluator.name,
@@ -103,19 +103,9 @@ def merge_outcomes(
 def _jointly(evaluator: Evaluator, study: AlignedStudy, means: Mapping[str, FloatArray]) -> Outcome:
     """The outcome of `evaluate_seeds`."""
     rows, count = study.rows, study.codes[0].mean.shape[1]
-
-    def run(codes: Sequence[Codes]) -> Outcome:
-        rng = np.random.default_rng(0)
-        seeds = AlignedSeeds(rows, codes, means, study.informative, study.reference_seed, rng)
-        return attempt(partial(evaluator.evaluate_seeds, seeds), (count, len(rows.features)))
-
-    def with_signs(signs: IntArray) -> Tables:
-        turned = Alignment(np.arange(count), signs)
-        return run([turned.codes(codes) for codes in study.codes]).evaluation.tables
-
-    joint = run(study.codes)
-    signs = table_signs(evaluator, joint.evaluation.tables, rows, count, with_signs)
-    return replace(joint, signs=signs)
+    rng = np.random.default_rng(0)
+    seeds = AlignedSeeds(rows, study.codes, means, study.informative, study.reference_seed, rng)
+    return attempt(partial(evaluator.evaluate_seeds, seeds), (count, len(rows.features)))
 
 
 def _matrices(models: Sequence[Outcomes], label: str) -> list[FloatArray]:
@@ -123,9 +113,12 @@ def _matrices(models: Sequence[Outcomes], label: str) -> list[FloatArray]:
     return [matrix for matrix in found if matrix is not None]
 
 
-def _averages(own: Sequence[Outcome], reference_seed: int, joint: Outcome) -> dict[str, Any]:
+def _averages(
+    evaluator: Evaluator, own: Sequence[Outcome], joint: Outcome, study: AlignedStudy
+) -> dict[str, Any]:
     """The fields of an `EvaluatorResult` that are plain means over seeds."""
     found, together = [outcome.evaluation for outcome in own], joint.evaluation
+    reference_seed = study.reference_seed
     by_seed = {
         name: [_finite(one.scores.get(name, np.nan)) for one in found]
         for name in dict.fromkeys(name for one in found for name in one.scores)
@@ -136,8 +129,10 @@ def _averages(own: Sequence[Outcome], reference_seed: int, joint: Outcome) -> di
         title: _mean_table(table, [one.tables.get(title) for one in found])
         for title, table in found[reference_seed].tables.items()
     } | {title: _mean_table(table, [table]) for title, table in together.tables.items()}
-    for title, signs in (own[reference_seed].signs | joint.signs).items():
-        tables[title] = tables[title].model_copy(update=vars(signs))
+    for title, frame in {**found[reference_seed].tables, **together.tables}.items():
+        axes = latent_axes(frame, study.codes[0].mean.shape[1], study.rows)
+        signs = {"latents_in": axes, "signed": declared_signs(evaluator, title, frame, axes)}
+        tables[title] = tables[title].model_copy(update=signs)
     rows = {
         name: np.mean([one.condition_rows.get(name, row) for one in found], axis=0)
         for name, row in found[reference_seed].condition_rows.items()

@@ -16,8 +16,7 @@ from pythae_bf._utils.options import join_path
 from pythae_bf._utils.ownership import OVERWRITE
 from pythae_bf._utils.transaction import WORK, readable, roll_back
 from pythae_bf._utils.versioned import read_json
-from pythae_bf.config.yaml_io import dump_yaml, read_yaml
-from pythae_bf.data.schema import FILE_NAME
+from pythae_bf.config.yaml_io import dump_yaml, read_config
 from pythae_bf.errors import FolderError
 from pythae_bf.notices import Advice, Notice
 from pythae_bf.results.migrations import current_manifest, finish_incoming
@@ -120,7 +119,7 @@ def recover(folder: Path) -> None:
 def stored_config(folder: Path) -> dict[str, Any] | None:
     """The config of the job that has begun in `folder`, if one has."""
     begun = (folder / MANIFEST).is_file() and (folder / CONFIG).is_file()
-    return read_yaml(folder / CONFIG) if begun else None
+    return read_config(folder / CONFIG) if begun else None
 
 
 def record(
@@ -132,21 +131,9 @@ def record(
     beside it, and may change freely. Results keep their config until `replacing` brings new ones.
     """
     has_results = stored_config(folder) is not None and (folder / RESULTS).is_file()
-    update_manifest(folder, job=job, inputs=inputs, first_format=is_first_format(folder), **notes)
+    update_manifest(folder, job=job, inputs=inputs, **notes)
     if not has_results:
         write_atomic(folder / CONFIG, dump_yaml(config))
-
-
-def is_first_format(folder: Path) -> bool:
-    """Whether the folder was begun in format version 1, and so keeps the defaults of that day."""
-    if not ((folder / MANIFEST).is_file() and (folder / CONFIG).is_file()):
-        return False
-    if (noted := read_manifest(folder).get("first_format")) is not None:
-        return bool(noted)
-    # Going on rewrites the config in today's form, but not the seeds that were finished.
-    schemas = (read_json(path, FolderError) for path in folder.glob(f"seeds/*/{FILE_NAME}"))
-    known = "keep_outliers" in read_yaml(folder / CONFIG).get("data", {})
-    return not known or any(schema.get("format_version") == 1 for schema in schemas)
 
 
 def update_manifest(folder: Path, **entries: Any) -> None:
@@ -161,8 +148,9 @@ def refuse_changes(
     """Refuse a folder whose work does not serve this config, if one is given, and these inputs."""
     if (folder / MANIFEST).is_file() and (folder / CONFIG).is_file():
         if config is not None:
-            changed = _config_changes(read_yaml(folder / CONFIG), config, job)
-            _refuse(folder, "another config", changed)
+            changed = _config_changes(read_config(folder / CONFIG), config, job)
+            way = Advice("To go on with its settings, pass {}.", {"config": str(folder / CONFIG)})
+            _refuse(folder, "another config", changed, way)
         stored, new = read_manifest(folder)["inputs"], json.loads(json.dumps(inputs))
         changed = differences(new | stored, stored | new)  # a sweep over data names none
         _refuse(folder, "other data or checkpoints", changed)
@@ -201,7 +189,7 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
     epochs = stored.get("training", {}).get("num_epochs")
     if job == "run" and isinstance(epochs, int) and epochs < new["training"]["num_epochs"]:
         new["training"]["num_epochs"] = epochs
-    # Options that a later release added are stored by it alone, and do nothing while empty.
+    # An option that the stored config lacks was added since, and does nothing while it is empty.
     new["data"] = {k: v for k, v in new["data"].items() if v or k in stored.get("data", {})}
     for label, options in new.get("evaluators", {}).items():
         known = stored.get("evaluators", {}).get(label, options)
@@ -210,8 +198,6 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
     for key in ("keep_outliers", "as_is"):
         new["data"].pop(key, None)
         stored.get("data", {}).pop(key, None)
-    if "dependence" not in stored.get("data", {}):  # `as_begun` has set what its release did
-        new["data"] = {k: v for k, v in new["data"].items() if k not in ("dependence", "keep_ties")}
     new["data"]["source"] = stored.get("data", {}).get("source")
     if set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
         new["seeds"] = stored.get("seeds")
@@ -223,12 +209,12 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
     return changes or differences(before, after, "evaluators")
 
 
-def _refuse(folder: Path, what: str, changes: Mapping[str, str]) -> None:
+def _refuse(folder: Path, what: str, changes: Mapping[str, str], *ways: Advice) -> None:
     if not changes:
         return
     lines = list(changes.values())[:_MOST_DIFFERENCES]
     if len(changes) > len(lines):
         lines.append(f"and {len(changes) - len(lines)} more")
-    cure = "Choose another --out, or undo the change."
     listed = "".join(f"\n  {line}" for line in lines)
-    raise FolderError(f"{folder} was made with {what}, so it is left as it is:{listed}\n{cure}")
+    finding = f"{folder} was made with {what}, so it is left as it is:{listed}\n"
+    raise FolderError(Notice(f"{finding}Choose another folder, or undo the change.", *ways))

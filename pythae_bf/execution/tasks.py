@@ -17,7 +17,6 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from pythae_bf import registry
-from pythae_bf._utils import process
 from pythae_bf.errors import StudyWarning, TrainingError, notice_of
 from pythae_bf.execution import sharing
 
@@ -67,18 +66,11 @@ def perform(call: Callable[[], T], threads: int) -> tuple[T, list[str]]:
 def perform_packed(plugins: bytes, call: bytes, threads: int, files: Sequence[Path] = ()) -> bytes:
     """`perform` in another process, with the plugins of the one that packed the call."""
     with _ONE_AT_A_TIME:
-        process.spare_compiler()
         # Plugin files run first, so that the classes which the call refers to exist.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", StudyWarning)  # the parent has given them
             registry.use_local_plugins(cloudpickle.loads(plugins))
         return cloudpickle.dumps(perform(sharing.loads(call, files), threads))
-
-
-def start_worker(parent: int) -> None:
-    """The first thing that a new local process does."""
-    process.take_over()
-    follow_parent(parent)
 
 
 def follow_parent(parent: int) -> None:

@@ -22,13 +22,12 @@ from pythae_bf.execution.folder import Folder, null_folder, seed_folder
 from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.watching import Watch
-from pythae_bf.execution.workers import Workers, is_small
+from pythae_bf.execution.workers import Workers
 from pythae_bf.trainers.checkpointing import STATE_FILE, is_finished
 from pythae_bf.trainers.device import suggest_gpu
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 
 _PROGRESS_SECONDS = 0.3
-_FEW_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ def train_runs(
             tasks.append(Task(", ".join(one.name for one in stack), call, lost))
             pending.append(stack)
     shares = [one.share_done for own in pending for one in own]
-    outcomes = workers.map(tasks, "Training", shares, brief=all(map(_is_brief, runs.values())))
+    outcomes = workers.map(tasks, "Training", shares)
     failed: dict[Path, str] = {}
     seconds: dict[Path, float] = defaultdict(float)
     for stack, (errors, took) in zip(pending, outcomes, strict=True):
@@ -130,13 +129,6 @@ def train_runs(
             if error is not None:
                 failed.setdefault(one.run, f"{one.name.capitalize()}: {error}")
     return failed, seconds
-
-
-def _is_brief(run: Run) -> bool:
-    rows, trainer = run.data.rows, run.config.trainer_config
-    steps = len(rows) / trainer.per_device_train_batch_size
-    steps = min(steps, getattr(trainer, "max_steps_per_epoch", None) or steps)
-    return is_small(rows) and trainer.num_epochs * steps <= _FEW_STEPS
 
 
 def _all_failed(count: int, error: TrainingError) -> tuple[Sequence[TrainingError | None], float]:

@@ -1,13 +1,11 @@
 """Running independent tasks in this process, in local workers, or on a Dask cluster."""
 
 import logging
-import math
 import os
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from functools import partial
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
@@ -15,13 +13,12 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor
 
-from pythae_bf.api import Rows
 from pythae_bf.errors import TrainingError, UserError, import_extra, warn
-from pythae_bf.execution.forks import Forks, can_fork
+from pythae_bf.execution.forks import can_fork, forked
 from pythae_bf.execution.progress import progress_bar
 from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.sharing import SharedArrays
-from pythae_bf.execution.tasks import Task, perform, perform_packed, start_worker
+from pythae_bf.execution.tasks import Task, follow_parent, perform, perform_packed
 
 T = TypeVar("T")
 
@@ -29,14 +26,6 @@ _TRIES = 3
 _POLL_SECONDS = 0.25
 _CONNECT_SECONDS = 15
 _SAVING_SECONDS = 5
-# What a new worker spends on importing torch and the rest.
-_START_SECONDS = 8
-_SMALL_CELLS = 500_000
-
-
-def is_small(rows: Rows) -> bool:
-    """Whether a pass over these rows is likely to take less time than starting a worker."""
-    return not rows.is_image and len(rows) * len(rows.features) <= _SMALL_CELLS
 
 
 class _Processes(Executor):
@@ -49,7 +38,7 @@ class _Processes(Executor):
     def submit(self, call: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         idle = next((pool for pool, future in self._latest.items() if future.done()), None)
         pool = idle or ProcessPoolExecutor(
-            1, initializer=start_worker, initargs=(os.getpid(),), env=self._env
+            1, initializer=follow_parent, initargs=(os.getpid(),), env=self._env
         )
         try:
             self._latest[pool] = pool.submit(call, *arguments, **keywords)
@@ -76,9 +65,7 @@ class Workers:
         """Workers that died, in sentences."""
         self.may_fork = not nested
         """False once the job holds something that a copy of its process must not share."""
-        self.chores: list[Callable[[], None]] = []
-        """Calls that make later work quicker, for this process to make once a core is free."""
-        self._announced, self._started = nested, False
+        self._announced = nested
         self._executor: Executor = _Processes(resources.threads)
         self._death: type[Exception] = BrokenExecutor
         self._client: Any = None
@@ -103,91 +90,71 @@ class Workers:
             self._client.close()
 
     def map(
-        self,
-        tasks: Sequence[Task[T]],
-        title: str,
-        shares: Sequence[Callable[[], float]] = (),
-        brief: bool = False,
+        self, tasks: Sequence[Task[T]], title: str, shares: Sequence[Callable[[], float]] = ()
     ) -> list[T]:
         """The result of each task, in order.
 
         The progress bar counts finished tasks, unless `shares` can tell how far each has come.
-        Forks cost next to nothing. Where workers must start afresh and the user gave no `jobs`,
-        tasks that may be `brief` run here until workers would pay.
         """
         if tasks and not self._announced:
             self._announced = True
             logging.getLogger(__name__).info("%s", self.resources)
         outcomes: dict[int, tuple[T, list[str]]] = {}
-        bar = progress_bar(title, shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks))
-        if count := self._forks_for(len(tasks)):
-            with Forks([task.call for task in tasks], count) as forks, bar:
-                self._hand_out(tasks, outcomes, forks.submit)
-        else:
-            with bar:
-                self._start_here(tasks, outcomes, brief)
+        shares = shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks)
+        count, threads = min(len(tasks), self.resources.workers), self.resources.threads
+        with ExitStack() as stack:
+            to_fork = None
+            if self._forks(count):
+                to_fork = stack.enter_context(forked([task.call for task in tasks], count))
+            stack.enter_context(progress_bar(title, shares))
+            if self._client is None and count <= 1:
+                for index, task in enumerate(tasks):
+                    outcomes[index] = perform(task.call, threads)
+            elif tasks:
+                scratch = TemporaryDirectory("-pythae-bf", ignore_cleanup_errors=True)
+                folder = Path(stack.enter_context(scratch))
+                shared = SharedArrays(folder) if self._client is None else None
+
+                def submit(index: int) -> Future[bytes]:
+                    # One fork's death ends their whole pool, and new processes take over.
+                    with suppress(BrokenExecutor):
+                        if to_fork is not None:
+                            return to_fork(index)
+                    packed = tasks[index].packed(threads, shared)
+                    return self._executor.submit(perform_packed, *packed)
+
+                self._hand_out(tasks, outcomes, submit)
         ordered = [outcomes[index] for index in range(len(tasks))]
         for message in dict.fromkeys(message for _, said in ordered for message in said):
             warn(message)
         return [result for result, _ in ordered]
 
     def draw(self, figures: Sequence[Callable[[], bytes]]) -> list[bytes]:
-        """What each call gives. They cannot be pickled, so only forks can share them out."""
-        if not self._forks_for(len(figures)):
+        """What each call gives. Only forks share the work, since the calls cannot be pickled."""
+        if not self._forks(min(len(figures), self.resources.workers)):
             return [figure() for figure in figures]
         return self.map([Task("the drawing of a figure", one) for one in figures], "Drawing")
 
-    def _forks_for(self, tasks: int) -> int:
-        count = min(tasks, self.resources.workers)
-        return count if count > 1 and self.may_fork and can_fork(self.resources) else 0
-
-    def _start_here(self, tasks: Sequence[Task[T]], outcomes: dict[int, Any], brief: bool) -> None:
-        start = time.monotonic()
-        for done, task in enumerate(tasks):
-            each = (time.monotonic() - start) / max(done, 1) if brief else None
-            if self._repays(len(tasks) - done, each):
-                with TemporaryDirectory("-pythae-bf", ignore_cleanup_errors=True) as folder:
-                    shared = SharedArrays(Path(folder)) if self._client is None else None
-                    self._hand_out(tasks, outcomes, partial(self._send, tasks, shared))
-                return
-            outcomes[done] = perform(task.call, self.resources.threads)
-
-    def _send(
-        self, tasks: Sequence[Task[T]], shared: SharedArrays | None, index: int
-    ) -> Future[bytes]:
-        self._started = True
-        packed = tasks[index].packed(self.resources.threads, shared)
-        return self._executor.submit(perform_packed, *packed)
-
-    def _repays(self, left: int, each: float | None) -> bool:
-        """Whether workers should take the tasks that are left, of `each` so many seconds."""
-        if self._client is not None:
-            return True
-        rounds = math.ceil(left / self.resources.workers)
-        if each is None or self._started or self.resources.jobs is not None:
-            return rounds < left
-        return (left - rounds) * each > _START_SECONDS
+    def _forks(self, count: int) -> bool:
+        return count > 1 and self.may_fork and can_fork(self.resources)
 
     def _hand_out(
         self,
         tasks: Sequence[Task[T]],
         outcomes: dict[int, Any],
-        submit: Callable[[int], Future[bytes]] | None = None,
+        submit: Callable[[int], Future[bytes]],
     ) -> None:
-        submit = submit or partial(self._send, tasks, None)
         local, known = self._client is None, self._cluster_workers()
         if not local and not known:
             warn(f"The scheduler at {self.resources.scheduler} has no workers yet. Waiting.")
         room = self.resources.workers if local else len(tasks)
-        waiting, deaths = deque(range(len(outcomes), len(tasks))), Counter[int]()
+        waiting, deaths = deque(range(len(tasks))), Counter[int]()
         running: dict[Future[bytes], int] = {}
         while waiting or running:
             while waiting and len(running) < room:
                 index = waiting.popleft()
                 running[submit(index)] = index
             try:
-                while self.chores and len(running) < room:
-                    self.chores.pop()()
                 done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             except KeyboardInterrupt:
                 # Local workers got it too, and are writing checkpoints. A second one acts at once.

@@ -8,17 +8,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from pythae_bf import registry
 from pythae_bf.config.cells import CHECKPOINT, Cell, Plan
 from pythae_bf.config.resolution import ResolvedConfig, read_data, resolve
-from pythae_bf.config.schema import TRAINING_SECTIONS
+from pythae_bf.config.schema import TRAINING_SECTIONS, StudyConfig, model_spec
 from pythae_bf.config.sweep import canonical, plain_values
-from pythae_bf.config.yaml_io import read_yaml
-from pythae_bf.data import DataOptions, Prepared, prepare
+from pythae_bf.config.yaml_io import read_config
+from pythae_bf.data import Prepared, prepare
 from pythae_bf.errors import DataError, FolderError, TrainingError, UserError
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.training import Run, as_failure
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.earlier_defaults import as_begun, as_first_read
 from pythae_bf.jobs.evaluate import evaluate_opened, open_checkpoints
 from pythae_bf.jobs.many import run_many
 from pythae_bf.jobs.provenance import note_start
@@ -49,7 +49,6 @@ class CellRuns:
     root: Path | None = None
     """The folder, once it is claimed."""
     _data: Prepared | None = None
-    _options: DataOptions | None = None
     _sizes: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -113,22 +112,18 @@ class CellRuns:
         return runs
 
     def _resolve(self, cell: Cell) -> tuple[ResolvedConfig, Prepared]:
-        config, home = as_begun(cell.config, self._home(cell)), self._home(cell)
-        if self._first_format:
-            config = config.model_copy(update={"data": as_first_read(config.data)})
+        config, home = cell.config, self._home(cell)
         if self._data is None:
-            self._data, self._options = prepare(read_data(config), config.data), config.data
+            self._data = prepare(read_data(config), config.data)
             factors = self._data.rows.factors
             if factors is not None:
                 self.true_factors = int((factors.values.std(axis=0) > 0).sum())
         # LSSI compares only at equal sizes, so a size that is left open follows the first.
         size = self._sizes.get(_size_group(cell))
         if home is not None and self.begun(cell):
-            size = read_yaml(home / folders.CONFIG).get("model", {}).get("latent_dim")
+            size = read_config(home / folders.CONFIG).get("model", {}).get("latent_dim")
         model = config.model if size is None else {"latent_dim": size, **config.model}
-        # A cell that joins a folder of an earlier release gets the data as that one read it.
-        config = config.model_copy(update={"model": model, "data": self._options})
-        resolved = resolve(config, self._data)
+        resolved = resolve(config.model_copy(update={"model": model}), self._data)
         self._sizes.setdefault(_size_group(cell), resolved.model_config.latent_dim)
         return resolved, self._data
 
@@ -153,12 +148,8 @@ class CellRuns:
         for config in sorted(self.kept.glob(f"*/{folders.CONFIG}")) if self.kept else ():
             if config.parent.name not in used:
                 with suppress(UserError):
-                    spare.setdefault(_training_key(read_yaml(config)), []).append(config.parent)
+                    spare.setdefault(_training_key(read_config(config)), []).append(config.parent)
         return spare
-
-    @cached_property
-    def _first_format(self) -> bool:
-        return self.kept is not None and folders.is_first_format(self.kept)
 
     def _record(
         self, runs: Mapping[str, tuple[ResolvedConfig, Prepared]], claims: ExitStack
@@ -214,7 +205,11 @@ def data_key(cell: Cell) -> str:
 
 def _size_group(cell: Cell) -> str:
     config = cell.config
-    return canonical([data_key(cell), config.n_factors, config.model.get("factors")])
+    return canonical([data_key(cell), config.n_factors, config.model.get(_count_option(config))])
+
+
+def _count_option(config: StudyConfig) -> str:
+    return registry.capabilities_of(model_spec(config.model, "table")).count_option or ""
 
 
 def _training_key(stored: Mapping[str, Any]) -> str:

@@ -15,12 +15,12 @@ import pandas as pd
 from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf._utils.messages import counted, first_few
 from pythae_bf._utils.torch_modes import default_modes
-from pythae_bf.analysis.differences import measures, paired_differences
 from pythae_bf.config.cells import Cell, plan_cells
 from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.sweep import canonical, shown_values
 from pythae_bf.errors import TrainingError, warn
 from pythae_bf.evaluation.assess import versions
+from pythae_bf.evaluation.differences import measures, paired_differences
 from pythae_bf.execution.folder import REPORT, Folder, check_writable
 from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.resources import Resources

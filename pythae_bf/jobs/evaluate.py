@@ -19,7 +19,7 @@ from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.merging import merge
 from pythae_bf.config.resolution import ONLY_FOR_TRAINING, read_data, resolve_evaluation
 from pythae_bf.config.schema import Origin, StudyConfig, parse_config
-from pythae_bf.config.yaml_io import read_yaml
+from pythae_bf.config.yaml_io import read_config
 from pythae_bf.data import DataOptions, Prepared, Schema, prepare, prepare_like
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, ConfigError, DataError, warn
@@ -277,10 +277,8 @@ def _run_settings(run: Path, sections: Sequence[str]) -> tuple[dict[str, Any], A
     """
     if not ((run / folders.MANIFEST).is_file() and (run / folders.CONFIG).is_file()):
         return {"data": {"test_fraction": 0}}, None
-    stored = read_yaml(run / folders.CONFIG)
+    stored = read_config(run / folders.CONFIG)
     settings = {key: stored[key] for key in sections if key in stored}
-    if "dependence" not in settings.get("data", {}):  # its release held out single rows
-        settings["data"] = {**settings.get("data", {}), "random_split": True}
     return settings, folders.read_manifest(run)["inputs"].get("data")
 
 

@@ -10,7 +10,6 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pythae_bf import report
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import Rows
 from pythae_bf.data.preprocessing.resampling import Splits
@@ -103,8 +102,6 @@ def run_many(
         if until == "trained" and any(outdated):
             warn("This folder's results would not fit the longer training, so they are made anew.")
             until = "reported"
-        if until == "reported" and any(run.out is not None for run in left.values()):
-            workers.chores = [report.warm_up]
         diverged, seconds = train_runs(
             {one.at: one.run for one in begun.values()},
             {one.at: watches[key] for key, one in begun.items()},

@@ -22,7 +22,6 @@ from pythae_bf.jobs.arguments import (
     callbacks_in,
     sort_arguments,
 )
-from pythae_bf.jobs.earlier_defaults import as_begun
 from pythae_bf.jobs.many import Stage, run_one
 from pythae_bf.study.study import Study
 from pythae_bf.study.trained import Trained
@@ -83,8 +82,8 @@ def run(
     exclude : str or list of str, default=None
         Columns that are no features, beside those that the config excludes.
     model : str or mapping, default=None
-        A model's name, or ``name`` and its options. By default AdditiveVAE for a table, and
-        for images StagedVAE, or BfCVAE with conditions.
+        A model's name, or ``name`` and its options. By default, the one for tables or for
+        images, or for images with conditions BfCVAE.
     network : str or mapping, default=None
         A network's name, or ``name`` and its options. By default, the model's choice.
     training : mapping, default=None
@@ -210,7 +209,6 @@ def _run(given: Mapping[str, Any], until: Stage) -> Any:
     if values.get("sweep"):
         warn("This trains the config's own setting alone. For its sweep, use 'compare'.")
     check_writable(given["out"], "run", given["overwrite"])
-    config = as_begun(config, given["out"])
     data = prepare(read_data(config), config.data)
     resolved = resolve(config, data)
     with Workers(resources) as workers:

@@ -35,7 +35,6 @@ from pythae_bf.jobs.arguments import (
     callbacks_in,
     sort_arguments,
 )
-from pythae_bf.jobs.earlier_defaults import as_begun
 from pythae_bf.jobs.many import run_many
 from pythae_bf.jobs.proposals import ROUND, propose
 from pythae_bf.jobs.provenance import note_end, note_start
@@ -137,7 +136,6 @@ def tune(
     with origin.located():
         given, search = parse_config(values, origin), parse_tune(values)
     check_writable(out, "tune", overwrite)
-    given = as_begun(given, out)
     share = given.data.validation_fraction or _VALIDATION_FRACTION
     prepared = prepare(
         read_data(given), given.data.model_copy(update={"validation_fraction": share})

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from pythae.models import VAE
 from pythae.models.base.base_utils import ModelOutput
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor, nn
@@ -21,6 +22,7 @@ from pythae_bf.models import contract, storage
 from pythae_bf.models.assembly import default_network, new_networks
 from pythae_bf.models.batch import Batch, Units
 from pythae_bf.models.config import BaseVAEConfig, decoder_takes_conditions
+from pythae_bf.models.contract import call, overrides
 from pythae_bf.models.distributions import (
     DiagonalNormal,
     PointMass,
@@ -30,15 +32,14 @@ from pythae_bf.models.distributions import (
     moments,
 )
 from pythae_bf.models.falling_beta import further_weight
-from pythae_bf.models.observation import observation_model, scaled
-from pythae_bf.models.overrides import Overridable, call, contract_method, overrides
+from pythae_bf.models.observation import ObservationModel, observation_model, scaled
 from pythae_bf.models.samplers import BatchSampler
 from pythae_bf.models.step import Progress, Step, Term, pythae_likelihood
 
 _RESERVED = frozenset({"epoch", "learning_rate", "loss"})
 
 
-class BaseVAE(Overridable):
+class BaseVAE(VAE):
     """A Pythae VAE whose subclasses override only what they change.
 
     A step is `posterior`, `sample`, `prior`, the decoder, `likelihood` and `loss_terms`. Training,
@@ -60,6 +61,9 @@ class BaseVAE(Overridable):
     stackable = False
     """Whether several seeds can be trained as one network, under `torch.func.vmap`. Then the loss
     must keep no state and read no tensor's value in Python. A subclass has to say so anew."""
+    reads_total_steps = False
+    """Whether the loss depends on how many steps are planned, as `progress.ramp` does. A run that
+    is extended then warns that a new one would differ."""
     takes_labels = False
     """Whether the model learns from `batch.labels`. A study then needs `data.labels`."""
 
@@ -84,11 +88,19 @@ class BaseVAE(Overridable):
         config.uses_default_encoder, config.uses_default_decoder = defaults
         self.model_name = type(self).__name__
         self.condition_dim = getattr(config, "condition_dim", 0)
-        self._observation_model = observation_model(config)
+        self._observation_model = self.make_observation_model()
         data = getattr(config, "training_data", None)
         self._file_units = data and Units(data.columns)
 
-    @contract_method
+    @property
+    def observation_model(self) -> ObservationModel | None:
+        """The likelihoods of the columns, or None where Pythae's own loss serves."""
+        return self._observation_model
+
+    def make_observation_model(self) -> ObservationModel | None:
+        """Called once by the constructor. By default the config and the columns' types decide."""
+        return observation_model(self.model_config)
+
     def posterior(self, batch: Batch) -> Distribution:
         """q(z | x), with a batch of (rows, latents). By default the encoder's normal distribution.
 
@@ -102,7 +114,6 @@ class BaseVAE(Overridable):
         )
         return DiagonalNormal(encoded.embedding, encoded.log_covariance)
 
-    @contract_method
     def sample(self, q: Distribution) -> Tensor:
         """The latents that go to the decoder, (rows, latents). By default a reparameterised draw.
 
@@ -116,7 +127,6 @@ class BaseVAE(Overridable):
         """
         return draw(q)
 
-    @contract_method
     def prior(self, batch: Batch) -> Distribution:
         """p(z), for each row or one for all. By default N(0, I).
 
@@ -127,7 +137,6 @@ class BaseVAE(Overridable):
         """
         return StandardNormal((len(batch.x), self.latent_dim), batch.x.device)
 
-    @contract_method
     def decoder_output(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         """What `likelihood` is given for `z`. By default the output of the decoder network.
 
@@ -142,7 +151,6 @@ class BaseVAE(Overridable):
             return self.decoder(z).reconstruction
         return self.decoder(z, *contract.network_arguments(self, conditions, len(z))).reconstruction
 
-    @contract_method
     def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
         """p(x | z). By default as `model.likelihood` and the columns' types say, or as in Pythae.
 
@@ -155,8 +163,8 @@ class BaseVAE(Overridable):
         batch : Batch
             The rows. When latents are being decoded, none of its cells is observed.
         """
-        if self._observation_model is not None:
-            return self._observation_model(output, batch)
+        if self.observation_model is not None:
+            return self.observation_model(output, batch)
         return pythae_likelihood(output, self.model_config.reconstruction_loss)
 
     def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
@@ -170,13 +178,12 @@ class BaseVAE(Overridable):
             For a conditional model.
         """
         output = call(self, "decoder_output", z, conditions)
-        if self._observation_model is None and not overrides(self, "likelihood"):
+        if self.observation_model is None and not overrides(self, "likelihood"):
             return output
         batch = contract.unseen(self, len(z), conditions, output)
         px = call(self, "likelihood", contract.shaped(output, batch), batch)
         return scaled(px.mean, px, self._file_units)
 
-    @contract_method
     def batch_sampler(self, rows: Rows) -> BatchSampler | None:
         """What joins each row of a batch, such as `Groups(rows)`. By default nothing does.
 
@@ -245,7 +252,7 @@ class BaseVAE(Overridable):
             *moments(q, z),
             z=z,
             reconstruction=reconstruction,
-            progress=kwargs.get("progress") or self._progress_without_our_trainer(kwargs),
+            progress=self.progress_in(kwargs),
             dataset_size=kwargs.get("dataset_size", len(batch.x)),
             reconstruction_loss=self.model_config.reconstruction_loss,
             batch=batch,
@@ -261,7 +268,7 @@ class BaseVAE(Overridable):
             )
         if levels := getattr(self.model_config, "falling_beta", None):
             terms["falling_kl"] = Term(step.kl.mean(), further_weight(levels, step.progress))
-        loss = self._total(terms)
+        loss = self.total_loss(terms)
         if "reconstruction" not in terms:
             terms["reconstruction"] = Term(step.reconstruction_error.mean(), 0.0)
         if "kl" not in terms:
@@ -420,7 +427,14 @@ class BaseVAE(Overridable):
                 f"{{'kl': Term(step.kl, 4.0)}}, and gave {terms!r:.200}."
             ) from None
 
-    def _total(self, terms: dict[str, Term]) -> Tensor:
+    def total_loss(self, terms: dict[str, Term]) -> Tensor:
+        """The sum of `weight * value`, for a model that has a `forward` of its own.
+
+        Parameters
+        ----------
+        terms : dict of str to Term
+            With scalar values.
+        """
         loss = None
         for value, weight, _ in terms.values():
             if isinstance(weight, Tensor):
@@ -435,7 +449,16 @@ class BaseVAE(Overridable):
             raise PluginError(f"{self.model_name}.loss_terms gave no term with a weight.")
         return loss
 
-    def _progress_without_our_trainer(self, kwargs: Mapping[str, Any]) -> Progress:
+    def progress_in(self, kwargs: Mapping[str, Any]) -> Progress:
+        """How far training has come, whichever trainer calls `forward`, or if none does.
+
+        Parameters
+        ----------
+        kwargs : mapping
+            The keywords that `forward` was given.
+        """
+        if kwargs.get("progress"):
+            return kwargs["progress"]
         training = self.training and torch.is_grad_enabled()
         if not training or "epoch" not in kwargs:
             return Progress(training=training)

@@ -8,7 +8,7 @@ from torch import Tensor
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.models import contract
 from pythae_bf.models.bf_vae import BfVAE, BfVAEConfig
-from pythae_bf.models.overrides import call, overrides
+from pythae_bf.models.contract import call, overrides
 
 
 @dataclass

@@ -62,6 +62,11 @@ class BfVAE(BaseVAE):
                 model_config.discriminator_learning_rate,
             )
 
+    @property
+    def reads_total_steps(self) -> bool:  # type: ignore[override]
+        """True where a capacity warms up."""
+        return bool(self.model_config.C and self.model_config.capacity_warmup)
+
     def loss_terms(self, step: Step) -> dict[str, Term]:
         config = self.model_config
         terms = {"reconstruction": Term(step.reconstruction_error)}

@@ -3,7 +3,9 @@
 These are functions, so that they take no names from subclasses.
 """
 
+import inspect
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import torch
@@ -15,15 +17,66 @@ from pythae_bf.models.batch import Batch
 from pythae_bf.models.distributions import DiagonalNormal, cellwise, draw
 from pythae_bf.models.noiseless import centre_of, drawing_its_centre, without_noise
 from pythae_bf.models.observation import scaled
-from pythae_bf.models.overrides import call, overrides
 
+CONTRACT = (
+    "posterior",
+    "sample",
+    "prior",
+    "decoder_output",
+    "likelihood",
+    "decode",
+    "batch_sampler",
+)
+_GIVE_DISTRIBUTIONS = ("posterior", "prior", "likelihood")
 _BATCH_KEYS = frozenset(
     {"data", "observed", "conditions", "row_index", "label_values", "labelled", "members"}
 )
 
 
+def call(model: Any, name: str, *arguments: Any) -> Any:
+    """Call one of the contract's methods. An override may leave out the conditions."""
+    if name in model._modules or name in vars(model):
+        raise PluginError(
+            f"{type(model).__name__} has an attribute {name!r}, which is the name of a method of "
+            f"BaseVAE. Rename it, and return it from a method {name} if it is to be used."
+        )
+    method = getattr(model, name)
+    if name in ("decode", "decoder_output") and not _takes_conditions(model.__class__, name):
+        arguments = arguments[:1]
+    result = method(*arguments)
+    if name in _GIVE_DISTRIBUTIONS and not isinstance(result, Distribution):
+        raise PluginError(
+            f"{type(model).__name__}.{name} must return a torch distribution, and gave "
+            f"{result!r:.80}. If it is a helper of your own, give it another name."
+        )
+    return result
+
+
+def overrides(model: Any, name: str) -> bool:
+    """Whether a model replaces a method of the contract.
+
+    Parameters
+    ----------
+    model, name : BaseVAE and str
+        The model, and a method such as "prior".
+    """
+    return sum(name in vars(cls) for cls in type(model).__mro__) > 1
+
+
+@cache
+def _takes_conditions(cls: type, name: str) -> bool:
+    parameters = inspect.signature(getattr(cls, name)).parameters.values()
+    return len(parameters) > 2 or any(one.kind is one.VAR_POSITIONAL for one in parameters)
+
+
 def to_batch(model: Any, inputs: Mapping[str, Any]) -> Batch:
-    """What a Pythae dataset gives, as the model's methods take it."""
+    """What a Pythae dataset gives, as the model's methods take it.
+
+    Parameters
+    ----------
+    model, inputs : BaseVAE and mapping
+        The model, and the argument of its `forward`.
+    """
     x, members = inputs["data"], inputs.get("members")
     given = network_arguments(model, inputs.get("conditions", inputs.get("labels")), len(x))
     return Batch(
@@ -58,10 +111,10 @@ def likelihood_at(model: Any, z: Tensor, batch: Batch) -> Distribution:
     """p(x | z), which an override of `decode` moves."""
     if not overrides(model, "decode"):
         output = call(model, "decoder_output", z, batch.conditions)
-    elif model._observation_model is None:
+    elif model.observation_model is None:
         output = call(model, "decode", z, batch.conditions)
     else:
-        output = model._observation_model.link(call(model, "decode", z, batch.conditions))
+        output = model.observation_model.link(call(model, "decode", z, batch.conditions))
     return call(model, "likelihood", shaped(output, batch), batch)
 
 

@@ -69,20 +69,6 @@ class StandardNormal(UnitNormal):
         return torch.zeros(self.batch_shape, device=self._device)
 
 
-class CorrelatedNormal(MultivariateNormal):
-    """A multivariate normal distribution given by the Cholesky factor of its covariance."""
-
-    def __init__(self, mean: Tensor, root: Tensor) -> None:
-        # Torch's own constructor would import sympy, only to broadcast two shapes.
-        self.loc, self.scale_tril, self._unbroadcasted_scale_tril = mean, root, root
-        Distribution.__init__(self, mean.shape[:-1], mean.shape[-1:], validate_args=False)
-
-    def expand(self, batch_shape: Any, _instance: Any = None) -> MultivariateNormal:
-        """The same distribution with a larger `batch_shape`, as in torch."""
-        plain = MultivariateNormal(self.loc, scale_tril=self.scale_tril, validate_args=False)
-        return plain.expand(batch_shape)
-
-
 class CrossEntropy(Bernoulli):
     """A Bernoulli distribution over the model's units, whose error is Pythae's `bce`."""
 
@@ -167,13 +153,6 @@ class Discrete(Distribution):
         """Draws of shape `sample_shape` (default: one draw) and then the batch's shape."""
         drawn = Categorical(logits=self.logits).sample(sample_shape)[..., None]
         return self.values.detach().expand(*drawn.shape[:-1], -1).gather(-1, drawn)[..., 0]
-
-
-def covariance_root(precision: Tensor) -> Tensor:
-    """The Cholesky factor of the inverse of each matrix, without forming that inverse."""
-    inverse = torch.linalg.cholesky(precision.flip(-2, -1)).flip(-2, -1).mT
-    identity = torch.eye(precision.shape[-1], dtype=precision.dtype, device=precision.device)
-    return torch.linalg.solve_triangular(inverse, identity, upper=False)
 
 
 def cellwise(distribution: Distribution) -> Distribution:

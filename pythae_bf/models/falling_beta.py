@@ -16,7 +16,7 @@ from pythae_bf.api import FloatArray, Rows
 from pythae_bf.data.stores import spread_rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.models.step import Progress
-from pythae_bf.nn.image_features import principal_axes
+from pythae_bf.nn import principal_axes
 
 _MOST_CAPACITY = 100.0
 """In nats. A linear model needs far more than a curved one, which ends at a fifth of this."""
@@ -27,18 +27,34 @@ _COMPONENTS = 64
 _LEAST_SHARE = 0.01
 
 
-def water_levels(variances: FloatArray, lowest: float) -> FloatArray:
-    """Beta at evenly spaced times, as the capacity rises with the square of the time."""
+def falling_betas(variances: FloatArray, lowest: float) -> FloatArray:
+    """Beta at evenly spaced times, as the capacity rises with the square of the time.
+
+    Parameters
+    ----------
+    variances : ndarray
+        Those of the principal components, each of which opens when beta falls below it.
+    lowest : float
+        The last value of beta.
+    """
     levels = np.geomspace(max(variances.max(), lowest), lowest, 200)
     capacities = 0.5 * np.log(np.maximum(variances / levels[:, None], 1)).sum(axis=1)
     rising = min(_MOST_CAPACITY, capacities[-1]) * np.linspace(0.05, 1, _KNOTS) ** 2
     return np.interp(rising, capacities, levels)
 
 
-def level_at(levels: Sequence[float], share: float) -> float:
-    """The level once `share` of the fall is over. Between two, it falls geometrically."""
-    before, part = divmod(share * (len(levels) - 1), 1)
-    return levels[int(before)] ** (1 - part) * levels[min(int(before) + 1, len(levels) - 1)] ** part
+def beta_at(betas: Sequence[float], share: float) -> float:
+    """Beta at some time. Between two of its values, it falls geometrically.
+
+    Parameters
+    ----------
+    betas : sequence of float
+        Values at evenly spaced times.
+    share : float
+        How much of the fall is over, from 0 to 1.
+    """
+    before, part = divmod(share * (len(betas) - 1), 1)
+    return betas[int(before)] ** (1 - part) * betas[min(int(before) + 1, len(betas) - 1)] ** part
 
 
 def further_weight(levels: Sequence[float] | str, progress: Progress) -> float:
@@ -46,7 +62,7 @@ def further_weight(levels: Sequence[float] | str, progress: Progress) -> float:
     if isinstance(levels, str):
         problem = "only a study can take the levels from the data. Give them, as in (60, 8)."
         raise ConfigError(problem, path="model.falling_beta")
-    return level_at(levels, progress.ramp(_FALL)) - levels[-1]
+    return beta_at(levels, progress.ramp(_FALL)) - levels[-1]
 
 
 def levels_for(rows: Rows, reconstruction_loss: str) -> list[float]:
@@ -57,5 +73,5 @@ def levels_for(rows: Rows, reconstruction_loss: str) -> list[float]:
         x = x / (mean * (1 - mean)).sqrt()
     with private_rng(0):
         variances = principal_axes(x, _COMPONENTS)[0].numpy()
-    levels = water_levels(variances, _LEAST_SHARE * float(variances[0]) or 1.0)
+    levels = falling_betas(variances, _LEAST_SHARE * float(variances[0]) or 1.0)
     return [float(f"{level:.3g}") for level in levels[::2]]

@@ -15,6 +15,7 @@ from torch.nn import functional
 from pythae_bf.api import Columns, Likelihood
 from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 from pythae_bf.models.distributions import DiagonalNormal, Discrete
+from pythae_bf.stats import size_factors
 
 State = Mapping[str, Tensor]
 
@@ -244,7 +245,13 @@ class Poisson(Likelihood):
         return (mean.clamp(min=_TINY) / state["mean"]).log()
 
     def has_size_factor(self, columns: int) -> bool:
-        """Whether a block of this many columns gets one."""
+        """Whether a block gets a size factor.
+
+        Parameters
+        ----------
+        columns : int
+            The size of the block.
+        """
         return columns >= COUNT_MATRIX_COLUMNS if self.size_factor == "auto" else self.size_factor
 
     def _log_rate(
@@ -253,10 +260,7 @@ class Poisson(Likelihood):
         mean = state["mean"]
         output = output + mean.log()
         if self.has_size_factor(len(mean)):
-            parts = (target, mean) if observed is None else (target * observed, mean * observed)
-            total, usual = (part.sum(dim=-1, keepdim=True) for part in parts)
-            # Half a count keeps an empty row's rate above 0, and gives an unseen row a factor of 1.
-            output = output + (total.clamp(min=0.5) / usual.clamp(min=0.5)).log()
+            output = output + size_factors(target, mean, observed).log()[..., None]
         return output.clamp(-_LARGEST_LOG_RATE, _LARGEST_LOG_RATE)
 
 
@@ -282,7 +286,13 @@ class NegativeBinomial(Poisson):
     def slopes(
         self, output: Tensor, state: State, target: Tensor, observed: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """Each cell's first and negated second derivative of log p by the output."""
+        """Each cell's first and negated second derivative of log p by the output.
+
+        Parameters
+        ----------
+        output, state, target, observed : Tensor, mapping, Tensor and Tensor or None
+            As in `distribution`.
+        """
         log_theta, logits = self._parameters(output, state, target, observed)
         share = logits.sigmoid()
         expected = (target + log_theta.exp()) * share

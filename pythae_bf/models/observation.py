@@ -120,11 +120,29 @@ class Block(nn.Module):
 
 
 class ObservationModel(nn.Module):
-    """Reads the decoder's output: a value for each feature, then the blocks' further ones."""
+    """The likelihoods of all columns, as `blocks` with the positions of their `cells`.
 
-    def __init__(self, option: Any, columns: Columns, shape: tuple[int, ...]) -> None:
+    The decoder's output has a value for each feature, and then the further ones of any block.
+
+    Parameters
+    ----------
+    option : object
+        As `model.likelihood`.
+    columns, shape : Columns and tuple of int
+        The facts of the features, and the shape of a row.
+    swap : mapping, default={}
+        Likelihoods to use in place of those of these names.
+    """
+
+    def __init__(
+        self,
+        option: Any,
+        columns: Columns,
+        shape: tuple[int, ...],
+        swap: Mapping[str, Likelihood] = {},
+    ) -> None:
         super().__init__()
-        assigned = assign_blocks(option, columns)
+        assigned = [(swap.get(one.name, one), own) for one, own in assign_blocks(option, columns)]
         self.blocks: Any = nn.ModuleList(Block(lik, columns.take(own)) for lik, own in assigned)
         self.shape, width = shape, math.prod(shape)
         # A lone block has every cell, which for images is more than its one entry in `columns`.
@@ -140,6 +158,13 @@ class ObservationModel(nn.Module):
         self.output_shape = (width // math.prod(shape[1:]), *shape[1:])
 
     def forward(self, output: Tensor, batch: Batch) -> "JointDistribution":
+        """p(x | z) for each row.
+
+        Parameters
+        ----------
+        output, batch : Tensor and Batch
+            The decoder's output, and the rows that it is for.
+        """
         output, x = output.flatten(1), batch.x.flatten(1)
         observed = None if batch.observed is None else batch.observed.flatten(1)
         parts = [
@@ -151,7 +176,13 @@ class ObservationModel(nn.Module):
         return JointDistribution(self, parts)
 
     def link(self, mean: Tensor) -> Tensor:
-        """The decoder's output at which the expected row is `mean`, in the model's units."""
+        """The decoder's output at which the expected rows are `mean`.
+
+        Parameters
+        ----------
+        mean : Tensor
+            Rows in the model's units.
+        """
         if self.output_shape != self.shape:
             raise PluginError(
                 "A likelihood with several outputs for each column cannot follow a model that "
@@ -170,7 +201,13 @@ class ObservationModel(nn.Module):
         return [block.description for block in self.blocks]
 
     def joined(self, parts: Sequence[Tensor]) -> Tensor:
-        """Rows of the data's shape, from the cells of each block."""
+        """Rows of the data's shape, from the cells of each block.
+
+        Parameters
+        ----------
+        parts : sequence of Tensor
+            For each block, (rows, its cells).
+        """
         # A lone block is not copied, so that a decoder's last linear layer is seen to be the last.
         whole = torch.cat(list(parts), dim=1)[:, self.order] if len(parts) > 1 else parts[0]
         return whole.reshape(-1, *self.shape)

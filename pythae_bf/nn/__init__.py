@@ -1,17 +1,32 @@
 """Encoders and decoders that are rebuilt from their options, so are never pickled."""
 
-from pythae_bf.nn.additive import AdditiveNetwork
+from importlib import import_module
+from typing import Any
+
 from pythae_bf.nn.conv import ConvNetwork
+from pythae_bf.nn.dense import Dense
 from pythae_bf.nn.gcvae import GCVAENetwork
 from pythae_bf.nn.mlp import MLPNetwork
+from pythae_bf.nn.parts import image_shape, principal_axes
 from pythae_bf.nn.resnet import ResNetNetwork
-from pythae_bf.nn.staged import StagedNetwork
 
 __all__ = [
     "AdditiveNetwork",
     "ConvNetwork",
+    "Dense",
     "GCVAENetwork",
     "MLPNetwork",
     "ResNetNetwork",
     "StagedNetwork",
+    "image_shape",
+    "principal_axes",
 ]
+
+_OF_DEFAULTS = {"AdditiveNetwork": "additive_vae", "StagedNetwork": "staged_vae"}
+
+
+def __getattr__(name: str) -> Any:
+    """The defaults' networks lie in their models' folders, which import this package."""
+    if name not in _OF_DEFAULTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"pythae_bf.models.{_OF_DEFAULTS[name]}.networks"), name)

@@ -32,7 +32,17 @@ def random_words(count: int, generator: torch.Generator | None = None) -> Tensor
 
 
 class Dense(nn.Module):
-    """Linear layers from `inputs` through `hidden` units, each with an activation and dropout."""
+    """Linear layers, each with an activation and dropout.
+
+    Parameters
+    ----------
+    inputs, hidden : int and sequence of int
+        The width of the input, and of each layer.
+    activation : str, default="relu"
+        As in `MLPNetwork`.
+    dropout : float, default=0.0
+        The share of units that are dropped in training.
+    """
 
     def __init__(
         self,
@@ -56,7 +66,15 @@ class Dense(nn.Module):
         self.dropout = dropout
 
     def forward(self, h: Tensor, frozen: bool = False) -> Tensor:
-        """The last layer's output. If `frozen`, its gradient reaches `h` and not the layers."""
+        """The last layer's output.
+
+        Parameters
+        ----------
+        h : Tensor
+            The input, along its last axis.
+        frozen : bool, default=False
+            Whether the gradient reaches only `h`, and not the layers.
+        """
         if h.ndim != 2:
             return self.forward(h.reshape(-1, h.shape[-1]), frozen).reshape(*h.shape[:-1], -1)
         parameters: list[Any] = list(self._parameters.values())

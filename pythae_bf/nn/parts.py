@@ -90,7 +90,13 @@ def start_at_mean(decoder: nn.Module, mean: Tensor) -> None:
 
 
 def image_shape(network: Network, shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """(channels, height, width), or an error where a network for images meets other data."""
+    """(channels, height, width), or an error where a network for images meets other data.
+
+    Parameters
+    ----------
+    network, shape : Network and tuple of int
+        The network, and the shape of a row.
+    """
     if len(shape) != 3:
         raise ConfigError(
             f"{network.name!r} is for images, and the data has rows of shape "
@@ -102,3 +108,16 @@ def image_shape(network: Network, shape: tuple[int, ...]) -> tuple[int, int, int
 
 def _join(h: Tensor, conditions: Tensor | None) -> Tensor:
     return h if conditions is None else torch.cat([h, conditions], dim=1)
+
+
+def principal_axes(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The largest variances of some rows, and their axes as columns.
+
+    Parameters
+    ----------
+    rows, count : Tensor and int
+        (rows, columns), and the most axes to give.
+    """
+    rank = min(count + 16, *rows.shape)
+    _, singular, axes = torch.svd_lowrank(rows - rows.mean(dim=0), rank, niter=3)
+    return singular[:count].square() / len(rows), axes[:, :count]

@@ -7,13 +7,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import rankdata
 
 from pythae_bf._utils.files import write_atomic, write_csv
-from pythae_bf.api import FloatArray, row_correlations
+from pythae_bf.api import FloatArray
 from pythae_bf.config.schema import check_labels
 from pythae_bf.errors import ConfigError, TrainingError, warn
 from pythae_bf.execution.tasks import Task
@@ -26,6 +24,7 @@ from pythae_bf.recovery.methods import DEFAULT_METHODS, NEED_COUNTS, NEED_R, Met
 from pythae_bf.recovery.store import FORMAT_VERSION as FORMAT_VERSION  # released from here
 from pythae_bf.recovery.store import RESULTS, read_result, record_methods
 from pythae_bf.recovery.summary import markdown, summarise
+from pythae_bf.stats import correlation_sizes
 
 
 def run_benchmark(
@@ -118,8 +117,7 @@ def matched_correlation(factors: FloatArray, scores: FloatArray) -> float:
     """
     if scores.shape[1] == 0:
         return 0.0
-    ranks = (rankdata(values, axis=0).T for values in (factors, scores))
-    strengths = np.abs(np.nan_to_num(row_correlations(*ranks)))
+    strengths = correlation_sizes(factors, scores, by_rank=True)
     pairs = linear_sum_assignment(strengths, maximize=True)
     return float(strengths[pairs].sum() / factors.shape[1])
 

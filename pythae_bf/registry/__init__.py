@@ -1,7 +1,14 @@
 """Finding plugins, and resolving the names of what they offer."""
 
 from pythae_bf.registry.discovery import KINDS, Entry, Kind, LocalPlugins
-from pythae_bf.registry.lookups import lookup, lookup_any, lookup_stored
+from pythae_bf.registry.lookups import (
+    capabilities_of,
+    default_model,
+    lookup,
+    lookup_any,
+    lookup_stored,
+    specs_of,
+)
 from pythae_bf.registry.registration import (
     entries,
     isolated,
@@ -16,6 +23,8 @@ __all__ = [
     "Entry",
     "Kind",
     "LocalPlugins",
+    "capabilities_of",
+    "default_model",
     "entries",
     "isolated",
     "load_plugin",
@@ -24,5 +33,6 @@ __all__ = [
     "lookup_any",
     "lookup_stored",
     "register",
+    "specs_of",
     "use_local_plugins",
 ]

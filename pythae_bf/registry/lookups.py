@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from pythae_bf._utils.messages import suggest
+from pythae_bf.api import Capabilities, ModelSpec
 from pythae_bf.errors import ConfigError, PluginError
 from pythae_bf.registry.discovery import KINDS, Entry, Kind
 from pythae_bf.registry.origins import Origin
@@ -43,6 +44,44 @@ def lookup_any(name: str, kinds: Iterable[Kind] = KINDS) -> list[Entry]:
         return found
     what = "Nothing registered" if kinds is KINDS else f"No {' or '.join(kinds)}"
     raise ConfigError(f"{what} is called {name!r}. {suggest(name, (e.name for e in known))}")
+
+
+def specs_of(model: type) -> list[ModelSpec]:
+    """The specs of a model class and of its base classes, the nearest first.
+
+    Parameters
+    ----------
+    model : type
+        The class.
+    """
+    specs = {entry.item.model: entry.item for entry in entries("model").values()}
+    return [specs[cls] for cls in model.__mro__ if cls in specs]
+
+
+def capabilities_of(model: type | ModelSpec) -> Capabilities:
+    """A spec's capabilities, or else those of the nearest registered class that has any.
+
+    Parameters
+    ----------
+    model : type or ModelSpec
+        The class, or its spec.
+    """
+    specs = [model, *specs_of(model.model)] if isinstance(model, ModelSpec) else specs_of(model)
+    return next((spec.capabilities for spec in specs if spec.capabilities), Capabilities())
+
+
+def default_model(kind: str) -> str:
+    """The name of the model that is trained when none is named.
+
+    Parameters
+    ----------
+    kind : {"table", "image"}
+        The kind of data.
+    """
+    claims = [name for name, entry in entries("model").items() if entry.item.default_for == kind]
+    if len(claims) != 1:
+        raise PluginError(f"One model must be the default for {kind}s, and these are: {claims}.")
+    return claims[0]
 
 
 def lookup_stored(kind: Kind, name: str, origin: Origin) -> Entry:

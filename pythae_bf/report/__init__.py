@@ -1,11 +1,6 @@
-"""Reports: each is one offline HTML page, drawn from stored results alone.
+"""Reports: each is one offline HTML page, drawn from stored results alone."""
 
-Importing this package does not import matplotlib; rendering does.
-"""
-
-from contextlib import suppress
-
-from pythae_bf.report.document import ROWS_FILE, Draw, Report, compile_templates
+from pythae_bf.report.document import ROWS_FILE, Draw, Report
 from pythae_bf.report.summary import findings
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.comparison import Comparison
@@ -26,15 +21,6 @@ def render(bundle: Bundle, draw: Draw | None = None) -> Report:
     from pythae_bf.report.study_page import study_page
 
     return study_page(bundle, draw)
-
-
-def warm_up() -> None:
-    """Load what the first report would have to. Whatever fails here is left for that to meet."""
-    with suppress(Exception):
-        from pythae_bf.report import canvas, study_page  # noqa: F401
-
-        compile_templates("base", "parts", "study")
-        canvas.finish(canvas.single_axes("Fonts")[0], "").draw()
 
 
 def render_comparison(comparison: Comparison) -> Report:

@@ -90,11 +90,6 @@ def fill(template: str, gallery: Gallery, **values: Any) -> Report:
     return Report(_environment().get_template(template).render(values), files | gallery.pdfs)
 
 
-def compile_templates(*prefixes: str) -> None:
-    for name in _environment().list_templates(filter_func=lambda name: name.startswith(prefixes)):
-        _environment().get_template(name)
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(

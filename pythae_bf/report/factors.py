@@ -94,7 +94,7 @@ def _direction(results: Results, k: int, j: int) -> Direction:
     loading = results.loadings[k, j]
     typical = math.hypot(loading, results.loadings_sd[k, j] * math.sqrt(1 - 1 / len(results.seeds)))
     straightness = typical / results.responses[k, j]
-    if results.model.is_a("AdditiveVAE") and results.features[j] in results.data.types:
+    if results.model.can("linear_links") and results.features[j] in results.data.types:
         straightness = 1  # on the scale of its link, however its expected value bends
     if not straightness >= _ONE_WAY:
         return "no single direction"

@@ -37,20 +37,7 @@ _REFERENCES = {
     "Yates, 1987": "Yates, A. (1987). Multivariate exploratory data analysis: A perspective on "
     "exploratory factor analysis. State University of New York Press.",
 }
-_PAPERS = {
-    **dict.fromkeys(["BfVAE", "BfCVAE", "fvh_lt", "dbsr_ls", "gas"], " (Lang et al., 2026)"),
-    "GCVAE": " (Ezukwoke et al., 2022)",
-}
-_PARALLEL = "parallel analysis (Horn, 1965) against the Tracy-Widom bound (Johnstone, 2001)"
-_COUNTING = {
-    "scree": f"the scree test (Cattell, 1966), among those that passed {_PARALLEL}",
-    "Kaiser": f"Kaiser's rule after rotation, among those that passed {_PARALLEL}",
-}
-_LIKELIHOODS = {
-    "binary": ("yes/no item", "the two-parameter logistic model"),
-    "ordinal": ("ordered item", "the graded response model (Samejima, 1969)"),
-    "count": ("count", "a negative binomial distribution"),
-}
+_PAPERS = {"gas": " (Lang et al., 2026)"}
 _NULLS = {
     "independent": "surrogate data with independent features",
     "series": "surrogate series that keep each feature's autocorrelation",
@@ -62,7 +49,8 @@ _LEFT_OUT = {"rows": "random sets of rows", "groups": "sets of whole groups", "s
 def methods(results: Results) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
     text = " ".join([*_data(results), *_model(results), *_testing(results), *_classical(results)])
-    return text, [reference for key, reference in _REFERENCES.items() if key in text]
+    known = _REFERENCES | results.model.references
+    return text, [known[key] for key in sorted(known) if key in text]
 
 
 def _data(results: Results) -> Iterator[str]:
@@ -83,7 +71,11 @@ def _data(results: Results) -> Iterator[str]:
         )
     if gaps or outliers:
         cells = [f"missing cells ({gaps:,})"] * bool(gaps) + ["removed cells"] * bool(outliers)
-        fate = "left out of the likelihood" if results.is_additive else "filled in for the encoder"
+        fate = (
+            "left out of the likelihood"
+            if results.model.can("encodes_gaps")
+            else "filled in for the encoder"
+        )
         yield f"{in_prose(cells).capitalize()} were {fate}."
 
 
@@ -92,10 +84,13 @@ def _model(results: Results) -> Iterator[str]:
     if not results.model.trained_here:
         yield f"We evaluated {counted(seeds, 'checkpoint')} of {name}, trained elsewhere."
         return
-    if results.is_additive:
-        yield from _additive(results)
-    else:
-        yield f"The model was {name}{_PAPERS.get(name, '')}, with {len(results.latents)} latents."
+    cited = f" ({results.model.citation})" * bool(results.model.citation)
+    yield (
+        results.model.methods
+        or f"The model was {name}{cited}, with {len(results.latents)} latents."
+    )
+    if others := [str(n) for n in results.factor_counts if n != len(results.informative)]:
+        yield f"Other criteria gave {in_prose(others)}."
     if results.data.conditions:
         role = "adjusted for" if results.model.conditional_decoder else "was given"
         yield f"The model {role} {in_prose(results.data.conditions, 20)}."
@@ -113,28 +108,6 @@ def _model(results: Results) -> Iterator[str]:
             f"The runs were aligned by the method '{aligner}'{_PAPERS.get(aligner, '')} and their "
             "loadings averaged; the scores are the posterior means of one run."
         )
-
-
-def _additive(results: Results) -> Iterator[str]:
-    options = results.settings["model"]
-    penalty = ", with a penalty on cross-loadings" if options.get("overlap", 1) else ""
-    yield (
-        f"The model was {results.model.name}, a variational autoencoder (Kingma & Welling, 2014) "
-        f"in which each feature is a sum of smooth functions of correlated factors{penalty}."
-    )
-    found = Counter(results.data.types.values())
-    if typed := [
-        f"{counted(found[k], n)} with {m}" for k, (n, m) in _LIKELIHOODS.items() if found[k]
-    ]:
-        yield f"It described {in_prose(typed)}, linearly on the scale of the link."
-    yield "It started from maximum-likelihood factors under oblique geomin rotation (Yates, 1987)."
-    if told := options.get("factors"):
-        yield f"We set the number of factors to {told}."
-    else:
-        fitted = next((one.criterion for one in results.levels if one.factors[0].latent), "")
-        yield f"The number of factors was chosen by {_COUNTING.get(fitted, _PARALLEL)}."
-    if others := [str(n) for n in results.factor_counts if n != len(results.informative)]:
-        yield f"Other criteria gave {in_prose(others)}."
 
 
 def _testing(results: Results) -> Iterator[str]:
@@ -157,9 +130,8 @@ def _classical(results: Results) -> Iterator[str]:
     found, intervals = results.psychometrics, results.intervals
     if intervals is not None:
         yield (
-            "Factor correlations and communalities come from a linear maximum-likelihood fit to "
-            "the training rows' Pearson correlations, rotated to the model's near-zero loadings "
-            f"(Browne, 1972), and 95% intervals from a jackknife of it over {intervals.folds} "
+            f"Factor correlations and communalities come from {results.model.refit_method}, and "
+            f"95% intervals from a jackknife of it over {intervals.folds} "
             f"{_LEFT_OUT[intervals.unit]} (Kott, 2001)."
         )
     if found is None:

@@ -45,7 +45,7 @@ class Bundle:
     latents: pd.DataFrame
     """A row per input row, indexed by its identifier: `z1`, `z2`, ... and `split`."""
     views: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """Decoded traversals and example images; `pythae_bf.analysis.views` lists the keys."""
+    """Decoded traversals and example images; `pythae_bf.evaluation.views` lists the keys."""
     histories: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Each seed's `history.csv`, by the seed's name."""
     seed_matrices: dict[str, FloatArray] = field(default_factory=dict)

@@ -111,8 +111,9 @@ class Table(Record):
     values: Array
     latents_in: LatentAxes | None = None
     """Which labels are the names of latents."""
-    signed: bool | list[bool] = False
-    """Whether a cell changes sign with its latents: for all, or by label of the other axis."""
+    signed: bool | list[bool] | None = False
+    """Whether a cell changes sign with its latents: for all, or by label of the other axis. None if
+    the evaluator has not said."""
 
 
 class DataSummary(Record):
@@ -153,12 +154,16 @@ class ModelSummary(Record):
     trained_here: bool = True
     conditional_decoder: bool = True
     """Whether the data's conditions, if there are any, reach the decoder."""
-    classes: list[str] = []
-    """The model classes of pythae-bf and of Pythae that it is, or derives from."""
+    capabilities: list[str] = []
+    """What it could do, as `Capabilities.offered` names that."""
+    citation: str = ""
+    methods: str = ""
+    refit_method: str = ""
+    references: dict[str, str] = {}
+    """These four are its words for the methods paragraph, as in `Capabilities`."""
 
-    def is_a(self, *classes: str) -> bool:
-        """Whether it is one of these, or derives from one. Without `classes`, its name decides."""
-        return bool({*classes} & {*(self.classes or [self.name])})
+    def can(self, capability: str) -> bool:
+        return capability in self.capabilities
 
 
 class LatentSummary(Record):
@@ -395,7 +400,7 @@ class Results(WithWarnings):
     """
     feature_r2: Array
     latent_correlations: Array
-    """Those of the scores. For the default model on items or counts, those of its prior."""
+    """Those of the scores. Where the model can give the factors' own `correlations`, those."""
     reference_seed: str
     aligned_on: str | None
     """Label of the evaluator whose matrices aligned the seeds. None: the `responses` did."""
@@ -431,8 +436,3 @@ class Results(WithWarnings):
     def names(self) -> list[str]:
         """The latents' names."""
         return [latent.name for latent in self.latents]
-
-    @property
-    def is_additive(self) -> bool:
-        """Whether this is the default model for tables, whose factors have a variance of 1."""
-        return self.model.adapter == "additive"

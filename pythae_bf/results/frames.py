@@ -87,7 +87,11 @@ def evaluator_frames(
 def _determinacy(results: Results, k: int) -> float | None:
     """The correlation of scores and factor. Other models' posteriors are not calibrated."""
     latent = results.latents[k]
-    if not results.is_additive or k not in results.informative or latent.posterior_sd is None:
+    if (
+        not results.model.can("calibrated")
+        or k not in results.informative
+        or latent.posterior_sd is None
+    ):
         return None
     return latent.score_sd / math.hypot(latent.score_sd, latent.posterior_sd)
 

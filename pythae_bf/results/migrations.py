@@ -30,6 +30,19 @@ _ABOUT_ROWS = re.compile(
 )
 # By evaluator and title, the tables that change sign with a latent and did not say so.
 _SIGNED_TABLES = {("dbsr_ls", "D"), ("dbsr_ls", "B"), ("dbsr_additive", "linear")}
+_CITATIONS = dict.fromkeys(["BfVAE", "BfCVAE"], "Lang et al., 2026") | {
+    "GCVAE": "Ezukwoke et al., 2022"
+}
+_PARALLEL = "parallel analysis (Horn, 1965) against the Tracy-Widom bound (Johnstone, 2001)"
+_COUNTING = {
+    "scree": "the scree test (Cattell, 1966), among those that passed ",
+    "Kaiser": "Kaiser's rule after rotation, among those that passed ",
+}
+_LIKELIHOODS = {
+    "binary": "yes/no items with the two-parameter logistic model",
+    "ordinal": "ordered items with the graded response model (Samejima, 1969)",
+    "count": "counts with a negative binomial distribution",
+}
 
 
 def current_results(stored: Stored) -> Stored:
@@ -41,6 +54,7 @@ def current_results(stored: Stored) -> Stored:
             if "signed" not in table:
                 _add_signs(table, result["evaluator"], title, stored["latents"])
     _split_steps(stored["data"])
+    stored["model"] |= _capabilities(stored)
     notices = [*map(_notice, stored.pop("warnings", ()))]
     return stored | {"format_version": 3, "notices": notices}
 
@@ -53,6 +67,26 @@ def current_comparison(stored: Stored) -> Stored:
         _split_steps(data)
     notices = [*map(_notice, stored.pop("warnings", ()))]
     return stored | {"format_version": 2, "notices": notices}
+
+
+def current_config(stored: Stored, folder: Path) -> Stored:
+    """The config.yaml of a run folder, with what its release always did stated as options."""
+    data = stored.get("data")
+    if not isinstance(data, dict) or not {"separator", "split_seed"} <= data.keys():
+        return stored  # A sweep stores only what the user gave.
+    implied: Stored = {"as_is": True, "keep_outliers": True}
+    if "dependence" not in data:
+        implied |= {"dependence": "independent", "keep_ties": True, "random_split": True}
+    schema = "pages" not in data and next(folder.rglob("schema.json"), None)
+    if schema and read_json(schema, FolderError).get("kind") == "image":
+        implied |= dict.fromkeys(["pages", "stretch", "signals"], False)
+    for sections in [stored, *stored.get("compare", {}).values()]:
+        if sections.get("model", {}).get("name") == "AdditiveVAE":
+            sections["model"].setdefault("typed", None)
+    for options in (stored.get("evaluators") or {}).values():
+        if options.get("name") == "dbsr_ls":
+            options.setdefault("ridge", 0)
+    return stored | {"data": implied | data}
 
 
 def current_manifest(stored: Stored, folder: Path) -> Stored:
@@ -93,6 +127,38 @@ def _optional_tables(results: Stored) -> list[str]:
         stems += [f"{label}.{stem}" for stem in file_stems(titles)]
         figures += result.get("figures", {}).values()
     return [f"{stem}.csv" for stem in stems] + figures
+
+
+def _capabilities(results: Stored) -> Stored:
+    """What the model could do, which earlier versions left to be told from its class."""
+    name, options = results["model"]["name"], results["settings"].get("model", {})
+    if results["model"]["adapter"] != "additive":
+        return {"citation": _CITATIONS.get(name, "")}
+    types = set(results["data"].get("types", {}).values())
+    fitted = [one["criterion"] for one in results.get("levels", ()) if one["factors"][0]["latent"]]
+    count = f"We set the number of factors to {options.get('factors')}."
+    if not options.get("factors"):
+        count = (
+            f"The number of factors was chosen by {_COUNTING.get(''.join(fitted), '')}{_PARALLEL}."
+        )
+    sentences = [
+        f"The model was {name}, a variational autoencoder (Kingma & Welling, 2014) in which each "
+        "feature is a sum of smooth functions of correlated factors"
+        + ", with a penalty on cross-loadings" * bool(options.get("overlap", 1))
+        + ".",
+        *(f"It described {words}." for kind, words in _LIKELIHOODS.items() if kind in types),
+        "It started from maximum-likelihood factors under oblique geomin rotation (Yates, 1987).",
+        count,
+    ]
+    offered = ["count_option", "calibrated", "encodes_gaps", "linear_links", "refit", "methods"]
+    offered += ["count", "null_options"] * bool(results.get("levels")) + ["correlations"] * bool(
+        types
+    )
+    refit = (
+        "a linear maximum-likelihood fit to the training rows' Pearson correlations, rotated to "
+        "the model's near-zero loadings (Browne, 1972)"
+    )
+    return {"capabilities": offered, "methods": " ".join(sentences), "refit_method": refit}
 
 
 def _notice(text: str) -> Stored:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf.api import IntArray
-from pythae_bf.errors import UserError
+from pythae_bf.errors import UserError, warn
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import Intervals, Record, Results, Table, latent_names
 
@@ -49,6 +49,11 @@ def new_names(results: Results, changes: Mapping[str, str]) -> list[str]:
 def relabelled(bundle: Bundle, names: Sequence[str], flips: Collection[int]) -> Bundle:
     """`bundle` with these `names` for all latents, and those at `flips` turned round."""
     signs = np.where(np.isin(range(len(names)), list(flips)), -1, 1)
+    if flips and (unknown := _undeclared_tables(bundle.results)):
+        warn(
+            f"The tables {listed(unknown)} keep the factors' earlier signs, since their evaluators "
+            "do not say in signed_tables which cells change sign."
+        )
     scores = bundle.latents.set_axis([*names, "split"], axis=1)
     return replace(
         bundle,
@@ -57,6 +62,16 @@ def relabelled(bundle: Bundle, names: Sequence[str], flips: Collection[int]) -> 
         latents_sd=None if bundle.latents_sd is None else bundle.latents_sd.set_axis(names, axis=1),
         views=_views(bundle.views, names, signs),
     )
+
+
+def _undeclared_tables(results: Results) -> list[str]:
+    """The tables of latents that a flip leaves as they are, for want of knowing their signs."""
+    return [
+        f"{label}: {title}"
+        for label, result in results.evaluators.items()
+        for title, table in result.tables.items()
+        if table.signed is None
+    ]
 
 
 def inherited(bundle: Bundle, earlier: Results) -> tuple[Bundle, list[str]]:
@@ -122,20 +137,24 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
         evaluators={
             label: _with(
                 result,
-                tables={title: _table(t, renamed, sign) for title, t in result.tables.items()},
+                tables={
+                    title: relabelled_table(t, renamed, sign) for title, t in result.tables.items()
+                },
             )
             for label, result in results.evaluators.items()
         },
     )
 
 
-def _table(table: Table, renamed: Mapping[str, str], sign: Mapping[str, int]) -> Table:
+def relabelled_table(table: Table, renamed: Mapping[str, str], sign: Mapping[str, int]) -> Table:
     labels, turn = {}, np.ones(table.values.shape)
     for axis, own, shape in (("rows", table.rows, (-1, 1)), ("columns", table.columns, (1, -1))):
         if table.latents_in in (axis, "both"):
             labels[axis] = [renamed[label] for label in own]
             turn *= np.reshape([sign[label] for label in own], shape)
-    signed = np.reshape(table.signed, (-1, 1) if table.latents_in == "columns" else (1, -1))
+    signed = np.reshape(
+        table.signed or False, (-1, 1) if table.latents_in == "columns" else (1, -1)
+    )
     return _with(table, **labels, values=table.values * np.where(signed, turn, 1) + 0.0)
 
 

@@ -152,7 +152,7 @@ def _check(results: Results, threshold: float, per: Per) -> None:
         raise UserError(f"threshold: expected 0 or more, found {threshold}.")
     if per not in ("scores", "factor"):
         raise UserError(f"per: there is no {per!r}. {suggest(str(per), ['scores', 'factor'])}")
-    if per == "factor" and not results.is_additive:
+    if per == "factor" and not results.model.can("calibrated"):
         raise UserError(
             f"per: the factors of {results.model.name} have no scale but that of their scores. "
             "Leave it out."

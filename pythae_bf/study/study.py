@@ -15,10 +15,10 @@ from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.messages import listed, suggest
 from pythae_bf._utils.ownership import write_beside, write_folder
 from pythae_bf._utils.transaction import readable, was_carried_out
-from pythae_bf.analysis.aligned import Alignment
-from pythae_bf.config.yaml_io import read_yaml
+from pythae_bf.config.yaml_io import read_config
 from pythae_bf.data import Schema
 from pythae_bf.errors import FolderError, UserError, warn
+from pythae_bf.evaluation.aligned import Alignment
 from pythae_bf.execution.folder import (
     CONFIG,
     claim,
@@ -435,7 +435,7 @@ def load(
 
     paths = {path.name: path for path in find_checkpoints(run)}
     schema = _schema(next(iter(paths.values())))
-    return Trained(run, read_yaml(run / CONFIG), schema, loaders(paths), read_histories(paths))
+    return Trained(run, read_config(run / CONFIG), schema, loaders(paths), read_histories(paths))
 
 
 def _schema(folder: Path) -> Schema:

@@ -11,7 +11,7 @@ from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Aligner, Evaluator, ModelSpec
 from pythae_bf.errors import PluginError
-from pythae_bf.testing import aligners, consistency, evaluators, models
+from pythae_bf.testing import aligners, capabilities, consistency, evaluators, models
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import ComponentTrial, options_round_trip
 
@@ -86,7 +86,10 @@ def checks(*plugins: Any, options: Mapping[str, Any] | None = None) -> list[Chec
 
 def _prepare(item: Any, options: dict[str, Any]) -> tuple[list[Callable[[Any], None]], Any]:
     if isinstance(item, ModelSpec):
-        return [*_defined_in(models), *_defined_in(consistency)], ModelTrial(item, options)
+        offered = [None, *registry.capabilities_of(item).offered()]
+        every = _defined_in(models, consistency, capabilities)
+        own = [one for one in every if capabilities.CAPABILITY_OF.get(one.__name__) in offered]
+        return own, ModelTrial(item, options)
     if isinstance(item, type) and issubclass(item, Evaluator):
         trial = evaluators.EvaluatorTrial(item, options)
         return [options_round_trip, *_defined_in(evaluators)], trial
@@ -98,6 +101,12 @@ def _prepare(item: Any, options: dict[str, Any]) -> tuple[list[Callable[[Any], N
     )
 
 
-def _defined_in(module: ModuleType) -> list[Callable[[Any], None]]:
-    public = [value for name, value in vars(module).items() if not name.startswith("_")]
-    return [f for f in public if inspect.isfunction(f) and f.__module__ == module.__name__]
+def _defined_in(*modules: ModuleType) -> list[Callable[[Any], None]]:
+    return [
+        function
+        for module in modules
+        for name, function in vars(module).items()
+        if inspect.isfunction(function)
+        and function.__module__ == module.__name__
+        and name[0] != "_"
+    ]

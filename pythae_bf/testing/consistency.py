@@ -14,17 +14,17 @@ import numpy as np
 import torch
 from scipy.stats import ks_2samp
 from torch import Tensor, nn
-from torch.distributions import Distribution, Normal
+from torch.distributions import Normal
 
 from pythae_bf.adapters import adapt
-from pythae_bf.adapters.base_vae import Contract
+from pythae_bf.adapters.base_vae import BaseVAEAdapter
 from pythae_bf.api import Adapter
 from pythae_bf.errors import StudyWarning, UserError
 from pythae_bf.models import BaseVAE, contract
+from pythae_bf.models.contract import CONTRACT, call, overrides
 from pythae_bf.models.distributions import cellwise, draw, gaussian_kl, kl_per_row, moments
 from pythae_bf.models.noiseless import centre_of, without_noise
 from pythae_bf.models.observation import scaled
-from pythae_bf.models.overrides import CONTRACT, COUNTS, call, overrides
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
 
@@ -53,7 +53,9 @@ def evaluates_what_it_trains(trial: ModelTrial) -> None:
     if isinstance(model, BaseVAE) and not _draws_its_centre(model, batch):
         codes = output.z.detach()
     expected = [adapter.decode(codes, conditions)]
-    if isinstance(adapter, Contract):  # Its likelihood may read the row, as for a size factor.
+    if isinstance(
+        adapter, BaseVAEAdapter
+    ):  # Its likelihood may read the row, as for a size factor.
         px = contract.likelihood_at(adapter.model, codes, contract.to_batch(model, batch))
         expected.append(scaled(px.mean, px, model._file_units))
     cure = (
@@ -120,11 +122,6 @@ def overrides_are_called(trial: ModelTrial) -> None:
     model = trial.base_vae()
     with _calls() as called:
         trial.forward(model, trial.rows, training=True)
-    for name in CONTRACT:
-        require(
-            not isinstance(vars(model).get(name), Distribution) or _is_read(trial, name),
-            f"Training never reads self.{name}. Return that distribution from a method {name}.",
-        )
     cls = type(model)
     for name in dir(cls):
         own = inspect.getattr_static(cls, name)
@@ -132,8 +129,7 @@ def overrides_are_called(trial: ModelTrial) -> None:
         if not inspect.isfunction(own) or own.__module__.startswith(("pythae.", "torch.")):
             continue
         near = difflib.get_close_matches(name, _STEP_METHODS, n=1, cutoff=0.87)
-        helper = name == "sample" and COUNTS.intersection(inspect.signature(own).parameters)
-        if not near or helper or own is getattr(BaseVAE, name, None):
+        if not near or own is getattr(BaseVAE, name, None):
             continue
         meant = near[0] if near[0] in CONTRACT else "sample" if "gauss" in name else "loss_terms"
         arguments = ", ".join(inspect.signature(getattr(BaseVAE, meant)).parameters)
@@ -142,16 +138,6 @@ def overrides_are_called(trial: ModelTrial) -> None:
             f"Training never calls its {name}. BaseVAE.forward calls {meant}({arguments}): give "
             "the method that name and those arguments, and leave forward as it is.",
         )
-
-
-def _is_read(trial: ModelTrial, name: str) -> bool:
-    """Whether a training step fails without this attribute."""
-    model = trial.base_vae()
-    vars(model)[name] = None
-    with suppress(Exception):
-        trial.forward(model, trial.rows, training=True)
-        return False
-    return True
 
 
 def _adapted(trial: ModelTrial, model: Any) -> Adapter:

@@ -10,9 +10,12 @@ from unittest import SkipTest
 import numpy as np
 
 from pythae_bf._utils.rng import private_rng
-from pythae_bf.analysis.aligned import AlignedModel, Alignment
 from pythae_bf.api import AlignedSeeds, Evaluation, Evaluator, FloatArray, Need, Seed, Skipped
+from pythae_bf.evaluation.aligned import AlignedModel, Alignment
 from pythae_bf.evaluation.measure import attempt
+from pythae_bf.evaluation.signs import declared_signs, latent_axes
+from pythae_bf.results.format import Table, latent_names
+from pythae_bf.results.naming import relabelled_table
 from pythae_bf.testing.toy import FACTORS, FEATURES, LATENTS, Setting, ToyModel, toy_rows
 from pythae_bf.testing.trial import ComponentTrial, require
 
@@ -131,6 +134,31 @@ def latent_order(trial: EvaluatorTrial) -> None:
             f"Its scores went from {before.scores} to {after.scores}. Latents come in any order "
             "and with either sign.",
         )
+
+
+def declares_its_signs(trial: EvaluatorTrial) -> None:
+    """Its `signed_tables` say which cells of its tables change sign when a latent is flipped."""
+    evaluator, rows = trial.make(), toy_rows(Setting())
+    signs = np.where(np.arange(LATENTS) % 2, 1, -1)
+    flipped = _results(trial, _Study.of(Setting(), Alignment(np.arange(LATENTS), signs)))
+    sign = dict(zip(latent_names(LATENTS), signs.tolist(), strict=True))
+    for before, after in zip(trial.results, flipped, strict=True):
+        for title, table in before.tables.items():
+            if (axes := latent_axes(table, LATENTS, rows)) is None:
+                continue
+            signed = declared_signs(evaluator, title, table, axes)
+            require(signed is not None, f"Set signed_tables to () or ({title!r},), as is true.")
+            labels: dict[str, Any] = {
+                "rows": [*map(str, table.index)],
+                "columns": [*map(str, table)],
+            }
+            stored = Table(**labels, values=table.to_numpy(), latents_in=axes, signed=signed)
+            expected = relabelled_table(stored, dict(zip(sign, sign, strict=True)), sign).values
+            products = np.nan_to_num(expected * after.tables[title].to_numpy())
+            require(
+                (-products).clip(0).sum() <= 0.05 * np.abs(products).sum(),
+                f"When latents are flipped, {title!r} does not do what signed_tables says.",
+            )
 
 
 def declares_its_needs(trial: EvaluatorTrial) -> None:

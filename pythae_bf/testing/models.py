@@ -16,7 +16,7 @@ from pythae_bf.adapters import adapt
 from pythae_bf.config.model_options import check_model_options
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models import BaseVAE
-from pythae_bf.models.overrides import overrides
+from pythae_bf.models.contract import overrides
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
 

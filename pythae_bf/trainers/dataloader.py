@@ -14,11 +14,17 @@ from pythae_bf._utils.rng import derive
 from pythae_bf.api import IntArray, Rows
 from pythae_bf.errors import DataError
 from pythae_bf.models import BaseVAE, BatchSampler
-from pythae_bf.models.overrides import call, overrides
+from pythae_bf.models.contract import call, overrides
 
 
 class RowsDataset(Dataset[DatasetOutput]):
-    """`Rows` as a Pythae dataset, which takes one position or an array of them."""
+    """`Rows` as a Pythae dataset, which takes one position or an array of them.
+
+    Parameters
+    ----------
+    rows : Rows
+        They are not copied.
+    """
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
@@ -154,7 +160,15 @@ def batches_for(model: Any, dataset: Any, size: int, **options: Any) -> Batches:
 
 
 def rows_of(dataset: Any, conditional: bool) -> Rows:
-    """Any Pythae dataset as `Rows`, read into memory unless it already wraps some."""
+    """Any Pythae dataset as `Rows`, read into memory unless it already wraps some.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        Its items have `data`.
+    conditional : bool
+        Whether its `conditions`, or else its `labels`, are conditions.
+    """
     if isinstance(dataset, RowsDataset):
         return dataset.rows
     everything = next(iter(Batches(dataset, len(dataset))))

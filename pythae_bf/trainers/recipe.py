@@ -10,14 +10,15 @@ import torch
 from pythae.models import MSSSIM_VAE, VAE, BaseAEConfig, BetaVAE
 from pythae.trainers import BaseTrainerConfig
 
+from pythae_bf import registry
 from pythae_bf._utils.options import option_fields
 from pythae_bf._utils.rng import derive, private_rng
-from pythae_bf.api import ModelSpec, Network, Rows
+from pythae_bf.api import Columns, ModelSpec, Network, Rows
 from pythae_bf.errors import ConfigError, DataError, TrainingError, UserError
-from pythae_bf.models import AdditiveVAE, BaseVAE, Progress, TrainingData, assembly, contract
+from pythae_bf.models import BaseVAE, Progress, TrainingData, assembly, contract
 from pythae_bf.models.config import decoder_takes_conditions, takes_likelihoods
+from pythae_bf.models.contract import call, overrides
 from pythae_bf.models.observation import scaled
-from pythae_bf.models.overrides import call, overrides
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
 from pythae_bf.trainers.dataloader import RowsDataset, batches_for
@@ -99,19 +100,22 @@ class Recipe:
         return model
 
     def for_null(self, rows: Rows) -> Self:
-        """The recipe for the permutation null of `rows`, which may be this one.
-
-        A model that counts its factors would fit none there, so it is made to fit as many as `rows`
-        have. It starts at its optimum, and so gets one slow epoch.
-        """
-        if not issubclass(self.spec.model, AdditiveVAE) or self.model_config.factors is not None:
+        """The recipe for the permutation null of `rows`, which may be this one."""
+        capabilities = registry.capabilities_of(self.spec)
+        if "null_options" not in capabilities.offered():
             return self
-        if not (count := self.build(rows, seed=0).count_factors(rows)):
+        if not (options := capabilities.null_options(self.build(rows, seed=0), rows)):
             return self
         model, training = copy.copy(self.model_config), copy.copy(self.trainer_config)
-        model.factors, training.num_epochs = count, 1
-        training.learning_rate /= 10
+        vars(model).update(options.get("model", {}))
+        vars(training).update(options.get("training", {}))
         return replace(self, model_config=model, trainer_config=training)
+
+    def feature_types(self, columns: Columns) -> tuple[str, ...] | None:
+        """Each feature's type as the model takes it, or None if it takes all as continuous."""
+        own = registry.capabilities_of(self.spec).feature_types(self.model_config, columns)
+        typed = takes_likelihoods(self.spec.config) and {*columns.types} != {"continuous"}
+        return columns.types if own is None and typed else own
 
     def check(self, train: Rows) -> None:
         """Raise a `UserError` that says why, if the model cannot be trained on `train`."""
@@ -145,31 +149,12 @@ class Recipe:
                     "model's options and the batch size, or choose another model or network."
                 ) from error
 
-    def reads_total(self, train: Rows) -> bool:
-        """Whether a training step asks how many steps are planned, as a warm-up does."""
-        model, asked = self.build(train, seed=0), []
-
-        class Watched(Progress):
-            def __getattribute__(self, name: str) -> Any:
-                asked.append(name)
-                return super().__getattribute__(name)
-
-        if isinstance(model, BaseVAE):
-            size = max(_TRIAL_ROWS, model.min_batch_size)
-            batch = next(iter(batches_for(model, RowsDataset(train), size, seed=0)))
-            with private_rng(0):
-                model.train()(batch, epoch=1, dataset_size=len(train), progress=Watched(1, 2, True))
-        return "total_steps" in asked
-
     def _needs_training_data(self, rows: Rows) -> bool:
-        """A plugin may read it anywhere. Our own models need it only for their likelihoods."""
-        config = self.model_config
-        if not self.spec.model.__module__.startswith("pythae_bf."):
-            return "training_data" in option_fields(self.spec.config)
-        if getattr(config, "typed", None):
-            return True
-        typed = rows.columns is not None and {*rows.columns.types} != {"continuous"}
-        return takes_likelihoods(type(config)) and (typed or config.likelihood is not None)
+        if "training_data" not in option_fields(self.spec.config):
+            return False
+        chosen = takes_likelihoods(self.spec.config) and self.model_config.likelihood is not None
+        types = self.feature_types(rows.columns or Columns.unscaled(rows.features))
+        return self.spec.reads_training_data or chosen or types is not None
 
     def _check_labels(self, rows: Rows) -> None:
         takes = getattr(self.spec.model, "takes_labels", False)
@@ -186,7 +171,7 @@ class Recipe:
         field = option_fields(self.spec.config).get("condition_dim")
         if rows.conditions is not None and field is None:
             raise ConfigError(
-                f"{self.spec.name} takes no conditions. Use the model AdditiveVAE or BfCVAE, "
+                f"{self.spec.name} takes no conditions. Use the default model or BfCVAE, "
                 "or leave data.conditions out.",
                 path="data.conditions",
             )
@@ -220,7 +205,7 @@ class Recipe:
                 "Set network.output to sigmoid.",
                 path="model.reconstruction_loss",
             )
-        blocks = getattr(model, "_observation_model", None)
+        blocks = getattr(model, "observation_model", None)
         free = blocks is not None and not blocks.gaussian
         if squashed and (free or _out_of_reach(model, batch, decoded)):
             raise ConfigError(

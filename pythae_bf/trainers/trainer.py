@@ -15,14 +15,13 @@ from torch.optim import Optimizer
 from pythae_bf._utils import rng
 from pythae_bf.errors import ConfigError, FolderError, TrainingError
 from pythae_bf.models import BaseVAE, PIDController, Progress, TCDiscriminator
-from pythae_bf.models.contract import prior_draws
-from pythae_bf.models.overrides import call
+from pythae_bf.models.contract import call, prior_draws
 from pythae_bf.trainers import distributed
 from pythae_bf.trainers.checkpointing import is_finished, parts_of
 from pythae_bf.trainers.dataloader import Batches, batches_for, rows_of
 from pythae_bf.trainers.device import resolve_device, suggest_gpu
 from pythae_bf.trainers.loop import Loop
-from pythae_bf.trainers.optimizers import FusedStep, make_optimizer, parameter_groups
+from pythae_bf.trainers.optimizers import make_optimizer, parameter_groups, take_steps
 
 
 class Trainer(Loop):
@@ -167,8 +166,7 @@ class Trainer(Loop):
         torch.autograd.backward([model_output.loss, *model_output.side_losses.values()])
         if self.distributed:
             distributed.average_gradients(self._parameters)
-        for step in self._optimizer_steps:
-            step()
+        take_steps(self._stepped)
 
     def _batches(self, dataset: Any, size: int, **options: Any) -> Batches:
         rank = max(self.rank, 0) if self._ranks > 1 else 0
@@ -182,7 +180,7 @@ class Trainer(Loop):
         super()._start()
         self._parameters = list(self.model.parameters())
         self._seen_by_model: list[dict[str, float]] = []
-        self._optimizer_steps = [FusedStep(part) for part in parts_of(self, Optimizer).values()]
+        self._stepped = list(parts_of(self, Optimizer).values())
         if self.distributed:
             distributed.copy_first_rank([*self._parameters, *self.model.buffers()])
 

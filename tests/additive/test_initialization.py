@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from sklearn.decomposition import FactorAnalysis
 from sklearn.preprocessing import scale
 
-from pythae_bf.models.factor_analysis.counting import Sample, first_scores, scree_elbow
-from pythae_bf.models.factor_analysis.criteria import Criteria
-from pythae_bf.models.factor_analysis.extraction import extract, tracy_widom_threshold
-from pythae_bf.models.factor_analysis.rotation import rotate
+from pythae_bf.models.additive_vae.factor_analysis.counting import Sample, first_scores, scree_elbow
+from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
+from pythae_bf.models.additive_vae.factor_analysis.extraction import extract, tracy_widom_threshold
+from pythae_bf.models.additive_vae.factor_analysis.rotation import rotate
 from pythae_bf.recovery import draw
 from pythae_bf.recovery.benchmark import matched_correlation
 

@@ -1,6 +1,7 @@
 """Counts of factors: several levels, many factors, weak ones, and products that are none."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import scale
 
 import pythae_bf as bf
-from pythae_bf.analysis.diagnostics import diagnose
+from pythae_bf.api import Findings
 from pythae_bf.errors import StudyWarning
-from pythae_bf.models.factor_analysis.counting import Sample
-from pythae_bf.models.factor_analysis.levels import hierarchy
+from pythae_bf.models.additive_vae.capabilities import AdditiveCapabilities
+from pythae_bf.models.additive_vae.factor_analysis.counting import Sample
+from pythae_bf.models.additive_vae.factor_analysis.levels import hierarchy
+from pythae_bf.notices import as_flags
 from pythae_bf.report.levels import nesting
 from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK
@@ -40,16 +43,15 @@ def test_a_general_factor_is_a_level_only_where_the_factors_correlate(factors, s
 
 
 def test_seeds_that_differ_on_the_count_of_an_unsteady_factor_name_the_least():
-    results = bf.run(blocks(300, 2, 4)[0], **QUICK).results
-    assert not diagnose(results, {})
-    first, *others = results.seeds
-    changes = {
-        "seeds": [first.model_copy(update={"informative": [0]}), *others],
-        "latents": [latent.model_copy(update={"verdict": "weak"}) for latent in results.latents],
-    }
-    (said,) = diagnose(results.model_copy(update=changes), {})
-    assert "from 1 to 2 factors" in said
-    assert said.endswith("--n-factors 1.")
+    def said(verdict, in_use):
+        findings = Findings(None, None, [verdict], in_use, None, None)
+        return AdditiveCapabilities().diagnose(untold, findings)
+
+    untold = SimpleNamespace(model_config=SimpleNamespace(factors=None))
+    assert not said("weak", [2, 2]) and not said("solid", [1, 2])
+    (notice,) = said("weak", [1, 2])
+    assert "from 1 to 2 factors" in notice
+    assert notice.worded(as_flags).endswith("--n-factors 1.")
 
 
 def test_a_study_stores_its_counts_and_nests_facets_under_their_traits(tmp_path):

@@ -16,9 +16,9 @@ from pythae_bf.config.model_options import check_training_options
 from pythae_bf.errors import ConfigError, StudyWarning
 from pythae_bf.models import AdditiveVAE, AdditiveVAEConfig
 from pythae_bf.models.additive_vae.config import additive_defaults
-from pythae_bf.models.distributions import CorrelatedNormal, covariance_root
+from pythae_bf.models.additive_vae.model import covariance_root
+from pythae_bf.models.additive_vae.networks import Basis
 from pythae_bf.nn import AdditiveNetwork, MLPNetwork
-from pythae_bf.nn.additive import Basis
 from pythae_bf.recovery.benchmark import matched_correlation
 from pythae_bf.trainers.fit import Fit, fit
 from pythae_bf.trainers.recipe import Recipe
@@ -64,7 +64,7 @@ def test_the_encoder_gives_the_gaussian_posterior_of_the_observed_cells(table, k
 def test_the_correlated_normal_is_torchs():
     half, mean = torch.randn(4, 3, 5), torch.randn(4, 3)
     theirs = distributions.MultivariateNormal(mean, precision_matrix=half @ half.mT)
-    ours = CorrelatedNormal(mean, covariance_root(half @ half.mT))
+    ours = distributions.MultivariateNormal(mean, scale_tril=covariance_root(half @ half.mT))
     torch.testing.assert_close(ours.variance, theirs.variance)
     torch.testing.assert_close(ours.log_prob(-mean), theirs.log_prob(-mean))
     assert ours.expand((2, 4)).sample().shape == (2, 4, 3)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pythae_bf.models.factor_analysis.products import product_shares
+from pythae_bf.models.additive_vae.factor_analysis.products import product_shares
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import pythae_bf as bf
 from pythae_bf.data.columns.outliers import find_fences
 from pythae_bf.errors import FolderError, StudyWarning
-from pythae_bf.models.factor_analysis.conditions import condition_effects
-from pythae_bf.models.factor_analysis.gaps import completed
+from pythae_bf.models.additive_vae.factor_analysis.gaps import completed
 from pythae_bf.recovery.benchmark import matched_correlation
+from pythae_bf.stats.conditions import condition_effects
 from tests.additive.test_initialization import blocks, start
 
 pytestmark = [
@@ -112,12 +112,12 @@ def test_straight_effects_are_least_squares_on_each_features_observed_cells():
         rng.random((80, 4)) > 0.2,
     )
     terms = np.stack([conditions, conditions**2], axis=-1)
-    effects, offset = condition_effects(x, seen, terms, np.array([True, True]), evidence=25)
+    rest, effects = condition_effects(x, seen, conditions, terms)
     assert not effects[:, 1].any()
     for j, known in enumerate(seen.T):
         design = np.column_stack([conditions, np.ones(80)])[known]
         expected = np.linalg.lstsq(design, x[known, j], rcond=None)[0]
-        np.testing.assert_allclose([*effects[:, 0, j], offset[j]], expected, atol=1e-4)
+        np.testing.assert_allclose([*effects[:, 0, j], rest[known, j].mean()], expected, atol=1e-4)
 
 
 def test_many_outliers_of_all_sizes_leave_the_factors_as_they_were():

@@ -15,9 +15,9 @@ from pythae_bf.data import DataOptions, prepare, prepare_like, read
 from pythae_bf.data.columns.recognition import recognise_types
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
-from pythae_bf.models.factor_analysis.counting import Sample, first_scores
-from pythae_bf.models.factor_analysis.extraction import extract
-from pythae_bf.models.factor_analysis.items import hermite_coefficients
+from pythae_bf.models.additive_vae.factor_analysis.counting import Sample, first_scores
+from pythae_bf.models.additive_vae.factor_analysis.extraction import extract
+from pythae_bf.models.additive_vae.factor_analysis.items import hermite_coefficients
 from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
 from pythae_bf.models.training_data import TrainingData
 from pythae_bf.report.factors import factors

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.data.overview import overview
 from pythae_bf.data.structure.dependence import grouped, series
-from pythae_bf.data.structure.spectrum import Spectrum, interpolated
 from pythae_bf.errors import DataError
+from pythae_bf.stats import Spectrum, interpolated
 
 
 def noise(rows=300, seed=0):

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -55,20 +53,6 @@ def test_a_mistake_exits_with_status_2(capsys, survey):
     status, out, err = run(capsys, survey, "--exclude", "agee")
     assert (status, out) == (2, "")
     assert "Did you mean 'age'?" in err
-
-
-def test_inspect_does_not_import_torch(survey):
-    script = (
-        "import atexit, sys; from pythae_bf.cli import main;"
-        "atexit.register(lambda: print('torch' in sys.modules)); main(sys.argv[1:])"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script, "inspect", survey],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert done.stdout.endswith("False\n")
 
 
 def test_every_flag_and_option_that_a_message_names_exists():

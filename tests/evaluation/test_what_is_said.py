@@ -6,8 +6,9 @@ import pytest
 from pydantic.dataclasses import dataclass
 
 import pythae_bf as bf
-from pythae_bf.analysis.diagnostics import diagnose
-from pythae_bf.models import BaseVAE, BaseVAEConfig
+from pythae_bf import registry
+from pythae_bf.evaluation.diagnostics import diagnose
+from pythae_bf.models import BaseVAE, BaseVAEConfig, StagedVAE
 from tests.report.bundles import make_results
 from tests.study.tiny import run_tiny, two_factors
 
@@ -21,6 +22,11 @@ BRIEF = {
     "evaluators": {"udr": {}},
 }
 FALLING = {"0": pd.DataFrame({"reconstruction": np.linspace(10, 1, 10)})}
+
+
+def warns_of_a_falling_loss(model):
+    said = diagnose(make_results(), FALLING, registry.capabilities_of(model), told=False)
+    return any("had not converged" in one for one in said)
 
 
 @dataclass
@@ -63,12 +69,8 @@ def test_a_plugin_is_not_taken_for_a_built_in_model_by_the_names_of_its_options(
     results = bf.run(table, model="Namesakes", n_factors=2, **BRIEF).results
     assert results.data.types == {}
     assert (len(results.latents), results.settings["model"]["factors"]) == (2, 40)
-    assert any("had not converged" in said for said in diagnose(results, FALLING))
+    assert warns_of_a_falling_loss(Namesakes)
 
 
 def test_a_subclass_of_the_staged_model_may_end_on_a_falling_curve():
-    results = make_results()
-    assert any("had not converged" in said for said in diagnose(results, FALLING))
-    model = results.model.model_copy(update={"name": "Mine", "classes": ["StagedVAE", "BaseVAE"]})
-    staged = results.model_copy(update={"model": model})
-    assert not any("had not converged" in said for said in diagnose(staged, FALLING))
+    assert not warns_of_a_falling_loss(type("Mine", (StagedVAE,), {}))

@@ -128,11 +128,12 @@ def test_after_ctrl_c_workers_get_time_to_save(tmp_path, monkeypatch):
 
 def test_a_task_that_always_kills_its_worker_is_given_up(monkeypatch):
     monkeypatch.setattr(workers, "_TRIES", 1)
-    die, outcomes = partial(os._exit, 1), {}
-    tasks = [Task("a sweep's cell", die, lost=str), Task("the doomed task", die)]
-    with Workers(Resources(jobs=1)) as pool, pytest.raises(TrainingError, match="doomed task"):
-        pool._hand_out(tasks, outcomes)
-    assert "a sweep's cell died" in outcomes[0][0]
+    die = partial(os._exit, 1)
+    with Workers(Resources(jobs=2)) as pool:
+        lost = pool.map([Task("a sweep's cell", die, lost=str)] * 2, "Dying")
+        with pytest.raises(TrainingError, match="doomed task"):
+            pool.map([Task("the doomed task", die)] * 2, "Dying")
+    assert "a sweep's cell died" in lost[0]
 
 
 @pytest.fixture

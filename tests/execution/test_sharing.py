@@ -50,6 +50,7 @@ def test_a_worker_that_writes_to_its_array_changes_no_other(tmp_path, monkeypatc
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with Workers(Resources(jobs=2)) as pool:
+        pool.may_fork = False
         seen = pool.map([Task("erasing", partial(last_and_erase, LARGE))] * 4, "Testing")
     assert seen == [2**21 - 1] * 4
     assert not list(tmp_path.glob("*-pythae-bf"))

@@ -9,15 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic.dataclasses import dataclass
 from scipy import integrate, stats
-from torch import distributions, nn
+from torch import distributions
 
 from pythae_bf.adapters import adapt
 from pythae_bf.api import Rows
 from pythae_bf.errors import PluginError
-from pythae_bf.models import BaseVAE, BaseVAEConfig, Discrete, PointMass, Term, TrainingData
+from pythae_bf.models import BaseVAE, BaseVAEConfig, Discrete, PointMass, TrainingData
 from pythae_bf.models.assembly import assemble
 from pythae_bf.models.distributions import kl_per_row
-from pythae_bf.models.overrides import namesakes
 from pythae_bf.nn import MLPNetwork
 from tests.models.support import FEATURES, LATENTS, batch
 from tests.models.test_likelihoods import Watched, in_file_units, model_for, scaled, step_of, table
@@ -169,38 +168,16 @@ def test_an_override_that_gives_no_distribution_is_named():
         built(subclass(prior=lambda self, batch: (0, 1)))({"data": X})
 
 
-class Older(BaseVAE):
-    """Written when the contract's names were free."""
+def test_an_override_counts_whatever_its_parameter_is_called():
+    class Wide(BaseVAE):
+        def prior(self, data):
+            return distributions.Normal(0.0, 3.0)
 
-    def __init__(self, model_config, encoder=None, decoder=None):
-        super().__init__(model_config, encoder, decoder)
-        self.prior = nn.Parameter(torch.ones(self.latent_dim))
-        self.posterior = nn.Identity()
-        self.register_buffer("likelihood", torch.tensor(2.0))
-
-    def sample(self, n):
-        return self.decode(torch.randn(n, self.latent_dim))
-
-    def loss_terms(self, step):
-        pull = (self.posterior(step.mean) - self.prior).square().sum(dim=1)
-        return {**super().loss_terms(step), "pull": Term(pull, self.likelihood)}
-
-
-@dataclass
-class OlderConfig(BaseVAEConfig):
-    likelihood: str = "my own"
-
-
-def test_a_plugins_own_use_of_the_contracts_names_keeps_its_meaning():
-    outputs = []
-    for model in (built(BaseVAE), built(Older, OlderConfig)):
-        torch.manual_seed(0)
-        outputs.append(model({"data": X}))
-    pull = (model.embed(X) - 1).square().sum(dim=1).mean()
-    torch.testing.assert_close(outputs[1].loss, outputs[0].loss + 2 * pull)
-    assert {"prior", "likelihood"} < {*model.state_dict()}
-    assert model.sample(4).shape == (4, FEATURES) and namesakes(Older) == ["sample"]
-    assert adapt(model, (FEATURES,)).standard_prior
+    model = built(Wide)
+    posterior = model.encoder(X)
+    q = distributions.Normal(posterior.embedding, (posterior.log_covariance / 2).exp())
+    expected = distributions.kl_divergence(q, distributions.Normal(0.0, 3.0)).sum(dim=1).mean()
+    torch.testing.assert_close(model({"data": X}).reg_loss, expected)
 
 
 def test_the_options_of_a_config_keep_their_positions():

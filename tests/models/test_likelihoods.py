@@ -281,7 +281,7 @@ def test_a_likelihood_that_cannot_be_right_is_refused(kind, option, error, words
 )
 def test_an_entry_for_a_type_leaves_the_other_types_their_own(types, variances):
     option = {"name": "gaussian", "variance": 0.1, "types": "continuous"}
-    blocks = model_for(scaled(table("count", 2), types), option)._observation_model.blocks
+    blocks = model_for(scaled(table("count", 2), types), option).observation_model.blocks
     assert [getattr(block.likelihood, "variance", None) for block in blocks] == variances
 
 
@@ -317,4 +317,4 @@ def test_a_softmax_over_only_some_levels_of_a_category_is_refused():
 
 def test_columns_may_be_listed_with_commas_as_for_types():
     model = model_for(scaled(table("count")), {"name": "poisson", "columns": "c0, c2"})
-    assert model._observation_model.describe()[0].startswith("The likelihood of 'c0', 'c2' is poi")
+    assert model.observation_model.describe()[0].startswith("The likelihood of 'c0', 'c2' is poi")

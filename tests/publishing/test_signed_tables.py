@@ -10,8 +10,10 @@ import pytest
 
 import pythae_bf as bf
 from pythae_bf.api import Evaluation, Evaluator
+from pythae_bf.errors import StudyWarning
 from tests.study.tiny import TINY, run_tiny, two_factors
 
+SIGNED = ("slopes", "by feature", "between")
 STORED = Path(__file__).parents[1] / "stored"
 
 
@@ -28,9 +30,11 @@ def moments(z, x, names):
 
 
 class Moments(Evaluator):
-    """It does not say which of its tables are signed."""
-
     name = "moments"
+    signed_tables = (
+        *(f"{joint}{title}" for joint in ("", "joint ") for title in SIGNED),
+        *((title, "odd") for title in ("mixed", "joint mixed")),
+    )
 
     def evaluate(self, seed):
         return Evaluation(tables=self._tables(seed.codes, seed.rows))
@@ -56,6 +60,14 @@ def test_a_plugins_tables_become_what_the_flipped_scores_give(tmp_path):
         for own in (found[title], found[f"joint {title}"]):
             np.testing.assert_allclose(own, expected, rtol=1e-3, atol=1e-3, err_msg=title)
     assert list(found["between"].columns) == list(found["by feature"].columns) == names
+
+
+@pytest.mark.usefixtures("fresh_registry")
+def test_a_flip_warns_of_tables_whose_signs_are_not_declared():
+    bf.register(type("Silent", (Moments,), {"name": "silent", "signed_tables": None}))
+    study = run_tiny(seeds=1, evaluators={"silent": {}})
+    with pytest.warns(StudyWarning, match="signed_tables"):
+        study.flip("z1")
 
 
 def test_features_that_are_named_like_latents_keep_their_names_and_signs():

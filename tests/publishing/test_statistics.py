@@ -1,16 +1,21 @@
 """Intervals and classical statistics, against the population and against R's psych."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pythae_bf.analysis.adequacy import adequacy, pairwise_correlations
 from pythae_bf.data import DataOptions, prepare, read
+from pythae_bf.evaluation import psychometrics
+from pythae_bf.evaluation.adequacy import adequacy
 from pythae_bf.evaluation.psychometrics import with_psychometrics
-from pythae_bf.models.additive_vae import working_table
+from pythae_bf.models.additive_vae.capabilities import AdditiveCapabilities
 from pythae_bf.results.format import ModelSummary
+from pythae_bf.stats import pairwise_correlations
 from tests.publishing.tables import CORRELATIONS, NAMES, NOISE, PATTERN, draw
 from tests.report.bundles import make_results
 
@@ -53,7 +58,7 @@ def test_a_row_with_a_gap_has_a_less_certain_score(study):
     assert sd[1::7].mean() == pytest.approx(np.sqrt(1 - DETERMINACY[0] ** 2), abs=0.05)
 
 
-def measured(table, model="additive", test_fraction=0, **options):
+def measured(table, offered=("calibrated", "refit"), test_fraction=0, **options):
     """The statistics of a model that has found the population's loadings."""
     options = DataOptions(test_fraction=test_fraction, **options)
     data = prepare(read(table, options), options)
@@ -63,14 +68,16 @@ def measured(table, model="additive", test_fraction=0, **options):
         latents=2,
         loadings=loadings,
         responses=np.abs(loadings),
-        model=ModelSummary(name="Some", adapter=model),
+        model=ModelSummary(name="Some", adapter="gaussian", capabilities=offered),
         settings={"data": {}},
     )
     latents = [
         z.model_copy(update={"score_sd": sd})
         for z, sd in zip(results.latents, DETERMINACY, strict=True)
     ]
-    return with_psychometrics(results.model_copy(update={"latents": latents}), data)
+    model = SimpleNamespace(decoder=SimpleNamespace(basis=None))
+    refit = partial(AdditiveCapabilities().refit, model)
+    return with_psychometrics(results.model_copy(update={"latents": latents}), data, refit)
 
 
 @pytest.mark.parametrize("size", [1, 5])
@@ -91,7 +98,7 @@ def test_the_intervals_are_as_wide_as_sampling_error_also_with_groups(size):
 
 
 def test_a_sample_of_a_long_table_has_its_share_of_training_rows(monkeypatch):
-    monkeypatch.setattr(working_table, "_MOST_ROWS", 500)
+    monkeypatch.setattr(psychometrics, "_MOST_ROWS", 500)
     table = pd.DataFrame(draw(5000, np.random.default_rng(0))[0]).add_prefix("q")
     assert measured(table, test_fraction=0.2).intervals.rows == pytest.approx(400, abs=30)
 
@@ -103,7 +110,7 @@ PLAIN = pd.DataFrame(draw(120, RNG)[0]).add_prefix("q")
 @pytest.mark.parametrize(
     ("table", "options", "reason"),
     [
-        (PLAIN, {"model": "gaussian"}, "Some trained anew"),
+        (PLAIN, {"offered": ()}, "Some trained anew"),
         (PLAIN.assign(site=np.arange(120) // 30), {"group": "site"}, "too few independent"),
         (RNG.normal(size=(20, 501)), {}, "more than 500 features"),
         (RNG.poisson(3, (60, 40)), {"types": {"*": "count"}}, "counts"),

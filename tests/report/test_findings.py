@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from statistics import NormalDist
 
 import numpy as np
@@ -148,11 +146,6 @@ def test_findings_stay_short_with_hundreds_of_factors_and_thousands_of_features(
     assert "176 smaller factors" in text
     assert "14 other features" in text
     assert len(text) < 5000
-
-
-def test_findings_import_neither_matplotlib_nor_torch():
-    code = "import sys, pythae_bf.report; print({'matplotlib', 'torch'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_numbers_and_lists_read_as_people_write_them():

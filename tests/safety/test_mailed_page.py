@@ -16,7 +16,7 @@ from PIL import Image
 
 import pythae_bf as bf
 from pythae_bf._utils.paths import without_paths
-from pythae_bf.analysis.row_sample import row_sample
+from pythae_bf.evaluation.row_sample import row_sample
 from tests.data.helpers import load
 from tests.stored.inputs import spots
 from tests.study.tiny import run_tiny, tiny, two_factors

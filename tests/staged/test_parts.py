@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd.functional import jacobian
 
-from pythae_bf.models.falling_beta import level_at, water_levels
+from pythae_bf.models.falling_beta import beta_at, falling_betas
 from pythae_bf.models.staged_vae.axes import distinct_latents, find_axes
+from pythae_bf.models.staged_vae.image_features import area_weights, pixel_noise
 from pythae_bf.models.staged_vae.rings import find_rings
-from pythae_bf.nn.image_features import area_weights, pixel_noise
-from pythae_bf.nn.unmixing import Rings, Unmixing, monomials
+from pythae_bf.models.staged_vae.unmixing import Rings, Unmixing, monomials
 from pythae_bf.recovery.benchmark import matched_correlation
 
 
@@ -35,11 +35,11 @@ def test_noise_is_measured_and_edges_are_not_taken_for_it():
 
 
 def test_beta_is_the_water_level_at_which_a_linear_model_has_the_capacity():
-    levels = water_levels(np.array([16.0, 4.0, 0.1]), lowest=1.0)
+    levels = falling_betas(np.array([16.0, 4.0, 0.1]), lowest=1.0)
     # The capacity ends at log(16 * 4) / 2, and is 0.525² of that half way.
     assert levels[10] == pytest.approx(16 / 64 ** (0.525**2), rel=1e-3)
     assert levels[-1] == pytest.approx(1)
-    assert [level_at([64, 4, 1], share) for share in (0, 0.25, 1)] == pytest.approx([64, 16, 1])
+    assert [beta_at([64, 4, 1], share) for share in (0, 0.25, 1)] == pytest.approx([64, 16, 1])
 
 
 def test_unused_latents_and_functions_of_others_are_dropped():

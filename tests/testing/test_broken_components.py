@@ -4,6 +4,7 @@ import threading
 from unittest import SkipTest
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import PrivateAttr
 
@@ -92,7 +93,20 @@ class HoldsALock(aligner(by_matrix)):
         return self.unit == other.unit
 
 
+def slopes(signed_tables):
+    def evaluate(seed):
+        names = [f"z{k + 1}" for k in range(seed.codes.mean.shape[1])]
+        table = pd.DataFrame(seed.codes.mean.T @ seed.rows.flat(), names)
+        return Evaluation(tables={"slopes": table})
+
+    broken = evaluator(evaluate)
+    broken.signed_tables = signed_tables
+    return broken
+
+
 EVALUATORS = [
+    ("declares_its_signs", slopes(None), "Set signed_tables"),
+    ("declares_its_signs", slopes(()), "does not do what signed_tables says"),
     ("options_round_trip", Nameless, "no name"),
     ("gives_a_valid_result", evaluator(lambda seed: {"score": 1}), "return an Evaluation"),
     ("gives_a_valid_result", evaluator(lambda seed: Evaluation()), "no score"),

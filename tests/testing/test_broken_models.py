@@ -10,11 +10,10 @@ from pythae.models import VAE, VAEConfig
 from torch.distributions import Gamma, Laplace, NegativeBinomial, Normal, Poisson, kl_divergence
 
 from pythae_bf import registry
-from pythae_bf.api import Adapter, ModelSpec, Posterior
+from pythae_bf.api import Adapter, Capabilities, FactorCounts, FactorSolution, ModelSpec, Posterior
 from pythae_bf.models import BaseVAE, BaseVAEConfig, Labelled, PIDController, TCDiscriminator, Term
 from pythae_bf.testing import checks
 from pythae_bf.trainers import Trainer
-from tests.models.test_contract import Older
 
 
 @dataclass
@@ -246,12 +245,46 @@ class PriorAsAnAttribute(BaseVAE):
         self.prior = Normal(0.0, 1.0)
 
 
-class ReadsItsAttribute(PriorAsAnAttribute):
-    def loss_terms(self, step):
-        return {**super().loss_terms(step), "kl": Term(kl_divergence(step.q, self.prior))}
+class HidesItsSchedule(WithExtra):
+    def extra(self, step):
+        return step.z.square().mean() * step.progress.ramp(0.5)
+
+
+class OwnNoise(BaseVAE):
+    def posterior(self, batch):
+        return Normal(self.encoder(batch.x).embedding, 5.0)
+
+
+def offering(name, model=WithExtra, **members):
+    return ModelSpec(model, Config, name=name, capabilities=type(name, (Capabilities,), members)())
+
+
+def same_refit(self, model, rows, samples, start, straight):
+    return [FactorSolution(9 * start, np.eye(len(start)), np.ones(len(start)))] * len(samples)
+
+
+def short_counts(self, model, rows):
+    return FactorCounts(np.arange(5), {"mine": np.ones((4, 1))}, "mine")
 
 
 BROKEN = [
+    ("declares_its_schedule", ModelSpec(HidesItsSchedule, Config), "reads_total_steps"),
+    ("fits_the_count_it_is_given", offering("Count", count_option="k"), "no option 'k'"),
+    ("scores_are_calibrated", offering("Noisy", OwnNoise, calibrated=True), "add up to"),
+    ("encodes_without_the_gaps", offering("Gaps", encodes_gaps=True), "batch.observed"),
+    (
+        "its_null_can_be_built",
+        offering("Null", null_options=lambda *_: {"model": {"k": 1}}),
+        r"no options \['k'\]",
+    ),
+    (
+        "gives_valid_correlations",
+        offering("Covariances", correlations=lambda _, model: 2 * np.eye(model.latent_dim)),
+        "no correlation matrix",
+    ),
+    ("gives_valid_counts", offering("Short", count=short_counts), "finite scores of shape"),
+    ("refits_follow_the_rows", offering("Same", refit=same_refit), "covariances|no width"),
+    ("describes_itself", offering("Uncited", references={"A, 1990": "A."}), "Nothing cites"),
     ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
     ("trains_in_a_stack", ModelSpec(KeepsAnAttribute, Config), "nothing but parameters"),
     ("trains_in_a_stack", ModelSpec(CountsItsSteps, Config), "nothing but parameters"),
@@ -293,12 +326,12 @@ def named(spec):
 @pytest.mark.parametrize(("name", "spec", "message"), BROKEN, ids=[b[1].name for b in BROKEN])
 def test_a_broken_model_fails_the_check_for_its_fault(name, spec, message, fresh_registry):
     fresh_registry.register(OldAdapter)
-    with pytest.raises(AssertionError, match=f"{spec.name} fails {name}.*{message}"):
+    with pytest.raises(AssertionError, match=f"{spec.name} fails {name}.*({message})"):
         named(spec)[name]()
 
 
 def test_every_check_has_a_broken_model():
-    assert {name for name, _, _ in BROKEN} == set(named("BfVAE"))
+    assert {name for name, _, _ in BROKEN} == set(named("AdditiveVAE"))
 
 
 def test_a_sound_model_passes_unregistered_and_stays_so():
@@ -344,9 +377,7 @@ class LabelledPairs(BaseVAE):
         return {**super().loss_terms(step), "labels": Term(batch.grouped(miss)[:, 1])}
 
 
-@pytest.mark.parametrize(
-    "model", [LearnsItsPrior, FreeBits, Positive, LabelledPairs, Older, ReadsItsAttribute]
-)
+@pytest.mark.parametrize("model", [LearnsItsPrior, FreeBits, Positive, LabelledPairs])
 def test_a_sound_model_passes_whatever_it_overrides(model):
     for check in checks(ModelSpec(model, Config)):
         check()
@@ -361,6 +392,8 @@ def test_a_model_with_our_controller_and_discriminator_and_its_own_trainer_passe
     epochs = []
 
     class Steered(BaseVAE):
+        reads_total_steps = True
+
         def __init__(self, model_config, encoder=None, decoder=None):
             super().__init__(model_config, encoder, decoder)
             self.controller = PIDController()

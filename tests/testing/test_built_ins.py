@@ -22,6 +22,7 @@ ONLY_FOR_BASE_VAE = {
     "ignores_missing_cells",
     "generates_from_its_prior",
     "overrides_are_called",
+    "declares_its_schedule",
 }
 
 

@@ -28,7 +28,7 @@ def command(capsys):
 def test_check_takes_all_of_the_given_files_and_the_examples_pass(command):
     status, text = command("check", *FLAGS)
     headings = [line for line in text.splitlines() if not line.startswith(" ")]
-    assert headings == ["HCV", "covariances", "by_scores", "30 passed, 0 failed, 0 skipped"]
+    assert headings == ["HCV", "covariances", "by_scores", "33 passed, 0 failed, 0 skipped"]
     assert status == 0
 
 

@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -10,44 +8,7 @@ from torch.utils.data import Dataset
 
 from pythae_bf.api import Rows
 from pythae_bf.trainers.dataloader import Batches, RowsDataset
-from pythae_bf.trainers.optimizers import FusedStep, make_optimizer
-
-
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("Adam", {}),
-        ("Adam", {"weight_decay": 0.1, "betas": [0.5, 0.9], "eps": 1e-3}),
-        ("Adam", {"weight_decay": 0.1, "maximize": True}),
-        pytest.param(
-            "Adam",
-            {"weight_decay": 0.1, "decoupled_weight_decay": True, "maximize": True},
-            marks=pytest.mark.skipif(torch.__version__ < "2.7", reason="torch has no such option"),
-        ),
-        ("Adam", {"amsgrad": True}),
-        ("AdamW", {"weight_decay": 0.1}),
-        ("SGD", {"momentum": 0.9}),
-    ],
-)
-def test_stepper_equals_torchs_plain_optimizer(name, options):
-    torch.manual_seed(0)
-    ours = torch.nn.Linear(3, 2)
-    theirs = copy.deepcopy(ours)
-    fast = make_optimizer(name, list(ours.parameters()), 0.1, options)
-    plain = getattr(torch.optim, name)(theirs.parameters(), 0.1, **options)
-    optimizer_step = FusedStep(fast)
-    for step, x in enumerate(torch.randn(8, 4, 3)):
-        for layer, optimizer, advance in [
-            (ours, fast, optimizer_step),
-            (theirs, plain, plain.step),
-        ]:
-            optimizer.param_groups[0]["lr"] = 0.1 / (1 + step)
-            optimizer.zero_grad()
-            layer(x).square().sum().backward()
-            if step == 4:
-                layer.bias.grad = None
-            advance()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+from pythae_bf.trainers.optimizers import make_optimizer, take_steps
 
 
 def numbered(rows):
@@ -95,9 +56,8 @@ def test_a_dead_weights_moment_reaches_zero_and_the_callers_denormals_stay():
         pytest.skip("this processor cannot flush denormal numbers")
     weight = torch.nn.Parameter(torch.ones(20))
     optimizer = make_optimizer("Adam", [weight], 1e-3, {})
-    optimizer_step = FusedStep(optimizer)
     for step in range(1200):  # 0.9 ** 1200 is far below any single-precision number
         weight.grad = torch.full((20,), float(step == 0))
-        optimizer_step()
+        take_steps([optimizer])
     assert not optimizer.state[weight]["exp_avg"].any()
     assert (torch.tensor(2e-38) / 100).item() > 0

@@ -13,6 +13,7 @@ class Covariances(Evaluator):
 
     name = "covariances"
     title = "Covariances"
+    signed_tables = ("Between latents",)
 
     max_rows: int = Field(2000, ge=2)
     """How many rows to use at most."""

@@ -6,8 +6,10 @@ from pythae_bf_example.hcv import dhsic
 
 from pythae_bf.testing import checks
 
+PLUGINS = ("HCV", "LinearFactors", "covariances", "by_scores")
 
-@pytest.mark.parametrize("check", checks("HCV", "covariances", "by_scores"), ids=str)
+
+@pytest.mark.parametrize("check", checks(*PLUGINS), ids=str)
 def test_the_plugins_conform(check):
     check()
 

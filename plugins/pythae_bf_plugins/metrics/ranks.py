@@ -15,22 +15,10 @@ from pythae_bf.api import (
     Seed,
     Skipped,
     lssi,
-    row_correlations,
 )
+from pythae_bf.stats import correlation_sizes, ranks
 from pythae_bf_plugins.metrics.truth import GroundTruth
 from pythae_bf_plugins.tables import latent_table
-
-
-def _ranks(values: FloatArray) -> FloatArray:
-    """The ranks within each column, transposed to (columns, rows)."""
-    import pandas as pd  # scipy.stats would take longer to import than UDR takes to run
-
-    return pd.DataFrame(values).rank().to_numpy().T
-
-
-def _abs_correlations(first: FloatArray, second: FloatArray) -> FloatArray:
-    """Absolute correlations of two sets of ranks; 0 for a constant."""
-    return np.abs(np.nan_to_num(row_correlations(first, second)))
 
 
 def _matched_latents(merit: FloatArray) -> tuple[IntArray, IntArray]:
@@ -55,7 +43,7 @@ class Mcc(Evaluator):
 
     def evaluate(self, seed: Seed) -> Evaluation:
         truth = GroundTruth.of(seed.rows)
-        strengths = _abs_correlations(_ranks(truth.means(seed.codes)), _ranks(truth.values))
+        strengths = correlation_sizes(truth.means(seed.codes), truth.values, by_rank=True)
         # A factor that is left without a latent counts as 0.
         score = strengths[_matched_latents(strengths)].sum() / len(truth.names)
         return Evaluation(
@@ -81,9 +69,9 @@ class Lssi0(Evaluator):
         if not seeds.matrices:
             raise Skipped("it needs an association matrix. Add the evaluator fvh_lt or dbsr_ls.")
         truth = GroundTruth.of(seeds.rows, fewest=2)
-        factors = _ranks(truth.values)
+        factors = ranks(truth.values)
         merit = np.mean(
-            [_abs_correlations(_ranks(truth.means(c)), factors) for c in seeds.codes], axis=0
+            [correlation_sizes(ranks(truth.means(c)), factors) for c in seeds.codes], axis=0
         )
         # An unused latent's tiny mean can track a factor well, so informative latents go first.
         merit[list(seeds.informative)] += 2
@@ -125,10 +113,10 @@ class Udr(Evaluator):
     def evaluate_seeds(self, seeds: AlignedSeeds) -> Evaluation:
         if len(seeds.codes) < 2:
             raise Skipped("it needs 2 or more seeds.")
-        ranks = [_ranks(self._used(codes)) for codes in seeds.codes]
-        pairs = np.full((len(ranks), len(ranks)), np.nan)
-        for i, j in combinations(range(len(ranks)), 2):
-            pairs[i, j] = pairs[j, i] = _relative_strength(ranks[i], ranks[j])
+        ranked = [ranks(self._used(codes)) for codes in seeds.codes]
+        pairs = np.full((len(ranked), len(ranked)), np.nan)
+        for i, j in combinations(range(len(ranked)), 2):
+            pairs[i, j] = pairs[j, i] = _relative_strength(ranked[i], ranked[j])
         by_seed = np.nanmedian(pairs, axis=1)
         return Evaluation(
             scores={self.name: float(by_seed.mean())}, details={"by_seed": by_seed.tolist()}
@@ -142,8 +130,8 @@ class Udr(Evaluator):
 
 def _relative_strength(first: FloatArray, second: FloatArray) -> float:
     """Mean of largest^2 / sum over the rows of the correlation matrix, and over its columns."""
-    if not (len(first) and len(second)):
+    if not (first.size and second.size):
         return 0.0
-    strengths = _abs_correlations(first, second)
+    strengths = correlation_sizes(first, second)
     sides = [(strengths.max(axis), strengths.sum(axis)) for axis in (0, 1)]
     return float(np.mean([np.mean(top**2 / np.where(top > 0, total, 1)) for top, total in sides]))

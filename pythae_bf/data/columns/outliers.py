@@ -17,8 +17,6 @@ from pythae_bf.notices import Notice, advise
 
 Fences = dict[str, tuple[float, float]]
 
-CLIP = 3.0
-"""Analyses winsorise at so many standard deviations, or a few cells could pass for a factor."""
 
 _MOST_SHARE = 0.02
 """Of a column's cells. More would be a group of rows, and not a slip."""

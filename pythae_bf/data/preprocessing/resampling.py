@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
+from pythae_bf.api import BoolArray, Design, FloatArray, IntArray, Rows
 from pythae_bf.api.rows import Subset
 from pythae_bf.data.preprocessing.scaling import Prepared
 from pythae_bf.data.sparse import dense_columns, rearranged, sparse_source
@@ -75,7 +75,7 @@ def _sample(rows: Rows) -> Rows:
 
 
 def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
-    rows = replace(rows, dependence=None, ties=())
+    rows = replace(rows, design=Design())
     if rows.groups is None:  # A model that learns from pairs then gets any two rows.
         rows = replace(rows, groups=np.zeros(len(rows), dtype=int))
     if sparse_source(rows.x)[0] is None:

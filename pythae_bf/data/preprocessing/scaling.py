@@ -277,8 +277,7 @@ def _rows(dataset: Dataset, schema: Schema) -> Rows:
         factors,
         schema.column_facts,
         dataset.groups,
-        dependence=dataset.dependence,
-        ties=dataset.ties,
+        design=dataset.design,
     )
 
 

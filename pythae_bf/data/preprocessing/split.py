@@ -3,6 +3,7 @@
 import numpy as np
 
 from pythae_bf._utils.messages import counted
+from pythae_bf.api import Design
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.options import DataOptions
 from pythae_bf.errors import DataError
@@ -17,8 +18,7 @@ def split_rows(dataset: Dataset, options: DataOptions) -> np.ndarray:
     """
     groups = dataset.groups
     if groups is None:
-        dependence = None if options.random_split else dataset.dependence
-        groups = np.arange(len(dataset)) if dependence is None else dependence.groups
+        groups = (Design() if options.random_split else dataset.design).blocks(len(dataset))
     sizes = np.bincount(groups)
     fractions = {"test": options.test_fraction, "validation": options.validation_fraction}
     held_out = {part: fraction for part, fraction in fractions.items() if fraction > 0}

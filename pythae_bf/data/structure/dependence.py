@@ -7,7 +7,7 @@ import pandas as pd
 
 from pythae_bf._utils.messages import counted, flag, quoted
 from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray, RowStore
-from pythae_bf.data.structure.spectrum import Spectrum
+from pythae_bf.stats import Spectrum, ranks, repeats_by_chance, row_codes
 
 FEWEST_ROWS = 30
 FEWEST_CARRIERS = 10
@@ -70,23 +70,6 @@ def find_dependence(values: RowStore, clues: Clues) -> tuple[Dependence, str] | 
     return None
 
 
-def repeats_by_chance(x: FloatArray) -> bool:
-    """Whether the columns have so few values that equal rows are no surprise."""
-    return bool(len(x) * tie_chances(x[:, :200]).prod() > _CHANCE)
-
-
-def tie_chances(x: FloatArray) -> FloatArray:
-    """For each column, the chance that two rows drawn at random have the same value."""
-    return np.array([((np.unique(c, return_counts=True)[1] / len(x)) ** 2).sum() for c in x.T])
-
-
-def row_codes(x: FloatArray) -> IntArray:
-    """A code for each distinct row, in the order in which they first appear."""
-    weights = np.sin(np.arange(1, x.shape[1] + 1))
-    parts = np.array_split(x, x.size // _MOST_CELLS + 1)
-    return pd.factorize(np.concatenate([(np.nan_to_num(p) * weights).sum(1) for p in parts]))[0]
-
-
 def carriers(x: FloatArray) -> IntArray:
     """For each column, the known cells that differ from its middle one."""
     known = (~np.isnan(x)).sum(axis=0)
@@ -98,8 +81,7 @@ def _ranks(x: FloatArray) -> FloatArray:
     """Centred ranks of some evenly spaced columns, with 0 in their gaps."""
     usable = np.flatnonzero(carriers(x := np.asarray(x)) >= FEWEST_CARRIERS)
     x = x[:, usable[:: len(usable) // _MOST_COLUMNS + 1]]
-    ranks = pd.DataFrame(x).rank()
-    return (ranks - ranks.mean()).fillna(0).to_numpy()
+    return np.nan_to_num((ranked := ranks(x)) - np.nanmean(ranked, axis=0))
 
 
 def _depends(x: FloatArray, dependence: Dependence, fewest_waves: int = 0) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from pythae_bf._utils.messages import listed, quoted
-from pythae_bf.api import Dependence, RowStore, Tie
+from pythae_bf.api import Dependence, Design, RowStore, Tie
 from pythae_bf.data.columns import outliers, types
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.dataset import Dataset
@@ -43,7 +43,7 @@ def examined(
             f"{reason[0].upper()}{reason[1:]}. The split and the test against chance allow for "
             "that; --dependence independent overrules it."
         )
-    return replace(dataset, ties=tuple(ties), dependence=dependence, dependence_reason=reason)
+    return replace(dataset, design=Design(dependence, tuple(ties), reason))
 
 
 def _dependence(

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pythae_bf._utils.ranks import ranked
-from pythae_bf.api import FloatArray, IntArray, RowStore, Tie
+from pythae_bf import stats
+from pythae_bf.api import FloatArray, IntArray, RowStore, Tie, row_correlations
 from pythae_bf.data.structure.dependence import (
     FEWEST_CARRIERS,
     FEWEST_ROWS,
@@ -76,8 +76,8 @@ def _indicators(x: FloatArray) -> Iterator[Tie]:
 
 def _copies(x: FloatArray, free: IntArray) -> Iterator[Tie]:
     """Columns that rise or fall exactly with another, as any two roundings of one quantity do."""
-    ranks = ranked(x[:, free])
-    closeness = np.abs(_correlations(ranks.astype(np.float32)))
+    ranks = stats.ranks(x[:, free])
+    closeness = np.abs(_correlations(ranks))
     np.fill_diagonal(closeness, 0)
     derived: set[int] = set()
     for place, column in enumerate(free):
@@ -191,6 +191,5 @@ def _rounding_sd(x: FloatArray) -> FloatArray:
 
 def _correlations(x: FloatArray) -> FloatArray:
     """With each gap at its column's mean."""
-    centred = np.nan_to_num(x - np.nanmean(x, axis=0))
-    centred /= np.linalg.norm(centred, axis=0).clip(1e-30)
-    return centred.T @ centred
+    filled = np.nan_to_num(x - np.nanmean(x, axis=0)).T
+    return np.nan_to_num(row_correlations(filled, filled))

@@ -9,11 +9,11 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from pythae_bf.api import DataShape, Defaults, Rows
+from pythae_bf.models import BfVAEConfig
+from pythae_bf.models.additive_vae.factor_analysis.counting import start_search
+from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
+from pythae_bf.models.additive_vae.networks import Basis
 from pythae_bf.models.additive_vae.working_table import modelled_types, working_table
-from pythae_bf.models.bf_vae import BfVAEConfig
-from pythae_bf.models.factor_analysis.counting import start_search
-from pythae_bf.models.factor_analysis.criteria import Criteria
-from pythae_bf.nn.additive import Basis
 
 _USUAL_LATENTS = 30
 # Seeds may count a few more.

@@ -1,11 +1,16 @@
 """The negative binomial for thousands of mostly small counts."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch import Tensor, distributions
 from torch.nn import functional
 
 from pythae_bf.api import Columns
-from pythae_bf.models.likelihoods import NegativeBinomial, State
+from pythae_bf.models import NegativeBinomial
+
+State = Mapping[str, Any]
 
 _TABULATED = 32
 

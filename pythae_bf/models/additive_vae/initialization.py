@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from pythae_bf.api import FloatArray, IntArray
-from pythae_bf.data.columns.outliers import CLIP
+from pythae_bf.models.additive_vae.factor_analysis.dependent_rows import generalised_slopes
+from pythae_bf.models.additive_vae.networks import CURVES, AdditiveDecoder
 from pythae_bf.models.additive_vae.working_table import CURVE_EVIDENCE, WorkingTable
-from pythae_bf.models.factor_analysis.dependent_rows import generalised_slopes
-from pythae_bf.nn.additive import CURVES, AdditiveDecoder
+from pythae_bf.stats import WINSOR_LIMIT
 
 Slopes = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From the decoder's output to each cell's first and negated second derivative of log p."""
@@ -35,7 +35,9 @@ def regress(
         decoder.effects.copy_(torch.from_numpy(table.effects))
 
     # Clipped as it was for the scores, or a long tail would look like a curve.
-    scaled = np.nan_to_num(table.sample.x[index].astype(np.float32)).clip(-CLIP, CLIP)
+    scaled = np.nan_to_num(table.sample.x[index].astype(np.float32)).clip(
+        -WINSOR_LIMIT, WINSOR_LIMIT
+    )
     x, seen, scores = (torch.as_tensor(a).float() for a in (scaled, ~gaps[index], first))
     rows, count = scores.shape
     share = seen.mean(dim=0).clamp(min=1 / rows)

@@ -10,37 +10,39 @@ import numpy as np
 import torch
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
-from torch.distributions import Distribution
+from torch.distributions import Distribution, MultivariateNormal
 from torch.distributions.utils import lazy_property
 
-from pythae_bf.api import FloatArray, IntArray, Rows
-from pythae_bf.errors import ConfigError
+from pythae_bf.api import ConfigError, FloatArray, IntArray, Rows
+from pythae_bf.models import (
+    Batch,
+    BfVAE,
+    DiagonalNormal,
+    NegativeBinomial,
+    ObservationModel,
+    Step,
+    Term,
+    to_batch,
+)
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig, rows_at_once
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
+from pythae_bf.models.additive_vae.factor_analysis.counting import first_scores
+from pythae_bf.models.additive_vae.factor_analysis.extraction import standardised
 from pythae_bf.models.additive_vae.initialization import (
     Slopes,
     log_linear_rank,
     regress,
     regress_typed,
 )
-from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
-from pythae_bf.models.batch import Batch
-from pythae_bf.models.bf_vae import BfVAE
-from pythae_bf.models.contract import to_batch
-from pythae_bf.models.distributions import CorrelatedNormal, DiagonalNormal, covariance_root
-from pythae_bf.models.factor_analysis.counting import first_scores
-from pythae_bf.models.factor_analysis.extraction import standardised
-from pythae_bf.models.likelihoods import Poisson
-from pythae_bf.models.observation import Block, ObservationModel
-from pythae_bf.models.step import Step, Term
-from pythae_bf.nn.additive import (
+from pythae_bf.models.additive_vae.networks import (
     CURVES,
+    ENCODER_LIMIT,
     LEAST_NOISE,
-    WINSOR_LIMIT,
     AdditiveDecoder,
     AdditiveNetwork,
     InvertingEncoder,
 )
+from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
 
 # However many rows there are, a curve must be this large in noise units. Smaller ones would bend a
 # latent towards copying one skewed or discrete feature.
@@ -68,10 +70,17 @@ class _WinsorizedNormal(DiagonalNormal):
     def error(self, value: Tensor) -> Tensor:
         loc, x = ((rows.flatten(1) - self.centre) / self.unit for rows in (self.loc, value))
         # The target is what the encoder saw, or the curves would chase what it cannot reach.
-        error = loc - x.clamp(-WINSOR_LIMIT, WINSOR_LIMIT)
+        error = loc - x.clamp(-ENCODER_LIMIT, ENCODER_LIMIT)
         # Measured from the floor of the noise, so that the term is never negative.
         cells = 0.5 * (error.square() / self.noise + (self.noise / LEAST_NOISE).log())
         return cells.view_as(value)
+
+
+def covariance_root(precision: Tensor) -> Tensor:
+    """The Cholesky factor of the inverse of each matrix, without forming that inverse."""
+    inverse = torch.linalg.cholesky(precision.flip(-2, -1)).flip(-2, -1).mT
+    identity = torch.eye(precision.shape[-1], dtype=precision.dtype, device=precision.device)
+    return torch.linalg.solve_triangular(inverse, identity, upper=False)
 
 
 def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
@@ -83,13 +92,11 @@ def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
     kinds = {"binary": "ordinal", "categorical": "continuous"}
     types: Any = tuple(kinds.get(kind, kind) for kind in columns.modelled)
     columns = replace(columns, types=types, category=(None,) * len(types))
-    model = ObservationModel(None, columns, (len(types),))
-    for place, (block, cells) in enumerate(zip(model.blocks, model.cells, strict=True)):
+    swap = {"negative_binomial": TabulatedNegativeBinomial()}
+    model = ObservationModel(None, columns, (len(types),), swap)
+    for block in model.blocks:
         if block.likelihood.name == "gaussian":
             block.description = "The other features have normal noise, each of its own size."
-        elif block.likelihood.name == "negative_binomial":
-            own = np.arange(len(types))[cells].reshape(-1).tolist()
-            model.blocks[place] = Block(TabulatedNegativeBinomial(), columns.take(own))
     return model
 
 
@@ -140,13 +147,14 @@ class AdditiveVAE(BfVAE):
         encoder.generator = decoder
         # The plain evidence bound is flat in an exact posterior, so needs no gradient through it.
         encoder.learns = (model_config.beta, model_config.gamma, model_config.C) != (1, 0, 0)
-        if model_config.typed:
-            self._observation_model = _typed_blocks(model_config)
+        if (blocks := self.observation_model) is not None:
             decoder.typed = torch.ones(len(decoder.bias), dtype=torch.bool)
-            blocks = self._observation_model
             for block, cells in zip(blocks.blocks, blocks.cells, strict=True):
                 decoder.typed[cells] = block.likelihood.name != "gaussian"
             encoder.variational = not self._only_counts()
+
+    def make_observation_model(self) -> ObservationModel | None:
+        return _typed_blocks(self.model_config) if self.model_config.typed else None
 
     @torch.no_grad()
     def initialize(self, rows: Rows) -> None:
@@ -213,16 +221,18 @@ class AdditiveVAE(BfVAE):
         # Items say little each, and independent posteriors would shrink the factors' correlations.
         root = torch.eye(self.latent_dim, device=batch.x.device).repeat(len(batch.x), 1, 1)
         root[:, : self.decoder.used, : self.decoder.used] = covariance_root(encoded.precision)
-        return CorrelatedNormal(encoded.embedding, root)
+        return MultivariateNormal(encoded.embedding, scale_tril=root, validate_args=False)
 
     def prior(self, batch: Batch) -> Distribution:
         root = self.decoder.prior_cholesky(self.latent_dim)
-        return CorrelatedNormal(root.new_zeros(self.latent_dim), root)
+        return MultivariateNormal(
+            root.new_zeros(self.latent_dim), scale_tril=root, validate_args=False
+        )
 
     def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
-        if self._observation_model is None:
+        if self.observation_model is None:
             return _WinsorizedNormal(output, self.decoder, batch.conditions, slice(None))
-        px, blocks = self._observation_model(output, batch), self._observation_model
+        px, blocks = self.observation_model(output, batch), self.observation_model
         for place, (block, cells) in enumerate(zip(blocks.blocks, blocks.cells, strict=True)):
             if block.likelihood.name == "gaussian":
                 px.parts[place] = _WinsorizedNormal(
@@ -286,10 +296,10 @@ class AdditiveVAE(BfVAE):
 
     def _only_counts(self) -> bool:
         """Whether the table is one matrix of counts, with a size factor."""
-        if self._observation_model is None or len(self._observation_model.blocks) > 1:
+        if self.observation_model is None or len(self.observation_model.blocks) > 1:
             return False
-        likelihood = self._observation_model.blocks[0].likelihood
-        return isinstance(likelihood, Poisson) and likelihood.has_size_factor(
+        likelihood = self.observation_model.blocks[0].likelihood
+        return isinstance(likelihood, NegativeBinomial) and likelihood.has_size_factor(
             len(self.decoder.bias)
         )
 
@@ -302,7 +312,7 @@ class AdditiveVAE(BfVAE):
 
     def _slopes(self, batch: Batch) -> Slopes:
         """The derivatives of the typed cells' log-likelihood. They are 0 elsewhere."""
-        blocks, x = self._observation_model, batch.x
+        blocks, x = self.observation_model, batch.x
         assert blocks is not None
         typed = [
             (block, cells, block.units.target(x[:, cells]))

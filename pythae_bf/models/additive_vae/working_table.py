@@ -6,14 +6,14 @@ import numpy as np
 import torch
 
 from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
-from pythae_bf.data.structure.spectrum import Spectrum
-from pythae_bf.data.table import column_blocks
-from pythae_bf.models.factor_analysis.conditions import condition_effects
-from pythae_bf.models.factor_analysis.counting import Sample
-from pythae_bf.models.factor_analysis.criteria import Criteria
-from pythae_bf.models.factor_analysis.items import continuous_coefficients, hermite_coefficients
-from pythae_bf.models.likelihoods import NegativeBinomial
-from pythae_bf.nn.additive import FEWEST_EFFECTIVE_ROWS, Basis
+from pythae_bf.models.additive_vae.factor_analysis.counting import Sample
+from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
+from pythae_bf.models.additive_vae.factor_analysis.items import (
+    continuous_coefficients,
+    hermite_coefficients,
+)
+from pythae_bf.models.additive_vae.networks import FEWEST_EFFECTIVE_ROWS, Basis
+from pythae_bf.stats import Spectrum, condition_effects, size_factors
 
 # It holds this many rows at most, and fewer of a wide table.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 8_000_000, 500
@@ -83,37 +83,29 @@ def working_table(
     x[~seen] = np.nan
     spent = 0 if effects is None else int(effects.any(axis=2).sum())
     straight = items | counts
-    if rows.dependence is not None:
-        effective = Spectrum.of(np.nan_to_num(x), rows.dependence).effective_rows()
+    if rows.design.dependence is not None:
+        effective = Spectrum.of(np.nan_to_num(x), rows.design.dependence).effective_rows()
         straight |= effective < FEWEST_EFFECTIVE_ROWS
     criteria = criteria or Criteria()
-    if criteria.level == "auto" and NegativeBinomial().has_size_factor(int(counts.sum())):
+    if criteria.level == "auto" and counts.any() and rows.columns and rows.columns.is_count_matrix:
         # Minor directions are rare kinds of cell here, and not items that are worded alike.
         criteria = replace(criteria, level="parallel analysis")
-    sample = Sample(x, spent, hermite, straight, rows.dependence, criteria)
-    derived = [tie.derived for tie in rows.ties if tie.derived is not None]
-    features = np.setdiff1d(np.arange(len(types)), derived)
+    sample = Sample(x, spent, hermite, straight, rows.design.dependence, criteria)
+    features = np.setdiff1d(np.arange(len(types)), rows.design.derived)
     return WorkingTable(rows, positions, features, sample, centre, scale, effects)
 
 
 def _normalise(x: FloatArray, seen: BoolArray, rows: Rows, counts: IntArray, basis: Basis) -> None:
-    """In place, and a few columns at a time, since the table may be large."""
+    """Counts become log(1 + count / size factor), less what the depth predicts of that."""
     assert rows.columns is not None
-    blocks = [counts[part] for part in column_blocks(len(x), len(counts))]
-    total, usual = np.zeros((2, len(x)))
-    for own in blocks:
-        values = rows.columns.take(own.tolist()).to_units(x[:, own])
-        x[:, own] = values = values.clip(0) * seen[:, own]
-        total += values.sum(axis=1)
-        usual += seen[:, own] @ (values.sum(axis=0) / seen[:, own].sum(axis=0).clip(1))
-    size = np.ones((len(x), 1))
-    if NegativeBinomial().has_size_factor(len(counts)):
-        size = (total.clip(0.5) / usual.clip(0.5))[:, None]
+    seen, size = seen[:, counts], np.ones((len(x), 1))
+    values = rows.columns.take(counts.tolist()).to_units(x[:, counts]).clip(0) * seen
+    if rows.columns.is_count_matrix:
+        size = size_factors(values, values.sum(axis=0) / seen.sum(axis=0).clip(1), seen)[:, None]
     # Zeros stay zeros whatever the depth, so its trace must be regressed out too.
     depth = np.log(size) - np.log(size).mean()
     depth /= depth.std() or 1
-    for own in blocks:
-        x[:, own] = _residuals(np.log1p(x[:, own] / size), seen[:, own], depth, basis, 0)[0]
+    x[:, counts] = _residuals(np.log1p(values / size), seen, depth, basis, 0)[0]
 
 
 def _residuals(
@@ -123,10 +115,5 @@ def _residuals(
     basis: Basis,
     evidence: float = CURVE_EVIDENCE,
 ) -> tuple[FloatArray, FloatArray]:
-    """What the columns of `known` leave of `x`, with its means in the gaps, and their effects."""
-    # Two values have no curve between them.
-    curved = np.array([len(np.unique(column)) > 2 for column in known.T])
     terms = basis(torch.as_tensor(known).float()).double().numpy()
-    effects, offset = condition_effects(x, seen, terms, curved, evidence)
-    rest = x - terms.reshape(len(x), -1) @ effects.reshape(-1, x.shape[1])
-    return np.where(seen, rest, offset), effects
+    return condition_effects(x, seen, known, terms, evidence)

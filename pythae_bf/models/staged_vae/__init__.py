@@ -1,6 +1,1 @@
-"""The default model for images."""
-
-from pythae_bf.models.staged_vae.config import StagedVAEConfig
-from pythae_bf.models.staged_vae.model import StagedVAE
-
-__all__ = ["StagedVAE", "StagedVAEConfig"]
+"""The default model for images. It uses only the public names that any plugin can."""

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pythae_bf.nn.unmixing import STEPS, expand, highest_degree, monomials, warp
+from pythae_bf.models.staged_vae.unmixing import STEPS, expand, highest_degree, monomials, warp
 
 LEAST_VARIANCE = 0.35
 """Of a latent's means. The prior's is 1, and the rest is the posterior's noise."""

@@ -8,7 +8,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from pythae_bf.api import DataShape, Defaults
-from pythae_bf.models.config import BaseVAEConfig
+from pythae_bf.models import BaseVAEConfig
 
 _STEPS = 4500
 _BATCH = 128

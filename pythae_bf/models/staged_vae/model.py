@@ -9,20 +9,14 @@ from pythae.models.base.base_utils import ModelOutput
 from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor, nn
 
-from pythae_bf.api import IntArray, Rows
-from pythae_bf.api.rows import Subset
-from pythae_bf.errors import ConfigError
-from pythae_bf.models.base import BaseVAE
-from pythae_bf.models.distributions import DiagonalNormal, gaussian_kl
-from pythae_bf.models.falling_beta import level_at, water_levels
-from pythae_bf.models.overrides import call
+from pythae_bf.api import ConfigError, IntArray, Rows, Subset
+from pythae_bf.models import BaseVAE, DiagonalNormal, Progress, Term, beta_at, falling_betas
 from pythae_bf.models.staged_vae.axes import distinct_latents, find_axes
 from pythae_bf.models.staged_vae.config import StagedVAEConfig
+from pythae_bf.models.staged_vae.image_features import pixel_noise
+from pythae_bf.models.staged_vae.networks import FeatureEncoder, PictureDecoder, StagedNetwork
 from pythae_bf.models.staged_vae.rings import find_rings
-from pythae_bf.models.step import Progress, Term
-from pythae_bf.nn.dense import Dense
-from pythae_bf.nn.image_features import pixel_noise
-from pythae_bf.nn.staged import FeatureEncoder, PictureDecoder, StagedNetwork
+from pythae_bf.nn import Dense
 
 _FITTED_ROWS = 4000
 _UNMIXED_ROWS = 2000
@@ -62,6 +56,8 @@ class StagedVAE(BaseVAE):
         If None, built for `model_config.input_dim`.
     """
 
+    reads_total_steps = True
+
     model_config: StagedVAEConfig
     encoder: FeatureEncoder
     decoder: PictureDecoder
@@ -90,7 +86,7 @@ class StagedVAE(BaseVAE):
             )
         width, dense = encoder.features.width, Dense(latents, encoder.network.hidden[::-1], "silu")
         self.feature_decoder = nn.Sequential(dense, nn.Linear(dense.width, width))
-        self.register_buffer("betas", torch.tensor(water_levels(np.ones(1), 1.0)).float())
+        self.register_buffer("betas", torch.tensor(falling_betas(np.ones(1), 1.0)).float())
         self.register_buffer("picture_variance", torch.ones(()))
         self.register_buffer("examples", torch.zeros(_UNMIXED_ROWS, width))
         self.register_buffer("example_count", torch.tensor(0))
@@ -112,7 +108,7 @@ class StagedVAE(BaseVAE):
         self.example_count.fill_(len(examples))
         # Below 2 / rows, a latent would pay for itself by telling single images apart.
         lowest = max(_LOWEST_BETA, 2 / len(rows), _NOISE_MARGIN * float(features.noise))
-        levels = water_levels(features.variances.numpy(), self.model_config.lowest_beta or lowest)
+        levels = falling_betas(features.variances.numpy(), self.model_config.lowest_beta or lowest)
         self.betas.copy_(torch.tensor(levels))
 
     @torch.no_grad()
@@ -141,7 +137,7 @@ class StagedVAE(BaseVAE):
         **kwargs
             What the trainer passes.
         """
-        progress = kwargs.get("progress") or self._progress_without_our_trainer(kwargs)
+        progress = self.progress_in(kwargs)
         x, width = inputs["data"], self.encoder.features.width
         rows = x if x.ndim == 2 else self._condense(x)
         stage, done = self._stage(progress)
@@ -150,11 +146,9 @@ class StagedVAE(BaseVAE):
         settled = bool(self.encoder.settled)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not settled):
             mean, log_var = self.encoder.of_features(rows[:, :width])
-        z, kl = (
-            call(self, "sample", DiagonalNormal(mean, log_var)),
-            gaussian_kl(mean, log_var).mean(),
-        )
-        beta = level_at(self.betas.tolist(), min(1.0, done / _FALL) if stage == 1 else 1.0)
+        z = self.sample(DiagonalNormal(mean, log_var))
+        kl = 0.5 * torch.addcmul(log_var.expm1() - log_var, mean, mean).sum(dim=-1).mean()
+        beta = beta_at(self.betas.tolist(), min(1.0, done / _FALL) if stage == 1 else 1.0)
         if settled:
             decoded, target = self.decoder.picture(z), rows[:, width:]
             variance, weight = float(self.picture_variance), 1.0
@@ -165,7 +159,7 @@ class StagedVAE(BaseVAE):
         error = nn.functional.mse_loss(decoded, target, reduction="sum") / (len(x) * variance)
         terms = {"reconstruction": Term(error, weight), "kl": Term(kl, float(not settled))}
         return ModelOutput(
-            loss=self._total(terms),
+            loss=self.total_loss(terms),
             recon_loss=error,
             reg_loss=kl,
             recon_x=decoded if x.ndim == 2 else self.decoder(z).reconstruction,

@@ -18,7 +18,7 @@ from pythae_bf.models import Progress
 from pythae_bf.trainers.checkpointing import CheckpointTimer, parts_of
 from pythae_bf.trainers.ensemble.stack import StackedModels
 from pythae_bf.trainers.loop import Loop
-from pythae_bf.trainers.optimizers import FusedStep
+from pythae_bf.trainers.optimizers import take_steps
 
 _FEWEST_REPLAYS = 5
 """Each epoch is recorded anew, and a shorter one would not repay that."""
@@ -31,7 +31,7 @@ class EnsembleMember(Loop):
 
     def begin(self) -> None:
         self._begin()
-        self.optimizer_steps = [FusedStep(part) for part in parts_of(self, Optimizer).values()]
+        self.stepped = list(parts_of(self, Optimizer).values())
         # The global generator is shared, so each member's stream is kept here in between.
         self.generator = torch.Generator(self.device)
         self.generator.set_state(rng.global_state(self.device))
@@ -58,8 +58,7 @@ class EnsembleMember(Loop):
             except TrainingError as error:
                 self.failure = error
             else:
-                for optimizer_step in self.optimizer_steps:
-                    optimizer_step()
+                take_steps(self.stepped)
                 self.callback_handler.on_train_step_end(self.training_config)
 
     def close_epoch(self) -> None:

@@ -1,1 +1,0 @@
-"""From trained models to findings: informative latents, consensus over seeds, verdicts."""

@@ -1,0 +1,145 @@
+"""One order and one sign for each latent, shared by all seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pythae_bf.api import Aligner, BoolArray, FloatArray, IntArray, Latents, row_correlations
+from pythae_bf.errors import PluginError
+from pythae_bf.evaluation.aligned import Alignment
+
+# A row whose sd is below this share of its mean is flat: its latent moves all features alike.
+_FLAT = 0.35
+_SAME_SCORES = 0.9
+
+
+@dataclass(frozen=True)
+class Unaligned:
+    """One seed in its own order. `codes` is (rows, latents); the rest has latents first."""
+
+    matrix: FloatArray
+    codes: FloatArray
+    informative: BoolArray
+    strength: FloatArray
+    """How much each latent matters; it orders those that find no partner."""
+
+
+@dataclass(frozen=True)
+class Consensus:
+    """Each seed's alignment to the reference seed.
+
+    `informative` and `matched` are (seeds, latents), after aligning. A latent is matched if it is
+    informative in the reference seed and the aligner found it in this one.
+    """
+
+    reference: int
+    alignments: list[Alignment]
+    informative: BoolArray
+    matched: BoolArray
+
+    def then(self, after: Alignment) -> "Consensus":
+        """The same consensus with its latents renumbered and flipped."""
+        return Consensus(
+            self.reference,
+            [alignment.then(after) for alignment in self.alignments],
+            after.columns(self.informative),
+            after.columns(self.matched),
+        )
+
+
+def align(seeds: Sequence[Unaligned], aligner: Aligner) -> Consensus:
+    """Align all seeds to the first of those with the most informative latents."""
+    position = int(np.argmax([seed.informative.sum() for seed in seeds]))
+    reference = seeds[position]
+    alignments, matched = [], []
+    for index, seed in enumerate(seeds):
+        if index == position:
+            alignments.append(Alignment.identity(len(seed.matrix)))
+            matched.append(seed.informative)
+            continue
+        order = _partners(reference, seed, aligner)
+        _match_flat_rows(order, reference, seed)
+        matched.append(order >= 0)
+        _place_the_rest(order, reference, seed)
+        together = np.diag(row_correlations(reference.codes.T, seed.codes[:, order].T))
+        alignments.append(Alignment(order, np.where(together < 0, -1, 1)))
+    informative = [seed.informative[a.order] for seed, a in zip(seeds, alignments, strict=True)]
+    return Consensus(position, alignments, np.array(informative), np.array(matched))
+
+
+def agreement(first: FloatArray, second: FloatArray) -> FloatArray:
+    """Per latent, the correlation of its rows in two aligned matrices. NaN for a row of zeros."""
+    return np.diag(_similarity(first, second)).copy()
+
+
+def stability(matrices: FloatArray) -> FloatArray:
+    """Per latent, the mean agreement over pairs of seeds, of (seeds, latents, features).
+
+    A row of zeros agrees with nothing. With one seed there is no pair, and the answer is NaN.
+    """
+    pairs = np.triu_indices(len(matrices), 1)
+    if len(matrices) < 2:
+        return np.full(matrices.shape[1], np.nan)
+    by_latent = matrices.swapaxes(0, 1)
+    return np.array([np.nan_to_num(_similarity(m, m)[pairs]).mean() for m in by_latent])
+
+
+def _is_flat(matrix: FloatArray) -> BoolArray:
+    return matrix.std(axis=1) < _FLAT * matrix.mean(axis=1)
+
+
+def _similarity(first: FloatArray, second: FloatArray) -> FloatArray:
+    """The correlation of rows, or their cosine (Tucker's congruence) where both are flat.
+
+    The one factor of a one-dimensional scale has a flat row, whose correlation with its twin in
+    another seed would be that of their rounding errors.
+    """
+    lengths = np.outer(np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1))
+    cosines = (first @ second.T / np.where(lengths > 0, lengths, 1)).clip(max=1)
+    both_flat = np.outer(_is_flat(first), _is_flat(second))
+    return np.where(both_flat, cosines, row_correlations(first, second))
+
+
+def _match_flat_rows(order: IntArray, reference: Unaligned, seed: Unaligned) -> None:
+    """Flat rows give an aligner no pattern to match, so they are matched by their scores."""
+    for k in np.flatnonzero(reference.informative & _is_flat(reference.matrix) & (order < 0)):
+        free = np.setdiff1d(np.flatnonzero(seed.informative & _is_flat(seed.matrix)), order)
+        if len(free):
+            alike = np.abs(row_correlations(reference.codes.T[[k]], seed.codes.T[free]))[0]
+            if (alike > _SAME_SCORES).any():
+                order[k] = free[np.nanargmax(alike)]
+
+
+def _partners(reference: Unaligned, seed: Unaligned, aligner: Aligner) -> IntArray:
+    """For each latent of the reference, its partner in `seed`, or -1."""
+    order = np.full(len(reference.matrix), -1)
+    theirs, ours = np.flatnonzero(reference.informative), np.flatnonzero(seed.informative)
+    if len(theirs) == 0 or len(ours) == 0:
+        return order
+    pairs = list(
+        aligner.match(
+            Latents(reference.matrix[theirs], reference.codes[:, theirs]),
+            Latents(seed.matrix[ours], seed.codes[:, ours]),
+        )
+    )
+    for side, count in enumerate((len(theirs), len(ours))):
+        used = [pair[side] for pair in pairs]
+        if len(set(used)) < len(used) or not set(used) <= set(range(count)):
+            raise PluginError(
+                f"The aligner {aligner.name!r} gave the pairs {pairs} for {len(theirs)} and "
+                f"{len(ours)} latents. Each must be in range, and in one pair at most."
+            )
+    for row, other_row in pairs:
+        order[theirs[row]] = ours[other_row]
+    return order
+
+
+def _place_the_rest(order: IntArray, reference: Unaligned, seed: Unaligned) -> None:
+    """Pair what is left by rank. The paper draws at random, which could not be repeated."""
+
+    def ranked(side: Unaligned, latents: IntArray) -> IntArray:
+        return latents[np.lexsort((-side.strength[latents], ~side.informative[latents]))]
+
+    places = ranked(reference, np.flatnonzero(order < 0))
+    order[places] = ranked(seed, np.setdiff1d(np.arange(len(order)), order))

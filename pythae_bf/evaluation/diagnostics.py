@@ -1,0 +1,106 @@
+"""Signs that a study went wrong, each with what to try."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from pythae_bf.api import Capabilities
+from pythae_bf.results.format import Results, latent_names
+
+# The reconstruction term may fall by this share of its size over the last tenth of training.
+_STILL_FALLING = 0.02
+_MISSED_TARGET = 0.25
+
+
+def diagnose(
+    results: Results, histories: Mapping[str, pd.DataFrame], capabilities: Capabilities, told: bool
+) -> list[str]:
+    """Warnings for any model. `told` says whether the user gave the exact number of factors."""
+    latents = _of_latents(results, capabilities.no_factors, told)
+    training = _of_training(histories) if capabilities.loss_levels_off else ()
+    return [*latents, *_of_reconstruction(results), *training]
+
+
+def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
+    ours, count = results.model.trained_here, len(results.latents)
+    if results.k_max == 0:
+        problem = f"All latents collapsed: none has {results.informative_rule.split(',')[0]}."
+        if not ours:
+            yield problem
+        else:
+            yield no_factors or (
+                f"{problem} Either the features share no structure, or the regularisation is too "
+                "strong: try a lower model.beta, or more training.num_epochs."
+            )
+    elif ours and results.k_max == count and results.latents[0].kl is None:
+        yield (
+            f"All {count} latents are in use. This model has no KL to switch spare ones off, so "
+            "that is no count of the factors, and several latents may share one."
+        )
+    elif ours and not told and len(results.informative) == count < len(results.features):
+        yield (
+            f"All {count} latents are in use, so the data may hold more factors than that. Try a "
+            "larger model.latent_dim."
+        )
+    unmixes = not results.model.conditional_decoder and results.k_max >= len(results.features)
+    if unmixes and any(latent.verdict == "noise" for latent in results.latents):
+        yield (
+            "This model looks for as many factors as there are features. True ones can then fail "
+            "the test against shuffled data, which asks each to explain more than one feature does."
+        )
+    names = latent_names(count)
+    unmatched = [
+        f"{seed.name} ({', '.join(names[k] for k in seed.unmatched)})"
+        for seed in results.seeds
+        if seed.unmatched and results.informative
+    ]
+    if unmatched:
+        yield (
+            "Some informative latents found no partner in the reference seed, and were placed by "
+            f"rank. By seed: {'; '.join(unmatched)}."
+        )
+
+
+def _of_reconstruction(results: Results) -> Iterator[str]:
+    error = results.reconstruction_l2
+    # A collapsed model is the column means, give or take, and has had its own warning.
+    margin = 1.02 if results.k_max == 0 else 1.0
+    if error is not None and not results.of_changes and error.mean > margin * results.baseline_l2:
+        cure = (
+            "Try more training.num_epochs, or a smaller network."
+            if results.model.trained_here
+            else "It was probably trained on data scaled in another way: try --standardize, or "
+            "scale the data as it was for training."
+        )
+        yield (
+            f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "
+            f"{results.baseline_l2:.3g}), so its latents say little about this data. {cure}"
+        )
+
+
+def _of_training(histories: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    falling = [name for name, history in histories.items() if _still_falling(history)]
+    if falling:
+        yield (
+            f"Training had not converged in {len(falling)} of {len(histories)} seeds: the "
+            "reconstruction term was still falling. Try more training.num_epochs, or a higher "
+            "training.learning_rate."
+        )
+    for history in histories.values():
+        if "kl_target" in history and "kl" in history:
+            reached, target = history["kl"].iloc[-1], history["kl_target"].iloc[-1]
+            if abs(reached - target) > _MISSED_TARGET * max(target, 1):
+                yield (
+                    f"KL ended at {reached:.3g} nats, far from its target of {target:.3g}. Try a "
+                    "target nearer to that, or more training.num_epochs."
+                )
+                return
+
+
+def _still_falling(history: pd.DataFrame) -> bool:
+    curve = history.get("reconstruction", history.get("loss"))
+    if curve is None or len(curve) < 2:
+        return False
+    window = max(1, len(curve) // 10)
+    before, last = curve.iloc[-2 * window : -window].mean(), curve.iloc[-window:].mean()
+    return bool(before - last > _STILL_FALLING * curve.abs().max())

@@ -1,0 +1,195 @@
+"""The latents of all seeds as one set of factors: aligned, judged, and ordered by importance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pythae_bf.api import Aligner, FloatArray, row_correlations
+from pythae_bf.config.informative import InformativeRule
+from pythae_bf.evaluation.aligned import Alignment
+from pythae_bf.evaluation.consensus import Consensus, Unaligned, agreement, align
+from pythae_bf.evaluation.evidence import EvidenceInputs, LatentTests, gather
+from pythae_bf.evaluation.profile import Profile
+from pythae_bf.evaluation.verdict import NULL_RULE, TRUSTED, verdict
+from pythae_bf.results.format import (
+    LatentSummary,
+    NoiseReference,
+    SeedSummary,
+    Spread,
+    Verdict,
+    latent_names,
+)
+
+
+@dataclass(frozen=True)
+class FactorSet:
+    """Everything here is in the run's order: trusted latents first, by falling importance."""
+
+    consensus: Consensus
+    profiles: list[Profile]
+    matrices: FloatArray
+    """(seeds, latents, features): the association matrices that the seeds were aligned on."""
+    findings: LatentTests
+    null: NoiseReference | None
+    rule: str
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return [verdict(evidence) for evidence in self.findings.evidence]
+
+    @property
+    def informative(self) -> list[int]:
+        return [k for k, verdict in enumerate(self.verdicts) if verdict in TRUSTED]
+
+    @property
+    def k_max(self) -> int:
+        return int(self.consensus.informative.sum(axis=1).max())
+
+    @property
+    def responses(self) -> FloatArray:
+        return np.mean([profile.responses for profile in self.profiles], axis=0)
+
+    def warnings(self) -> list[str]:
+        """On the latents that follow a nuisance, or another latent."""
+        names, said = latent_names(len(self.verdicts)), []
+        for k, (nuisance, twin) in enumerate(
+            zip(self.findings.nuisances, self.findings.twins, strict=True)
+        ):
+            if nuisance is not None and self.verdicts[k] != "noise":
+                said.append(nuisance.warning(names[k]))
+            if twin is not None and k in self.informative:
+                said.append(
+                    f"{names[k]} has nearly the scores of {names[twin]}: they are one factor."
+                )
+        return said
+
+    def result_fields(
+        self, names: Sequence[str], scores: FloatArray, posterior_sd: FloatArray | None
+    ) -> dict[str, Any]:
+        """The fields of `Results` that describe latents and seeds.
+
+        `names` are the seeds'. The other two are the reference seed's posteriors of all rows.
+        """
+        profiles, loadings = self.profiles, np.array([p.loadings for p in self.profiles])
+        sample = scores[:: len(scores) // 200_000 + 1].T
+        return {
+            "informative": self.informative,
+            "informative_rule": self.rule,
+            "k_max": self.k_max,
+            "reconstruction_l2": _spread_if_known([p.reconstruction_l2 for p in profiles]),
+            "baseline_l2": profiles[0].baseline_l2,
+            "r2": _spread_if_known([p.r2 for p in profiles]),
+            "of_changes": profiles[self.consensus.reference].of_changes,
+            "latents": [self._latent(k, scores, posterior_sd) for k in range(len(self.verdicts))],
+            "loadings": loadings.mean(axis=0),
+            "loadings_sd": loadings.std(axis=0, ddof=min(1, len(loadings) - 1)),
+            "responses": self.responses,
+            "feature_r2": np.mean([p.feature_r2 for p in profiles], axis=0),
+            "latent_correlations": row_correlations(sample, sample),
+            "reference_seed": names[self.consensus.reference],
+            "seeds": [self._seed(position, name) for position, name in enumerate(names)],
+            "noise_reference": self.null,
+        }
+
+    def _latent(self, k: int, scores: FloatArray, sd: FloatArray | None) -> LatentSummary:
+        evidence, twin = self.findings.evidence[k], self.findings.twins[k]
+        kl, tested = (
+            [p.kl[k] for p in self.profiles if p.kl is not None],
+            evidence.level is not None,
+        )
+        return LatentSummary(
+            name=latent_names(k + 1)[k],
+            verdict=self.verdicts[k],
+            kl=Spread.of(kl) if len(kl) == len(self.profiles) else None,
+            explained=Spread.of(evidence.explained),
+            noise_level=None if evidence.level is None else np.median(evidence.level),
+            p_value=evidence.p_value if tested else None,
+            replication=evidence.replication if tested else None,
+            duplicate_of=None if twin is None else latent_names(twin + 1)[twin],
+            found_in=int(evidence.matched.sum()),
+            stability=None if np.isnan(evidence.stability) else evidence.stability,
+            score_sd=scores[:, k].std(dtype=float),
+            posterior_sd=None if sd is None else np.sqrt(np.mean(sd[:, k] ** 2, dtype=float)),
+        )
+
+    def _seed(self, position: int, name: str) -> SeedSummary:
+        consensus, profile = self.consensus, self.profiles[position]
+        informative, matrices = consensus.informative[position], self.matrices
+        return SeedSummary(
+            name=name,
+            order=consensus.alignments[position].order.tolist(),
+            signs=consensus.alignments[position].signs.tolist(),
+            informative=np.flatnonzero(informative).tolist(),
+            unmatched=np.flatnonzero(informative & ~consensus.matched[position]).tolist(),
+            agreement=agreement(matrices[consensus.reference], matrices[position]),
+            kl=profile.kl,
+            explained=profile.explained,
+            reconstruction_l2=profile.reconstruction_l2,
+        )
+
+
+def find_factors(
+    profiles: Sequence[Profile],
+    matrices: Sequence[FloatArray],
+    codes: Sequence[FloatArray],
+    rule: InformativeRule,
+    aligner: Aligner,
+    tested_with: EvidenceInputs | None,
+) -> FactorSet:
+    """The first three arguments have an item per seed, with latents in that seed's own order.
+
+    Without `tested_with`, no latent is tested.
+    """
+    seeds = [
+        Unaligned(matrix, scores, rule.select(p.kl, p.explained), p.explained)
+        for p, matrix, scores in zip(profiles, matrices, codes, strict=True)
+    ]
+
+    def aligned(consensus: Consensus) -> tuple[list[Profile], FloatArray]:
+        alignments = consensus.alignments
+        stack = np.array([m[a.order] for m, a in zip(matrices, alignments, strict=True)])
+        return [p.aligned(a) for p, a in zip(profiles, alignments, strict=True)], stack
+
+    consensus = align(seeds, aligner)
+    own, stack = aligned(consensus)
+    findings = gather(consensus, own, stack, codes[consensus.reference], tested_with)
+    presentation = _by_importance(own, [verdict(evidence) for evidence in findings.evidence])
+    consensus = consensus.then(presentation)
+    words = rule.describe(all(profile.kl is not None for profile in profiles))
+    return FactorSet(
+        consensus,
+        *aligned(consensus),
+        findings.reordered(presentation.order),
+        _permutation_null(tested_with.nulls if tested_with else []),
+        words + (f", and {NULL_RULE}" if tested_with else ""),
+    )
+
+
+def _by_importance(profiles: Sequence[Profile], judged: Sequence[Verdict]) -> Alignment:
+    """Each latent points the way in which its leading feature rises."""
+    rank = [0 if verdict in TRUSTED else 2 if verdict == "inactive" else 1 for verdict in judged]
+    order = np.lexsort((-np.mean([p.explained for p in profiles], axis=0), rank))
+    loadings = np.mean([p.loadings for p in profiles], axis=0)[order]
+    leading = loadings[np.arange(len(order)), np.abs(loadings).argmax(axis=1)]
+    return Alignment(order, np.where(leading < 0, -1, 1))
+
+
+def _permutation_null(null_profiles: Sequence[Profile]) -> NoiseReference | None:
+    if not null_profiles:
+        return None
+    explained = np.array([p.explained for p in null_profiles])
+    order = np.argsort(-explained, axis=1)
+    kl = None if null_profiles[0].kl is None else np.array([p.kl for p in null_profiles])
+    return NoiseReference(
+        runs=len(explained),
+        kl=None if kl is None else np.take_along_axis(kl, order, axis=1),
+        explained=np.take_along_axis(explained, order, axis=1),
+    )
+
+
+def _spread_if_known(values: Sequence[float | None]) -> Spread | None:
+    known = [value for value in values if value is not None]
+    return Spread.of(known) if len(known) == len(values) else None

@@ -1,0 +1,100 @@
+"""Noticing a latent that follows how the rows were measured: their depth, or their gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pythae_bf._utils.messages import quoted
+from pythae_bf.api import FloatArray, Rows
+from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
+from pythae_bf.stats import correlation_sizes, size_factors
+
+_JUDGED_CELLS, _FEWEST_ROWS = 2_000_000, 200
+_ZERO_SHARE = 0.2
+# A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
+_FOLLOWS, _IS = 0.7, 0.9
+_DEPTH = (
+    "In counts that is depth, which normalising does not remove. Given the raw counts, without "
+    "--log, the default model takes depth out."
+)
+_RAW_DEPTH = (
+    "In counts that is depth, or a real difference in size, as between kinds of cell. The default "
+    "model allows for depth, and another does with --type for the counts."
+)
+_GAPS = "It may tell which cells were measured, and not what they hold."
+
+
+@dataclass(frozen=True)
+class Nuisance:
+    """What one latent follows."""
+
+    words: str
+    advice: str
+    correlation: float
+    certain: bool
+    """Whether it is known to be no property of what was measured."""
+
+    @property
+    def is_artefact(self) -> bool:
+        return self.certain and self.correlation >= _IS
+
+    def warning(self, latent: str) -> str:
+        return f"{latent} follows {self.words} (correlation {self.correlation:.2f}). {self.advice}"
+
+
+def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
+    """For each column of `scores`, (rows, latents), the nuisance that it follows most closely."""
+    found: list[Nuisance | None] = [None] * scores.shape[1]
+    if rows.is_image:
+        return found
+    rows = rows.take(slice(max(_FEWEST_ROWS, _JUDGED_CELLS // len(rows.features))))
+    scores = scores[: len(rows)]
+    candidates = [*_depth(rows), *_gaps(rows)]
+    if not candidates:
+        return found
+    values = np.array([candidate[0] for candidate in candidates], dtype=float)
+    # Ranks suit a depth, and the scores themselves a gap that is there or not.
+    closeness = np.fmax(
+        *(correlation_sizes(scores, values.T, by_rank) for by_rank in (True, False))
+    )
+    for k, own in enumerate(closeness):
+        if own.max() > _FOLLOWS:
+            _, words, advice, certain = candidates[own.argmax()]
+            found[k] = Nuisance(words, advice, float(own.max()), certain)
+    return found
+
+
+def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
+    """Scaling a row leaves its zeros in place, so the features above their lowest value show depth.
+
+    Deep counts have few zeros, and their mean shows it.
+    """
+    columns, features = rows.columns, len(rows.features)
+    if columns is None or features < COUNT_MATRIX_COLUMNS:
+        return []
+    if sum(kind in ("binary", "ordinal") for kind in columns.recognised) * 2 > features:
+        return []  # the lowest answer of a scale is no zero count
+    x, found = rows.flat(), []
+    values = columns.to_units(x)
+    whole = bool((np.abs(values - np.rint(values)) < 1e-3 * (1 + values)).all())
+    counts = whole and (all(columns.logged) or columns.recognised.count("count") * 2 > features)
+    advice = _RAW_DEPTH if counts and not any(columns.logged) else _DEPTH
+    if counts:
+        found.append(
+            (np.log(size_factors(values, values.mean(axis=0))), "the total of a row", advice, True)
+        )
+    if (detected := x > x.min(axis=0)).mean() < 1 - _ZERO_SHARE:
+        words = "how many features are above zero in a row"
+        found.append((detected.sum(axis=1), words, advice, counts))
+    return found
+
+
+def _gaps(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
+    if rows.observed is None:
+        return []
+    missing = ~np.asarray(rows.observed)
+    gappiest = np.argsort(-missing.var(axis=0), kind="stable")[:_FEWEST_ROWS]
+    return [(missing.sum(axis=1), "how many cells of a row are missing", _GAPS, True)] + [
+        (missing[:, j], f"whether {quoted(rows.features[j])} is missing", _GAPS, True)
+        for j in gappiest
+    ]

@@ -1,0 +1,272 @@
+"""How well one model reconstructs, and what each of its latents adds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pythae_bf.api import Codes, FloatArray, LatentModel, Rows, row_correlations
+from pythae_bf.data.sparse import column_range
+from pythae_bf.data.stores import LazyRows
+from pythae_bf.evaluation.aligned import Alignment
+
+# Rows that are decoded once per latent and point at which it is averaged out.
+_PROBE_ROWS, _FEWEST_PROBED, _PROBE_CELLS = 2000, 500, 1_000_000
+_PROBE_IMAGES = 64
+_AVERAGED_POINTS = 6
+# Rows that are decoded once per latent and point of a response curve.
+_CURVE_ROWS = 256
+_CURVE_IMAGES = 16
+_CURVE_POINTS = 10
+
+_Predictor = Callable[[Rows, slice], FloatArray]
+"""Predicts a chunk, given the chunk and its place among the rows."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One model's figures. Errors are in the model's units, on held-out rows where there are any.
+
+    Without a decoder, `loadings` are covariances with the features and `explained` is the share of
+    variance that a latent predicts linearly.
+    """
+
+    kl: FloatArray | None
+    """(latents,): mean KL from the prior."""
+    explained: FloatArray
+    """(latents,): the share of variance that is lost when the latent is averaged out."""
+    loadings: FloatArray
+    """(latents, features): mean change in the decoded feature per sd of the latent's scores."""
+    responses: FloatArray
+    """(latents, features): the sd of that response. Far above |loading| where it is U-shaped."""
+    patterns: FloatArray
+    """(latents, features): the main direction of that response, with signs also where it bends."""
+    feature_r2: FloatArray
+    """(features,): NaN for a feature that does not vary."""
+    r2: float | None
+    reconstruction_l2: float | None
+    """Mean Euclidean error of a row when its posterior mean is decoded."""
+    baseline_l2: float
+    """The same error for the column means."""
+    feature_shares: FloatArray
+    """(features,): each feature's share of the held-out variance, less conditions' and depth's.
+
+    A copy or a total has none, and is no part of `explained`.
+    """
+    of_changes: bool = False
+    """Whether the shares of variance are those of a series' changes from row to row."""
+
+    def aligned(self, alignment: Alignment) -> "Profile":
+        return replace(
+            self,
+            kl=alignment.columns(self.kl),
+            explained=self.explained[alignment.order],
+            loadings=self.loadings[alignment.order] * alignment.signs[:, None],
+            responses=self.responses[alignment.order],
+            patterns=self.patterns[alignment.order],
+        )
+
+
+def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Profile:
+    """Profile `model`, given the `codes` of its training `rows`. Missing cells do not count."""
+    means = np.sum([c.flat().sum(axis=0, dtype=float) for c in rows.chunks()], axis=0) / len(rows)
+
+    def baseline(chunk: Rows, part: slice) -> FloatArray:
+        return means.astype(np.float32)
+
+    changes = False
+    if rows.design.series and model.has_decoder:
+        held_out, changes = _view_of_series(model, held_out, baseline)
+    errors = partial(_errors, changes=changes)
+    total, baseline_l2 = errors(held_out, baseline)
+    probe = _probe(rows, held_out)
+    counts_once = np.ones(len(rows.features))
+    counts_once[rows.design.derived] = 0
+    variances = errors(probe, baseline)[0]
+    probed = variances * counts_once
+    unexplained = probed
+    typed = rows.columns is not None and "count" in {*rows.columns.types, *rows.columns.recognised}
+    if (probe.conditions is not None or typed) and model.has_decoder:
+        typical = np.tile(codes.mean.mean(axis=0), (len(probe), 1))
+        unexplained = np.minimum(probed, errors(probe, _reconstruction(model, typical))[0])
+    shares = unexplained / (probed.sum() or 1)
+    kl = None if codes.kl is None else codes.kl.mean(axis=0, dtype=float)
+    if not model.has_decoder:
+        loadings, explained = _linear_loadings(rows, codes)
+        unknown = np.full_like(total, np.nan)
+        linear = loadings, abs(loadings), loadings
+        return Profile(kl, explained, *linear, unknown, None, None, baseline_l2, shares)
+
+    scores = model.codes(held_out).mean
+    residual, l2 = errors(held_out, _reconstruction(model, scores))
+    loadings, responses, patterns = _partial_dependence(model, rows, codes)
+    if counts := list(model.log_linear):
+        loadings[:, counts] = _regression_slopes(model, rows, codes)[:, counts]
+        responses[:, counts] = np.abs(loadings[:, counts])
+        agrees = np.where((patterns * loadings).sum(axis=1, keepdims=True) < 0, -1, 1)
+        patterns[:, counts] = agrees * loadings[:, counts]
+    lost = _lost(model, probe, codes, changes, variances)
+    return Profile(
+        kl=kl,
+        explained=lost @ counts_once / (probed.sum() or np.inf),
+        loadings=loadings,
+        responses=responses,
+        patterns=patterns,
+        feature_r2=1 - residual / np.where(total > 1e-12 * total.max(), total, np.nan),
+        r2=float(1 - residual.sum() / total.sum()) if total.any() else None,
+        reconstruction_l2=l2,
+        baseline_l2=baseline_l2,
+        feature_shares=shares,
+        of_changes=changes,
+    )
+
+
+def decode_rows(model: LatentModel, z: FloatArray, conditions: FloatArray | None) -> FloatArray:
+    """`model.decode`, from arrays to an array."""
+    given = None if conditions is None else model.tensor(conditions)
+    return model.decode(model.tensor(z), given).detach().cpu().numpy()
+
+
+def _reconstruction(model: LatentModel, z: FloatArray) -> _Predictor:
+    return lambda chunk, part: _reconstruct(model, z[part], chunk)
+
+
+def _reconstruct(model: LatentModel, z: FloatArray, rows: Rows) -> FloatArray:
+    return model.expected_rows(model.tensor(z), rows).detach().cpu().numpy()
+
+
+def _errors(rows: Rows, predict: _Predictor, changes: bool = False) -> tuple[FloatArray, float]:
+    """Summed squared error per feature, or of its `changes`, and mean Euclidean error per row."""
+    by_feature, lengths, start = np.zeros(len(rows.features)), 0.0, 0
+    for chunk in rows.chunks():
+        errors = predict(chunk, slice(start, start + len(chunk))) - chunk.flat()
+        seen = None if chunk.observed is None else chunk.observed.reshape(errors.shape)
+        squares = errors**2 if seen is None else errors**2 * seen
+        lengths += float(np.sqrt(squares.sum(axis=1, dtype=float)).sum())
+        if changes and chunk.design.dependence is not None:
+            squares = (
+                np.diff(errors, axis=0) ** 2
+                * (np.diff(chunk.design.dependence.groups) == 0)[:, None]
+            )
+            squares = squares if seen is None else squares * (seen[1:] & seen[:-1])
+        by_feature += squares.sum(axis=0, dtype=float)
+        start += len(chunk)
+    return by_feature, lengths / len(rows)
+
+
+def _view_of_series(model: LatentModel, rows: Rows, baseline: _Predictor) -> tuple[Rows, bool]:
+    """The rows to judge on, and whether by their changes, if it explains twice as much there.
+
+    Where each column drifts on its own, true factors say little of the values themselves.
+    """
+    assert rows.design.dependence is not None
+    ordered = rows.take(np.argsort(rows.design.dependence.order))
+    predict = _reconstruction(model, model.codes(ordered).mean)
+    values, changes = (
+        1
+        - _errors(ordered, predict, view)[0].sum()
+        / (_errors(ordered, baseline, view)[0].sum() or 1)
+        for view in (False, True)
+    )
+    return (ordered, True) if changes > 2 * max(values, 0) else (rows, False)
+
+
+def _probe(rows: Rows, held_out: Rows) -> Rows:
+    """The held-out rows that verdicts rest on.
+
+    A table's cells are winsorised to the range of the training rows, or one outlier could outweigh
+    a whole factor.
+    """
+    if held_out.is_image:
+        return held_out.take(slice(_PROBE_IMAGES))
+    size = min(_PROBE_ROWS, max(_FEWEST_PROBED, _PROBE_CELLS // len(rows.features)))
+    probe = held_out.take(slice(size))
+    if probe.design.series:
+        return probe  # It may well leave the range of the past.
+    low, high = column_range(rows.x)
+    if isinstance(probe.x, np.ndarray):
+        return replace(probe, x=probe.x.clip(low, high))
+    return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
+
+
+def _lost(
+    model: LatentModel, probe: Rows, codes: Codes, changes: bool, variances: FloatArray
+) -> FloatArray:
+    """(latents, features): the squared error that is added when a latent is averaged out.
+
+    It is at most all of a feature's own, though correlated latents that cancel could add more.
+    """
+    scores = model.codes(probe).mean
+    with_all = _errors(probe, _reconstruction(model, scores), changes)[0]
+    lost = np.zeros((model.latent_dim, len(with_all)))
+    for k, own in enumerate(codes.mean.T):
+        if np.ptp(own) > 0:
+            lost[k] = _errors(probe, _without_latent(model, scores, k, own), changes)[0] - with_all
+    return np.minimum(lost, variances)
+
+
+def _without_latent(model: LatentModel, z: FloatArray, k: int, own: FloatArray) -> _Predictor:
+    """The decoder's mean output as latent k runs over its `own` scores.
+
+    Holding it at their mean would add a bias wherever the response is curved.
+    """
+    bins = np.array_split(np.sort(own), min(_AVERAGED_POINTS, len(own)))
+
+    def predict(chunk: Rows, part: slice) -> FloatArray:
+        moved, mean = z[part].copy(), np.zeros((len(chunk), len(chunk.features)), np.float32)
+        for scores in bins:
+            moved[:, k] = scores.mean()
+            mean += _reconstruct(model, moved, chunk) * (len(scores) / len(own))
+        return mean
+
+    return predict
+
+
+def _partial_dependence(
+    model: LatentModel, rows: Rows, codes: Codes
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Slope, spread and pattern of the partial dependence (Friedman, 2001) on each latent."""
+    probe = next(rows.take(slice(_CURVE_IMAGES if rows.is_image else _CURVE_ROWS)).chunks())
+    slopes, spreads, patterns = np.zeros((3, model.latent_dim, len(rows.features)))
+    for k, scores in enumerate(codes.mean.T):
+        points = np.quantile(scores, (np.arange(_CURVE_POINTS) + 0.5) / _CURVE_POINTS)
+        if np.ptp(points) == 0:  # nearly all rows share one score
+            points = np.linspace(scores.min(), scores.max(), _CURVE_POINTS)
+        if np.ptp(points) == 0:
+            continue
+        z, curve = codes.mean[: len(probe)].copy(), []
+        for point in points:
+            z[:, k] = point
+            curve.append(decode_rows(model, z, probe.conditions).mean(axis=0, dtype=float))
+        centred = np.array(curve) - np.mean(curve, axis=0)
+        # A few quantiles spread less than the scores do, so both figures are scaled up to match.
+        slopes[k] = (points - points.mean()) @ centred / (len(points) * points.var()) * scores.std()
+        spreads[k] = centred.std(axis=0) / points.std() * scores.std()
+        shape = np.linalg.eigh(centred @ centred.T)[1][:, -1]
+        patterns[k] = shape @ centred / (np.sqrt(len(points)) * points.std()) * scores.std()
+    return slopes, spreads, patterns
+
+
+def _regression_slopes(model: LatentModel, rows: Rows, codes: Codes) -> FloatArray:
+    """The slopes of the plane through the rows' expected values, per sd of each latent.
+
+    Under a log link, partial dependence misses the markers of a rare kind of row, and is ruled by
+    pairs of scores that no row has.
+    """
+    probe = rows.take(slice(_PROBE_ROWS))
+    z, spread = codes.mean[: len(probe)], codes.mean.std(axis=0, dtype=float)
+    known = [np.ones((len(z), 1)), *([] if probe.conditions is None else [probe.conditions])]
+    inverse = np.linalg.pinv(np.hstack([z, *known]), 1e-6)[: model.latent_dim]
+    slopes, start = np.zeros((model.latent_dim, len(rows.features))), 0
+    for chunk in probe.chunks():
+        part = slice(start, start := start + len(chunk))
+        slopes += inverse[:, part] @ decode_rows(model, z[part], chunk.conditions)
+    return slopes * spread[:, None]
+
+
+def _linear_loadings(rows: Rows, codes: Codes) -> tuple[FloatArray, FloatArray]:
+    x = rows.take(slice(_PROBE_ROWS)).flat()
+    spread = x.std(axis=0, dtype=float)
+    loadings = np.nan_to_num(row_correlations(codes.mean[: len(x)].T, x.T)) * spread
+    return loadings, (loadings**2).sum(axis=1) / max((spread**2).sum(), 1e-300)

@@ -1,0 +1,49 @@
+"""The adapter for the additive VAE."""
+
+from typing import Any
+
+import torch
+
+from pythae_bf.adapters import BaseVAEAdapter
+from pythae_bf.api import LinearHead
+from pythae_bf.models import overrides
+from pythae_bf.models.additive_vae.model import AdditiveVAE
+
+
+class Additive(BaseVAEAdapter):
+    """A normal posterior under a prior whose latents are standard normal, and may correlate."""
+
+    name = "additive"
+    priority = -40
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        return isinstance(model, AdditiveVAE)
+
+    def set_up(self) -> None:
+        if self.model.decoder.typed is None:
+            self.note(
+                "The prior lets the latents correlate. Each latent's KL is from a standard normal, "
+                "and its posterior sd holds the others fixed, so is low where they correlate."
+            )
+        else:
+            assert self.model.model_config.training_data is not None
+            columns = self.model.model_config.training_data.columns
+            self.log_linear = tuple(j for j, kind in enumerate(columns.modelled) if kind == "count")
+            self.note(
+                "The correlations between factors are those that the prior learned. The scores "
+                "correlate more, since each borrows from the others. Each latent's KL is from a "
+                "standard normal."
+            )
+
+    def linear_head(self) -> LinearHead | None:
+        model, decoder = self.model, self.model.decoder
+        changed = any(overrides(model, name) for name in ("decode", "decoder_output"))
+        changed = changed or decoder.typed is not None
+        if changed or type(model).likelihood is not AdditiveVAE.likelihood or not decoder.used:
+            return None
+        weight = decoder.weight.detach().flatten(0, 1) * decoder.scale
+        if decoder.effects is not None:
+            weight = torch.cat([weight, decoder.effects.detach().flatten(0, 1)])
+        bias = decoder.centre + decoder.bias.detach() * decoder.scale
+        return LinearHead(decoder.hidden, weight.T, bias)

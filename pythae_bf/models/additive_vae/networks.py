@@ -1,0 +1,360 @@
+"""A decoder that adds one smooth curve per latent, and the encoder that inverts it."""
+
+import math
+from typing import Any
+
+import torch
+from pythae.models.base.base_utils import ModelOutput
+from pythae.models.nn import BaseDecoder, BaseEncoder
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pythae_bf.api import Network
+
+CURVES = 6
+"""How many curves each latent has beside its straight line."""
+LEAST_NOISE = 0.005
+"""The floor under a feature's noise, as a share of its variance."""
+FEWEST_EFFECTIVE_ROWS = 50
+"""Dependent rows that are worth fewer lie on some curve, whatever drives them."""
+
+_NODES = 13
+_ROUNDS = 2
+_LONGEST_STEP = 1.5
+# For each step, whether the likelihood's slopes are averaged over the posterior so far.
+_NEWTON_STEPS, _VARIATIONAL_STEPS = (False,) * 6, (False,) * 2 + (True,) * 3
+# One outlier should not throw a row's scores. In standard deviations.
+ENCODER_LIMIT = 10.0
+
+
+class AdditiveNetwork(Network):
+    """For tables: each feature is a sum of smooth curves, one for each latent."""
+
+    name = "additive"
+
+    def encoder(
+        self, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
+    ) -> "InvertingEncoder":
+        return InvertingEncoder(self.decoder(shape, latent_dim, condition_dim))
+
+    def decoder(
+        self, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
+    ) -> "AdditiveDecoder":
+        return AdditiveDecoder(self, shape, latent_dim, condition_dim)
+
+
+class Basis(nn.Module):
+    """z and `CURVES` bounded curves of it, all of mean 0 and orthonormal for a standard normal z.
+
+    So a squared weight is the variance that its term contributes.
+    """
+
+    centres: Tensor
+    mix: Tensor
+    line: Tensor
+    offset: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("centres", torch.linspace(-2.8, 2.8, CURVES + 2))
+        z = torch.linspace(-5, 5, 401)
+        mass = torch.softmax(-(z**2) / 2, dim=0)
+        bumps = _bumps(z[:, None] - self.centres)
+        level, slope = mass @ bumps, (mass * z) @ bumps
+        rest = bumps - level - z[:, None] * slope
+        values, vectors = torch.linalg.eigh(rest.T @ (rest * mass[:, None]))
+        mix = functional.pad((vectors / values.abs().sqrt())[:, -CURVES:], (1, 0))
+        # Stored with the weights, since another machine may find eigenvectors of other signs.
+        self.register_buffer("mix", mix)
+        self.register_buffer("line", torch.eye(CURVES + 1)[0] - slope @ mix)
+        self.register_buffer("offset", -level @ mix)
+
+    def forward(self, z: Tensor) -> Tensor:
+        """The terms of `z`, along a new last axis. The first is z itself."""
+        return self.along_lines(z.flatten()[None])[0].T.reshape(*z.shape, CURVES + 1)
+
+    def along_lines(self, z: Tensor) -> Tensor:
+        """The terms of (lines, points), as (lines, terms, points)."""
+        z = z[:, None]
+        terms = torch.bmm(self.mix.T.expand(len(z), -1, -1), _bumps(z - self.centres[:, None]))
+        return terms.add_(self.offset[:, None]).addcmul_(z, self.line[:, None])
+
+
+def _bumps(distances: Tensor) -> Tensor:
+    # The clamp keeps subnormal numbers, which are very slow, out of the products that follow.
+    return distances.square().div_(-1.28).clamp_min_(-20).exp_()
+
+
+class AdditiveDecoder(BaseDecoder):
+    """x_j = centre_j + scale_j (bias_j + sum_k f_jk(z_k) + noise_j), with correlated latents.
+
+    Only the first `used` latents have weights, and the others change nothing. `weight` is
+    (used, 1 + CURVES, features), and like the noise it is in units of `scale`.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    filling: Tensor
+    """What stands in a feature's missing cells. Infinite where training saw none."""
+    effects: Tensor
+    """(conditions, 1 + CURVES, features): what conditions add to x, or None without any."""
+    typed: Tensor | None
+    """Marks the features whose output is on the scale of a link, and straight in each latent."""
+    derived: Tensor | None
+    """Marks the copies and totals of other features, which say nothing new of the latents."""
+    effective_rows: Tensor | None
+    """Where the training rows depend on each other, the most that they are worth."""
+
+    full_precision = True
+
+    def __init__(
+        self, network: Network, shape: tuple[int, ...], latent_dim: int, condition_dim: int = 0
+    ) -> None:
+        super().__init__()
+        self.network, self.shape, self.latent_dim = network, tuple(shape), latent_dim
+        features = math.prod(shape)
+        self.basis = Basis()
+        self.weight = nn.Parameter(torch.zeros(latent_dim, CURVES + 1, features))
+        self.weight.data[:, 0].normal_(std=0.1)
+        self.bias = nn.Parameter(torch.zeros(features))
+        self.log_noise = nn.Parameter(torch.zeros(features))
+        # `prior_cholesky` below its diagonal, before scaling. The name is a key of the state_dict.
+        self.links = nn.Parameter(torch.zeros(latent_dim, latent_dim))
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.register_buffer("filling", torch.full((features,), torch.inf))
+        effects = torch.zeros(condition_dim, CURVES + 1, features) if condition_dim else None
+        self.register_parameter("effects", None if effects is None else nn.Parameter(effects))
+        self.register_buffer("typed", None, persistent=False)
+        self.register_buffer("derived", None)
+        self.register_buffer("effective_rows", None)
+
+    @property
+    def used(self) -> int:
+        return self.weight.shape[0]
+
+    def use(self, count: int) -> None:
+        """Keep `count` latents, with all their weights at 0."""
+        self.weight.data = self.weight.new_zeros(count, *self.weight.shape[1:])
+        self.links.data = self.links.new_zeros(count, count)
+
+    def noise(self) -> Tensor:
+        """(features,): the noise variance."""
+        return (2 * self.log_noise).exp() + LEAST_NOISE
+
+    def weights(self) -> Tensor:
+        """`weight`, without the curves of typed features, which so get no gradient.
+
+        Nor do any others where the rows are worth only a few: a loss that takes those as
+        independent would fit their chance correlations, and undo generalised least squares.
+        """
+        weight: Tensor = self.weight
+        if self.effective_rows is not None and torch.is_grad_enabled():
+            learns = self.effective_rows >= FEWEST_EFFECTIVE_ROWS
+            weight = weight.where(
+                learns if self.typed is None else learns | self.typed, weight.detach()
+            )
+        if self.typed is None:
+            return weight
+        return torch.cat([weight[:, :1], weight[:, 1:] * ~self.typed], dim=1)
+
+    def shift(self, conditions: Tensor | None) -> Tensor | float:
+        """What the conditions add. Least squares has settled that for all but typed features."""
+        if conditions is None:
+            return 0.0
+        effects = self.effects.detach()
+        if self.typed is not None:
+            effects = self.effects.where(self.typed & (effects != 0), effects)
+        return self.basis(conditions).flatten(1) @ effects.flatten(0, 1)
+
+    def winsorize(self, x: Tensor) -> Tensor:
+        """Flat rows in units of `scale`, with outliers clipped."""
+        return ((x - self.centre) / self.scale).clamp(-ENCODER_LIMIT, ENCODER_LIMIT)
+
+    def prior_cholesky(self, size: int | None = None) -> Tensor:
+        """The Cholesky factor of the prior's correlations: of `size` latents, or of those used."""
+        links: Tensor = self.links
+        if size is not None:
+            links = functional.pad(links, (0, size - self.used) * 2)
+        root = links.tril(-1) + torch.eye(links.shape[0], device=links.device)
+        return root / torch.linalg.vector_norm(root, dim=1, keepdim=True)
+
+    tamed, prior_root = winsorize, prior_cholesky  # the released names
+
+    def prior_precision(self) -> Tensor:
+        inverse = torch.linalg.inv(self.prior_cholesky())
+        return inverse.T @ inverse
+
+    def hidden(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
+        """The terms of the used latents and the conditions, in which the output is linear."""
+        z = z[:, : self.used]
+        return self.basis(z if conditions is None else torch.cat([z, conditions], 1)).flatten(1)
+
+    def forward(self, z: Tensor, conditions: Tensor | None = None) -> ModelOutput:
+        if self.typed is not None and self.typed.all():
+            scaled = torch.addmm(self.bias, z[:, : self.used], self.weight[:, 0])
+        else:
+            scaled = torch.addmm(self.bias, self.hidden(z), self.weights().flatten(0, 1))
+        output = torch.addcmul(self.centre, scaled, self.scale)
+        if conditions is not None:
+            output = output + self.shift(conditions)
+        return ModelOutput(reconstruction=output.reshape(len(z), *self.shape))
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+        stored = state_dict.get(f"{prefix}weight")
+        if stored is not None and len(stored) != self.used and len(stored) <= self.latent_dim:
+            self.use(len(stored))
+        for name in ("derived", "effective_rows"):
+            if (stored := state_dict.get(prefix + name)) is not None:
+                setattr(self, name, torch.empty_like(stored, device=self.bias.device))
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+
+class InvertingEncoder(BaseEncoder):
+    """The posterior under `generator`, worked out rather than learned.
+
+    It starts from the exact posterior means of the straight lines. Then each latent's posterior is
+    summed on a small grid around its mean, with the others held at theirs. Unused latents get the
+    prior. Missing cells are left out: those that are not `observed`, or that hold their filling.
+    With typed features, Newton's method on the likelihood's `slopes` finds the mode to start from.
+    """
+
+    full_precision = True
+
+    def __init__(self, generator: AdditiveDecoder) -> None:
+        super().__init__()
+        self.network = generator.network
+        self.generator = generator
+        self.learns = True
+        """Whether gradients pass through. They must, unless `generator` is the model's decoder."""
+        self.variational = False
+        """Whether training takes the normal posterior of the best evidence bound, not the mode's.
+
+        A few items leave the posterior skewed. Its mode would shrink their slopes at every step,
+        until a short scale had no factor, or one that copied a single item.
+        """
+
+    def forward(
+        self,
+        x: Tensor,
+        conditions: Tensor | None = None,
+        observed: Tensor | None = None,
+        slopes: Any = None,
+    ) -> ModelOutput:
+        with torch.set_grad_enabled(torch.is_grad_enabled() and (self.learns or x.requires_grad)):
+            mean, sd, precision = self._posterior(x.flatten(1), conditions, observed, slopes)
+        unused = (0, self.generator.latent_dim - self.generator.used)
+        return ModelOutput(
+            embedding=functional.pad(mean, unused),
+            log_covariance=functional.pad(2 * sd.log(), unused),
+            precision=precision,
+        )
+
+    def _posterior(
+        self, x: Tensor, conditions: Tensor | None, observed: Tensor | None, slopes: Any
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The means, each sd with the others held, and with typed features the joint precision."""
+        model = self.generator
+        if not model.used:
+            return x[:, :0], x[:, :0], None
+        seen = x != model.filling
+        if observed is not None:
+            seen = seen & observed.flatten(1).bool()
+        seen = seen[:1] if seen.all() else seen
+        if model.derived is not None:
+            seen = seen & ~model.derived
+        shift = model.shift(conditions)
+        x = model.winsorize(x - shift) - model.bias
+        weight, noise, prior = model.weights(), model.noise(), model.prior_precision()
+
+        # To the straight lines, whatever the curves add is more noise.
+        lines = weight[:, 0]
+        noise_precision = seen / (noise + weight[:, 1:].square().sum(dim=(0, 1)))
+        if model.typed is None:
+            precision = _gram(lines[None], noise_precision)[:, 0] + prior
+            pull = (x * noise_precision) @ lines.T
+            mean = (torch.linalg.inv(precision) @ pull[..., None])[..., 0]
+            noise_precision = seen / noise
+        else:
+            mean = x.new_zeros(len(x), model.used)
+            steps = _VARIATIONAL_STEPS if self.training and self.variational else _NEWTON_STEPS
+            precision = prior
+            for averaged in steps:
+                fitted = mean @ lines
+                output = fitted + (model.bias + shift)
+                if averaged:
+                    sd = ((torch.linalg.inv(precision) @ lines) * lines).sum(dim=1).sqrt()
+                    slope, curvature = _expected_slopes(slopes, output, sd)
+                else:
+                    slope, curvature = slopes(output)
+                if model.derived is not None:
+                    slope, curvature = slope * ~model.derived, curvature * ~model.derived
+                if not model.typed.all():
+                    slope = slope.where(model.typed, (x - fitted) * noise_precision)
+                    curvature = curvature.where(model.typed, noise_precision)
+                precision = _gram(lines[None], curvature)[:, 0] + prior
+                step = torch.linalg.solve(precision, slope @ lines.T - mean @ prior)
+                mean = mean + step / (step.abs().amax(dim=1, keepdim=True) / _LONGEST_STEP).clamp(
+                    min=1
+                )
+            if model.typed.all():
+                return mean, precision.diagonal(dim1=1, dim2=2).rsqrt(), precision
+            # To the grid, a typed cell is the normal observation that has its slope and curvature.
+            x = x.where(~model.typed, fitted + slope / curvature.clamp(min=1e-4))
+            noise_precision = curvature.where(model.typed, seen / noise)
+        sd = precision.diagonal(dim1=1, dim2=2).rsqrt().expand_as(mean)
+
+        mean, sd = _on_grids(model.basis, x, weight, noise_precision, prior, mean, sd)
+        if model.typed is None:
+            return mean, sd, None
+        unit = precision.diagonal(dim1=1, dim2=2).rsqrt() / sd
+        return mean, sd, unit[:, :, None] * precision * unit[:, None]
+
+
+def _on_grids(
+    basis: Basis,
+    x: Tensor,
+    weight: Tensor,
+    noise_precision: Tensor,
+    prior: Tensor,
+    mean: Tensor,
+    sd: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Each latent's mean and sd from a grid around its `mean`, with the others held at theirs.
+
+    Inside, rows are the last axis, since torch is slow along a short one.
+    """
+    flat, gram = weight.flatten(0, 1), _gram(weight, noise_precision)
+    nodes = torch.linspace(-3, 3, _NODES, device=x.device)[:, None]
+    half_prior = prior.diagonal()[:, None, None] / 2
+    mean, sd = mean.T.contiguous()[:, None], sd.T.contiguous()[:, None]
+    for _ in range(_ROUNDS):
+        moves = sd * nodes  # (latents, nodes, rows)
+        there = basis.along_lines((mean + moves).flatten(1)).unflatten(2, (_NODES, -1))
+        here = there[:, :, _NODES // 2]
+        left = torch.addmm(x, here.flatten(0, 1).T, flat, alpha=-1) * noise_precision
+        pull = (flat @ left.T).view_as(here)
+        change = there - here[:, :, None]
+        pulled = torch.einsum("nkij,kjmn->kimn", gram, change).mul_(-0.5).add_(pull[:, :, None])
+        slope = torch.addcmul((prior @ mean[:, 0])[:, None], half_prior, moves)
+        mass = torch.addcmul(pulled.mul_(change).sum(dim=1), moves, slope, value=-1).softmax(dim=1)
+        shift = (mass * moves).sum(dim=1, keepdim=True)
+        variance = (mass * (moves - shift).square()).sum(dim=1, keepdim=True)
+        # A grid cannot show a spread far below its spacing.
+        mean, sd = mean + shift, torch.maximum(variance, (0.2 * sd).square()).sqrt()
+    return mean[:, 0].T, sd[:, 0].T
+
+
+def _expected_slopes(slopes: Any, output: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
+    """The means of `slopes` over normal outputs, by the Gauss-Hermite rule of two nodes."""
+    (first, second), (third, fourth) = slopes(output - sd), slopes(output + sd)
+    return (first + third) / 2, (second + fourth) / 2
+
+
+def _gram(vectors: Tensor, noise_precision: Tensor) -> Tensor:
+    """Inner products within each set of (sets, size, features), under each row of precisions."""
+    sets, size, features = vectors.shape
+    if len(noise_precision) <= size:
+        return (vectors * noise_precision[:, None, None]) @ vectors.transpose(1, 2)
+    products = (vectors[:, :, None] * vectors[:, None]).reshape(-1, features)
+    return (noise_precision @ products.T).view(len(noise_precision), sets, size, size)

@@ -1,0 +1,36 @@
+"""Ranks and correlations of columns."""
+
+import numpy as np
+
+from pythae_bf.api import FloatArray, IntArray, row_correlations
+
+WINSOR_LIMIT = 3.0
+"""Analyses clip at so many standard deviations, or a few cells could pass for a factor."""
+
+_FEWEST_PAIRED = 4
+
+
+def ranks(x: FloatArray | IntArray) -> FloatArray:
+    """Ranks from 1, within a vector or each column. Ties share their mean, and NaN stays NaN."""
+    import pandas as pd  # Each command imports every plugin, and few of them need pandas.
+
+    return pd.DataFrame(x).rank().to_numpy().reshape(np.shape(x))
+
+
+def correlation_sizes(first: FloatArray, second: FloatArray, by_rank: bool = False) -> FloatArray:
+    """The absolute correlation of each column of `first` with each of `second`; 0 for a constant.
+
+    It is Pearson's, or `by_rank` Spearman's.
+    """
+    first, second = (ranks(x) if by_rank else x for x in (first, second))
+    return np.abs(np.nan_to_num(row_correlations(first.T, second.T)))
+
+
+def pairwise_correlations(x: FloatArray) -> FloatArray:
+    """Pearson's correlations of columns with NaN in their gaps, each from the rows with both."""
+    seen, x = (~np.isnan(x)).astype(float), np.nan_to_num(x)
+    together, sums = seen.T @ seen, x.T @ seen
+    spread = (x**2).T @ seen * together - sums**2
+    known = (spread > 1e-9) & (spread.T > 1e-9) & (together >= _FEWEST_PAIRED)
+    scale = np.sqrt(np.where(known, spread * spread.T, np.nan))
+    return (x.T @ x * together - sums * sums.T) / scale
