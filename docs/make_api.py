@@ -16,6 +16,7 @@ PACKAGES = (
     ".trainers",
     ".adapters",
     ".stats",
+    ".io",
     ".testing",
     ".recovery",
 )

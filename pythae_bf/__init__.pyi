@@ -1,8 +1,8 @@
+from .api import hookimpl as hookimpl
 from .api.lssi import lssi as lssi
 from .config.schema import StudyConfig as StudyConfig
 from .errors import UserError as UserError
 from .estimator import LatentFactors as LatentFactors
-from .hookspecs import hookimpl as hookimpl
 from .jobs.compare import compare as compare
 from .jobs.evaluate import evaluate as evaluate
 from .jobs.export import export as export

@@ -3,15 +3,28 @@
 import warnings
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
-from pythae_bf.notices import Notice
+from pythae_bf.notices import Advice, Notice
 
 
 class UserError(ValueError):
     """A mistake in the user's input. The message names the cause and the cure.
 
     The command line prints it without a traceback and exits with status 2.
+
+    Parameters
+    ----------
+    message : object, default=""
+        The cause, as text or as a `Notice`.
+    *advice : Advice
+        The options that cure it, which each interface writes in its own way.
     """
+
+    def __init__(self, message: object = "", *advice: Any) -> None:
+        if advice and all(isinstance(one, Advice) for one in advice):
+            message, advice = Notice(str(message), *advice), ()
+        super().__init__(message, *advice)
 
 
 class ConfigError(UserError):

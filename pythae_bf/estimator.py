@@ -21,13 +21,14 @@ from pythae_bf.adapters import adapt
 from pythae_bf.api import FloatArray, Rows
 from pythae_bf.config.layers import load_layers
 from pythae_bf.config.resolution import resolve
-from pythae_bf.data import DataOptions, Dataset, prepare, prepare_like, read
+from pythae_bf.data import Dataset, prepare, prepare_like, read
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import UserError, warn
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
 from pythae_bf.evaluation.profile import decode_rows, profile
+from pythae_bf.io.options import DataOptions
 from pythae_bf.models import contract
-from pythae_bf.notices import Notice, as_flags
+from pythae_bf.notices import Notice
 from pythae_bf.trainers.fit import fit_in_memory
 
 _TYPES = {"continuous", "binary", "ordinal", "count"}
@@ -46,13 +47,15 @@ _ACCEPTED: dict[str, Any] = {
     "dtype": [np.float64, np.float32],
     "ensure_all_finite": "allow-nan",
 }
-# The warnings of reading name flags of the command line, which an estimator does not have.
+# By a notice's code, what to do where a study has an option and the estimator has none.
 _CURES = {
-    r"pass --keep-outliers": "set keep_outliers=True",
-    r"pass --na-value .*": "replace with NaN before fitting.",
-    r"; --exclude \S+ leaves a column out": "",
-    r"Pass --log.*": "Take their logarithms first.",
+    "missing_codes": " Replace any code for missing with NaN before fitting.",
+    "skewed": " Take their logarithms first.",
 }
+
+
+def _as_parameters(options: Mapping[str, Any]) -> str | None:
+    return "keep_outliers=True" if options == {"data.keep_outliers": True} else None
 
 
 @contextmanager
@@ -241,10 +244,9 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def _pass_on(self, dataset: Dataset) -> None:
         """Give the warnings of reading, with the caller's names for the columns."""
-        for message in dataset.warnings:
-            message = Notice.of(message).worded(as_flags).replace(dataset.source, "X", 1)
-            for flag, cure in _CURES.items():
-                message = re.sub(flag, cure, message)
+        for notice in map(Notice.of, dataset.warnings):
+            message = notice.worded(_as_parameters).replace(dataset.source, "X", 1)
+            message += _CURES.get(notice.code, "")
             warn(re.sub(r"'x(\d+)'", lambda found: self._column(int(found[1]) - 1), message))
 
     def _column(self, position: int) -> str:

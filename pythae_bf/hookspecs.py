@@ -1,4 +1,9 @@
-"""The hooks through which a plugin hands over what it offers."""
+"""The hooks through which a plugin hands over what it offers.
+
+A hook takes no arguments, and returns a list or a single item. It is called when its kind is first
+needed, in the job's process and in each new worker, and again after another plugin is registered.
+So it should only import and return. If it raises, its items are skipped with a warning.
+"""
 
 from collections.abc import Iterable
 
@@ -13,57 +18,62 @@ from pythae_bf.api import (
     ModelSpec,
     NamedDataset,
     Network,
+    Reader,
 )
-from pythae_bf.api.hooks import API_VERSION as API_VERSION
 from pythae_bf.api.hooks import PROJECT
-from pythae_bf.api.hooks import hookimpl as hookimpl
 
 hookspec = pluggy.HookspecMarker(PROJECT)
 
 
 @hookspec
 def register_models() -> Iterable[ModelSpec]:
-    """Models, for `model.name`."""
+    """Return a `ModelSpec` for each model. Called when a config or a checkpoint names a model."""
     raise NotImplementedError
 
 
 @hookspec
 def register_networks() -> Iterable[type[Network]]:
-    """Encoder and decoder pairs, for `network.name`."""
+    """Return subclasses of `Network`. Called when a config or a checkpoint names a network."""
     raise NotImplementedError
 
 
 @hookspec
 def register_likelihoods() -> Iterable[type[Likelihood]]:
-    """Likelihoods, for `model.likelihood`."""
+    """Return subclasses of `Likelihood`. Called when a model is built on typed columns."""
     raise NotImplementedError
 
 
 @hookspec
 def register_datasets() -> Iterable[type[NamedDataset]]:
-    """Datasets that `data.source` can name."""
+    """Return subclasses of `NamedDataset`. Called when `data.source` may be a dataset's name."""
+    raise NotImplementedError
+
+
+@hookspec
+def register_readers() -> Iterable[type[Reader]]:
+    """Return subclasses of `Reader`. Called before a file or a table is read."""
     raise NotImplementedError
 
 
 @hookspec
 def register_adapters() -> Iterable[type[Adapter]]:
-    """Ways to see a Pythae model as a `LatentModel`."""
+    """Return subclasses of `Adapter`. Called before a model is first evaluated."""
     raise NotImplementedError
 
 
 @hookspec
 def register_evaluators() -> Iterable[type[Evaluator]]:
-    """Evaluators, for the `evaluators` section."""
+    """Return subclasses of `Evaluator`. Called when a config's `evaluators` are checked."""
     raise NotImplementedError
 
 
 @hookspec
 def register_aligners() -> Iterable[type[Aligner]]:
-    """Aligners, for `aligner.name`."""
+    """Return subclasses of `Aligner`. Called when a config's `aligner` is checked."""
     raise NotImplementedError
 
 
 @hookspec
 def register_loggers() -> Iterable[type[Logger]]:
-    """Loggers, each of which gives a Pythae callback, for the `loggers` section."""
+    """Return subclasses of `Logger`. Called when a config names any under `loggers`."""
     raise NotImplementedError

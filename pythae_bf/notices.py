@@ -1,5 +1,7 @@
 """What the user is told about their data, in parts that each interface puts into its own words."""
 
+import csv
+import io
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -8,7 +10,7 @@ from typing import Any, NamedTuple, Self
 Spelling = Callable[[Mapping[str, Any]], str | None]
 """Writes options as one interface takes them, or gives None if it has no way to set them."""
 
-_PLURALS = {"na_values", "types", "annotations", "conditions", "labels", "factors", "evaluators"}
+_PLURALS = {"na_values", "types", "annotations", "conditions", "labels", "factors", "plugins"}
 _SET_ONLY = {"channel_order", "pages", "signals", "stretch", "test_fraction", "keep_constant"}
 
 
@@ -118,7 +120,7 @@ def as_flags(options: Mapping[str, Any]) -> str:
 
 def _flags(key: str, value: Any) -> list[str]:
     name = key.removeprefix("data.")
-    if "." in name or name in _SET_ONLY:
+    if "." in name or name in _SET_ONLY or (name == "log" and isinstance(value, list)):
         return [f"--set {_quoted(f'{key}={_typed(value)}')}"]
     flag = "--" + (name.removesuffix("s") if name in _PLURALS else name).replace("_", "-")
     if value is None or value is True:
@@ -136,7 +138,9 @@ def _flags(key: str, value: Any) -> list[str]:
 
 def _typed(value: Any, brackets: str = "[{}]") -> str:
     if isinstance(value, list):
-        return brackets.format(",".join(map(str, value)))
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        return brackets.format(line.getvalue())
     return "..." if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -152,4 +156,4 @@ def _joined(finding: str, cells: str, advice: Iterable[Advice], spelling: Spelli
     for sentence, options in advice:
         if (spelled := spelling(options)) is not None:
             sentences.append(spelled.join(sentence.rsplit("{}", 1)))
-    return " ".join(filter(None, sentences))
+    return " ".join(filter(None, sentences)).replace(" \n", "\n")

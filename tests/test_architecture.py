@@ -21,6 +21,7 @@ LAYERS = [
     {"stats"},
     {"hookspecs"},
     {"registry"},
+    {"io"},
     {"data"},
     {"nn"},
     {"models"},
@@ -87,7 +88,9 @@ def find_circle(graph):
 
 CORE, PLUGINS = ROOT / "pythae_bf", ROOT / "plugins" / "pythae_bf_plugins"
 DEFAULTS = ("pythae_bf.models.additive_vae", "pythae_bf.models.staged_vae")
-PUBLIC = [f"pythae_bf.{name}" for name in ("api", "stats", "models", "nn", "trainers", "adapters")]
+PUBLIC = [
+    f"pythae_bf.{name}" for name in ("api", "stats", "io", "models", "nn", "trainers", "adapters")
+]
 GRAPH = import_graph(CORE, PLUGINS)
 # The defaults stand above the core, as plugins do. Only their names are exported from within it.
 GRAPH["pythae_bf.models"] = {
@@ -161,13 +164,6 @@ def test_imports_point_down(part):
 def test_the_report_reads_only_stored_results():
     allowed = {"results", "api", "_utils", "errors", "notices"}
     assert {other for _, other in core_imports("report")} <= allowed
-
-
-def test_the_readers_import_nothing_from_their_siblings():
-    leaving = imports_leaving("pythae_bf.data.readers")
-    siblings = [f"pythae_bf.data.{home.parent.name}" for home in CORE.glob("data/*/__init__.py")]
-    assert len(siblings) > 1
-    assert [pair for pair in leaving if any(within(pair[1], one) for one in siblings)] == []
 
 
 def test_the_core_imports_nothing_from_the_plugins():

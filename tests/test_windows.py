@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import typer.core
 
-from pythae_bf._utils import messages
+from pythae_bf import notices
 from pythae_bf.cli import main
 
 
@@ -17,8 +17,8 @@ from pythae_bf.cli import main
     [("age", "age"), ("fixed acidity", '"fixed acidity"'), ("a|b", '"a|b"'), ('5"', '"5"""')],
 )
 def test_a_suggested_flag_is_quoted_for_cmd(value, pasted, monkeypatch):
-    monkeypatch.setattr(messages, "sys", SimpleNamespace(platform="win32"))
-    assert messages.flag("exclude", value) == f"--exclude {pasted}"
+    monkeypatch.setattr(notices, "sys", SimpleNamespace(platform="win32"))
+    assert notices.as_flags({"data.exclude": [value]}) == f"--exclude {pasted}"
 
 
 def test_a_pattern_of_columns_is_not_matched_against_files(monkeypatch, capsys):

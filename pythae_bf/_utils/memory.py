@@ -4,9 +4,16 @@ import os
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-LESS_DATA = "--top-features N keeps the most variable features, and --limit N a sample of the rows."
-OUT_OF_MEMORY = (
-    f"The memory ran out. Fewer --jobs need less, and the same --out then resumes. {LESS_DATA}"
+from pythae_bf.notices import Advice, Notice, advise
+
+LESS_DATA = (
+    advise("{} keeps the most variable features.", top_features=None),
+    advise("{} takes a sample of the rows.", limit=None),
+)
+OUT_OF_MEMORY = Notice(
+    "The memory ran out. The same command resumes.",
+    Advice("Fewer {} need less.", {"jobs": None}),
+    *LESS_DATA,
 )
 
 # For each version of control groups: its name for the controller, its folder and its file.

@@ -1,8 +1,6 @@
 """Small pieces of sentences for users."""
 
 import difflib
-import shlex
-import sys
 from collections.abc import Callable, Iterable, Sequence
 
 _MOST_NAMED = 8
@@ -11,12 +9,24 @@ _LONGEST_QUOTE = 60
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 row`, `4,898 rows`."""
+    """A count with its noun, as in "1 row" and "4,898 rows".
+
+    Parameters
+    ----------
+    count, noun : int and str
+        The noun is in the singular.
+    """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(text: object) -> str:
-    """A user's text in quotes, cut short if it is long."""
+    """A user's text in quotes, cut short if it is long.
+
+    Parameters
+    ----------
+    text : object
+        Such as a name or a cell.
+    """
     text = str(text)
     return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
 
@@ -40,16 +50,14 @@ def first_few(items: Sequence[object], most: int, spell: Callable[[object], str]
     return ", ".join(map(spell, items[:most])) + more
 
 
-def flag(name: str, value: object) -> str:
-    """A flag with its value, ready to paste into a shell."""
-    text = str(value)
-    if sys.platform == "win32" and shlex.quote(text) != text:  # cmd knows no single quotes
-        return '--{} "{}"'.format(name, text.replace('"', '""'))
-    return f"--{name} {shlex.quote(text)}"
-
-
 def suggest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest of `choices`, or lists them if none is near."""
+    """A sentence that names the nearest of `choices`, or lists them if none is near.
+
+    Parameters
+    ----------
+    name, choices : str and iterable of str
+        What the user wrote, and what is valid.
+    """
     names = list(choices)
     if not names:
         return "There are none to choose from."

@@ -46,7 +46,7 @@ def refuse_losses(folder: Path, foreign: Iterable[str], overwrite: bool) -> None
         they = "it" if len(there) == 1 else "them"
         raise FolderError(
             Notice(
-                f"{folder} holds {listed(there, 30)}, which pythae-bf did not write or which "
+                f"{folder} holds {listed(there, 30)}, which this command did not write or which "
                 f"someone has changed since. Nothing was replaced. Move {they} away, or write "
                 "somewhere else.",
                 Advice(f"To replace {they}, pass {{}}.", OVERWRITE),

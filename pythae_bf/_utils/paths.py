@@ -20,8 +20,7 @@ def cache_folder() -> Path:
     if chosen := os.environ.get(CACHE_VARIABLE):
         return Path(chosen).expanduser().resolve()
     root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    usual = Path(root or Path.home() / ".cache", "pythae-bf")  # 0.1.0 filled this on macOS too
-    return usual if root or usual.is_dir() else user_cache_path("pythae-bf", appauthor=False)
+    return Path(root, "pythae-bf") if root else user_cache_path("pythae-bf", appauthor=False)
 
 
 def without_paths(value: Any) -> Any:

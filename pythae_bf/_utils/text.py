@@ -19,5 +19,11 @@ def detect_encoding(content: bytes) -> str:
 
 
 def decode(content: bytes) -> str:
-    """The text of a whole file, without a byte-order mark."""
+    """The text of a whole file, without a byte-order mark.
+
+    Parameters
+    ----------
+    content : bytes
+        A whole file.
+    """
     return content.decode(detect_encoding(content), "replace").removeprefix("\ufeff")

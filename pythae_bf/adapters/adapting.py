@@ -11,6 +11,7 @@ from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Adapter
 from pythae_bf.errors import CheckpointError, DataError, UserError
+from pythae_bf.notices import Notice, advise
 
 _PROBE_ROWS = 3
 
@@ -42,10 +43,11 @@ def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
     shape = tuple(shape)
     declared = _declared_shape(model)
     fits = declared is None or _same_layout(declared, shape)
-    mismatch = (
+    mismatch = Notice(
         f"{name} takes {_describe(declared or ())}, but the data has {_describe(shape)}. Pass data "
-        "like that it was trained on: the same columns in the same order (--exclude leaves one "
-        "out), or images of the same size and channels."
+        "like that it was trained on: the same columns in the same order, or images of the same "
+        "size and channels.",
+        advise("{} leaves a column out.", exclude=None),
     )
     # Custom networks need not agree with the config, so they may show that they take the data.
     configured = getattr(getattr(model, "model_config", None), "uses_default_encoder", False)

@@ -53,14 +53,33 @@ class EncoderDecoder(Adapter):
         """Settle what depends on the model. `probed` is the encoder's output for a few rows."""
 
     def posterior(self, encoded: Mapping[str, Tensor]) -> Posterior:
-        """What the encoder's output, flattened to (rows, values), says."""
+        """The posterior that the encoder's output stands for.
+
+        Parameters
+        ----------
+        encoded : mapping
+            The encoder's output, flattened to (rows, values).
+        """
         return Posterior(encoded["embedding"])
 
     def to_decoder(self, z: Tensor) -> Tensor:
-        """The decoder's input for `z`, which is (rows, *code_shape)."""
+        """The decoder's input for some latents.
+
+        Parameters
+        ----------
+        z : Tensor
+            (rows, *code_shape).
+        """
         return z
 
     def note(self, sentence: str) -> None:
+        """Say how the model was read.
+
+        Parameters
+        ----------
+        sentence : str
+            It is shown in the report.
+        """
         self.notes = (*self.notes, sentence)
 
     def encode(self, x: Tensor, conditions: Tensor | None = None) -> Posterior:

@@ -1,9 +1,6 @@
-"""Everything that a plugin needs, apart from the model base classes in `pythae_bf.models`.
+"""Everything that a plugin needs, apart from the model base classes in `pythae_bf.models`."""
 
-Importing this module does not import torch.
-"""
-
-from pythae_bf._utils.messages import listed
+from pythae_bf._utils.messages import counted, listed, quoted, suggest
 from pythae_bf.api.alignment import Aligner, Latents, row_correlations
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
 from pythae_bf.api.capabilities import Capabilities, FactorCounts, FactorSolution, Findings
@@ -18,8 +15,9 @@ from pythae_bf.api.likelihoods import Likelihood
 from pythae_bf.api.loggers import LoggedSeed, Logger
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
+from pythae_bf.api.readers import Reader
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore, Subset
-from pythae_bf.errors import ConfigError, UserError, import_extra
+from pythae_bf.errors import ConfigError, DataError, UserError, import_extra
 from pythae_bf.notices import Advice, Notice, advise
 
 __all__ = [
@@ -35,6 +33,7 @@ __all__ = [
     "Component",
     "Condition",
     "ConfigError",
+    "DataError",
     "DataShape",
     "Defaults",
     "Dependence",
@@ -62,6 +61,7 @@ __all__ = [
     "Notice",
     "Observations",
     "Posterior",
+    "Reader",
     "RowStore",
     "Rows",
     "Seed",
@@ -70,9 +70,12 @@ __all__ = [
     "Tie",
     "UserError",
     "advise",
+    "counted",
     "hookimpl",
     "import_extra",
     "listed",
     "lssi",
+    "quoted",
     "row_correlations",
+    "suggest",
 ]

@@ -1,4 +1,4 @@
-"""The base of evaluators, aligners, networks, likelihoods, datasets and loggers."""
+"""The base of the plugins that have a name and options."""
 
 import inspect
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Finding and safely loading Pythae checkpoints. `adapt` is here too, under its released name."""
+"""Finding Pythae checkpoints, loading them safely, and adapting them for evaluation."""
 
 from pythae_bf.adapters.adapting import adapt
 from pythae_bf.checkpoints.finding import find_checkpoints

@@ -24,6 +24,7 @@ from pythae_bf.models.storage import (
     set_weights,
     without_unset,
 )
+from pythae_bf.notices import Advice
 
 FLOWS = ("MAF", "IAF", "MADE", "PixelCNN", "PlanarFlow", "RadialFlow")
 _COPY_AGAIN = "Copy it again from its source."
@@ -141,9 +142,10 @@ def _classes(config_name: str, file: Path) -> tuple[type, Any]:
         )
     if not found:
         raise CheckpointError(
-            f"{file} names {config_name!r}, which belongs to no model of Pythae or of a plugin. "
-            "Install the plugin that has it, or pass its file with --plugin. In Python, call "
-            "pythae_bf.register(Model, Config), or pass the model itself to pythae_bf.evaluate."
+            f"{file} names {config_name!r}, which belongs to no model of Pythae or of a plugin. In "
+            "Python, call pythae_bf.register(Model, Config), or pass the model itself to "
+            "pythae_bf.evaluate.",
+            Advice("Or install its plugin, or pass that file with {}.", {"plugins": None}),
         )
     return found.popitem()
 

@@ -19,6 +19,7 @@ from pythae_bf.checkpoints.sameness import (
 )
 from pythae_bf.errors import CheckpointError, warn
 from pythae_bf.models.storage import unpickle_network
+from pythae_bf.notices import Advice
 
 _THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _STOCK_MODULES = [
@@ -54,13 +55,14 @@ def stored_network(folder: Path, role: str, config: Any, trust_pickle: bool) -> 
         saved = f"Python {python}" if python else "a Python that environment.json does not name"
         raise CheckpointError(
             f"{file} holds {what}, pickled by {saved}. This is Python {_THIS_PYTHON}, which code "
-            f"from another version can crash, so --trust-pickle will not load it. In Python, "
+            f"from another version can crash, so it is not loaded even if you trust it. In Python, "
             f"{supply}: the weights are then read from model.pt."
         )
     if not trust_pickle:
         raise CheckpointError(
-            f"{file} holds {what}, and loading a pickle runs the code in it. If you trust where it "
-            f"came from, pass --trust-pickle (in Python, trust_pickle=True). Or {supply}."
+            f"{file} holds {what}, and loading a pickle runs the code in it. In Python, you can "
+            f"{supply}.",
+            Advice("If you trust where it came from, pass {}.", {"trust_pickle": True}),
         )
     try:
         return unpickle_network(file)

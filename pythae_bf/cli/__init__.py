@@ -91,7 +91,7 @@ def main(args: list[str] | None = None) -> None:
             _fail(notice_of(error).worded(as_flags))
         except (MemoryError, RuntimeError) as error:
             if is_out_of_memory(error):
-                _fail(OUT_OF_MEMORY)
+                _fail(OUT_OF_MEMORY.worded(as_flags))
             raise
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

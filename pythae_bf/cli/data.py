@@ -25,8 +25,9 @@ def inspect(
     """Show how the data will be read, without training anything."""
     from pythae_bf._utils.options import parse_options
     from pythae_bf.config.layers import merge_layers
-    from pythae_bf.data import DataOptions, read
+    from pythae_bf.data import read
     from pythae_bf.data.overview import overview, overview_text
+    from pythae_bf.io.options import DataOptions
 
     values, origin = merge_layers(source, sections={"data": data}, **layers)
     with origin.located():

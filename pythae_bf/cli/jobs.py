@@ -18,6 +18,7 @@ from pythae_bf.cli.flags import (
     TrustPickle,
     with_flags,
 )
+from pythae_bf.notices import Notice, as_flags
 
 Flags = dict[str, Any]
 
@@ -65,7 +66,7 @@ def run(
     Run again with the same --out, it resumes.
     """
     study = bf.run(source, out, seeds=seeds, model=model, n_factors=n_factors, data=data, **job)
-    _conclude(study.summary(), out)
+    _conclude(worded_summary(study), out)
 
 
 @_job
@@ -99,7 +100,7 @@ def evaluate(
     study = bf.evaluate(
         checkpoints, source, out, trust_pickle=trust_pickle, data_options=data, **job
     )
-    _conclude(study.summary(), out)
+    _conclude(worded_summary(study), out)
 
 
 @_job
@@ -208,6 +209,13 @@ def recovery(
 
 def _as_text(table: Any, **layout: int) -> str:
     return table.to_string(float_format="{:.3g}".format, na_rep="", **layout)
+
+
+def worded_summary(study: Any) -> str:
+    """`Study.summary`, with flags in the place of Python's options."""
+    from pythae_bf.report import findings
+
+    return "\n".join(Notice.of(line).worded(as_flags) for line in findings(study.results))
 
 
 def _conclude(findings: str, out: Path) -> None:

@@ -57,7 +57,7 @@ def _details(entry: registry.Entry) -> str:
         parts.append(f"Needs: {', '.join(needs)}")
     if entry.kind == "model":
         parts += _model_options(entry.item)
-    elif entry.kind != "adapter":
+    elif entry.kind not in ("adapter", "reader"):
         parts.append(_options("Options", option_fields(entry.item)))
     return "\n\n".join(part for part in parts if part)
 

@@ -8,6 +8,7 @@ import typer
 import pythae_bf as bf
 from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.cli.flags import Overwrite
+from pythae_bf.cli.jobs import worded_summary
 from pythae_bf.errors import FolderError, UserError
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
@@ -31,7 +32,7 @@ def name(
     study.rename(
         dict(text.split("=", 1) for text in names or ()), flip=flip or (), overwrite=overwrite
     )
-    print(study.summary())
+    print(worded_summary(study))
 
 
 def paper(

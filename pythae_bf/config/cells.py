@@ -153,11 +153,7 @@ def _variants(models: Any, fewest: int) -> dict[str, dict[str, Any]]:
         check_labels(labels, "compare")
         models = dict(zip(labels, models, strict=True))
     if not isinstance(models, Mapping) or len(models) < fewest:
-        raise ConfigError(
-            "name two models or more, with --model or in the config's compare section, or give a "
-            "sweep.",
-            path="compare",
-        )
+        raise ConfigError("name two models or more, or give a sweep.", path="compare")
     check_labels(models, "compare", reserved=["figures"])
     return {str(label): _own_sections(label, own) for label, own in models.items()}
 

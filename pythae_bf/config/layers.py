@@ -11,8 +11,8 @@ from pythae_bf import registry
 from pythae_bf.config.merging import dotted, flattened, merge, spelled_out, value_at
 from pythae_bf.config.schema import Origin, StudyConfig, parse_config
 from pythae_bf.config.yaml_io import is_yaml, read_config, read_override
-from pythae_bf.data import DataOptions
 from pythae_bf.errors import ConfigError
+from pythae_bf.io.options import DataOptions
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _MAX_EXTENDS = 10

@@ -15,9 +15,8 @@ from pythae_bf._utils.options import Options, join_path, parse_options
 from pythae_bf.api import Aligner, Evaluator, Logger, ModelSpec, Network
 from pythae_bf.config.informative import InformativeRule
 from pythae_bf.config.merging import spelled_out
-from pythae_bf.data import DataOptions
-from pythae_bf.data.options import Names
-from pythae_bf.errors import ConfigError
+from pythae_bf.errors import ConfigError, notice_of
+from pythae_bf.io.options import DataOptions, Names
 from pythae_bf.results.store import RESERVED_LABELS
 
 FORMAT_VERSION = 1
@@ -43,7 +42,8 @@ class Origin:
             yield
         except ConfigError as error:
             if self.file not in (None, error.file):
-                error.file, error.args = error.file or self.file, (f"{self.file}, {error}",)
+                error.file = error.file or self.file
+                error.args = (notice_of(error).prefixed(f"{self.file}, "),)
             raise
 
 

@@ -1,6 +1,7 @@
 """The `sweep` section of a config: a grid of values, and a name for each of its cells."""
 
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -150,13 +151,15 @@ def _short_key(key: str) -> str:
 
 
 def _with_short_paths(key: str, values: Sequence[Any]) -> list[Any]:
-    """The values, with the paths of data from the folder that all of them lie in."""
+    """The values, with each path of data cut to as few last parts as tell it from the others."""
     paths = [_source(key, value) for value in values]
-    shared = any(paths) and os.path.commonpath([Path(path).parent for path in paths if path])
+    parts = {Path(path).parts for path in paths if path}
+    depth = next(n for n in itertools.count(1) if len({own[-n:] for own in parts}) == len(parts))
     short = []
     for value, path in zip(values, paths, strict=True):
-        if path and shared:
-            path = os.path.relpath(path, shared)
+        if path:
+            own = Path(path)
+            path = str(Path(*own.relative_to(own.anchor).parts[-depth:]))
             value = path if isinstance(value, str) else {**value, "source": path}
         short.append(value)
     return short

@@ -86,8 +86,10 @@ def read_override(override: str) -> tuple[tuple[str, ...], Any]:
     key, equals, text = override.partition("=")
     parts = tuple(key.strip().split("."))
     if not equals or not all(parts):
-        raise ConfigError(f"--set {override}: expected dotted.key=value, as in model.beta=0.5.")
-    return parts, _parse(text, f"--set {key}")
+        raise ConfigError(
+            f"The override {override!r}: expected dotted.key=value, as in model.beta=0.5."
+        )
+    return parts, _parse(text, f"The override of {key}")
 
 
 def _content(path: Path) -> bytes:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from pythae_bf.api import Design, Factors, FloatArray, RowStore
 from pythae_bf.data.sparse import dense_columns
-from pythae_bf.data.stores import slabs, spread_rows
+from pythae_bf.io.stores import slabs, spread_rows
+from pythae_bf.notices import Notice, advise
 
 
 @dataclass(frozen=True)
@@ -100,10 +101,12 @@ class Dataset:
         """Why there is nothing to model, if that is so."""
         if len(self.features) > 1:
             return None
-        return (
+        return Notice(
             f"{self.source} has nothing to model: its only feature is {self.features[0]!r}, and "
-            "factors need two or more. If it holds labels for another file's rows, give that file "
-            "as the data and this one to --annotation-file."
+            "factors need two or more.",
+            advise(
+                "If it holds labels for another file's rows, give it to {}.", annotation_file=None
+            ),
         )
 
     def missing(self) -> dict[str, int]:

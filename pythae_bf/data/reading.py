@@ -22,16 +22,17 @@ from pythae_bf.data.columns.matching import match_columns, stored_features
 from pythae_bf.data.columns.reshaping import join_annotations, transposed
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.dataset import Dataset, pixel_names
-from pythae_bf.data.factors import with_changed_observations
-from pythae_bf.data.geometry import Geometry
-from pythae_bf.data.options import DataOptions
 from pythae_bf.data.preprocessing.images import model_images
 from pythae_bf.data.preprocessing.scaling import Prepared, scale_like
-from pythae_bf.data.readers.dispatch import open_source
 from pythae_bf.data.schema import Schema
 from pythae_bf.data.structure.examination import examined
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.io.dispatch import open_source
+from pythae_bf.io.factors import with_changed_observations
+from pythae_bf.io.geometry import Geometry
+from pythae_bf.io.options import DataOptions as DataOptions
+from pythae_bf.io.table import Table
+from pythae_bf.notices import advise
 
 _TABLE_OPTIONS = (
     "columns",
@@ -178,7 +179,8 @@ def _ids(
             fault = "it is empty" if pd.isna(ids[row]) else f"{quoted(ids[row])} came before"
             raise DataError(
                 f"{table.locations.cell(row, name)}: an identifier names each row once, and "
-                f"{fault}. For a column whose rows belong together, pass --group."
+                f"{fault}.",
+                advise("For a column whose rows belong together, pass {}.", group=None),
             )
         return ids
     given = table.ids if table.ids is not None and table.ids.is_unique else None
@@ -252,18 +254,21 @@ def _dataset(
 def _nothing_to_model(table: Table, dropped: dict[str, str]) -> DataError:
     reasons = ", ".join(f"{quoted(name)} ({reason})" for name, reason in [*dropped.items()][:8])
     if len(table.names) == 1 and not table.numeric:
-        cure = "If its cells were not told apart, pass --separator."
+        cures = [advise("If its cells were not told apart, pass {}.", separator=None)]
     elif types.CATEGORICAL in dropped.values():
-        cure = (
-            "If it holds labels for another file's rows, give it to --annotation-file. To model "
-            "the categories themselves, pass --include-categorical; for answers that have an "
-            "order, --levels."
-        )
+        cures = [
+            advise(
+                "If it holds labels for another file's rows, give it to {}.", annotation_file=None
+            ),
+            advise("To model the categories themselves, pass {}.", include_categorical=True),
+            advise("For answers that have an order, pass {}.", levels=None),
+        ]
     else:
-        cure = "Pass a table of measurements, or name columns to use with --include."
+        cures = [advise("Pass a table of measurements, or name columns with {}.", include=None)]
     return DataError(
         f"{table.source} has nothing to model: of its {counted(len(table.names), 'column')}, none "
-        f"holds numbers that vary. Set aside: {reasons}. {cure}"
+        f"holds numbers that vary. Set aside: {reasons}.",
+        *cures,
     )
 
 

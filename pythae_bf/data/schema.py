@@ -16,8 +16,8 @@ from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.api import Columns, Condition, FloatArray
 from pythae_bf.data.dataset import pixel_names
-from pythae_bf.data.table import to_labels
 from pythae_bf.errors import CheckpointError, DataError
+from pythae_bf.io.table import to_labels
 
 FORMAT_VERSION = 2
 """Version 1 lacks `types`, `recognised` and `fences`."""

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from pythae_bf.api import IntArray, RowStore
 from pythae_bf.api.rows import Subset
-from pythae_bf.data.stores import slabs
-from pythae_bf.data.table import column_blocks
+from pythae_bf.io.stores import slabs
+from pythae_bf.io.table import column_blocks
 
 _BAND_ENTRIES = 2**21
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from pythae_bf.api import Capabilities
+from pythae_bf.notices import Advice, Notice, advise
 from pythae_bf.results.format import Results, latent_names
 
 # The reconstruction term may fall by this share of its size over the last tenth of training.
@@ -66,16 +67,15 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
     # A collapsed model is the column means, give or take, and has had its own warning.
     margin = 1.02 if results.k_max == 0 else 1.0
     if error is not None and not results.of_changes and error.mean > margin * results.baseline_l2:
-        cure = (
-            "Try more training.num_epochs, or a smaller network."
-            if results.model.trained_here
-            else "It was probably trained on data scaled in another way: try --standardize, or "
-            "scale the data as it was for training."
-        )
-        yield (
+        finding = (
             f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "
-            f"{results.baseline_l2:.3g}), so its latents say little about this data. {cure}"
+            f"{results.baseline_l2:.3g}), so its latents say little about this data."
         )
+        cure = Advice("Try more {}, or a smaller network.", {"training.num_epochs": None})
+        if not results.model.trained_here:
+            finding += " It was probably trained on data scaled in another way."
+            cure = advise("Try {}, or scale the data as it was for training.", standardize=True)
+        yield Notice(finding, cure, code="poor_reconstruction")
 
 
 def _of_training(histories: Mapping[str, pd.DataFrame]) -> Iterator[str]:

@@ -179,7 +179,7 @@ def _evaluate(
         "decoder": not model.has_decoder and "a decoder, and this model has none",
         "variances": codes.sd is None and "posterior variances, and this model has none",
         "kl": codes.kl is None and "a KL for each latent, and this model has none",
-        "factors": rows.factors is None and "true factors: name their columns with --factor",
+        "factors": rows.factors is None and "true factors: name their columns in data.factors",
         "factor_sampler": (rows.factors is None or rows.factors.sampler is None)
         and "data that can be made with a factor held fixed, as synthetic sets can",
         "several_seeds": n_seeds < 2 and "two seeds or more",

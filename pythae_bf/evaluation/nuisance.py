@@ -14,12 +14,12 @@ _ZERO_SHARE = 0.2
 # A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
 _FOLLOWS, _IS = 0.7, 0.9
 _DEPTH = (
-    "In counts that is depth, which normalising does not remove. Given the raw counts, without "
-    "--log, the default model takes depth out."
+    "In counts that is depth, which normalising does not remove. Given the raw counts, with no "
+    "logarithm taken, the default model takes depth out."
 )
 _RAW_DEPTH = (
     "In counts that is depth, or a real difference in size, as between kinds of cell. The default "
-    "model allows for depth, and another does with --type for the counts."
+    "model allows for depth, and another does if the columns are declared to be counts."
 )
 _GAPS = "It may tell which cells were measured, and not what they hold."
 

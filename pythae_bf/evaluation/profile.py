@@ -8,8 +8,8 @@ import numpy as np
 
 from pythae_bf.api import Codes, FloatArray, LatentModel, Rows, row_correlations
 from pythae_bf.data.sparse import column_range
-from pythae_bf.data.stores import LazyRows
 from pythae_bf.evaluation.aligned import Alignment
+from pythae_bf.io.stores import LazyRows
 
 # Rows that are decoded once per latent and point at which it is averaged out.
 _PROBE_ROWS, _FEWEST_PROBED, _PROBE_CELLS = 2000, 500, 1_000_000

@@ -22,10 +22,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pythae_bf.api import Codes, Condition, FloatArray, LatentModel, Rows
 from pythae_bf.data import Schema
+from pythae_bf.data.columns.types import names_individuals
 from pythae_bf.evaluation.profile import decode_rows
 from pythae_bf.results.format import latent_names
 
@@ -135,6 +137,10 @@ def _traversals(
     if rows.conditions is None:
         return
     for i, condition in enumerate(rows.condition_layout):
+        if condition.levels is not None:
+            held_by = rows.conditions[:, list(condition.columns)].argmax(axis=1)
+            if names_individuals(condition.name, pd.Series(np.array(condition.levels)[held_by])):
+                continue  # Its figure would be labelled with people.
         grid, settings = _condition_grid(condition, rows.conditions, schema, steps)
         moved = held(rows.conditions, len(grid))
         moved[:, :, list(condition.columns)] = settings[:, None, :]

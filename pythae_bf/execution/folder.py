@@ -130,9 +130,10 @@ def record(
     `inputs` is plain JSON that changes when the data, or a checkpoint, does. `notes` are stored
     beside it, and may change freely. Results keep their config until `replacing` brings new ones.
     """
-    has_results = stored_config(folder) is not None and (folder / RESULTS).is_file()
+    before = stored_config(folder)
+    has_results = before is not None and (folder / RESULTS).is_file()
     update_manifest(folder, job=job, inputs=inputs, **notes)
-    if not has_results:
+    if not has_results and config != before:
         write_atomic(folder / CONFIG, dump_yaml(config))
 
 

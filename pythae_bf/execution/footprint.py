@@ -11,6 +11,7 @@ from pythae_bf.data import Prepared
 from pythae_bf.data.sparse import SparseRows
 from pythae_bf.errors import UserError, warn
 from pythae_bf.execution.resources import Resources
+from pythae_bf.notices import Advice, Notice
 
 _PROCESS_BYTES = 250_000_000
 """What Python with PyTorch takes, less the libraries that processes share."""
@@ -52,18 +53,17 @@ def within_memory(resources: Resources, data: Prepared, models: int) -> Resource
         return resources
     size = f"{len(data.rows):,} rows of {len(data.rows.features):,} features"
     if footprint.caller > limit:
-        raise UserError(
-            f"Even with --jobs 1, {size} need {memory.shortage(footprint.caller, limit)}. "
-            f"{memory.LESS_DATA}"
-        )
+        need = memory.shortage(footprint.caller, limit)
+        raise UserError(f"Even with one worker, {size} need {need}.", *memory.LESS_DATA)
     fitting = max(1, int(limit - footprint.caller) // footprint.worker)
     need = memory.shortage(footprint.total(workers), limit)
     problem = f"With {workers} workers, {size} need {need}."
     if resources.jobs not in (None, -1):
-        raise UserError(f"{problem} Pass --jobs {fitting} or fewer. Or {memory.LESS_DATA}")
+        raise UserError(problem, Advice("Pass {} or fewer.", {"jobs": fitting}), *memory.LESS_DATA)
     # The footprint is a floor, so half of the room is left for the models.
     chosen = max(1, fitting // 2)
-    warn(f"{problem} So the work is left to {counted(chosen, 'worker')}; --jobs sets the number.")
+    finding = f"{problem} So the work is left to {counted(chosen, 'worker')}."
+    warn(Notice(finding, Advice("{} sets the number.", {"jobs": None}), code="memory"))
     return resources.model_copy(update={"jobs": chosen})
 
 

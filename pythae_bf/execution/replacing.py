@@ -10,7 +10,7 @@ from pythae_bf._utils.files import files_in, write_atomic
 from pythae_bf._utils.ownership import refuse_losses
 from pythae_bf._utils.transaction import WORK, move_in
 from pythae_bf.config.yaml_io import dump_yaml
-from pythae_bf.execution.folder import CONFIG, read_manifest, update_manifest
+from pythae_bf.execution.folder import CONFIG, read_manifest, stored_config, update_manifest
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def replacing(
     ours, new = read_manifest(folder)["files"], files_in(staged)
     refuse_losses(folder, set(new) - set(ours), overwrite)
     update_manifest(staged, **read_manifest(trained_in or folder) | {"files": new})
-    if config is not None:
+    if config is not None and config != stored_config(folder):  # The user may have commented it.
         write_atomic(staged / CONFIG, dump_yaml(config))
     sources = {name: staged / name for name in files_in(staged)}
     if trained_in is not None:

@@ -19,6 +19,7 @@ from pythae_bf.execution.progress import progress_bar
 from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.sharing import SharedArrays
 from pythae_bf.execution.tasks import Task, follow_parent, perform, perform_packed
+from pythae_bf.notices import Advice
 
 T = TypeVar("T")
 
@@ -72,7 +73,7 @@ class Workers:
 
     def __enter__(self) -> Self:
         if (address := self.resources.scheduler) is not None:
-            distributed = import_extra("distributed", "cluster", "--scheduler")
+            distributed = import_extra("distributed", "cluster", "A Dask scheduler")
             try:
                 self._client = distributed.Client(
                     address, timeout=_CONNECT_SECONDS, set_as_default=False
@@ -188,8 +189,9 @@ class Workers:
 
 def _given_up(task: Task[T], deaths: int) -> T:
     error = TrainingError(
-        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. Try fewer "
-        "--jobs; the same command goes on from the last checkpoints."
+        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. The same "
+        "command goes on from the last checkpoints.",
+        Advice("Try fewer {}.", {"jobs": None}),
     )
     if task.lost is None:
         raise error

@@ -4,11 +4,11 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -16,25 +16,14 @@ from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf._utils.messages import counted, first_few
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.config.cells import Cell, plan_cells
-from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.sweep import canonical, shown_values
 from pythae_bf.errors import TrainingError, warn
 from pythae_bf.evaluation.assess import versions
 from pythae_bf.evaluation.differences import measures, paired_differences
 from pythae_bf.execution.folder import REPORT, Folder, check_writable
 from pythae_bf.execution.replacing import replacing
-from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import (
-    Config,
-    Files,
-    Named,
-    Names,
-    Section,
-    Seeds,
-    callbacks_in,
-    sort_arguments,
-)
+from pythae_bf.jobs.arguments import Arguments, Section, TrainingOptions
 from pythae_bf.jobs.cell_runs import CellRuns, data_key
 from pythae_bf.jobs.provenance import note_end
 from pythae_bf.notices import Notice
@@ -95,32 +84,7 @@ def compare(
     *,
     sweep: Section = None,
     trust_pickle: bool = False,
-    config: Config = None,
-    overrides: Iterable[str] = (),
-    overwrite: bool = False,
-    data: Named = None,
-    exclude: Names = None,
-    model: Named = None,
-    network: Named = None,
-    training: Section = None,
-    n_factors: int | None = None,
-    seeds: Seeds = None,
-    evaluators: Names | Section = None,
-    default_evaluators: bool | None = None,
-    aligner: Named = None,
-    informative: Section = None,
-    reference: Section = None,
-    resample: str | None = None,
-    plugins: Files = None,
-    loggers: Names | Section = None,
-    monitor: Section = None,
-    callbacks: Sequence[Any] | None = None,
-    jobs: int | None = None,
-    threads: int | None = None,
-    stack: int | None = None,
-    device: str | None = None,
-    scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Compared:
     """Run one study for each model and each cell of a sweep, and set them side by side.
 
@@ -140,27 +104,20 @@ def compare(
         at every combination.
     trust_pickle : bool, default=False
         Whether the code in a checkpoint's pickled networks may run.
-    config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
-        As in `run`, with its defaults.
-    evaluators, default_evaluators, aligner, informative, reference, resample : optional
-        As in `run`, with its defaults.
-    overwrite : bool, default=False
-        As in `run`.
-    plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
-        As in `run`, with its defaults.
     **options
-        As in `run`, with its defaults.
+        The keyword arguments of `run`, with its defaults.
 
     Returns
     -------
     Compared
         A model that diverges or a cell that fails is left out, with a warning.
     """
-    runs, resources = _planned(locals())
+    given = Arguments.of(options)
+    runs = _planned(source, models, out, sweep, trust_pickle, given)
     if runs.plan.grid:
         logging.getLogger(__name__).info("%s", _size(runs))
     start = time.monotonic()
-    with Workers(resources) as workers, ExitStack() as claims:
+    with Workers(given.resources) as workers, ExitStack() as claims:
         runs.run(workers, claims)
         if not runs.studies:
             raise TrainingError(f"No model could be trained. {next(iter(runs.failed.values()))}")
@@ -168,28 +125,33 @@ def compare(
             warn(f"{name} could not be trained, and is left out. {error}")
         compared = _side_by_side(runs)
         if runs.kept is not None:
-            with replacing(runs.kept, overwrite=overwrite) as target:
+            with replacing(runs.kept, overwrite=given.overwrite) as target:
                 _write(compared, target)
             note_end(runs.kept, total=time.monotonic() - start)
     return compared
 
 
-def preview(**arguments: Any) -> str:
+def preview(
+    source: Any,
+    models: Any,
+    out: Folder,
+    sweep: Section = None,
+    trust_pickle: bool = False,
+    **options: Any,
+) -> str:
     """The cells that `compare` would run with these arguments, and their number."""
-    runs, _ = _planned(arguments)
+    runs = _planned(source, models, out, sweep, trust_pickle, Arguments.of(options))
     refused = [f"{name} cannot run. {error}" for name, error in runs.failed.items()]
     return "\n".join([*(cell.name for cell in runs.plan.cells), *refused, _size(runs)])
 
 
-def _planned(given: Mapping[str, Any]) -> tuple[CellRuns, Resources]:
-    sections, resources = sort_arguments(given)
-    sections["sweep"] = given.get("sweep")
-    layers = given["source"], given.get("config"), sections, given.get("overrides", ())
-    plan, out = plan_cells(*merge_layers(*layers), given["models"]), given["out"]
-    overwrite = given.get("overwrite", False)
-    check_writable(out, "compare", overwrite)
+def _planned(
+    source: Any, models: Any, out: Folder, sweep: Section, trust_pickle: bool, given: Arguments
+) -> CellRuns:
+    plan = plan_cells(*given.merged(source, sweep=sweep), models)
+    check_writable(out, "compare", given.overwrite)
     kept = None if out is None else Path(out).expanduser().resolve()
-    return CellRuns(plan, kept, callbacks_in(given), given["trust_pickle"], overwrite), resources
+    return CellRuns(plan, kept, given.callbacks, trust_pickle, given.overwrite)
 
 
 def _size(runs: CellRuns) -> str:

@@ -2,25 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Unpack
 
 from pythae_bf._utils.hub import download, is_hub_id
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.adapters import adapt
 from pythae_bf.api import Network
 from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
-from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.merging import merge
 from pythae_bf.config.resolution import ONLY_FOR_TRAINING, read_data, resolve_evaluation
 from pythae_bf.config.schema import Origin, StudyConfig, parse_config
 from pythae_bf.config.yaml_io import read_config
-from pythae_bf.data import DataOptions, Prepared, Schema, prepare, prepare_like
+from pythae_bf.data import Prepared, Schema, prepare, prepare_like
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, ConfigError, DataError, warn
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
@@ -28,7 +27,8 @@ from pythae_bf.evaluation.measure import TrainedSeed
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import Config, Files, Named, Names, Section, sort_arguments
+from pythae_bf.io.options import DataOptions
+from pythae_bf.jobs.arguments import Arguments, EvaluationOptions, Section
 from pythae_bf.jobs.many import permutation_nulls
 from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
@@ -47,7 +47,7 @@ _AS_GIVEN = {
     "test_fraction": 0,
 }
 _INCIDENTAL = ("training_data", "uses_default_encoder", "uses_default_decoder")
-_COMPARE = "For a row each, give them to 'pythae-bf compare' as --model."
+_COMPARE = "For a row each, give them to compare as its models."
 
 
 @dataclass(frozen=True)
@@ -70,21 +70,7 @@ def evaluate(
     networks: Mapping[str, Any] | None = None,
     standardize: bool | None = None,
     data_options: Section = None,
-    config: Config = None,
-    overrides: Iterable[str] = (),
-    overwrite: bool = False,
-    exclude: Names = None,
-    evaluators: Names | Section = None,
-    default_evaluators: bool | None = None,
-    aligner: Named = None,
-    informative: Section = None,
-    plugins: Files = None,
-    jobs: int | None = None,
-    threads: int | None = None,
-    stack: int | None = None,
-    device: str | None = None,
-    scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[EvaluationOptions],
 ) -> Study:
     """Evaluate Pythae models or checkpoints on data. Several are aligned as seeds.
 
@@ -108,25 +94,21 @@ def evaluate(
         scaling; for others, the data is by default used as given.
     data_options : mapping, default=None
         The config's ``data`` section.
-    config, overrides, exclude, evaluators, default_evaluators, aligner, informative : optional
-        As in `run`, with its defaults, or with the settings of the run folder that is evaluated.
-    stack : int, default=None
-        Has no effect, since nothing is trained.
-    overwrite : bool, default=False
-        As in `run`.
-    plugins, jobs, threads, device, scheduler, **options : optional
-        As in `run`, but live models are by default evaluated in this process.
+    **options
+        Those keyword arguments of `run` that are not about training, with its defaults or with the
+        settings of the run folder that is evaluated. Live models are by default evaluated in this
+        process.
 
     Returns
     -------
     Study
     """
-    sections, resources = sort_arguments(locals())
+    given = Arguments.of(options)
+    resources, overwrite = given.resources, given.overwrite
     scaling = {} if standardize is None else {"standardize": standardize}
-    sections["data"], overrides = {**(data_options or {}), **scaling}, list(overrides)
-    values, origin = merge_layers(data, config, sections, overrides)
-    for key in merge_layers({}, None, sections, overrides)[0]:
-        if key in ONLY_FOR_TRAINING:
+    values, origin = given.merged(data, data={**(data_options or {}), **scaling})
+    for key in [*replace(given, config=None).merged({})[0], *["callbacks"] * bool(given.callbacks)]:
+        if key in (*ONLY_FOR_TRAINING, "callbacks"):
             problem = "this is a setting for training, and evaluate trains nothing."
             raise ConfigError(problem, path=key)
     values = {key: value for key, value in values.items() if key not in ONLY_FOR_TRAINING}

@@ -13,6 +13,7 @@ from pythae_bf import registry
 from pythae_bf.data import Prepared
 from pythae_bf.evaluation.assess import versions
 from pythae_bf.execution.folder import read_manifest, update_manifest
+from pythae_bf.results.format import FORMAT_VERSION
 
 _TRAINING_KINDS: tuple[registry.Kind, ...] = ("model", "network", "likelihood")
 
@@ -54,7 +55,8 @@ def evaluation_digest(config: Mapping[str, Any], data: Prepared) -> str | None:
     """A hash of all that results depend on beside the models, or None if that cannot be known."""
     if registry.local_plugins().items:  # a class from a notebook has no file to hash
         return None
-    digest = hashlib.sha256(json.dumps([config, versions(), [*_plugin_hashes().values()]]).encode())
+    known = [config, versions(), FORMAT_VERSION, [*_plugin_hashes().values()]]
+    digest = hashlib.sha256(json.dumps(known).encode())
     annotations = data.dataset.annotations
     digest.update(repr(list(annotations)).encode())
     digest.update(pd.util.hash_pandas_object(annotations.assign(_=0)).to_numpy().tobytes())

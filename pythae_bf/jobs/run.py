@@ -1,10 +1,8 @@
 """The main job: train several seeds, evaluate them, and report."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from pythae_bf._utils.torch_modes import default_modes
-from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.resolution import read_data, resolve
 from pythae_bf.config.schema import parse_config
 from pythae_bf.data import prepare
@@ -12,16 +10,7 @@ from pythae_bf.errors import warn
 from pythae_bf.execution.folder import Folder, check_writable
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import (
-    Config,
-    Files,
-    Named,
-    Names,
-    Section,
-    Seeds,
-    callbacks_in,
-    sort_arguments,
-)
+from pythae_bf.jobs.arguments import Arguments, TrainingOptions
 from pythae_bf.jobs.many import Stage, run_one
 from pythae_bf.study.study import Study
 from pythae_bf.study.trained import Trained
@@ -31,33 +20,7 @@ from pythae_bf.study.trained import Trained
 def run(
     source: Any,
     out: Folder = None,
-    *,
-    config: Config = None,
-    overrides: Iterable[str] = (),
-    overwrite: bool = False,
-    data: Named = None,
-    exclude: Names = None,
-    model: Named = None,
-    network: Named = None,
-    training: Section = None,
-    n_factors: int | None = None,
-    seeds: Seeds = None,
-    evaluators: Names | Section = None,
-    default_evaluators: bool | None = None,
-    aligner: Named = None,
-    informative: Section = None,
-    reference: Section = None,
-    resample: str | None = None,
-    plugins: Files = None,
-    loggers: Names | Section = None,
-    monitor: Section = None,
-    callbacks: Sequence[Any] | None = None,
-    jobs: int | None = None,
-    threads: int | None = None,
-    stack: int | None = None,
-    device: str | None = None,
-    scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Study:
     """Train every seed, evaluate, align, and write the run folder with its report.
 
@@ -141,40 +104,14 @@ def run(
     >>> study = run("wine.csv", exclude="quality", seeds=10)  # doctest: +SKIP
     >>> print(study.summary())  # doctest: +SKIP
     """
-    return _run(locals(), "reported")
+    return _run(source, out, Arguments.of(options), "reported")
 
 
 @default_modes()
 def train(
     source: Any,
     out: Folder = None,
-    *,
-    config: Config = None,
-    overrides: Iterable[str] = (),
-    overwrite: bool = False,
-    data: Named = None,
-    exclude: Names = None,
-    model: Named = None,
-    network: Named = None,
-    training: Section = None,
-    n_factors: int | None = None,
-    seeds: Seeds = None,
-    evaluators: Names | Section = None,
-    default_evaluators: bool | None = None,
-    aligner: Named = None,
-    informative: Section = None,
-    reference: Section = None,
-    resample: str | None = None,
-    plugins: Files = None,
-    loggers: Names | Section = None,
-    monitor: Section = None,
-    callbacks: Sequence[Any] | None = None,
-    jobs: int | None = None,
-    threads: int | None = None,
-    stack: int | None = None,
-    device: str | None = None,
-    scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Trained:
     """Train every seed, and evaluate nothing. `run` can later evaluate the same folder.
 
@@ -184,33 +121,24 @@ def train(
         The data, the name of a dataset, or a config that names its data.
     out : path, default=None
         The run folder. Given again, training resumes. With None, nothing is left on disk.
-    config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
-        As in `run`, with its defaults.
-    evaluators, default_evaluators, aligner, informative, reference, resample : optional
-        As in `run`, with its defaults.
-    overwrite : bool, default=False
-        As in `run`.
-    plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
-        As in `run`, with its defaults.
     **options
-        As in `run`, with its defaults.
+        The keyword arguments of `run`, with its defaults.
 
     Returns
     -------
     Trained
     """
-    return _run(locals(), "trained")
+    return _run(source, out, Arguments.of(options), "trained")
 
 
-def _run(given: Mapping[str, Any], until: Stage) -> Any:
-    sections, resources = sort_arguments(given)
-    values, origin = merge_layers(given["source"], given["config"], sections, given["overrides"])
+def _run(source: Any, out: Folder, given: Arguments, until: Stage) -> Any:
+    values, origin = given.merged(source)
     config = parse_config(values, origin)
     if values.get("sweep"):
         warn("This trains the config's own setting alone. For its sweep, use 'compare'.")
-    check_writable(given["out"], "run", given["overwrite"])
+    check_writable(out, "run", given.overwrite)
     data = prepare(read_data(config), config.data)
     resolved = resolve(config, data)
-    with Workers(resources) as workers:
-        one = Run(resolved, data, given["out"], callbacks_in(given), overwrite=given["overwrite"])
+    with Workers(given.resources) as workers:
+        one = Run(resolved, data, out, given.callbacks, overwrite=given.overwrite)
         return run_one(one, workers, until)

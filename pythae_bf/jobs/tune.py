@@ -2,10 +2,10 @@
 
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ import pandas as pd
 from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf._utils.transaction import WORK
-from pythae_bf.config.layers import merge_layers
 from pythae_bf.config.merging import dotted, merge
 from pythae_bf.config.resolution import read_data, resolve
 from pythae_bf.config.schema import parse_config
@@ -25,16 +24,7 @@ from pythae_bf.execution.folder import Folder, check_writable, claim, record, re
 from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import (
-    Config,
-    Files,
-    Named,
-    Names,
-    Section,
-    Seeds,
-    callbacks_in,
-    sort_arguments,
-)
+from pythae_bf.jobs.arguments import Arguments, Section, TrainingOptions
 from pythae_bf.jobs.many import run_many
 from pythae_bf.jobs.proposals import ROUND, propose
 from pythae_bf.jobs.provenance import note_end, note_start
@@ -71,32 +61,7 @@ def tune(
     *,
     trials: int | None = None,
     tune: Section = None,
-    config: Config = None,
-    overrides: Iterable[str] = (),
-    overwrite: bool = False,
-    data: Named = None,
-    exclude: Names = None,
-    model: Named = None,
-    network: Named = None,
-    training: Section = None,
-    n_factors: int | None = None,
-    seeds: Seeds = None,
-    evaluators: Names | Section = None,
-    default_evaluators: bool | None = None,
-    aligner: Named = None,
-    informative: Section = None,
-    reference: Section = None,
-    resample: str | None = None,
-    plugins: Files = None,
-    loggers: Names | Section = None,
-    monitor: Section = None,
-    callbacks: Sequence[Any] | None = None,
-    jobs: int | None = None,
-    threads: int | None = None,
-    stack: int | None = None,
-    device: str | None = None,
-    scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Tuned:
     """Search a model's options with the TPE sampler (Bergstra et al. 2011), without labels.
 
@@ -114,24 +79,17 @@ def tune(
         How many settings to try, unless the config says.
     tune : mapping, default=None
         The config's section of that name: ``space``, ``weights``, ``seeds`` and ``trials``.
-    config, overrides, data, exclude, model, network, training, n_factors, seeds : optional
-        As in `run`, with its defaults.
-    evaluators, default_evaluators, aligner, informative, reference, resample : optional
-        As in `run`, with its defaults.
-    overwrite : bool, default=False
-        As in `run`.
-    plugins, loggers, monitor, callbacks, jobs, threads, stack, device, scheduler : optional
-        As in `run`, with its defaults.
     **options
-        As in `run`, with its defaults.
+        The keyword arguments of `run`, with its defaults.
 
     Returns
     -------
     Tuned
     """
-    sections, resources = sort_arguments(locals())
+    arguments = Arguments.of(options)
+    overwrite = arguments.overwrite
     optuna = import_extra("optuna", "tune", "Tuning")
-    values, origin = merge_layers(source, config, {**sections, "tune": tune}, overrides)
+    values, origin = arguments.merged(source, tune=tune)
     values = merge(values, {} if trials is None else {("tune", "trials"): trials})
     with origin.located():
         given, search = parse_config(values, origin), parse_tune(values)
@@ -144,13 +102,13 @@ def tune(
     base, search = resolved.stored(), with_space(search, resolved)
     seen = replace(prepared, split=np.where(prepared.split == "test", "unused", prepared.split))
 
-    with Workers(resources) as workers, claim(out, "tune", overwrite) as folder:
+    with Workers(arguments.resources) as workers, claim(out, "tune", overwrite) as folder:
         stored = {**base, "tune": search.model_dump(mode="json")}
         inputs, started = {"data": prepared.dataset.fingerprint()}, time.monotonic()
         refuse_changes(folder, "tune", stored, inputs)
         record(folder, "tune", stored, inputs)
         note_start(folder)
-        shared = Run(resolved, seen, None, callbacks_in({"callbacks": callbacks}), folder)
+        shared = Run(resolved, seen, None, arguments.callbacks, folder)
         done = read_record(folder / TRIALS, Trials).trials if (folder / TRIALS).is_file() else []
         while len(done) < search.trials:
             start = len(done) - len(done) % ROUND

@@ -13,8 +13,8 @@ import torch
 
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import FloatArray, Rows
-from pythae_bf.data.stores import spread_rows
 from pythae_bf.errors import ConfigError
+from pythae_bf.io.stores import spread_rows
 from pythae_bf.models.step import Progress
 from pythae_bf.nn import principal_axes
 

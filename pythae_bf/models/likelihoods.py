@@ -101,7 +101,7 @@ class Categorical(Likelihood):
     name = "categorical"
 
     def unsuited(self, columns: Columns) -> Mapping[int, str]:
-        why = "is not read as a category: pass --type 'COLUMN=categorical' for it"
+        why = "is not read as a category"
         if None not in columns.category and len(columns) > 1 and sum(columns.mean) < 1 - _TINY:
             return {0: "is given it without some other levels of its category"}
         return _where(columns, why, lambda j: columns.category[j] is not None)

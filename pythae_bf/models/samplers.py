@@ -62,8 +62,8 @@ class Groups(BatchSampler):
 
     def lack(self) -> str | None:
         if self.rows.groups is None:
-            return "groups of rows. Name the column that marks them with --group"
-        return None if self._count.max() > 1 else "groups of rows, and each row's --group differs"
+            return "groups of rows. Name the column that marks them in data.group"
+        return None if self._count.max() > 1 else "groups of rows, and each row is alone in its own"
 
     def partners(self, index: IntArray, rng: np.random.Generator) -> IntArray:
         group = self._group[index, None]
@@ -126,7 +126,7 @@ class Labelled(BatchSampler):
         self._labelled = np.flatnonzero(known.any(axis=1))
 
     def lack(self) -> str | None:
-        return None if len(self._labelled) else "labels. Name their columns with --label"
+        return None if len(self._labelled) else "labels. Name their columns in data.labels"
 
     def partners(self, index: IntArray, rng: np.random.Generator) -> IntArray:
         if not len(self._labelled):  # Held-out rows may have none.

@@ -1,28 +1,21 @@
-"""Running methods on drawn tables, with a file for each result so that a stopped run goes on."""
+"""The benchmark on drawn tables."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf.api import FloatArray
-from pythae_bf.config.schema import check_labels
 from pythae_bf.errors import ConfigError, TrainingError, warn
-from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import sort_arguments
 from pythae_bf.recovery import psych
 from pythae_bf.recovery.designs import CountFamily
 from pythae_bf.recovery.families import FAMILIES, draw, family
 from pythae_bf.recovery.methods import DEFAULT_METHODS, NEED_COUNTS, NEED_R, Method, method
-from pythae_bf.recovery.store import FORMAT_VERSION as FORMAT_VERSION  # released from here
-from pythae_bf.recovery.store import RESULTS, read_result, record_methods
+from pythae_bf.recovery.runner import Case, draw_numbers, run_suite
 from pythae_bf.recovery.summary import markdown, summarise
 from pythae_bf.stats import correlation_sizes
 
@@ -67,15 +60,11 @@ def run_benchmark(
         A row for each result in `out`, as in draws.csv: with the number of factors ``found``, and
         the ``mcc``, which is the mean absolute Spearman correlation of matched factors.
     """
-    if draws < 1 or first_draw < 0:
-        raise ConfigError(
-            f"Expected 1 or more draws, from draw 0 or later, found {draws} from {first_draw}."
-        )
+    numbers = draw_numbers(draws, first_draw)
     for name in families:
         family(name)
     overrides = tuple(overrides)
     chosen = [method(name, overrides, seeds) for name in dict.fromkeys(methods)]
-    check_labels([one.label for one in chosen], "method")
     if any(one.label in NEED_R for one in chosen) and not psych.is_installed():
         warn(f"Skipping R's psych, which is not installed. {psych.INSTALL}")
         chosen = [one for one in chosen if one.label not in NEED_R]
@@ -88,26 +77,19 @@ def run_benchmark(
     if not pairs:
         raise ConfigError(
             "No method can run on these families: psych needs R, and nmf_told and "
-            "normalised_varimax need --family counts. Choose another --method or --family."
+            "normalised_varimax need the family counts. Choose other methods or families."
         )
-    _, resources = sort_arguments({"jobs": jobs})
+    # Draw by draw, so that a run that is cut short has covered every family.
+    cases = [
+        Case(one.label, f"{name}-{number}", partial(_try, one, name, number))
+        for number in numbers
+        for name, one in pairs
+    ]
+    return run_suite("tables", chosen, [cases], _summaries, out, jobs)
 
-    with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
-        folder = Path(scratch if out is None else out).expanduser().resolve()
-        record_methods(folder, chosen)
-        # Draw by draw, so that a run that is cut short has covered every family.
-        tasks = [
-            Task(f"{one.label} on {name} {number}", partial(_try, one, name, number, path))
-            for number in range(first_draw, first_draw + draws)
-            for name, one in pairs
-            if not (path := folder / RESULTS / one.label / f"{name}-{number}.json").is_file()
-        ]
-        workers.map(tasks, "Recovering")
-        results = pd.DataFrame(map(read_result, sorted(folder.glob(f"{RESULTS}/*/*-*.json"))))
-        write_csv(folder / "draws.csv", results, index=False)
-        write_csv(folder / "summary.csv", summarise(results))
-        write_atomic(folder / "summary.md", markdown(summarise(results)))
-    return results
+
+def _summaries(results: pd.DataFrame) -> dict[str, Any]:
+    return {"summary.csv": (summary := summarise(results)), "summary.md": markdown(summary)}
 
 
 def matched_correlation(factors: FloatArray, scores: FloatArray) -> float:
@@ -122,7 +104,7 @@ def matched_correlation(factors: FloatArray, scores: FloatArray) -> float:
     return float(strengths[pairs].sum() / factors.shape[1])
 
 
-def _try(one: Method, name: str, number: int, path: Path) -> None:
+def _try(one: Method, name: str, number: int, _: Path) -> dict[str, Any]:
     drawn, started, error = draw(name, number), _cpu_seconds(), None
     try:
         scores = one.scores(drawn)
@@ -130,8 +112,7 @@ def _try(one: Method, name: str, number: int, path: Path) -> None:
         warn(f"{one.label} failed on {name} {number}, which counts as a miss. {failure}")
         scores, error = drawn.table[:, :0], str(failure)
     count = drawn.factors.shape[1]
-    result = {
-        "method": one.label,
+    return {
         "family": name,
         "draw": number,
         "rows": len(drawn.table),
@@ -142,7 +123,6 @@ def _try(one: Method, name: str, number: int, path: Path) -> None:
         "cpu_seconds": _cpu_seconds() - started,
         "error": error,
     }
-    write_atomic(path, json.dumps(result))
 
 
 def _cpu_seconds() -> float:

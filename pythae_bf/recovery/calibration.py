@@ -1,24 +1,18 @@
 """Measuring the promise of a verdict: how often "solid" is said of no factor, and of a true one."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.files import write_atomic, write_csv
-from pythae_bf.config.schema import check_labels
 from pythae_bf.errors import ConfigError
-from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import sort_arguments
 from pythae_bf.recovery.methods import Method, method, study_of
 from pythae_bf.recovery.null_designs import DESIGNS, draw_design
-from pythae_bf.recovery.store import RESULTS, read_result, record_methods
+from pythae_bf.recovery.runner import Case, draw_numbers, run_suite
 from pythae_bf.recovery.summary import as_markdown
 
 _NULLS_PER_SIGNAL = 3
@@ -58,34 +52,27 @@ def run_calibration(
         A row for each table, as in draws.csv: its true ``factors``, how many of them came out solid
         (``true_solid``), and how many others were informative (``false``) or ``false_solid``.
     """
-    if draws < 1 or first_draw < 0:
-        raise ConfigError(
-            f"Expected 1 or more draws, from draw 0 or later, found {draws} from {first_draw}."
-        )
+    numbers = draw_numbers(draws, first_draw)
     for name in families:
         draw_design(name, 0, with_factors=False)
     chosen = [method(name, tuple(overrides), seeds) for name in dict.fromkeys(methods)]
-    check_labels([one.label for one in chosen], "method")
     if baselines := [one.label for one in chosen if one.config is None]:
         raise ConfigError(f"{baselines[0]} gives no verdicts. Calibrate a model, or the default.")
-    _, resources = sort_arguments({"jobs": jobs})
-    with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
-        folder = Path(scratch if out is None else out).expanduser().resolve()
-        record_methods(folder, chosen, "calibration")
-        tasks = [
-            Task(f"{one.label} on {path.stem}", partial(_try, one, name, number, real, path))
-            for number in range(first_draw, first_draw + draws)
-            for real in ([False, True] if number % _NULLS_PER_SIGNAL == 0 else [False])
-            for name in dict.fromkeys(families)
-            for one in chosen
-            for path in [folder / RESULTS / one.label / f"{name}{'+' * real}-{number}.json"]
-            if not path.is_file()
-        ]
-        workers.map(tasks, "Calibrating")
-        results = pd.DataFrame(map(read_result, sorted(folder.glob(f"{RESULTS}/*/*-*.json"))))
-        write_csv(folder / "draws.csv", results, index=False)
-        write_atomic(folder / "summary.md", calibration_markdown(results))
-    return results
+    cases = [
+        Case(one.label, f"{name}{'+' * real}-{number}", partial(_try, one, name, number, real))
+        for number in numbers
+        for real in ([False, True] if number % _NULLS_PER_SIGNAL == 0 else [False])
+        for name in dict.fromkeys(families)
+        for one in chosen
+    ]
+    return run_suite(
+        "calibration",
+        chosen,
+        [cases],
+        lambda found: {"summary.md": calibration_markdown(found)},
+        out,
+        jobs,
+    )
 
 
 def calibration_markdown(results: pd.DataFrame) -> str:
@@ -107,7 +94,7 @@ def calibration_markdown(results: pd.DataFrame) -> str:
     return "\n".join(tables)
 
 
-def _try(one: Method, name: str, number: int, with_factors: bool, path: Path) -> None:
+def _try(one: Method, name: str, number: int, with_factors: bool, _: Path) -> dict[str, Any]:
     table, blocks = draw_design(name, number, with_factors)
     assert one.config is not None
     study = study_of(one.config, table)
@@ -123,8 +110,7 @@ def _try(one: Method, name: str, number: int, with_factors: bool, path: Path) ->
             true_solid += bool(solid[k])
         else:
             false.append(k)
-    result = {
-        "method": one.label,
+    return {
         "design": name,
         "draw": number,
         "rows": len(table),
@@ -135,4 +121,3 @@ def _try(one: Method, name: str, number: int, with_factors: bool, path: Path) ->
         "false": len(false),
         "false_solid": int(solid[false].sum()),
     }
-    write_atomic(path, json.dumps(result))

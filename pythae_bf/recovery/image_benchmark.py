@@ -1,6 +1,5 @@
-"""The benchmark on drawn images. Each seed's result has a file, so that a stopped run goes on."""
+"""The benchmark on drawn images."""
 
-import json
 import os
 import time
 import warnings
@@ -8,25 +7,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pythae_bf import registry
-from pythae_bf._utils.files import write_atomic, write_csv
 from pythae_bf._utils.messages import suggest
 from pythae_bf.api import Codes, FloatArray, Rows, Seed
-from pythae_bf.config.schema import check_labels
-from pythae_bf.data import DataOptions, Prepared, prepare, read
+from pythae_bf.data import Prepared, prepare, read
 from pythae_bf.errors import ConfigError, TrainingError, warn
-from pythae_bf.execution.tasks import Task
-from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.arguments import sort_arguments
+from pythae_bf.io.options import DataOptions
 from pythae_bf.recovery.image_families import IMAGE_FAMILIES
 from pythae_bf.recovery.image_methods import IMAGE_METHODS, ImageMethod, image_method
-from pythae_bf.recovery.store import RESULTS, read_result, record_methods
+from pythae_bf.recovery.runner import Case, read_result, result_file, run_suite
 
 ROWS = 5000
 SCORES = {
@@ -82,25 +76,26 @@ def run_image_benchmark(
             raise ConfigError(f"{name!r} is no family of images. {suggest(name, IMAGE_FAMILIES)}")
     overrides = tuple(overrides)
     default, *others = [image_method(n, overrides) for n in dict.fromkeys(["default", *methods])]
-    check_labels([one.label for one in (default, *others)], "method")
-    _, resources = sort_arguments({"jobs": jobs})
-    with TemporaryDirectory(prefix="pythae-bf-") as scratch, Workers(resources) as workers:
-        folder = Path(scratch if out is None else out).expanduser().resolve()
-        record_methods(folder, [default, *others], "images")  # type: ignore[list-item]
-        for group in [default], others:
-            tasks = [
-                Task(f"{one.label} on {name} {seed}", partial(_try, one, name, seed, folder))
-                for name in dict.fromkeys(families)
-                for seed in range(seeds or 5)
-                for one in group
-                if not _path(folder, one.label, name, seed).is_file()
-            ]
-            workers.map(tasks, "Recovering")
+    rounds = [
+        [
+            Case(one.label, f"{name}-{seed}", partial(_try, one, name, seed))
+            for name in dict.fromkeys(families)
+            for seed in range(seeds or 5)
+            for one in group
+        ]
+        for group in ([default], others)
+    ]
+    try:
+        return run_suite(
+            "images",
+            [default, *others],
+            rounds,
+            lambda found: {"summary.md": image_tables(found)},
+            out,
+            jobs,
+        )
+    finally:
         _data.cache_clear()
-        results = pd.DataFrame(map(read_result, sorted(folder.glob(f"{RESULTS}/*/*-*.json"))))
-        write_csv(folder / "draws.csv", results, index=False)
-        write_atomic(folder / "summary.md", image_tables(results))
-    return results
 
 
 def image_tables(results: pd.DataFrame) -> str:
@@ -120,10 +115,6 @@ def _spread(scores: pd.Series) -> str:
     return f"{scores.median():.2f}{ends}"
 
 
-def _path(folder: Path, label: str, family: str, seed: int) -> Path:
-    return folder / RESULTS / label / f"{family}-{seed}.json"
-
-
 @lru_cache(maxsize=1)
 def _data(family: str) -> tuple[Prepared, Rows]:
     """The images, and the training rows with their factors, in random order."""
@@ -133,12 +124,12 @@ def _data(family: str) -> tuple[Prepared, Rows]:
     return data, replace(data.rows, factors=factors).take(order)
 
 
-def _try(one: ImageMethod, family: str, seed: int, folder: Path) -> None:
+def _try(one: ImageMethod, family: str, seed: int, folder: Path) -> dict[str, Any]:
     data, rows = _data(family)
     allowed = None
     if one.label != "default":
-        allowed = read_result(_path(folder, "default", family, seed))["cpu_seconds"]
-    result: dict[str, Any] = {"method": one.label, "family": family, "seed": seed, "error": None}
+        allowed = read_result(result_file(folder, "default", f"{family}-{seed}"))["cpu_seconds"]
+    result: dict[str, Any] = {"family": family, "seed": seed, "error": None}
     started = time.process_time()
     try:
         encode, steps = one.train(data, seed, allowed)
@@ -148,7 +139,7 @@ def _try(one: ImageMethod, family: str, seed: int, folder: Path) -> None:
         warn(f"{one.label} failed on {family} {seed}, which counts as a miss. {failure}")
         result |= {"cpu_seconds": time.process_time() - started, "steps": 0, "error": str(failure)}
         result |= dict.fromkeys(SCORES, 0.0)
-    write_atomic(_path(folder, one.label, family, seed), json.dumps(result))
+    return result
 
 
 def _scores(codes: FloatArray, rows: Rows) -> dict[str, float]:

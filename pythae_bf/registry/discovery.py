@@ -19,7 +19,15 @@ from pythae_bf.registry.origins import (
 )
 
 Kind = Literal[
-    "model", "network", "likelihood", "dataset", "adapter", "evaluator", "aligner", "logger"
+    "model",
+    "network",
+    "likelihood",
+    "dataset",
+    "reader",
+    "adapter",
+    "evaluator",
+    "aligner",
+    "logger",
 ]
 
 KINDS: dict[Kind, type] = {
@@ -27,6 +35,7 @@ KINDS: dict[Kind, type] = {
     "network": api.Network,
     "likelihood": api.Likelihood,
     "dataset": api.NamedDataset,
+    "reader": api.Reader,
     "adapter": api.Adapter,
     "evaluator": api.Evaluator,
     "aligner": api.Aligner,

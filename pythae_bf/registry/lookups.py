@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pythae_bf._utils.messages import suggest
 from pythae_bf.api import Capabilities, ModelSpec
 from pythae_bf.errors import ConfigError, PluginError
+from pythae_bf.notices import Notice
 from pythae_bf.registry.discovery import KINDS, Entry, Kind
 from pythae_bf.registry.origins import Origin
 from pythae_bf.registry.registration import entries
@@ -97,7 +98,6 @@ def lookup_stored(kind: Kind, name: str, origin: Origin) -> Entry:
         The stored origin, which says how to get a missing plugin back.
     """
     if name not in entries(kind):
-        raise PluginError(
-            f"The {kind} {name!r} comes from a plugin that is missing. {origin.cure()}"
-        )
+        missing = f"The {kind} {name!r} comes from a plugin that is missing. "
+        raise PluginError(Notice.of(origin.cure()).prefixed(missing))
     return entries(kind)[name]

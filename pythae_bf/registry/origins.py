@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from pythae_bf.api.hooks import PROJECT
 from pythae_bf.errors import PluginError, warn
+from pythae_bf.notices import Advice, Notice
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Origin:
         if self.way == "distribution":
             return f"Install the distribution {self.name} (it was version {self.version})."
         if self.way == "file":
-            return f"Pass --plugin {self.name}, or call pythae_bf.load_plugin on that file."
+            return Notice(
+                f"It is the file {self.name}.", Advice("Pass {}.", {"plugins": [self.name]})
+            )
         return "It was registered from Python: call pythae_bf.register on it again."
 
 

@@ -26,7 +26,7 @@ def entries(kind: Kind) -> dict[str, Entry]:
 
 
 def register(item: Any, config: type | None = None) -> Any:
-    """Register a model, network, likelihood, dataset, adapter, evaluator, aligner or logger.
+    """Register a plugin of any kind, such as a model, an evaluator or a reader.
 
     Returns `item`, so it works as a decorator. A class that is defined again, as when a notebook
     cell runs twice, replaces its earlier self.
@@ -43,8 +43,7 @@ def register(item: Any, config: type | None = None) -> Any:
     if kind is None:
         raise PluginError(
             f"Cannot register {item!r}. Pass a model class and its config class, a ModelSpec, or "
-            "a subclass of Evaluator, Aligner, Network, Likelihood, NamedDataset, Adapter or "
-            "Logger."
+            f"a subclass of one of {', '.join(cls.__name__ for cls in [*KINDS.values()][1:])}."
         )
     others = tuple(old for old in _catalogue.local.items if identity(old) != identity(new))
     _adopt(replace(_catalogue.local, items=(*others, new)), [kind])

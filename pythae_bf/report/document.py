@@ -11,6 +11,7 @@ import jinja2
 
 from pythae_bf._utils.messages import counted
 from pythae_bf._utils.paths import without_paths
+from pythae_bf.notices import Notice
 from pythae_bf.report import text
 
 PAGE_FILE, ROWS_FILE = "report.html", "rows.js"
@@ -110,4 +111,5 @@ def _environment() -> jinja2.Environment:
         without_paths,
     ):
         environment.filters[helper.__name__] = helper
+    environment.filters["finding"] = lambda text: Notice.of(text).finding
     return environment

@@ -111,13 +111,19 @@ def _sections(bundle: Bundle, gallery: Gallery) -> dict[str, Any]:
         effects=_effects(results),
         significance=SIGNIFICANCE,
         training=training_figures(bundle.histories, gallery),
-        config=yaml.safe_dump(
-            without_paths(results.model_dump(mode="json", include={"settings"})["settings"]),
-            sort_keys=False,
-            allow_unicode=True,
-        ),
+        config=_settings(results, whole=False),
+        whole_config=_settings(results, whole=True),
         **_feature_fit(results, gallery),
     )
+
+
+def _settings(results: Results, whole: bool) -> str:
+    """The config as YAML. Unless `whole`, it lacks the options that quote the data's values."""
+    settings = without_paths(results.model_dump(mode="json", include={"settings"})["settings"])
+    for option in ("na_values", "levels") * (not whole):
+        if settings.get("data", {}).get(option):
+            settings["data"][option] = "(left out)"
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
 
 
 def _title(results: Results, label: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from pythae_bf._utils.messages import counted
+from pythae_bf.notices import Advice, Notice, advise
 from pythae_bf.report.factors import Factor, factors
 from pythae_bf.report.text import fixed, in_prose, percent, shortened
 from pythae_bf.results.format import (
@@ -244,7 +245,8 @@ def _other_counts(results: Results) -> list[str]:
         return []
     counts = " or ".join(map(str, others))
     noun = "general factor" if others == [1] else "factors"
-    return [f"The data also supports {counts} {noun}; --n-factors chooses."]
+    advice = Advice("{} chooses.", {"n_factors": None})
+    return [Notice(f"The data also supports {counts} {noun}.", advice, code="other_counts")]
 
 
 def _given(results: Results) -> list[str]:
@@ -263,8 +265,10 @@ def _types(results: Results) -> list[str]:
         return []
     total = counted(len(results.features), "feature")
     if len(parts) == 1 and found.total() == len(results.features):
-        return [f"It took all {total} as {_TYPES[next(iter(found))]}; --type overrules that."]
-    return [f"Of the {total}, it took {in_prose(parts)}; --type overrules that."]
+        finding = f"It took all {total} as {_TYPES[next(iter(found))]}."
+    else:
+        finding = f"Of the {total}, it took {in_prose(parts)}."
+    return [Notice(finding, advise("Set a column's type with {}.", types=None), code="types")]
 
 
 def _fit(results: Results) -> list[str]:

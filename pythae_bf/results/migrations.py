@@ -126,6 +126,9 @@ def _optional_tables(results: Stored) -> list[str]:
         stems += [label] * (result.get("matrix") is not None)
         stems += [f"{label}.{stem}" for stem in file_stems(titles)]
         figures += result.get("figures", {}).values()
+        # The page shows this matrix as a table, so it does not hold the figure.
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{label}_heatmap".lower()).strip("_")[:60]
+        figures += [f"figures/{stem}.png"] * (result.get("matrix") is not None)
     return [f"{stem}.csv" for stem in stems] + figures
 
 

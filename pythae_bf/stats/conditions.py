@@ -21,11 +21,20 @@ def condition_effects(
     terms: FloatArray,
     evidence: float = CURVE_EVIDENCE,
 ) -> tuple[FloatArray, FloatArray]:
-    """What the conditions `known` leave of `x`, and their weights: (conditions, terms, features).
+    """What the conditions leave of `x`, and their weights: (conditions, terms, features).
 
-    `terms` is (rows, conditions, terms), of which each condition's first is itself and the others
-    are curves of it. A feature gets the curves only where they lower its squared error by
-    `evidence` times its noise variance for each condition. A cell that is not `seen` gets the mean.
+    Parameters
+    ----------
+    x, seen : ndarray
+        (rows, features), and which values are known. The others get the mean.
+    known : ndarray
+        (rows, conditions).
+    terms : ndarray
+        (rows, conditions, terms). A condition's first term is itself, and the others are
+        curves.
+    evidence : float, default=25.0
+        A feature gets the curves only where, for each condition, they lower its squared error
+        by so many times its noise variance.
     """
     curved = np.array([len(np.unique(column)) > 2 for column in known.T])
     rows, count, width = terms.shape

@@ -11,7 +11,13 @@ _FEWEST_PAIRED = 4
 
 
 def ranks(x: FloatArray | IntArray) -> FloatArray:
-    """Ranks from 1, within a vector or each column. Ties share their mean, and NaN stays NaN."""
+    """Ranks from 1, within a vector or each column. Ties share their mean, and NaN stays NaN.
+
+    Parameters
+    ----------
+    x : ndarray
+        A vector, or (rows, columns).
+    """
     import pandas as pd  # Each command imports every plugin, and few of them need pandas.
 
     return pd.DataFrame(x).rank().to_numpy().reshape(np.shape(x))
@@ -20,14 +26,25 @@ def ranks(x: FloatArray | IntArray) -> FloatArray:
 def correlation_sizes(first: FloatArray, second: FloatArray, by_rank: bool = False) -> FloatArray:
     """The absolute correlation of each column of `first` with each of `second`; 0 for a constant.
 
-    It is Pearson's, or `by_rank` Spearman's.
+    Parameters
+    ----------
+    first, second : ndarray
+        Each is (rows, its columns).
+    by_rank : bool, default=False
+        Whether to give Spearman's correlations in place of Pearson's.
     """
     first, second = (ranks(x) if by_rank else x for x in (first, second))
     return np.abs(np.nan_to_num(row_correlations(first.T, second.T)))
 
 
 def pairwise_correlations(x: FloatArray) -> FloatArray:
-    """Pearson's correlations of columns with NaN in their gaps, each from the rows with both."""
+    """Pearson's correlations of columns, each from the rows that have both.
+
+    Parameters
+    ----------
+    x : ndarray
+        (rows, columns), with NaN in the gaps.
+    """
     seen, x = (~np.isnan(x)).astype(float), np.nan_to_num(x)
     together, sums = seen.T @ seen, x.T @ seen
     spread = (x**2).T @ seen * together - sums**2

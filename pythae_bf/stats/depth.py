@@ -4,9 +4,14 @@ from typing import Any
 
 
 def size_factors(counts: Any, usual: Any, observed: Any = None) -> Any:
-    """Each row's total count, relative to the `usual` counts of the cells that are `observed`.
+    """Each row's total count, relative to the usual total of the features that it has.
 
-    `counts` and `observed` are (rows, features), and all three are arrays or all are tensors.
+    Parameters
+    ----------
+    counts, usual : ndarray or Tensor
+        (rows, features), and the mean count of each feature.
+    observed : ndarray or Tensor, default=None
+        Which of the counts are known.
     """
     if observed is not None:
         counts, usual = counts * observed, usual * observed

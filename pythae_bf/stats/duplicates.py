@@ -9,7 +9,13 @@ _MOST_CELLS = 2**22
 
 
 def row_codes(x: FloatArray) -> IntArray:
-    """A code for each distinct row, in the order in which they first appear."""
+    """A code for each distinct row, in the order in which they first appear.
+
+    Parameters
+    ----------
+    x : ndarray
+        (rows, columns).
+    """
     import pandas as pd
 
     weights = np.sin(np.arange(1, x.shape[1] + 1))
@@ -18,10 +24,22 @@ def row_codes(x: FloatArray) -> IntArray:
 
 
 def tie_chances(x: FloatArray) -> FloatArray:
-    """For each column, the chance that two rows drawn at random have the same value."""
+    """For each column, the chance that two rows drawn at random have the same value.
+
+    Parameters
+    ----------
+    x : ndarray
+        (rows, columns).
+    """
     return np.array([((np.unique(c, return_counts=True)[1] / len(x)) ** 2).sum() for c in x.T])
 
 
 def repeats_by_chance(x: FloatArray) -> bool:
-    """Whether the columns have so few values that equal rows are no surprise."""
+    """Whether the columns have so few values that equal rows are no surprise.
+
+    Parameters
+    ----------
+    x : ndarray
+        (rows, columns).
+    """
     return bool(len(x) * tie_chances(x[:, :200]).prod() > _CHANCE)

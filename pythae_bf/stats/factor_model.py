@@ -18,12 +18,19 @@ class FactorModel:
     loadings: FloatArray
     """(..., features, factors)."""
     uniqueness: FloatArray
+    """(..., features): the variance that the factors leave."""
     active: BoolArray
     """The features that have a say in the scores. The others only get loadings."""
 
     @classmethod
     def starting_at(cls, loadings: FloatArray, active: BoolArray) -> Self:
-        """A start for standardised features."""
+        """A start for standardised features.
+
+        Parameters
+        ----------
+        loadings, active : ndarray
+            As the fields of these names.
+        """
         return cls(loadings, (1 - (loadings**2).sum(axis=-1)).clip(0.1), active)
 
     def posterior(self) -> tuple[FloatArray, FloatArray]:
@@ -37,8 +44,15 @@ class FactorModel:
     ) -> Self:
         """The EM of Rubin and Thayer (1982) from this start, with an expanded parameter.
 
-        `lacking` is the share of each pair's rows that is missing by design, for which the model's
-        own covariance stands in.
+        Parameters
+        ----------
+        covariance : ndarray
+            (..., features, features).
+        lacking : ndarray, default=None
+            The share of each pair's rows that is missing by design, for which the model's own
+            covariance stands in.
+        steps : int, default=500
+            The most iterations.
         """
         found, variance = self, np.diagonal(covariance, axis1=-2, axis2=-1)
         for _ in range(steps):

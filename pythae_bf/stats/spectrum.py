@@ -20,9 +20,10 @@ _NIL = 1e-8
 
 @dataclass(frozen=True)
 class Spectrum:
-    """A table's cosine coefficients, (rows, columns), in bands of about equal variance."""
+    """A table's cosine coefficients, in bands of about equal variance."""
 
     coefficients: FloatArray
+    """(rows, columns)."""
     bands: IntArray
     """For each row, a code from 0."""
     waves: IntArray
@@ -30,7 +31,15 @@ class Spectrum:
 
     @classmethod
     def of(cls, x: FloatArray, dependence: Dependence | None, blocks: bool = False) -> Self:
-        """Transform each group on its own. A series is one group, unless its `blocks` are apart."""
+        """Transform each group of rows on its own.
+
+        Parameters
+        ----------
+        x, dependence : ndarray and Dependence or None
+            (rows, columns), and how the rows depend on each other.
+        blocks : bool, default=False
+            Whether the stretches of a series are transformed apart, as groups always are.
+        """
         if dependence is None:
             return cls(x, np.zeros(len(x), int), np.zeros(len(x), int))
         order, groups = arranged(dependence, blocks)
@@ -48,7 +57,13 @@ class Spectrum:
         return cls(x, np.unique(np.floor(2 * octaves), return_inverse=True)[1], waves)
 
     def take(self, index: IntArray) -> Self:
-        """Some of the coefficients."""
+        """Some of the coefficients.
+
+        Parameters
+        ----------
+        index : ndarray
+            Their positions.
+        """
         bands = np.unique(self.bands[index], return_inverse=True)[1]
         return type(self)(self.coefficients[index], bands, self.waves[index])
 
@@ -84,6 +99,11 @@ def interpolated(x: FloatArray, dependence: Dependence | None) -> FloatArray:
     """Centred columns with each NaN bridged from its group's neighbours, or else at 0.
 
     A column's mean in a gap would be a jump, which columns with the same gaps would share.
+
+    Parameters
+    ----------
+    x, dependence : ndarray and Dependence or None
+        (rows, columns), and how the rows depend on each other.
     """
     if dependence is None or not np.isnan(x).any():
         return np.nan_to_num(x)

@@ -12,9 +12,10 @@ from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import parse_options
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.api import LatentModel, Rows
-from pythae_bf.data import DataOptions, Schema, prepare_like
+from pythae_bf.data import Schema, prepare_like
 from pythae_bf.errors import DataError, UserError, warn
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
+from pythae_bf.io.options import DataOptions
 from pythae_bf.results.format import latent_names
 
 Conditions: TypeAlias = Mapping[str, Any] | pd.DataFrame | None

@@ -101,15 +101,6 @@ class CheckpointMixin(BaseTrainer):
     history: list[dict[str, float]]
     epoch_means: RunningMeans
 
-    @property
-    def tally(self) -> RunningMeans:
-        """`epoch_means`, under its released name."""
-        return self.epoch_means
-
-    @tally.setter
-    def tally(self, means: RunningMeans) -> None:
-        self.epoch_means = means
-
     def finish(self) -> None:
         """Write the final model, and mark the folder as finished."""
         self.model.eval()

@@ -6,6 +6,7 @@ import torch
 
 from pythae_bf._utils.messages import suggest
 from pythae_bf.errors import ConfigError, warn
+from pythae_bf.notices import Advice, Notice
 
 _GPUS = ("cuda", "mps")
 _LARGE = 1_000_000
@@ -33,10 +34,9 @@ def suggest_gpu(build: Callable[[], torch.nn.Module]) -> None:
         model = build()
         convolutional = any(isinstance(part, torch.nn.Conv2d) for part in model.modules())
         if convolutional or sum(weight.numel() for weight in model.parameters()) > _LARGE:
-            warn(
-                f"This model runs on the CPU, and may be faster on this machine's GPU. To try it, "
-                f"pass --device {gpu} (device={gpu!r} in Python); pythae-bf is untested there."
-            )
+            finding = "This model runs on the CPU, and may be faster on this machine's GPU."
+            advice = Advice("To try it, pass {}; pythae-bf is untested there.", {"device": gpu})
+            warn(Notice(finding, advice, code="gpu"))
 
 
 def _is_present(gpu: str) -> bool:

@@ -21,6 +21,7 @@ from pythae_bf.models.contract import call, overrides
 from pythae_bf.models.observation import scaled
 from pythae_bf.nn import MLPNetwork
 from pythae_bf.nn.parts import start_at_mean
+from pythae_bf.notices import Notice, advise
 from pythae_bf.trainers.dataloader import RowsDataset, batches_for
 from pythae_bf.trainers.pythae_compat import quiet_pythae, spread_options, trainer_of
 from pythae_bf.trainers.trainer import require_batch
@@ -159,13 +160,20 @@ class Recipe:
     def _check_labels(self, rows: Rows) -> None:
         takes = getattr(self.spec.model, "takes_labels", False)
         if takes != (rows.labels is not None):
-            raise ConfigError(
-                f"{self.spec.name} learns from labels. Name their columns with --label."
+            notice = (
+                Notice(
+                    f"{self.spec.name} learns from labels.",
+                    advise("Name their columns with {}.", labels=None),
+                )
                 if takes
-                else f"{self.spec.name} takes no labels. To compare the latents with a column, "
-                "pass it to --annotation.",
-                path="data.labels",
+                else Notice(
+                    f"{self.spec.name} takes no labels.",
+                    advise(
+                        "To compare the latents with a column, pass it to {}.", annotations=None
+                    ),
+                )
             )
+            raise ConfigError(notice, path="data.labels")
 
     def _check_conditions(self, rows: Rows) -> None:
         field = option_fields(self.spec.config).get("condition_dim")

@@ -23,6 +23,7 @@ from pythae_bf.models.training_data import TrainingData
 from pythae_bf.report.factors import factors
 from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK, recovered
+from tests.wording import flagged
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning"),
@@ -234,9 +235,11 @@ def test_the_tail_of_a_gene_is_no_code_for_missing_also_in_a_few_new_cells():
     x[:3, 0], x[:3, 1:8] = 9, 11
     dataset = read(x, DataOptions())
     few = prepare_like(x[:20], prepare(dataset, DataOptions()).schema, DataOptions())
-    assert not [said for said in dataset.warnings + few.dataset.warnings if "--na-value" in said]
+    assert not [
+        said for said in dataset.warnings + few.dataset.warnings if "--na-value" in flagged(said)
+    ]
     x[:3, 0] = 999
-    assert [said for said in read(x, DataOptions()).warnings if "--na-value 999" in said]
+    assert [said for said in read(x, DataOptions()).warnings if "--na-value 999" in flagged(said)]
 
 
 @pytest.mark.parametrize("normalised", [False, True])

@@ -13,6 +13,7 @@ from torch import nn
 from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.errors import CheckpointError
 from tests.checkpoints.stock import FEATURES, LATENTS, make, rows, saved
+from tests.wording import raises_with_flags
 
 
 class Critic(BaseDiscriminator, BaseMetric):
@@ -80,7 +81,7 @@ def test_rhvae_gets_the_metric_that_pythae_gives_it(tmp_path):
 
 def test_a_third_party_model_loads_once_it_is_registered(tmp_path, fresh_registry):
     saved(Novel(NovelConfig(input_dim=(FEATURES,), strength=3)), tmp_path)
-    with pytest.raises(CheckpointError, match=r"'NovelConfig'.*--plugin"):
+    with raises_with_flags(CheckpointError, match=r"'NovelConfig'.*--plugin"):
         load_checkpoint(tmp_path)
     fresh_registry.register(Novel, NovelConfig)
     loaded = load_checkpoint(tmp_path)

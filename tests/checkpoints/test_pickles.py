@@ -17,6 +17,7 @@ from torch import nn
 from pythae_bf.checkpoints import load_checkpoint
 from pythae_bf.errors import CheckpointError, StudyWarning
 from tests.checkpoints.stock import Decoder, Encoder, custom, make, rows, saved
+from tests.wording import raises_with_flags
 
 MNIST = (1, 28, 28)
 
@@ -48,11 +49,11 @@ def assert_same_outputs(loaded, model, shape=(6,)):
 def test_a_pickle_runs_only_when_trusted(tmp_path):
     folder, marker = saved(custom(), tmp_path / "model"), tmp_path / "ran"
     (folder / "encoder.pkl").write_bytes(pickle.dumps(Touch(marker)))
-    with pytest.raises(CheckpointError, match=r"encoder\.pkl.*--trust-pickle"):
+    with raises_with_flags(CheckpointError, match=r"encoder\.pkl.*--trust-pickle"):
         load_checkpoint(folder)
     load_checkpoint(folder, networks={"encoder": Encoder, "decoder": Decoder})
     assert not marker.exists()
-    with pytest.raises(CheckpointError, match="does not fit"):
+    with raises_with_flags(CheckpointError, match="does not fit"):
         load_checkpoint(folder, trust_pickle=True)
     assert marker.exists()
 
@@ -127,7 +128,7 @@ def replace_forward(network):
 def test_an_edited_stock_network_is_noticed_and_loads_when_trusted(edit, difference, tmp_path):
     model = stock_mlps()
     edit(model.encoder)
-    with pytest.raises(CheckpointError, match=f"edited copy.*{difference}.*--trust-pickle"):
+    with raises_with_flags(CheckpointError, match=f"edited copy.*{difference}.*--trust-pickle"):
         load_checkpoint(saved(model, tmp_path))
     assert_same_outputs(load_checkpoint(tmp_path, trust_pickle=True), model)
 

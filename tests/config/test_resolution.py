@@ -69,9 +69,9 @@ def test_an_error_carries_its_path_and_its_file(text, path, tmp_path):
 def test_an_error_from_a_worker_keeps_its_path_and_its_file(tmp_path):
     file = tmp_path / "study.yaml"
     file.write_text("seeds: 0", encoding="utf-8")
-    tasks = [Task("loading", partial(load_layers, file))]
-    with pytest.raises(ConfigError) as caught, Workers(Resources(jobs=1)) as workers:
-        workers._hand_out(tasks, {})  # `map` would keep one task in this process
+    tasks = [Task("loading", partial(load_layers, file))] * 2
+    with pytest.raises(ConfigError) as caught, Workers(Resources(jobs=2)) as workers:
+        workers.map(tasks, "Loading")
     assert (caught.value.path, caught.value.file) == ("seeds", str(file))
     assert str(caught.value).startswith(f"{file}, seeds: expected a count")
 

@@ -13,10 +13,11 @@ from numpy.testing import assert_array_equal
 
 from pythae_bf.cli import main
 from pythae_bf.data import DataOptions, Schema, prepare_like
-from pythae_bf.data.patterns import find_columns, pattern_for
 from pythae_bf.errors import DataError
+from pythae_bf.io.patterns import find_columns, pattern_for
 from tests.data.helpers import load, prepared, warned
 from tests.data.surveys import AGREE, NAMES, ROWS, SCORES, worded
+from tests.wording import raises_with_flags
 
 OFTEN = ["Never", "Rarely", "Sometimes", "Often", "Always"]
 SEVEN = [*AGREE[:2], "Somewhat disagree", "Neutral", "Somewhat agree", *AGREE[3:]]
@@ -137,13 +138,13 @@ def test_the_suggested_order_is_that_in_which_the_answers_go_together():
     rng = np.random.default_rng(0)
     trait = rng.normal(size=(300, 1)) * [1, -1, 1, -1] + 0.6 * rng.normal(size=(300, 4))
     words = ["Never", "Yearly", "Monthly", "Weekly", "Daily"]
-    with pytest.raises(DataError, match=",".join(words)):
+    with raises_with_flags(DataError, match=",".join(words)):
         load(worded(words, np.digitize(trait, [-1.2, -0.4, 0.4, 1.2]) + 1))
 
 
 def test_a_table_is_not_reduced_to_its_few_numbers_in_silence():
     frame = worded(METALS).apply(lambda cells: cells + cells.name).assign(age=AGE, mass=AGE % 7)
-    with pytest.raises(DataError, match=r"6 columns hold words.*--levels"):
+    with raises_with_flags(DataError, match=r"6 columns hold words.*--levels"):
         load(frame)
     assert load(frame, columns="age,mass").features == ("age", "mass")
 
@@ -159,7 +160,7 @@ def test_a_table_is_not_reduced_to_its_few_numbers_in_silence():
 def test_a_slip_among_the_answers_is_named_with_its_line(read_text, words, options):
     frame = worded(words)
     frame.loc[8, "q2"] = "Agre"
-    with pytest.raises(DataError, match=r"line 10, column 'q2'.*--na-value Agre"):
+    with raises_with_flags(DataError, match=r"line 10, column 'q2'.*--na-value Agre"):
         read_text(frame.to_csv(index=False), **options)
     assert load(frame, na_values="q2=Agre", **options).missing() == {"q2": 1}
 

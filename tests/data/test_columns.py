@@ -7,6 +7,7 @@ import pytest
 from pythae_bf.data import DataOptions
 from pythae_bf.errors import DataError
 from tests.data.helpers import assert_table, load, warned
+from tests.wording import raises_with_flags
 
 ROWS = 40
 
@@ -85,7 +86,7 @@ def test_a_frames_own_index_names_the_rows(frame):
 
 
 def test_a_chosen_identifier_must_be_unique(frame):
-    with pytest.raises(DataError, match=r"row 4, column 'site'.*--group"):
+    with raises_with_flags(DataError, match=r"row 4, column 'site'.*--group"):
         load(frame, id="site")
 
 
@@ -215,7 +216,7 @@ def test_identifiers_that_disagree_are_not_matched_by_position(read_text, tmp_pa
 
 
 def test_a_table_without_measurements_says_what_it_could_be_for(frame):
-    with pytest.raises(DataError, match=r"nothing to model.*--annotation-file"):
+    with raises_with_flags(DataError, match=r"nothing to model.*--annotation-file"):
         load(frame[["site"]].assign(more=frame["site"]))
 
 

@@ -12,6 +12,7 @@ from pythae_bf.data.overview import overview
 from pythae_bf.data.structure.dependence import grouped, series
 from pythae_bf.errors import DataError
 from pythae_bf.stats import Spectrum, interpolated
+from tests.wording import raises_with_flags
 
 
 def noise(rows=300, seed=0):
@@ -46,7 +47,7 @@ def test_a_series_is_noticed_and_held_out_in_blocks(rho):
 def test_repeated_measures_are_noticed_in_any_order_and_stay_together(name):
     table = repeated(name).sample(frac=1, random_state=0).reset_index(drop=True)
     dataset = read(table, DataOptions())
-    assert f"--group {name}" in dataset.steps[-1]
+    assert f"the same {name!r}" in dataset.steps[-1]
     assert (
         pd.Series(prepare(dataset, DataOptions()).split).groupby(table[name]).nunique().max() == 1
     )
@@ -108,7 +109,7 @@ def test_trends_in_the_order_of_a_year_are_a_series():
 def test_the_option_overrules_what_the_values_show():
     assert kind(repeated(), dependence="independent") == "independent"
     assert kind(noise(), dependence="series") == "series"
-    with pytest.raises(DataError, match="--group"):
+    with raises_with_flags(DataError, match="--group"):
         kind(noise(), dependence="groups")
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pythae_bf._utils.text import decode
 from pythae_bf.errors import DataError
 from tests.data.helpers import warned
+from tests.wording import raises_with_flags
 
 WESTERN = st.text("aeinrstäöüßéèêñçøåÆµ°²€", min_size=1, max_size=10)
 WORLD = st.text("abcéжарβΩ高血压😊", min_size=1, max_size=6)
@@ -55,5 +56,5 @@ def test_bytes_that_windows_leaves_undefined_keep_two_names_apart(read_text):
 
 
 def test_a_wrong_encoding_by_option_is_named(read_text):
-    with pytest.raises(DataError, match=r"not valid utf-8.*--encoding"):
+    with raises_with_flags(DataError, match=r"not valid utf-8.*--encoding"):
         read_text(f"é,b\n{NUMBERS}".encode("cp1252"), encoding="utf-8")

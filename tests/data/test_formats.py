@@ -14,9 +14,10 @@ import pytest
 import torch
 from scipy import sparse
 
-from pythae_bf.data import limits
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
 from tests.data.helpers import assert_table, load
+from tests.wording import raises_with_flags
 
 VALUES = np.array([[1.234, 0, 3], [2.125, 5, 0], [7.375, 0, 1], [4.875, 2, 2]])
 NAMED = dict(zip("abc", VALUES.T, strict=True))
@@ -43,11 +44,11 @@ def test_the_sheet_with_the_table_is_found_among_notes(tmp_path):
 
 def test_several_tables_need_a_choice_of_sheet(tmp_path):
     path = workbook(tmp_path / "b.xlsx", old=["abc", *(VALUES * 2)], new=["abc", *VALUES])
-    with pytest.raises(DataError, match=r"'old', 'new'.*--sheet"):
+    with raises_with_flags(DataError, match=r"'old', 'new'.*--sheet"):
         load(path)
     assert_table(load(path, sheet="new"), NAMED)
     assert_table(load(path, sheet=2), NAMED)
-    with pytest.raises(DataError, match="Did you mean 'new'"):
+    with raises_with_flags(DataError, match="Did you mean 'new'"):
         load(path, sheet="neww")
 
 
@@ -127,7 +128,7 @@ def test_a_pickle_in_an_array_file_never_runs(tmp_path, save):
 
 def test_several_arrays_need_a_key_and_labels_come_along(tmp_path):
     np.savez(tmp_path / "t.npz", before=VALUES * 2, after=VALUES, kind=[0, 1, 1, 0])
-    with pytest.raises(DataError, match="--key"):
+    with raises_with_flags(DataError, match="--key"):
         load(tmp_path / "t.npz")
     dataset = load(tmp_path / "t.npz", key="after")
     assert_table(dataset, UNNAMED)
@@ -160,7 +161,7 @@ def test_a_layer_is_chosen_by_key(cells):
 
 def test_a_sparse_matrix_past_the_limit_can_be_read_in_part(cells, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 10)
-    with pytest.raises(DataError, match="--top-features"):
+    with raises_with_flags(DataError, match="--top-features"):
         load(cells)
     assert load(cells, top_features=2).features == ("a", "b")
 

@@ -11,9 +11,11 @@ import pytest
 import torch
 from PIL import Image
 
-from pythae_bf.data import DataOptions, limits, prepare_like
+from pythae_bf.data import DataOptions, prepare_like
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
 from tests.data.helpers import load, prepared, warned
+from tests.wording import raises_with_flags
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 3, 6, 8), dtype=np.uint8)
 SCALED = PIXELS / np.float32(255)
@@ -248,14 +250,14 @@ def test_a_stack_s_description_says_which_pages_are_channels(tmp_path, planes, d
 def test_several_stacks_are_refused_until_their_pages_are_named(tmp_path):
     for k, planes in enumerate(PIXELS):
         write_stack(tmp_path / f"{k}.tif", planes[:2])
-    with pytest.raises(DataError, match=r"0\.tif: .* 2 pages.*data\.pages=channels"):
+    with raises_with_flags(DataError, match=r"0\.tif: .* 2 pages.*data\.pages=channels"):
         load(tmp_path)
     np.testing.assert_array_equal(load(tmp_path, pages="channels").values, SCALED[:, :2])
     np.testing.assert_array_equal(load(tmp_path, pages=False).values, SCALED[:, :1])
     each = SCALED[:, :2].reshape(24, 1, 6, 8)
     np.testing.assert_array_equal(load(tmp_path, pages="images").values, each)
     write_stack(tmp_path / "12.tif", PIXELS[0])
-    with pytest.raises(DataError, match=r"12\.tif has 3"):
+    with raises_with_flags(DataError, match=r"12\.tif has 3"):
         load(tmp_path, pages="channels")
 
 

@@ -1,15 +1,10 @@
 """`pythae-bf inspect` and the data flags."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
-import typer
 
-import pythae_bf.data
-from pythae_bf.cli import app, main
-from pythae_bf.data import DataOptions
+from pythae_bf.cli import main
 
 
 @pytest.fixture
@@ -53,17 +48,3 @@ def test_a_mistake_exits_with_status_2(capsys, survey):
     status, out, err = run(capsys, survey, "--exclude", "agee")
     assert (status, out) == (2, "")
     assert "Did you mean 'age'?" in err
-
-
-def test_every_flag_and_option_that_a_message_names_exists():
-    command = typer.main.get_command(app).commands["inspect"]
-    flags = {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
-    files = Path(pythae_bf.data.__file__).parent.rglob("*.py")
-    source = "\n".join(path.read_text(encoding="utf-8") for path in files)
-    named = {
-        *re.findall(r"(?<![\w-])--([a-z][a-z-]+)", source),
-        *re.findall(r"flag\('(.+?)'", source),
-    }
-    assert len(named) > 15
-    assert {f"--{name}" for name in named} <= flags
-    assert set(re.findall(r"--set '?data\.(\w+)", source)) <= set(DataOptions.model_fields)

@@ -15,10 +15,10 @@ from PIL import Image
 
 from pythae_bf._utils.paths import cache_folder
 from pythae_bf.api import NamedDataset, Observations
-from pythae_bf.data import is_named
 from pythae_bf.data.named.fetch import fetch
 from pythae_bf.data.named.sprites import draw
 from pythae_bf.errors import ConfigError, DataError
+from pythae_bf.io.options import is_named
 from tests.data.helpers import assert_table, load, prepared
 
 CONTENT = np.random.default_rng(0).bytes(50_000)

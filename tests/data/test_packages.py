@@ -13,10 +13,11 @@ import rdata
 from numpy.testing import assert_array_equal
 
 from pythae_bf.data import DataOptions, prepare_like
-from pythae_bf.data.readers import labelled
 from pythae_bf.errors import DataError
+from pythae_bf.io.formats import labelled
 from tests.data.helpers import load, prepared
 from tests.data.surveys import NAMES, ROWS, SCORES, worded
+from tests.wording import raises_with_flags
 
 WORDS = ["nie", "selten", "öfter", "meist", "stets"]
 IS_GAP = np.arange(SCORES.size).reshape(SCORES.shape) % 17 == 0
@@ -110,7 +111,7 @@ def test_a_model_of_a_stata_file_takes_the_same_answers_from_pandas(tmp_path):
 
 def test_several_tables_in_a_workspace_need_a_key(tmp_path):
     rdata.write_rda(tmp_path / "t.rda", {"before": PLAIN + 1, "after": PLAIN, "n": np.ones(1)})
-    with pytest.raises(DataError, match=r"'before', 'after'.*--key"):
+    with raises_with_flags(DataError, match=r"'before', 'after'.*--key"):
         load(tmp_path / "t.rda")
     assert_array_equal(load(tmp_path / "t.rda", key="after").values, EXPECTED)
 

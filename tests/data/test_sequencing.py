@@ -12,9 +12,9 @@ from numpy.testing import assert_array_equal
 from scipy import io as scipy_io
 from scipy import sparse
 
-from pythae_bf.data import limits
 from pythae_bf.data.sparse import SparseRows
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
 from tests.data.helpers import load, warned
 from tests.data.surveys import write
 

@@ -10,6 +10,7 @@ from pythae_bf.data import DataOptions, prepare_like
 from pythae_bf.errors import DataError
 from tests.data.helpers import load, prepared
 from tests.data.surveys import AGREE, NAMES, ROWS, SCORES, worded, write
+from tests.wording import raises_with_flags
 
 WIDE = pd.DataFrame(SCORES, columns=NAMES)
 AGE = np.arange(ROWS) % 9 + 30
@@ -24,7 +25,7 @@ def melted(wide=WIDE, names=("subject", "item", "response")):
 @pytest.mark.parametrize("names", [("subject", "item", "response"), ("wer", "was", "Wert")])
 def test_a_long_table_is_named_as_such_and_pivoted_by_that_flag(wide, names):
     frame = melted(wide, names)[:-1]
-    with pytest.raises(DataError, match=f"long format.*--long {','.join(names)} "):
+    with raises_with_flags(DataError, match=f"long format.*--long {','.join(names)} "):
         load(frame)
     dataset = load(frame, long=",".join(names))
     assert_array_equal(dataset.values.ravel(), [*SCORES.ravel()[:-1], np.nan])
@@ -33,9 +34,9 @@ def test_a_long_table_is_named_as_such_and_pivoted_by_that_flag(wide, names):
 
 def test_a_repeated_pair_is_refused_until_the_wave_is_named():
     frame = pd.concat([melted().assign(wave=1), melted(6 - WIDE).assign(wave=2)], ignore_index=True)
-    with pytest.raises(DataError, match=r"row 241, column 'item'.*'0' and 'q1' is repeated"):
+    with raises_with_flags(DataError, match=r"row 241, column 'item'.*'0' and 'q1' is repeated"):
         load(frame, long="subject,item,response")
-    with pytest.raises(DataError, match="--long subject,wave,item,response"):
+    with raises_with_flags(DataError, match="--long subject,wave,item,response"):
         load(frame)
     assert_array_equal(
         load(frame, long="subject,wave,item,response").values, [*SCORES, *(6 - SCORES)]
@@ -134,7 +135,7 @@ def test_notes_below_a_table_are_left_out_and_listed(tmp_path, form, answers, no
 @pytest.mark.parametrize("heading", ["size, mass, dose", "a,b,c,d,e,f,g,h,i,j"])
 def test_a_heading_that_fits_no_row_is_blamed(read_text, heading):
     content = f"{heading}\n{(WIDE + 0.5).assign(a=1.5, b=2.5).to_csv(index=False, header=False)}"
-    with pytest.raises(DataError, match=r"line 1: this heading.*--skip-rows 1"):
+    with raises_with_flags(DataError, match=r"line 1: this heading.*--skip-rows 1"):
         read_text(content)
     assert len(read_text(content, skip_rows=1)) == ROWS
 

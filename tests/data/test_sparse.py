@@ -12,11 +12,12 @@ from scipy import sparse
 
 import pythae_bf as bf
 from pythae_bf.api import rows as rows_module
-from pythae_bf.data import DataOptions, limits, prepare_like
+from pythae_bf.data import DataOptions, prepare_like
 from pythae_bf.data import sparse as sparse_module
 from pythae_bf.data.overview import overview, overview_text
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.data.sparse import SparseRows, dense_columns
+from pythae_bf.io import limits
 from pythae_bf.models import TrainingData
 from pythae_bf.report import Report
 from tests.data.helpers import load, prepared
@@ -150,7 +151,7 @@ def test_the_values_are_indexed_like_an_array(index):
 def test_nothing_from_reading_to_the_null_holds_all_cells(monkeypatch):
     monkeypatch.setattr(rows_module, "_MASK_CELLS", 2**20)
     monkeypatch.setattr(sparse_module, "_BAND_ENTRIES", 2**16)
-    monkeypatch.setattr("pythae_bf.data.stores._SLAB_VALUES", 2**18)
+    monkeypatch.setattr("pythae_bf.io.stores._SLAB_VALUES", 2**18)
     monkeypatch.setattr("pythae_bf.data.preprocessing.scaling._SUMMED_CELLS", 2**18)
     rng, shape = np.random.default_rng(0), (20_000, 600)
     places = [rng.integers(size, size=100_000) for size in shape]

@@ -12,9 +12,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pythae_bf.data import limits
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
 from tests.data.helpers import assert_table, load, warned
+from tests.wording import raises_with_flags
 
 HEADER = "id,höhe,mass,dose\n"
 ROWS = "s1,1.5,70,3\ns2,2.25,82,1\ns3,-4.5,65,8\ns4,0.5,91,2\n"
@@ -122,7 +123,7 @@ def test_a_header_of_numbers_is_not_read_as_data(read_text, header, rows):
 
 
 def test_a_first_row_of_words_and_fractions_is_refused_as_ambiguous(read_text):
-    with pytest.raises(DataError, match=r"line 1.*--header or --no-header"):
+    with raises_with_flags(DataError, match=r"line 1.*--header.*--no-header"):
         read_text("7.5,oops,2.5,3.1\n1,2,3,4\n5,6,7,9\n2,2,1,1\n")
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pythae_bf.data.readers import parser
 from pythae_bf.errors import DataError
+from pythae_bf.io.text import parser
 from tests.data.helpers import load, prepared, warned
 
 ROWS = 600

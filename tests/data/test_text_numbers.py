@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pythae_bf.data.readers.cells import cell_text, read_number
 from pythae_bf.errors import DataError
+from pythae_bf.io.text.cells import cell_text, read_number
 from tests.data.helpers import assert_table, warned
+from tests.wording import raises_with_flags
 
 NAN = math.nan
 
@@ -58,7 +59,7 @@ def test_numbers_are_read_as_people_write_them(read_text, cells, expected):
     ],
 )
 def test_a_mark_that_may_be_either_is_refused_until_it_is_named(read_text, cells, separator):
-    with pytest.raises(DataError, match=r"line 2, column 'a'.*--decimal"):
+    with raises_with_flags(DataError, match=r"line 2, column 'a'.*--decimal"):
         read_text(table(cells, separator))
     mark, other = (",", ".") if "," in cells[0] else (".", ",")
     assert read_text(table(cells, separator), decimal=mark).values[0, 0] == 1.234
@@ -96,7 +97,7 @@ def test_each_cure_for_a_stray_cell_works(read_text):
 
 
 def test_measurements_mostly_below_detection_are_not_taken_for_text(read_text):
-    with pytest.raises(DataError, match="--na-value ND"):
+    with raises_with_flags(DataError, match="--na-value ND"):
         read_text(table(["ND"] * 30 + [f"{k}.5" for k in range(10)]))
 
 

@@ -8,6 +8,7 @@ from pythae_bf.cli import main
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.data.overview import overview, overview_text
 from pythae_bf.errors import DataError
+from tests.wording import raises_with_flags
 
 
 def survey(rows=30):
@@ -62,14 +63,14 @@ def test_a_later_entry_wins_and_a_pattern_passes_over_what_is_no_feature():
         (
             "ordinal",
             ["low", "high"] * 2,
-            "set aside as 'categorical'. Write its answers as numbers",
+            "set aside as 'categorical'.*their order with --levels",
         ),
     ],
 )
 def test_values_that_contradict_their_type_are_named(tmp_path, kind, cells, words):
     path = tmp_path / "table.csv"
     pd.DataFrame({"a": cells, "b": np.sin(range(len(cells)))}).to_csv(path, index=False)
-    with pytest.raises(DataError, match=words):
+    with raises_with_flags(DataError, match=words):
         read(path, DataOptions(types={"a": kind}))
 
 

@@ -75,7 +75,7 @@ def test_of_repeated_measures_only_the_true_factor_is_found(tmp_path):
     table = pd.DataFrame(rng.normal(levels[subjects], 0.4)).add_prefix("v").assign(id=subjects)
     study = default_study(table, out=tmp_path, **BRIEF)
     assert study.informative == [0]
-    assert "--group id" in study.results.warnings[0]
+    assert "the same 'id'" in study.results.warnings[0]
     assert study.factors["verdict"].iloc[0] == "solid"
     assert set(study.loadings.iloc[0].abs().nlargest(5).index) == {f"v{j}" for j in range(5)}
     assert "taken as groups, since rows with the same" in (tmp_path / "report.html").read_text(

@@ -8,11 +8,12 @@ from scipy import sparse
 import pythae_bf as bf
 from pythae_bf._utils import memory
 from pythae_bf.cli import main
-from pythae_bf.data import limits
 from pythae_bf.errors import DataError, StudyWarning, UserError
 from pythae_bf.execution.footprint import Footprint, within_memory
 from pythae_bf.execution.resources import Resources
+from pythae_bf.io import limits
 from tests.data.helpers import load, prepared
+from tests.wording import raises_with_flags
 
 TABLE = np.random.default_rng(0).normal(size=(100, 5))
 
@@ -42,14 +43,18 @@ def test_the_limit_of_a_control_group_counts(tmp_path, line, files):
 
 def test_too_many_workers_are_refused_before_anything_is_written(have, tmp_path):
     have(1.1e9)  # the caller and three workers, of 0.25 GB each
-    with pytest.raises(UserError, match=r"With 7 workers.* 2\.0 GB .* 1\.1 GB\. Pass --jobs 3 "):
+    with raises_with_flags(
+        UserError, match=r"With 7 workers.* 2\.0 GB .* 1\.1 GB\. Pass --jobs 3 "
+    ):
         bf.run(TABLE, tmp_path / "run", jobs=8)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_job_too_large_for_one_worker_names_the_options_that_take_less_data(have):
     have(2e8)
-    with pytest.raises(UserError, match=r"Even with --jobs 1, 100 rows.*--top-features.*--limit"):
+    with raises_with_flags(
+        UserError, match=r"Even with one worker, 100 rows.*--top-features.*--limit"
+    ):
         bf.train(TABLE, jobs=1)
 
 
@@ -78,7 +83,7 @@ def test_a_sparse_table_counts_by_its_entries(monkeypatch):
 
 def test_a_table_too_large_to_read_is_refused_and_a_part_of_it_is_not(have):
     have(5000)
-    with pytest.raises(DataError, match=r"100 rows of 5 features need.*--limit"):
+    with raises_with_flags(DataError, match=r"100 rows of 5 features need.*--limit"):
         load(TABLE)
     assert len(load(TABLE, limit=50)) == 50
 
@@ -87,6 +92,9 @@ def test_a_table_too_large_to_read_is_refused_and_a_part_of_it_is_not(have):
 def test_running_out_of_memory_is_a_message(allocate, monkeypatch, tmp_path, capsys):
     np.save(tmp_path / "t.npy", TABLE)
     monkeypatch.setattr("pythae_bf.execution.training.fit", lambda *_: allocate(2**58))
-    with pytest.raises(SystemExit, match="2"):
+    with raises_with_flags(SystemExit, match="2"):
         main(["train", str(tmp_path / "t.npy"), "--out", str(tmp_path / "run"), "--jobs", "1"])
-    assert "error: The memory ran out. Fewer --jobs" in capsys.readouterr().err
+    assert (
+        "error: The memory ran out. The same command resumes. Fewer --jobs"
+        in capsys.readouterr().err
+    )

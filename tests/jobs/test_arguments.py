@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from typing import get_args
 
 import pytest
 
@@ -24,6 +25,12 @@ JOBS = {
 each_job = pytest.mark.parametrize("job", JOBS, ids=lambda job: job.__name__)
 
 
+def keywords_of(job):
+    named = set(inspect.signature(job).parameters)
+    shared = get_args(inspect.get_annotations(job).get("options"))
+    return named.union(*(one.__annotations__ for one in shared))
+
+
 def call(job, **keywords):
     if job is bf.tune:
         pytest.importorskip("optuna")
@@ -33,7 +40,7 @@ def call(job, **keywords):
 @each_job
 def test_every_section_and_resource_is_in_the_signature(job):
     unnamed = {"format_version", *(ONLY_FOR_TRAINING if job is bf.evaluate else ())}
-    assert set(KEYWORDS) - set(inspect.signature(job).parameters) == unnamed
+    assert set(KEYWORDS) - keywords_of(job) == unnamed
 
 
 @each_job
@@ -83,4 +90,5 @@ def test_every_parameter_is_documented(function):
     section = inspect.getdoc(function).split("Parameters\n----------\n")[1].split("\n\n")[0]
     entries = re.findall(r"^\S[^:\n]*", section, re.MULTILINE)
     documented = set(re.findall(r"\w+", " ".join(entries)))
-    assert documented == set(inspect.signature(function).parameters) - {"self"}
+    named = set(inspect.signature(function).parameters) - {"self"}
+    assert documented == (keywords_of(function) - {"extends"} if function is bf.run else named)

@@ -66,7 +66,7 @@ def test_without_out_the_figures_views_wait_until_asked_for_and_are_the_same(mon
 
 
 def test_a_model_worse_than_the_column_means_draws_a_warning():
-    with pytest.warns(StudyWarning, match="worse than the column means.*--standardize"):
+    with pytest.warns(StudyWarning, match="worse than the column means.*data.standardize=True"):
         bf.evaluate(stock(), two_factors(), **QUICK)
 
 
@@ -87,7 +87,9 @@ def test_a_live_model_and_its_checkpoint_are_aligned_as_equal_seeds(tmp_path):
 )
 def test_different_models_as_seeds_draw_a_warning_that_points_to_compare(other, difference):
     models = [stock(BetaVAE, BetaVAEConfig), stock(other, partial(BetaVAEConfig, beta=4))]
-    with pytest.warns(StudyWarning, match=f"different models \\({difference}.*pythae-bf compare"):
+    with pytest.warns(
+        StudyWarning, match=f"different models \\({difference}.*give them to compare"
+    ):
         bf.evaluate(models, UNIT, **QUICK)
 
 

@@ -16,6 +16,7 @@ from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.errors import ConfigError, PluginError, StudyWarning
 from tests.registry import sources
 from tests.study.tiny import tiny, two_factors
+from tests.wording import raises_with_flags
 
 pytestmark = pytest.mark.usefixtures("blank_report", "fresh_registry")
 
@@ -39,7 +40,7 @@ def test_a_config_loads_its_plugins_and_a_run_folder_does_not(paper, fresh_regis
     with fresh_registry.isolated():
         study = bf.load("run")
         for opens_models in (study.model, lambda: bf.evaluate("run", two_factors())):
-            with pytest.raises(PluginError, match=r"--plugin mine\.py"):
+            with raises_with_flags(PluginError, match=r"--plugin mine\.py"):
                 opens_models()
         assert not Path("imported").exists()
         assert load_layers("run/config.yaml").model["name"] == "Mine"

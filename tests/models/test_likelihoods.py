@@ -14,6 +14,7 @@ from pythae_bf.errors import ConfigError, DataError, PluginError
 from pythae_bf.models import BaseVAE, BaseVAEConfig, TrainingData, contract
 from pythae_bf.models.assembly import assemble
 from pythae_bf.nn import ConvNetwork, MLPNetwork
+from tests.wording import raises_with_flags
 
 ROWS = 40
 
@@ -262,7 +263,7 @@ def test_bernoulli_on_images_reads_logits_and_not_a_sigmoid():
     [
         ("continuous", "poisson", DataError, "'c0', which has values that are negative or not"),
         ("ordinal", "bernoulli", DataError, "over two values"),
-        ("ordinal", "categorical", DataError, "--type"),
+        ("ordinal", "categorical", DataError, "not read as a category"),
         ("count", "poison", ConfigError, "Did you mean 'poisson'"),
         ("count", {"name": "poisson", "columns": "d*"}, ConfigError, "no feature is called 'd"),
         ("count", {"name": "poisson", "size": 1}, ConfigError, "no such option"),
@@ -271,7 +272,7 @@ def test_bernoulli_on_images_reads_logits_and_not_a_sigmoid():
     ],
 )
 def test_a_likelihood_that_cannot_be_right_is_refused(kind, option, error, words):
-    with pytest.raises(error, match=words):
+    with raises_with_flags(error, match=words):
         model_for(scaled(table(kind)), option)
 
 

@@ -24,6 +24,7 @@ from pythae_bf_plugins.methods.ada_gvae import AdaGVAE, AdaGVAEConfig
 from pythae_bf_plugins.methods.ivae import IVAE, IVAEConfig
 from pythae_bf_plugins.methods.qlae import QLAE, QLAEConfig
 from pythae_bf_plugins.methods.segments import Segments
+from tests.wording import raises_with_flags
 
 pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
 
@@ -157,7 +158,7 @@ def test_ada_gvae_prefers_the_users_groups_and_asks_for_them_where_it_has_no_pai
     model = config.build(rows, 0)
     assert type(model.batch_sampler(rows)) is FactorPairs
     assert type(model.batch_sampler(replace(rows, groups=np.arange(len(rows)) // 2))) is Groups
-    with pytest.raises(UserError, match=r"AdaGVAE needs pairs.*--group"):
+    with raises_with_flags(UserError, match=r"AdaGVAE needs pairs.*data.group"):
         resolved(rows.x, model="AdaGVAE")
 
 

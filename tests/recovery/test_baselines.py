@@ -23,7 +23,7 @@ def test_the_methods_for_counts_run_on_counts_alone_and_beat_raw_varimax():
     mcc = results.set_index(["family", "method"])["mcc"]
     assert list(mcc["narrow"].index) == ["varimax_told"]
     assert min(mcc["counts"][methods[:2]]) > mcc["counts", "varimax_told"]
-    with pytest.raises(ConfigError, match="--family counts"):
+    with pytest.raises(ConfigError, match="family counts"):
         run_benchmark(["nmf_told"], families=["narrow"], **ONE)
 
 

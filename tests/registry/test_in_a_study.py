@@ -16,6 +16,7 @@ from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
 from pythae_bf.errors import CheckpointError, PluginError, StudyWarning
 from pythae_bf.execution.workers import Workers, _Processes
 from tests.registry import sources
+from tests.wording import raises_with_flags
 
 pytestmark = [
     pytest.mark.usefixtures("fresh_registry"),
@@ -92,7 +93,7 @@ def test_a_missing_plugin_is_named_and_never_imported(way, cure, bring_in, tmp_p
     if way == "distribution":
         shutil.rmtree(info)
         del sys.modules["lab_tools"]
-    with registry.isolated(), pytest.raises(PluginError, match=f"'Mine'.*missing.*{cure}"):
+    with registry.isolated(), raises_with_flags(PluginError, match=f"'Mine'.*missing.*{cure}"):
         load_checkpoint(seed, trust_pickle=True)
     assert not marker.exists()
 

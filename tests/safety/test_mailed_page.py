@@ -16,6 +16,8 @@ from PIL import Image
 
 import pythae_bf as bf
 from pythae_bf._utils.paths import without_paths
+from pythae_bf.config.sweep import shown_values
+from pythae_bf.data.columns.types import names_individuals
 from pythae_bf.evaluation.row_sample import row_sample
 from tests.data.helpers import load
 from tests.stored.inputs import spots
@@ -196,3 +198,29 @@ def test_other_slashes_stay(text):
 
 def test_the_login_of_a_tracking_server_is_left_out():
     assert without_paths("postgresql://me:secret@db.example/runs") == "postgresql://db.example/runs"
+
+
+def test_a_value_that_the_settings_quote_stays_beside_the_page(tmp_path):
+    config = tiny(seeds=1, data={"na_values": ["refused, see case K-77"]})
+    bf.run(two_factors(), tmp_path / "run", config=config, jobs=1)
+    assert "K-77" not in opened(tmp_path / "run/report.html")[0]
+    assert "K-77" in str(rows_of(tmp_path / "run")["parts"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "private"),
+    [
+        ("patient", ["yes", "no"] * 30, False),
+        ("patient", [f"P{n % 10}" for n in range(60)], True),
+        ("notes", ["none to report today"] * 52 + [f"fell on day {n}" for n in range(8)], True),
+        ("answer", ["I do not agree at all", "I agree with all of it"] * 30, False),
+    ],
+)
+def test_people_and_their_remarks_are_told_from_kinds(name, values, private):
+    assert names_individuals(name, pd.Series(values)) == private
+
+
+def test_swept_files_are_shown_by_as_little_of_their_paths_as_tells_them_apart(tmp_path):
+    paths = [str(tmp_path / one) for one in ("secret/trial/a/t.csv", "elsewhere/b/t.csv")]
+    shown = shown_values("data.source", paths).values()
+    assert [Path(one).as_posix() for one in shown] == ["a/t.csv", "b/t.csv"]

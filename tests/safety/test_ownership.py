@@ -154,3 +154,18 @@ def test_a_search_keeps_a_folder_of_the_users_called_trials(blank_report):
         bf.tune(two_factors(), "out", config=tiny(), trials=trials, tune={"seeds": 2}, jobs=1)
         assert trials == 1 or are_mine("out/trials/notes.txt") == [True]
         put("out/trials/notes.txt")
+
+
+@pytest.mark.parametrize("name", ["v2-default", "v2-images"])
+def test_an_untouched_folder_of_the_last_release_is_named_with_its_whole_report(name):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / name, Path("old"))
+    bf.load(folder).rename({"z1": "Calm"})
+    assert "Calm" in (folder / "report.html").read_text("utf-8")
+
+
+def test_a_comment_in_the_config_outlasts_a_repeated_run(blank_report):
+    run_tiny(out="mine", seeds=1)
+    config = Path("mine/config.yaml")
+    config.write_text("# why I chose this\n" + config.read_text())
+    run_tiny(out="mine", seeds=1)
+    assert config.read_text().startswith("# why")

@@ -100,4 +100,6 @@ def test_a_folder_from_before_this_default_goes_on_with_bfvae(tmp_path):
     del stored["model"]["falling_beta"]
     (folder / "config.yaml").write_text(yaml.safe_dump(stored, sort_keys=False), "utf-8")
     for seeds in (2, 3):
-        assert bf.train(images, folder, seeds=seeds, **brief).config["model"]["name"] == "BfVAE"
+        trained = bf.train(images, folder, config=folder / "config.yaml", seeds=seeds, jobs=1)
+        assert trained.config["model"]["name"] == "BfVAE"
+        assert trained.config["data"]["pages"] is False

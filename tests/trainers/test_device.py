@@ -42,7 +42,7 @@ def test_a_gpu_gets_one_worker_unless_more_are_asked_for(gpu, monkeypatch):
 
 def test_a_gpu_is_suggested_for_convolutions_and_not_for_a_small_model(gpu):
     images = rows_for("MSSSIM_VAE")
-    with pytest.warns(StudyWarning, match=f"--device {gpu}"):
+    with pytest.warns(StudyWarning, match=f"device=.{gpu}"):
         suggest_gpu(lambda: recipe("VAE", network=ConvNetwork()).build(images, 0))
     with warnings.catch_warnings(action="error", category=StudyWarning):
         suggest_gpu(lambda: recipe("VAE").build(images, 0))
@@ -58,7 +58,7 @@ def test_a_trainer_left_to_choose_takes_the_cpu_and_mentions_the_gpu(gpu):
 def test_a_study_left_to_choose_stays_on_the_cpu_and_only_then_mentions_the_gpu(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     large = {"network": {"hidden": [800, 800]}, "seeds": 1, "training": {"num_epochs": 1}}
-    with pytest.warns(StudyWarning, match="--device"):
+    with pytest.warns(StudyWarning, match="device="):
         trained = run_tiny(job=bf.train, **large)
     assert {weight.device.type for weight in trained.model().parameters()} == {"cpu"}
     with warnings.catch_warnings(action="error", category=StudyWarning):

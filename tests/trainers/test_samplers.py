@@ -89,10 +89,10 @@ def test_partners_follow_from_the_seed_and_the_epoch_wherever_it_is_taken_up():
 @pytest.mark.parametrize(
     ("sampler", "parts", "words"),
     [
-        (Groups, {}, "needs groups of rows. Name the column that marks them with --group"),
-        (Groups, {"groups": np.arange(COUNT)}, "each row's --group differs"),
+        (Groups, {}, "needs groups of rows. Name the column that marks them in data.group"),
+        (Groups, {"groups": np.arange(COUNT)}, "each row is alone"),
         (FactorPairs, {}, "needs pairs: data that is made on demand"),
-        (Labelled, {}, "--label"),
+        (Labelled, {}, "data.labels"),
     ],
 )
 def test_data_that_cannot_give_what_the_model_asks_for_is_refused(sampler, parts, words):

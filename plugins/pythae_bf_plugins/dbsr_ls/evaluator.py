@@ -1,10 +1,9 @@
 """DBSR-LS's ridge, its default penalties and its results."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from pythae_bf.api import Evaluation, Seed
 from pythae_bf_plugins.dbsr_ls import inputs
@@ -17,7 +16,6 @@ from pythae_bf_plugins.dbsr_ls.options import (
 from pythae_bf_plugins.dbsr_ls.solver import explained_features, solve
 from pythae_bf_plugins.tables import latent_table
 
-_FIRST_OPTIONS = {"lambda_d", "lambda_b", "tolerance", "max_iterations", "max_rows"}
 _LEAST_SHARE = 0.01
 
 
@@ -39,13 +37,6 @@ class DbsrLs(DirtyRegression):
 
     ridge: Annotated[float, Field(ge=0)] | Literal["auto"] | None = None
     """The penalty on squared coefficients. By default `auto`, or 0 if another penalty is given."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _stored_without_a_ridge(cls, options: Any) -> Any:
-        """A stored config spells out every option, so one that lacks only this had no ridge."""
-        stored = isinstance(options, Mapping) and options.keys() == _FIRST_OPTIONS
-        return {**options, "ridge": 0} if stored else options
 
     def evaluate(self, seed: Seed) -> Evaluation:
         count = inputs.affordable_rows(seed.rows, self.max_rows)

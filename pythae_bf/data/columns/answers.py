@@ -1,13 +1,11 @@
 """Turning answers in words into the scores of ordinal items."""
 
-import csv
-import io
 import re
 from collections.abc import Callable
 
 import numpy as np
 
-from pythae_bf._utils.messages import counted, first_few, flag, listed, quoted, suggest
+from pythae_bf._utils.messages import counted, first_few, listed, quoted, suggest
 from pythae_bf.api.columns import MOST_LEVELS
 from pythae_bf.data.columns import scales, types
 from pythae_bf.data.columns.orders import (
@@ -22,12 +20,13 @@ from pythae_bf.data.columns.orders import (
 )
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.columns.scales import folded, parse_answer
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.patterns import by_column, find_columns, pattern_for
-from pythae_bf.data.readers.cells import Missing
 from pythae_bf.data.schema import Schema
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.patterns import by_column, find_columns, pattern_for
+from pythae_bf.io.table import Table
+from pythae_bf.io.text.cells import Missing
+from pythae_bf.notices import Notice, advise
 
 _MANY = 5
 """So many columns with the same answers are a questionnaire's, whatever else the table holds."""
@@ -135,14 +134,14 @@ def _stray(table: Table, item: Item, key: str, among: str) -> DataError:
     text = item.spelling[key]
     row = int(np.argmax(table.as_labels(item.name) == text))
     return DataError(
-        f"{table.locations.cell(row, item.name)}: the answer {quoted(text)} is not among {among}. "
-        f"Correct it, pass {flag('na-value', text)} if it stands for missing, or give all of "
-        "the column's answers to --levels, from the lowest to the highest."
+        f"{table.locations.cell(row, item.name)}: the answer {quoted(text)} is not among {among}.",
+        advise("Correct it, or pass {} if it stands for missing.", na_values=[text]),
+        advise("Or give all of the column's answers to {}, lowest first.", levels=None),
     )
 
 
 def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> None:
-    sentences, stop = [], False
+    notices, stop = [], False
     for group in sharing([item for item in left if len(item.counts) <= MOST_ANSWERS]):
         answers = {key for item in group for key in item.counts}
         cells, is_most = sum(item.counts.total() for item in group), len(group) >= features
@@ -154,25 +153,32 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
         stop |= is_most or len(group) >= _MANY
         names = [item.name for item in group]
         columns = pattern_for(names, set(table.names) - set(names))
-        sentences.append(
+        spelling = {key: item.spelling[key] for item in group for key in item.counts}
+        guess = [spelling[key] for key in guess_order(table, group)]
+        notice = Notice(
             f"{table.source}: {counted(len(group), 'column')}, such as {quoted(names[0])}, share "
-            "answers whose order is not known. This order is a guess; correct it to run from the "
-            f"lowest to the highest, and pass it:\n  {_levels_flag(table, columns, group)}\n"
-            "Give one that stands for missing to --na-value instead. If they have no order, pass "
-            f"{flag('type', f'{columns}=categorical')} to model them, or "
-            f"{flag('categorical', columns)} to keep them as annotations."
+            "answers whose order is not known.",
+            advise(
+                "This order is a guess; correct it to run from the lowest to the highest, and pass "
+                "it:\n  {}",
+                levels={columns: guess},
+            ),
+            advise("\nGive one that stands for missing to {} instead.", na_values=None),
+            advise("If they have no order, {} models them.", types={columns: "categorical"}),
+            advise("{} keeps them as annotations.", categorical=[columns]),
+            code="unknown_order",
+            columns=names,
         )
+        notices.append(notice)
     if stop:
-        raise DataError("\n".join(sentences))
-    table.warnings += sentences
-
-
-def _levels_flag(table: Table, columns: str, group: list[Item]) -> str:
-    """The flag that lists the answers of some columns, in their likeliest order."""
-    spelling = {key: item.spelling[key] for item in group for key in item.counts}
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(map(spelling.get, guess_order(table, group)))
-    return flag("levels", f"{columns}={line.getvalue()}")
+        # Each further finding leads its own advice.
+        later = [
+            one._replace(sentence=f"\n{notice.finding} " * (place == 0) + one.sentence)
+            for notice in notices[1:]
+            for place, one in enumerate(notice.advice)
+        ]
+        raise DataError(notices[0].finding, *notices[0].advice, *later)
+    table.warnings += notices
 
 
 def _store(
@@ -198,10 +204,9 @@ def _store(
             text for i in group for text in i.declined if _MAYBE_THE_MIDDLE.match(folded(text))
         ]
         if unsure and len(pairs) in (4, 6):
-            table.warnings.append(
-                f"{table.source}: {quoted(unsure[0])} counts as missing in {names}. If it is the "
-                "middle of the scale, list it there with --levels."
-            )
+            finding = f"{table.source}: {quoted(unsure[0])} counts as missing in {names}."
+            advice = advise("If it is the middle of the scale, list it there with {}.", levels=None)
+            table.warnings.append(Notice(finding, advice, code="declined"))
     if declined := sorted({text for item in items for text in item.declined}):
         table.steps.append(f"These answers count as missing: {listed(declined)}.")
 
@@ -249,11 +254,14 @@ def score_like(
     _store(table, inferred, items, scored)
     if as_numbers:
         example = schema.answers[features[as_numbers[0]]]
-        table.warnings.append(
+        finding = (
             f"{table.source} has numbers in {listed(as_numbers, 3)}, where the model was trained "
-            f"on words: {', '.join(f'{key!r} = {score:g}' for key, score in example.items())}. If "
-            "the numbers mean something else, list them in that order with --levels."
+            f"on words: {', '.join(f'{key!r} = {score:g}' for key, score in example.items())}."
         )
+        advice = advise(
+            "If they mean something else, list them in that order with {}.", levels=None
+        )
+        table.warnings.append(Notice(finding, advice, code="scored", columns=as_numbers))
 
 
 def _are_words(scores: Scores) -> bool:

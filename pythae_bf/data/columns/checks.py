@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from pythae_bf._utils.messages import counted, flag, listed
+from pythae_bf._utils.messages import counted, listed
 from pythae_bf.api import RowStore
 from pythae_bf.data.columns.codes import code_warnings
 from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.schema import Schema
 from pythae_bf.data.sparse import column_range, dense_columns
-from pythae_bf.data.stores import slabs, subset
+from pythae_bf.io.stores import slabs, subset
+from pythae_bf.notices import Notice, advise
 
 _JUDGED_ROWS = 100_000
 _SKEWED = 3
@@ -34,17 +35,16 @@ def _gaps(dataset: Dataset) -> str | None:
     missing = dataset.missing()
     sentences = []
     if sparse := [name for name, count in missing.items() if count * 2 > len(dataset)]:
-        sentences.append(
-            f"More than half of the cells are missing in {listed(sparse)}; "
-            f"{flag('exclude', sparse[0])} leaves a column out."
-        )
+        sentences.append(f"More than half of the cells are missing in {listed(sparse)}.")
     if len(missing) == len(dataset.features):
         empty = sum(int(np.isnan(slab).all(axis=1).sum()) for slab in slabs(dataset.values))
         if empty:
             sentences.append(
                 f"Every feature is missing in {counted(empty, 'row')}, whose scores mean nothing."
             )
-    return " ".join([f"{dataset.source}:", *sentences]) if sentences else None
+    advice = [advise("{} leaves a column out.", exclude=[name]) for name in sparse[:1]]
+    finding = " ".join([f"{dataset.source}:", *sentences])
+    return Notice(finding, *advice, code="gaps", columns=sparse) if sentences else None
 
 
 def _skew(dataset: Dataset, values: RowStore) -> str | None:
@@ -65,8 +65,12 @@ def _skew(dataset: Dataset, values: RowStore) -> str | None:
         skewed += int((skew > _SKEWED).sum())
     if skewed * 2 <= values.shape[1]:
         return None
-    fewer = ", and --top-features 2000 to keep the most variable" * (values.shape[1] > 5000)
-    return (
+    advice = [advise("Pass {}.", log=True)]
+    if values.shape[1] > 5000:
+        advice.append(advise("{} keeps the most variable.", top_features=2000))
+    return Notice(
         f"{dataset.source}: {skewed:,} of {values.shape[1]:,} features are strongly skewed, as raw "
-        f"counts or intensities are, so a few large values will dominate. Pass --log{fewer}."
+        "counts or intensities are, so a few large values will dominate.",
+        *advice,
+        code="skewed",
     )

@@ -4,18 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from pythae_bf._utils.messages import flag, listed, suggest
+from pythae_bf._utils.messages import listed, suggest
 from pythae_bf.api import FloatArray, RowStore
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.patterns import by_column, find_columns, pattern_for
-from pythae_bf.data.readers.cells import Missing, any_number
 from pythae_bf.data.sparse import dense_columns
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.patterns import by_column, find_columns, pattern_for
+from pythae_bf.io.table import Table
+from pythae_bf.io.text.cells import Missing, any_number
+from pythae_bf.notices import Notice, advise
 
 _WIDE = 500
 _NEGATIVE_CODE = re.compile(r"-([1-9]|[789]{2,}(\.9+)?|9+\d|[1-9]00+)")
@@ -178,9 +180,9 @@ def _warning(dataset: Dataset, values: RowStore, holders: dict[str, list[str]], 
     is_small = any(0 <= float(code) <= max(98, len(dataset)) for code in holders)
     if real or (is_small and dataset.dropped):
         columns = pattern_for(names, [*real, *dataset.dropped])
-        flags = [flag("na-value", f"{columns}={code}") for code in holders]
+        option: Any = {columns: [*holders]}
     else:
-        flags = [flag("na-value", code) for code in holders]
+        option = [*holders]
     *first, last = holders
     if first:
         codes, were, they = (
@@ -190,7 +192,9 @@ def _warning(dataset: Dataset, values: RowStore, holders: dict[str, list[str]], 
         )
     else:
         codes, were, they = f"{last} lies", "was read as a number", "it stands"
-    return (
-        f"{dataset.source}: {codes} {how} of {listed(names, 3)}, and {were}. If {they} for "
-        f"missing, pass {' '.join(flags)}."
+    return Notice(
+        f"{dataset.source}: {codes} {how} of {listed(names, 3)}, and {were}.",
+        advise(f"If {they} for missing, pass {{}}.", na_values=option),
+        code="missing_codes",
+        columns=names,
     )

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from pythae_bf._utils.messages import flag, listed, quoted
+from pythae_bf._utils.messages import listed, quoted
 from pythae_bf.api.columns import MOST_LEVELS
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.patterns import find_columns
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.patterns import find_columns
+from pythae_bf.io.table import Table
+from pythae_bf.notices import advise
 
 
 def check_declared(table: Table, types: dict[str, str], names: list[str]) -> None:
@@ -28,8 +29,9 @@ def check_declared(table: Table, types: dict[str, str], names: list[str]) -> Non
                 value = f"{cells[row]:g}"
                 raise DataError(
                     f"{table.locations.cell(row, name)}: found {value}, but a column of the type "
-                    f"{kind} {rule}. If it stands for missing, pass {flag('na-value', value)}. Or "
-                    f"pass {flag('type', f'{name}=continuous')}."
+                    f"{kind} {rule}.",
+                    advise("If it stands for missing, pass {}.", na_values=[str(value)]),
+                    advise("Or pass {}.", types={name: "continuous"}),
                 )
 
 
@@ -44,12 +46,14 @@ def require_used(table: Table, options: DataOptions, dropped: dict[str, str]) ->
                 raise DataError(
                     f"data.types: a binary column has two different values, and {quoted(names[0])} "
                     f"has {len(words := table.as_labels(names[0]).cat.categories):,}: "
-                    f"{listed([*words], 5)}. Pass --na-value for one that stands for missing, or "
-                    f"{flag('type', f'{names[0]}=categorical')}."
+                    f"{listed([*words], 5)}.",
+                    advise("Pass {} for one that stands for missing.", na_values=None),
+                    advise("Or pass {}.", types={names[0]: "categorical"}),
                 )
-            ordered = "Write its answers as numbers, give their order with --levels"
-            cure = ordered if why == "categorical" else "Leave the type out"
+            order = advise("For answers, give their order with {}.", levels=None)
             raise DataError(
                 f"data.types: the type {kind} is for features, and {listed(names or [wanted], 3)} "
-                f"is set aside as {quoted(why)}. {cure}, or make it a feature with --include."
+                f"is set aside as {quoted(why)}.",
+                advise("Leave the type out, or make it a feature with {}.", include=None),
+                *[order] * (why == "categorical"),
             )

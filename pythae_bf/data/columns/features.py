@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pythae_bf._utils.messages import counted, flag, listed, quoted
+from pythae_bf._utils.messages import counted, listed, quoted
 from pythae_bf.api import FloatArray, RowStore
-from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.declared import check_declared, require_used
 from pythae_bf.data.columns.roles import Roles
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.patterns import find_columns
 from pythae_bf.data.sparse import SparseRows
-from pythae_bf.data.table import Table, column_moments
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.patterns import find_columns
+from pythae_bf.io.table import Table, column_moments
+from pythae_bf.notices import Notice, advise
 
 _MOSTLY_EMPTY = 0.8
 _ENOUGH_VALUES = 30
@@ -114,22 +115,30 @@ def check_most_are_used(table: Table, features: Features, roles: Roles) -> None:
     count = len(features.names)
     if roles.columns or len(words) <= max(count, _FEW_FEATURES - 2):
         return
-    message = (
-        f"{table.source}: {len(words):,} columns hold words and would be set aside "
-        f"({listed(words, 4)}), which leaves {counted(count, 'feature')}. Give the order of "
-        "their answers with --levels 'COLS=lowest,...,highest', model them as categories with "
-        "--include-categorical, or name the features with --columns."
+    stops = count < _FEW_FEATURES and len(words) > 2 * count
+    notice = Notice(
+        f"{table.source}: {len(words):,} columns hold words and {'would be' if stops else 'were'} "
+        f"set aside ({listed(words, 4)}), which leaves {counted(count, 'feature')}.",
+        advise(
+            "Give the order of their answers with {}.",
+            levels={"COLS": ["lowest", "...", "highest"]},
+        ),
+        advise("Or model them as categories with {}.", include_categorical=True),
+        advise("Or name the features with {}.", columns=None),
+        code="words",
+        columns=words,
     )
-    if count < _FEW_FEATURES and len(words) > 2 * count:
-        raise DataError(message)
-    table.warnings.append(message.replace("would be set", "were set"))
+    if stops:
+        raise DataError(notice)
+    table.warnings.append(notice)
 
 
 def raise_parse_errors(table: Table, names: list[str]) -> None:
     """Raise the first fault in columns that are to be used as numbers."""
     if faulty := [name for name in names if name in table.errors]:
-        others = f" Also look at {listed(faulty[1:], 4)}." if faulty[1:] else ""
-        raise DataError(table.errors[faulty[0]] + others)
+        first = Notice.of(table.errors[faulty[0]])
+        others = f" There are also faults in {listed(faulty[1:], 4)}." if faulty[1:] else ""
+        raise DataError(first.finding + others, *first.advice)
 
 
 def refuse_bad_values(table: Table, names: list[str], block: FloatArray, logged: set[str]) -> None:
@@ -137,8 +146,8 @@ def refuse_bad_values(table: Table, names: list[str], block: FloatArray, logged:
     if np.isinf(block).any():
         row, j = np.argwhere(np.isinf(block))[0]
         raise DataError(
-            f"{table.locations.cell(row, names[j])}: the value is infinite ({block[row, j]}). "
-            "Fix the cell, or pass --na-value inf to treat infinities as missing."
+            f"{table.locations.cell(row, names[j])}: the value is infinite ({block[row, j]}).",
+            advise("Fix it, or pass {} to treat infinities as missing.", na_values=["inf"]),
         )
     negative = (block < 0) & [name in logged for name in names] if logged else np.False_
     if negative.any():
@@ -146,8 +155,9 @@ def refuse_bad_values(table: Table, names: list[str], block: FloatArray, logged:
         value = f"{block[row, j]:g}"
         raise DataError(
             f"{table.locations.cell(row, names[j])}: the log is for values of 0 or more, and "
-            f"this is {value}. If it stands for missing, pass {flag('na-value', value)}. Or name "
-            "the columns to take the log of, as in --set 'data.log=[a, b]'."
+            f"this is {value}.",
+            advise("If it stands for missing, pass {}.", na_values=[str(value)]),
+            advise("Or name the columns to take the log of, as in {}.", log=["a", "b"]),
         )
 
 
@@ -196,7 +206,8 @@ def refuse_many_levels(table: Table, column: str, levels: int) -> None:
     if levels > limits.MAX_LEVELS:
         raise DataError(
             f"{table.source}: {quoted(column)} has {levels:,} different values, and a category may "
-            f"have {limits.MAX_LEVELS:,}. Merge some, or pass {flag('exclude', column)}."
+            f"have {limits.MAX_LEVELS:,}.",
+            advise("Merge some, or pass {}.", exclude=[column]),
         )
 
 

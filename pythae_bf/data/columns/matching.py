@@ -5,9 +5,9 @@ from collections import Counter
 from pythae_bf._utils.messages import counted, did_you_mean, listed, quoted
 from pythae_bf.data.columns.features import Features, raise_parse_errors
 from pythae_bf.data.schema import Schema
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
-from pythae_bf.notices import Notice
+from pythae_bf.io.table import Table
+from pythae_bf.notices import Notice, advise
 
 _MOST_NAMED = 30
 
@@ -77,6 +77,7 @@ def _words_for_numbers(table: Table, column: str) -> DataError:
     row = int(cells.notna().to_numpy().argmax())
     return DataError(
         f"{table.locations.cell(row, column)}: the model takes a number, and this is "
-        f"{quoted(cells[row])}. Fix the column, pass --na-value for a word that stands for "
-        "missing, or give the answers that the model knows as 1, 2, 3 with --levels."
+        f"{quoted(cells[row])}.",
+        advise("Fix the column, or pass {} for a word that stands for missing.", na_values=None),
+        advise("Or give the answers that the model knows as 1, 2, 3 with {}.", levels=None),
     )

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.messages import counted, flag, quoted
+from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.api import Factors
-from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.features import (
     raise_parse_errors,
@@ -13,9 +12,11 @@ from pythae_bf.data.columns.features import (
     refuse_many_levels,
 )
 from pythae_bf.data.columns.roles import Roles
-from pythae_bf.data.factors import factors_of
-from pythae_bf.data.table import Table, group_codes
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
+from pythae_bf.io.factors import factors_of
+from pythae_bf.io.table import Table, group_codes
+from pythae_bf.notices import Notice, advise
 
 _MOST_ANNOTATIONS = 200
 _FEW_CODES = 10
@@ -31,10 +32,9 @@ def conditions(table: Table, roles: Roles, columns: dict[str, str]) -> pd.DataFr
         if not is_number:
             refuse_many_levels(table, column, len(cells.cat.categories))
         elif 2 < cells.nunique() <= _FEW_CODES and any(w in name.lower() for w in _LABEL_WORDS):
-            table.warnings.append(
-                f"The condition {quoted(name)} was read as a quantity. If its numbers are labels, "
-                f"pass {flag('categorical', column)}."
-            )
+            finding = f"The condition {quoted(name)} was read as a quantity."
+            advice = advise("If its numbers are labels, pass {}.", categorical=[column])
+            table.warnings.append(Notice(finding, advice, code="quantity", columns=[name]))
         if gaps := int(cells.isna().sum()):
             table.warnings.append(
                 f"The condition {quoted(name)} is missing in {counted(gaps, 'row')}, which get "
@@ -76,7 +76,8 @@ def factors(table: Table, roles: Roles) -> Factors | None:
         if cells.isna().any():
             raise DataError(
                 f"{table.locations.cell(int(cells.isna().argmax()), name)}: a true factor must be "
-                f"known in every row. Fill the cell, or pass {flag('annotation', name)} instead."
+                "known in every row.",
+                advise("Fill the cell, or pass {} instead.", annotations=[name]),
             )
     return factors_of(columns)
 

@@ -11,8 +11,9 @@ from scipy.special import bdtrc
 from pythae_bf._utils.messages import listed
 from pythae_bf.data.columns import scales, types
 from pythae_bf.data.columns.scales import Answer, folded, parse_answer
-from pythae_bf.data.readers.cells import Missing, is_non_answer
-from pythae_bf.data.table import Table
+from pythae_bf.io.table import Table
+from pythae_bf.io.text.cells import Missing, is_non_answer
+from pythae_bf.notices import Notice, advise
 
 Scores = dict[str, float]
 """The score of each answer, as `folded` spells it."""
@@ -119,10 +120,9 @@ def find_orders(
     # In some inventories each item has answers of its own, as a region or a diagnosis has.
     lone = {name: scores for name, scores in lone.items() if name not in scored}
     if len(lone) >= SEVERAL and len(lone) > others + len(scored):
-        table.warnings.append(
-            f"{table.source}: the answers in {listed([*lone], 4)} were taken to be ordered. Pass "
-            "--categorical for any column whose answers are not."
-        )
+        finding = f"{table.source}: the answers in {listed([*lone], 4)} were taken to be ordered."
+        advice = advise("Pass {} for any column whose answers are not.", categorical=None)
+        table.warnings.append(Notice(finding, advice, code="ordered", columns=lone))
         return scored | lone
     return scored
 

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from pythae_bf._utils.messages import counted, first_few, listed
 from pythae_bf.api import FloatArray, IntArray, RowStore
 from pythae_bf.data.sparse import SparseRows, dense_columns
-from pythae_bf.data.table import Locations
+from pythae_bf.io.table import Locations
 from pythae_bf.notices import Notice, advise
 
 Fences = dict[str, tuple[float, float]]

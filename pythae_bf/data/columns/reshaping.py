@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.messages import counted, listed, quoted
-from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.features import raise_parse_errors
-from pythae_bf.data.geometry import Geometry
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.patterns import find_columns
-from pythae_bf.data.readers.dispatch import open_source
-from pythae_bf.data.table import Locations, Table, made_up_names, metadata_columns, unique_names
 from pythae_bf.errors import DataError
-from pythae_bf.notices import Notice
+from pythae_bf.io import limits
+from pythae_bf.io.dispatch import open_source
+from pythae_bf.io.geometry import Geometry
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.patterns import find_columns
+from pythae_bf.io.table import Locations, Table, made_up_names, metadata_columns, unique_names
+from pythae_bf.notices import Notice, advise
 
 
 def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
@@ -25,7 +25,9 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     `id` is the column that names the features. `exclude` may name columns of either table.
     """
     if table.images is not None:
-        raise DataError(f"{table.source} holds images, so --features-in-rows does not apply.")
+        raise DataError(
+            f"{table.source} holds images.", advise("Leave out {}.", features_in_rows=True)
+        )
     known = dict.fromkeys(table.names)
     excluded = {name for wanted in options.exclude for name in find_columns(wanted, known)}
     inferred = types.infer_types(table)
@@ -97,7 +99,7 @@ def join_annotations(table: Table, options: DataOptions) -> None:
             as_labels = name in other.labels or name in options.categorical
             if name in other.errors and name not in options.categorical:
                 finding = f"The annotation {quoted(name)} was read as labels"
-                cells = f": {other.errors[name]}"
+                cells = f": {Notice.of(other.errors[name]).finding}"
                 table.warnings.append(Notice(finding, code="labels", cells=cells))
             cells = other.as_labels(name) if as_labels else other.column(name)
             joined_name = name if name not in table else f"{name} ({other.source})"

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pythae_bf._utils.messages import suggest
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.patterns import find_columns
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.patterns import find_columns
+from pythae_bf.io.table import Table
 
 
 @dataclass(frozen=True)

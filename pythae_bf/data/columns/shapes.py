@@ -5,16 +5,17 @@ import re
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.messages import counted, flag, listed, quoted, suggest
+from pythae_bf._utils.messages import counted, listed, quoted, suggest
 from pythae_bf.api import IntArray
-from pythae_bf.data import limits
 from pythae_bf.data.columns import types
 from pythae_bf.data.columns.codes import apply_column_codes
-from pythae_bf.data.options import DataOptions
-from pythae_bf.data.readers.cells import clean
-from pythae_bf.data.readers.frames import read_frame
-from pythae_bf.data.table import Locations, Table
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
+from pythae_bf.io.formats.frames import read_frame
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.table import Locations, Table
+from pythae_bf.io.text.cells import clean
+from pythae_bf.notices import advise
 
 _FEATURE_NAME = re.compile(
     r"(.* )?(items?|variable|var|question|frage|pregunta|feature|gene|measure|metric|analyte|"
@@ -79,7 +80,8 @@ def _refuse_correlations(table: Table, inferred: dict[str, str]) -> None:
         raise DataError(
             f"{table.source} is a {what} matrix of {len(names):,} variables, and has no "
             "observations. Factors are learned and checked on rows, so pass the table from which "
-            "it was computed. If its rows are observations after all, pass --as-is."
+            "it was computed.",
+            advise("If its rows are observations after all, pass {}.", as_is=True),
         )
 
 
@@ -114,9 +116,11 @@ def _refuse_long(table: Table, inferred: dict[str, str]) -> None:
             if value := _value_column(table, inferred, keys, feature, groups):
                 raise DataError(
                     f"{table.source} is in long format: each row holds one {quoted(feature)} of "
-                    f"one {quoted(case)}. Pass {flag('long', ','.join([*keys, feature, value]))} "
-                    f"to give each {quoted(feature)} a column of its own. If the rows are "
-                    f"repeated observations, pass {flag('group', case)}."
+                    f"one {quoted(case)}.",
+                    advise(
+                        "Pass {} to give each a column of its own.", long=[*keys, feature, value]
+                    ),
+                    advise("If the rows are repeated observations, pass {}.", group=case),
                 )
 
 
@@ -224,8 +228,11 @@ def pivoted(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         raise DataError(
             f"{table.locations.cell(row, feature)}: the pair of {quoted(case)} and "
             f"{quoted(spelled[feature][row])} is repeated, and a cell holds one value. Remove "
-            f"the {counted(int(again.sum()), 'duplicate')}, or add the column that tells them "
-            f"apart, as in {flag('long', ','.join([*keys, 'WAVE', feature, value]))}."
+            f"the {counted(int(again.sum()), 'duplicate')}.",
+            advise(
+                "Or add the column that tells them apart, as in {}.",
+                long=[*keys, "WAVE", feature, value],
+            ),
         )
     apply_column_codes(table, options)
     is_number = value in table.numeric and value not in table.errors

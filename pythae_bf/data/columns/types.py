@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf.api import FloatArray
-from pythae_bf.data import limits
-from pythae_bf.data.table import IDENTIFIER, Table
+from pythae_bf.io import limits
+from pythae_bf.io.table import IDENTIFIER, Table
+from pythae_bf.notices import Notice, advise
 
 ROW_COUNTER = "identifier: it counts the rows"
 DATE = "date or time"
@@ -34,8 +35,9 @@ _UNIQUE_ID_NAME = re.compile(
 # Text under these names points to a person, however few its values are.
 _PERSONAL_NAME = re.compile(
     rf"((first|last|full|given|family|sur|user|{_THINGS}) ?)?name|(.* )?e ?mail( address)?"
-    r"|patient|person"
 )
+# Under these, a few values are kinds of people, as in patient: yes or no.
+_PERSON, _FEWEST_PEOPLE = re.compile("patient|person|client|customer|employee|student"), 8
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _OLD_ROW_NAMES = re.compile(r"X(\.\d+|1)?|(X1?)?\.\.\.\d+|Unnamed: 0(\.\d+)*|unnamed_\d")
 _DATE_NAME = re.compile(r"(.* )?(date|datum|fecha|datetime|timestamp|dob)( .*)?")
@@ -84,10 +86,12 @@ def mark_row_names(table: Table) -> None:
             steps = cells.diff()[1:]
             if (cells.median() >= 1000 or (steps > 0).all()) and not (steps == 1).all():
                 table.aside[first] = IDENTIFIER
-                table.warnings.append(
+                finding = (
                     f"{table.source}: the first column holds a different whole number in each row, "
-                    "so it was taken to name the rows. If it is a measurement, pass --include x1."
+                    "so it was taken to name the rows."
                 )
+                advice = advise("If it is a measurement, pass {}.", include=["x1"])
+                table.warnings.append(Notice(finding, advice, code="row_names", columns=["x1"]))
         return
     # Each time that a table is written with its row names and read again, it gains such a column.
     is_coordinate = any(name in table for name in ("Y", "X2"))
@@ -152,10 +156,13 @@ def type_of_labels(name: str, cells: pd.Categorical, spelled_numbers: bool = Fal
         return CONSTANT
     if _PERSONAL_NAME.fullmatch(words_of(name)) or all(map(_EMAIL.fullmatch, sample)):
         return IDENTIFIER
+    if _PERSON.fullmatch(words_of(name)) and levels >= _FEWEST_PEOPLE:
+        return IDENTIFIER
     repeats = levels * 2 <= known or levels < known <= _FEWEST_COUNTED_ROWS
     is_wordy = np.mean([level.count(" ") for level in sample]) >= 2.5
     # The names of a category's levels can be long too, but each is then shared by many rows.
-    if is_wordy and (not repeats or (levels > _FEW_LEVELS and cells.value_counts().median() < 5)):
+    usual = cells.value_counts().median()
+    if is_wordy and (not repeats or usual < (5 if levels > _FEW_LEVELS else 2)):
         return FREE_TEXT
     if repeats and levels <= limits.MAX_ANNOTATION_LEVELS:
         return CATEGORICAL

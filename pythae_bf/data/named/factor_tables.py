@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from pythae_bf.api import Factors, FloatArray, NamedDataset, Observations
-from pythae_bf.data import limits
+from pythae_bf.io import limits
 
 
 @dataclass(frozen=True)

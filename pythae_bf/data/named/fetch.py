@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pooch
 
-from pythae_bf.data.cache import writing
 from pythae_bf.errors import DataError
+from pythae_bf.io.cache import writing
+from pythae_bf.notices import Advice
 
 
 def fetch(url: str, path: Path, md5: str | None = None) -> Path:
@@ -20,8 +21,8 @@ def fetch(url: str, path: Path, md5: str | None = None) -> Path:
             source.fetch(path.name, downloader=_download)
         except (OSError, ValueError) as error:
             raise DataError(
-                f"Could not download {url}: {str(error).rstrip('.')}. Run the command again, or "
-                "download it yourself and pass its folder, as in --set data.options.folder=FOLDER."
+                f"Could not download {url}: {str(error).rstrip('.')}. Try again.",
+                Advice("Or download it yourself, and pass {}.", {"data.options.folder": "FOLDER"}),
             ) from None
     return path
 

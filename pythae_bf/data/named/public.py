@@ -9,6 +9,7 @@ from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.paths import cache_folder
 from pythae_bf.api import NamedDataset, Observations
 from pythae_bf.errors import DataError
+from pythae_bf.notices import Advice
 
 _UCI = "https://archive.ics.uci.edu/static/public"
 
@@ -33,8 +34,8 @@ class _InFolder(NamedDataset):
     def _find(self, *names: str) -> Path:
         if self.folder is None:
             raise DataError(
-                f"{self.name} cannot be fetched for you. Download {self.where}, and pass its "
-                "folder, as in --set data.options.folder=FOLDER."
+                f"{self.name} cannot be fetched for you. Download {self.where}.",
+                Advice("Then pass its folder, as in {}.", {"data.options.folder": "FOLDER"}),
             )
         if found := self._look_for(*names):
             return found
@@ -60,7 +61,7 @@ class _Fetched(_InFolder):
 
     def _members(self, archives: tuple[str, ...], *names: str) -> list[Path]:
         """Files out of the publisher's archive. Each of `archives` holds the next."""
-        from pythae_bf.data.readers.containers import archive_files
+        from pythae_bf.io.containers import archive_files
 
         if self.folder is not None and (found := self._look_for(names[0])):
             return [found.with_name(name) for name in names]

@@ -5,8 +5,8 @@ from numpy.polynomial.chebyshev import chebval
 from pydantic import Field
 
 from pythae_bf.api import BoolArray, Factors, FloatArray, NamedDataset, Observations
-from pythae_bf.data.factors import SPRITE_FACTORS, sample_classes
-from pythae_bf.data.stores import LazyRows
+from pythae_bf.io.factors import SPRITE_FACTORS, sample_classes
+from pythae_bf.io.stores import LazyRows
 
 SIDE = 64
 CLASSES = (3, 6, 40, 32, 32)

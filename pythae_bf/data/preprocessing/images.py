@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from pythae_bf.api import FloatArray, RowStore
-from pythae_bf.data import limits
-from pythae_bf.data.cache import unpacked
-from pythae_bf.data.factors import with_changed_observations
-from pythae_bf.data.geometry import Geometry
-from pythae_bf.data.stores import Decoded, LazyRows, gathered, slabs, spread_rows
-from pythae_bf.data.table import Table
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
+from pythae_bf.io.cache import unpacked
+from pythae_bf.io.factors import with_changed_observations
+from pythae_bf.io.geometry import Geometry
+from pythae_bf.io.stores import Decoded, LazyRows, gathered, slabs, spread_rows
+from pythae_bf.io.table import Table
+from pythae_bf.notices import advise
 
 _MOST_CHANNELS = 4
 
@@ -60,7 +61,8 @@ def _check_image(source: str, shape: tuple[int, ...]) -> None:
     if math.prod(shape) > limits.MAX_IMAGE_VALUES:
         raise DataError(
             f"{source}: an image of the shape {shape} has more than {limits.MAX_IMAGE_VALUES:,} "
-            "values, which is the limit. Pass a smaller size, as in --image-size 64."
+            "values, which is the limit.",
+            advise("Pass a smaller size, as in {}.", image_size=64),
         )
 
 
@@ -84,8 +86,9 @@ def _has_channels_last(source: str, shape: tuple[int, ...], order: str | None) -
     if first != last and middle in (first, last):  # square images of many channels
         return first == middle
     raise DataError(
-        f"{source} has the shape {shape}, in which the channels may come first or last. "
-        "Pass --set data.channel_order=first or --set data.channel_order=last."
+        f"{source} has the shape {shape}, in which the channels may come first or last.",
+        advise("Pass {}.", channel_order="first"),
+        advise("Or pass {}.", channel_order="last"),
     )
 
 

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.messages import counted, flag, listed, quoted
+from pythae_bf._utils.messages import counted, listed, quoted
 from pythae_bf.api import BoolArray, Condition, FloatArray, Rows, RowStore
-from pythae_bf.data import limits
 from pythae_bf.data.columns import outliers
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.factors import with_changed_observations
-from pythae_bf.data.options import DataOptions
 from pythae_bf.data.preprocessing.split import PARTS, split_rows
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Scaler, Schema
 from pythae_bf.data.sparse import SparseRows, column_range, dense_columns
-from pythae_bf.data.stores import LazyRows, slabs, spread_rows
-from pythae_bf.data.table import column_moments
 from pythae_bf.errors import DataError
+from pythae_bf.io import limits
+from pythae_bf.io.factors import with_changed_observations
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.stores import LazyRows, slabs, spread_rows
+from pythae_bf.io.table import column_moments
+from pythae_bf.notices import advise
 
 _FEWEST_TRAINING_ROWS = 2
 _LEAST_BOUND = 20
@@ -98,7 +99,8 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
     if train.sum() < _FEWEST_TRAINING_ROWS:
         raise DataError(
             f"{dataset.source} leaves {counted(int(train.sum()), 'row')} to train on, which is too "
-            "few. If each row is a feature, pass --features-in-rows."
+            "few.",
+            advise("If each row is a feature, pass {}.", features_in_rows=True),
         )
     modelled = _without_outliers(dataset)
     if dataset.kind == "table":
@@ -303,6 +305,6 @@ def _refuse_overflow(dataset: Dataset, finite: Any) -> None:
     if not finite.all():
         names = [dataset.features[j] for j in np.flatnonzero(~finite)]
         raise DataError(
-            f"{dataset.source}: the numbers in {listed(names)} are too large to compute with. "
-            f"Rescale {quoted(names[0])}, or pass {flag('exclude', names[0])}."
+            f"{dataset.source}: the numbers in {listed(names)} are too large to compute with.",
+            advise("Rescale them, or pass {}.", exclude=names[:1]),
         )

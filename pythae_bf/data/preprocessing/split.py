@@ -5,8 +5,9 @@ import numpy as np
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import Design
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.options import DataOptions
 from pythae_bf.errors import DataError
+from pythae_bf.io.options import DataOptions
+from pythae_bf.notices import advise
 
 PARTS = ("train", "validation", "test")
 
@@ -25,8 +26,8 @@ def split_rows(dataset: Dataset, options: DataOptions) -> np.ndarray:
     if len(sizes) <= len(held_out):
         unit = "row" if dataset.groups is None else "group"
         raise DataError(
-            f"{dataset.source} has {counted(len(sizes), unit)}: too few to hold some out. "
-            f"Bring more {unit}s, or pass --set data.test_fraction=0."
+            f"{dataset.source} has {counted(len(sizes), unit)}: too few to hold some out.",
+            advise(f"Bring more {unit}s, or pass {{}}.", test_fraction=0),
         )
     waiting = np.random.default_rng(options.split_seed).permutation(len(sizes))
     parts = np.full(len(sizes), "train", dtype=f"U{max(map(len, PARTS))}")

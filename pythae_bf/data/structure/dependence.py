@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.messages import counted, flag, quoted
+from pythae_bf._utils.messages import counted, quoted
 from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray, RowStore
 from pythae_bf.stats import Spectrum, ranks, repeats_by_chance, row_codes
 
@@ -57,7 +57,7 @@ def find_dependence(values: RowStore, clues: Clues) -> tuple[Dependence, str] | 
         if _depends(_ranks(values[own]), grouped(codes).take(own)):
             return grouped(codes), (
                 f"rows with the same {quoted(name)} are alike, as repeated measures are "
-                f"({counted(int(codes.max()) + 1, 'group')}, as with {flag('group', name)})"
+                f"({counted(int(codes.max()) + 1, 'group')})"
             )
     # A stretch from each block shows both fast and slow dependence.
     blocks = np.array_split(np.arange(rows), _BLOCKS)

@@ -11,11 +11,12 @@ from pythae_bf.api import Dependence, Design, RowStore, Tie
 from pythae_bf.data.columns import outliers, types
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.options import DataOptions
 from pythae_bf.data.structure.dependence import Clues, find_dependence, grouped, series
 from pythae_bf.data.structure.ties import find_ties
-from pythae_bf.data.table import Table, group_codes
 from pythae_bf.errors import DataError
+from pythae_bf.io.options import DataOptions
+from pythae_bf.io.table import Table, group_codes
+from pythae_bf.notices import Notice, advise
 
 _SUBJECT = re.compile(
     r"(.* )?(id|subj|subject|patient|participant|respondent|person|individual|pid|user|customer|"
@@ -39,10 +40,12 @@ def examined(
     dataset.warnings.extend(_tie_warnings(ties, dataset))
     dependence, reason = _dependence(dataset, values, table, inferred, roles, options)
     if dependence is not None and options.dependence is None and dataset.groups is None:
-        dataset.steps.append(
+        finding = (
             f"{reason[0].upper()}{reason[1:]}. The split and the test against chance allow for "
-            "that; --dependence independent overrules it."
+            "that."
         )
+        advice = advise("If the rows are independent, pass {}.", dependence="independent")
+        dataset.steps.append(Notice(finding, advice, code="dependence"))
     return replace(dataset, design=Design(dependence, tuple(ties), reason))
 
 
@@ -60,9 +63,11 @@ def _dependence(
     if dataset.groups is not None:
         return grouped(dataset.groups), f"the rows were grouped by {quoted(roles.group[0])}"
     if options.dependence == "groups":
-        raise DataError(f"{told}, and no column names the groups. Pass it to --group.")
+        raise DataError(
+            f"{told}, and no column names the groups.", advise("Pass it to {}.", group=None)
+        )
     if dataset.kind == "image":
-        return None, "images are taken to be, unless --group or --dependence says otherwise"
+        return None, "no group or other dependence was stated for these images"
     found = find_dependence(values, _clues(dataset, table, inferred, roles))
     return found or (None, "neither their order nor a repeated identifier makes them alike")
 

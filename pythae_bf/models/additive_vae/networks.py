@@ -179,8 +179,6 @@ class AdditiveDecoder(BaseDecoder):
         root = links.tril(-1) + torch.eye(links.shape[0], device=links.device)
         return root / torch.linalg.vector_norm(root, dim=1, keepdim=True)
 
-    tamed, prior_root = winsorize, prior_cholesky  # the released names
-
     def prior_precision(self) -> Tensor:
         inverse = torch.linalg.inv(self.prior_cholesky())
         return inverse.T @ inverse

@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from pythae_bf.errors import PluginError
 from pythae_bf.models import Progress
 from pythae_bf.nn.dense import random_words
+from pythae_bf.notices import Advice
 from pythae_bf.trainers.ensemble.tape import Tape
 from pythae_bf.trainers.metrics import MetricReader
 
@@ -106,8 +107,8 @@ class StackedModels:
                 result = self._differentiated(inputs, progress, keywords)
             except RuntimeError as error:
                 raise PluginError(
-                    f"{type(self.model).__name__} fails when its seeds are stacked: {error!s:.300} "
-                    "Pass --stack 1 to train them one by one."
+                    f"{type(self.model).__name__} fails when its seeds are stacked: {error!s:.300}",
+                    Advice("Pass {} to train them one by one.", {"stack": 1}),
                 ) from error
         if result is not self._in_use:
             self._in_use = result

@@ -1,0 +1,1 @@
+"""The general formats of tables, arrays and images, and the objects that hold them."""

@@ -1,0 +1,1 @@
+"""Rows of text, from a file or a sheet: where the table starts, and what its cells say."""
