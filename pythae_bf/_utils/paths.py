@@ -20,7 +20,8 @@ def cache_folder() -> Path:
     if chosen := os.environ.get(CACHE_VARIABLE):
         return Path(chosen).expanduser().resolve()
     root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return Path(root, "pythae-bf") if root else user_cache_path("pythae-bf", appauthor=False)
+    usual = Path(root or Path.home() / ".cache", "pythae-bf")  # On macOS too, if it has downloads.
+    return usual if root or usual.is_dir() else user_cache_path("pythae-bf", appauthor=False)
 
 
 def without_paths(value: Any) -> Any:

@@ -107,8 +107,6 @@ class ModelTrial:
     def losses(self, stacked: bool) -> list[float]:
         """The loss in each epoch of seed 1, trained alone or in a stack behind seed 0."""
         recipe, rows = self.setup
-        # Enough steps in an epoch for a stack to replay them.
-        rows = rows.take(np.arange(4 * len(rows)) % len(rows))
         with tempfile.TemporaryDirectory() as name:
             fits = [Fit(rows, None, seed, Path(name, str(seed))) for seed in (0, 1)]
             if not stacked:

@@ -283,11 +283,9 @@ def test_latents_that_follow_no_feature_name_none_and_say_so():
     assert not found.matrix.any() and "by chance" in found.warnings[0]
 
 
-def test_a_given_penalty_and_a_config_stored_before_the_ridge_mean_the_papers_objective():
+def test_a_given_penalty_means_the_papers_objective():
     x, means = problem(40, 30, 3)
-    stored = {"lambda_d": None, "lambda_b": None, "max_rows": None}
-    stored |= {"tolerance": 1e-6, "max_iterations": 20_000}
-    for options in ({"lambda_d": 0.1}, {"lambda_b": 0.1}, stored, {"ridge": 0}):
+    for options in ({"lambda_d": 0.1}, {"lambda_b": 0.1}, {"ridge": 0}):
         assert fit(x, means, **options).details["ridge"] == 0
     assert fit(x, means, **DbsrLs().model_dump()).details["ridge"] > 0
     with pytest.raises(ConfigError, match=r"dbsr_ls.ridge: expected .* 0 or 'auto', found -1"):

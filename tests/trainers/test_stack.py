@@ -15,7 +15,6 @@ from pythae_bf.models.storage import load_model
 from pythae_bf.nn import ConvNetwork, MLPNetwork
 from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.ensemble import training as ensemble
-from pythae_bf.trainers.ensemble.tape import Tape
 from pythae_bf.trainers.fit import Fit, fit_stack
 from tests.trainers.support import recipe, rows_for, same_result, table, trained
 
@@ -143,40 +142,28 @@ def test_any_size_of_table_with_gaps_trains_alike(tmp_path_factory, count, batch
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("model", "options", "replayed"),
+    ("model", "options"),
     [
-        ("BfVAE", {"C": 2, "discriminator_hidden": [8, 8]}, True),
-        ("BfCVAE", {"gamma": 0}, True),
-        ("DIPVAE", {"variant": "II"}, True),
-        ("BetaVAE", {"beta": 0.3}, True),
-        ("QLAE", {}, True),
-        (ModelSpec(Jittered, BaseVAEConfig), {}, True),
-        (ModelSpec(Scheduled, BaseVAEConfig), {}, True),
-        (ModelSpec(Updated, BaseVAEConfig), {}, True),
-        (ModelSpec(Branching, BaseVAEConfig), {}, False),
-        (ModelSpec(Cosine, BaseVAEConfig), {}, False),
+        ("BfVAE", {"C": 2, "discriminator_hidden": [8, 8]}),
+        ("BfCVAE", {"gamma": 0}),
+        ("DIPVAE", {"variant": "II"}),
+        ("BetaVAE", {"beta": 0.3}),
+        ("QLAE", {}),
+        (ModelSpec(Jittered, BaseVAEConfig), {}),
+        (ModelSpec(Scheduled, BaseVAEConfig), {}),
+        (ModelSpec(Updated, BaseVAEConfig), {}),
+        (ModelSpec(Branching, BaseVAEConfig), {}),
+        (ModelSpec(Cosine, BaseVAEConfig), {}),
     ],
     ids=lambda value: getattr(value, "name", None),
 )
-def test_replayed_steps_learn_what_a_lone_seed_learns(
-    model, options, replayed, tmp_path, replays, fresh_registry
-):
+def test_stacked_steps_learn_what_a_lone_seed_learns(model, options, tmp_path, fresh_registry):
     if isinstance(model, ModelSpec):
         fresh_registry.register(model)
     plan = recipe(model, options, per_device_train_batch_size=6, optimizer_cls="SGD")
     assert together(plan, tmp_path) == [None] * 3
     trained(plan, tmp_path / "alone", seed=3)
     assert_alike(tmp_path / "3", tmp_path / "alone")
-    # Of each epoch's eight steps, the first is recorded and the last has a row more.
-    assert len(replays) == (3 * 6 if replayed else 0)
-
-
-@pytest.fixture
-def replays(monkeypatch):
-    replay, calls = Tape.replay, []
-    monkeypatch.setattr(Tape, "replay", lambda tape: calls.append(replay(tape)))
-    monkeypatch.setattr(ensemble.CheckpointTimer, "due", lambda timer: timer.interrupted)
-    return calls
 
 
 def test_a_plugins_own_draws_and_buffers_stay_its_seeds_own(tmp_path):

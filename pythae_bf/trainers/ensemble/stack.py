@@ -16,7 +16,6 @@ from pythae_bf.errors import PluginError
 from pythae_bf.models import Progress
 from pythae_bf.nn.dense import random_words
 from pythae_bf.notices import Advice
-from pythae_bf.trainers.ensemble.tape import Tape
 from pythae_bf.trainers.metrics import MetricReader
 
 _BY_SHAPE = (torch.rand, torch.randn, random_words)
@@ -28,25 +27,6 @@ class _Result(NamedTuple):
 
     gradients: dict[str, Tensor | None]
     columns: dict[str, Tensor | float]
-
-
-class _Recording(NamedTuple):
-    """A step, the tensors that it reads anew in a replay, and those that it writes."""
-
-    tape: Tape
-    inputs: dict[str, Tensor]
-    steps: Tensor
-    result: _Result
-
-
-class _TensorProgress(Progress):
-    """Its `step` is a tensor under `vmap`, so that schedules are recorded as arithmetic.
-
-    Reading that tensor's value in Python raises, so no schedule can stand still unnoticed.
-    """
-
-    def ramp(self, share: float) -> Any:
-        return torch.clamp(self.fraction / share, max=1.0) if share > 0 else 1.0  # type: ignore[call-overload]
 
 
 class StackedModels:
@@ -69,7 +49,6 @@ class StackedModels:
         """For each slot, the position among the models of the one whose values it holds."""
         named = [dict([*m.named_parameters(), *m.named_buffers()]) for m in models.values()]
         self.parts = {name: [own[name] for own in named] for name in named[0]}
-        self._recordable = first.device.type == "cpu"
 
     def __enter__(self) -> "StackedModels":
         self.stacked = {}
@@ -78,8 +57,6 @@ class StackedModels:
             for part, slot in zip(parts, self.slots, strict=True):
                 part.data = whole[slot]
             self.stacked[name] = whole.requires_grad_(parts[0].requires_grad)
-        self._recording: _Recording | None = None
-        self._in_use: _Result | None = None
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -92,82 +69,40 @@ class StackedModels:
         self,
         batches: Sequence[Mapping[str, Tensor]],
         progress: Progress,
-        recurs: bool,
         **keywords: Any,
     ) -> list[dict[str, float]]:
-        """Set each model's gradients from its own batch, and return its columns of the history.
-
-        `recurs` marks the steps that have one shape of batch and the same `keywords`. The first of
-        them is recorded, and the others replay it.
-        """
+        """Set each model's gradients from its own batch, and return its columns of the history."""
         inputs = {key: self._stack([batch[key] for batch in batches]) for key in batches[0]}
-        result = self._replayed(inputs, progress, keywords) if recurs else None
-        if result is None:
-            try:
-                result = self._differentiated(inputs, progress, keywords)
-            except RuntimeError as error:
-                raise PluginError(
-                    f"{type(self.model).__name__} fails when its seeds are stacked: {error!s:.300}",
-                    Advice("Pass {} to train them one by one.", {"stack": 1}),
-                ) from error
-        if result is not self._in_use:
-            self._in_use = result
-            for name, whole in result.gradients.items():
-                for part, slot in zip(self.parts[name], self.slots, strict=True):
-                    part.grad = None if whole is None else whole[slot]
+        try:
+            result = self._differentiated(inputs, {**keywords, "progress": progress})
+        except RuntimeError as error:
+            raise PluginError(
+                f"{type(self.model).__name__} fails when its seeds are stacked: {error!s:.300}",
+                Advice("Pass {} to train them one by one.", {"stack": 1}),
+            ) from error
+        for name, whole in result.gradients.items():
+            for part, slot in zip(self.parts[name], self.slots, strict=True):
+                part.grad = None if whole is None else whole[slot]
         listed = {
             name: value.tolist() if isinstance(value, Tensor) else [float(value)] * self.width
             for name, value in result.columns.items()
         }
         return [{name: values[slot] for name, values in listed.items()} for slot in self.slots]
 
-    def _replayed(
-        self, inputs: dict[str, Tensor], progress: Progress, keywords: Mapping[str, Any]
-    ) -> _Result | None:
-        """The step by way of the tape, or None for a loss that needs its progress as a number."""
-        if (recording := self._recording) is not None:
-            for key, values in inputs.items():
-                recording.inputs[key].copy_(values)
-            recording.steps.fill_(progress.step)
-            recording.tape.replay()
-            return recording.result
-        if not self._recordable:
-            return None
-        states = [generator.get_state() for generator in self.generators]
-        steps = inputs["data"].new_full((self.width,), progress.step)
-        try:
-            with Tape() as tape:
-                result = self._differentiated(inputs, progress, keywords, steps)
-        except Exception:  # If the fault is another, the plain step meets it too.
-            self._recordable = False
-            for generator, state in zip(self.generators, states, strict=True):
-                generator.set_state(state)
-            return None
-        self._recording = _Recording(tape, inputs, steps, result)
-        return result
-
-    def _differentiated(
-        self,
-        inputs: dict[str, Tensor],
-        progress: Progress,
-        keywords: Mapping[str, Any],
-        steps: Tensor | None = None,
-    ) -> _Result:
-        """A forward and a backward pass. With `steps`, the loss reads its progress from there."""
+    def _differentiated(self, inputs: dict[str, Tensor], options: dict[str, Any]) -> _Result:
+        """A forward and a backward pass."""
         columns: dict[str, Any] = {}
 
-        def one(tensors: dict[str, Tensor], batch: dict[str, Tensor], own: dict[str, Any]) -> Any:
-            now = progress if steps is None else _TensorProgress(own["step"], *progress[1:])
-            given, options = DatasetOutput(batch), {**keywords, "progress": now}
-            with _PerModelMode(self.generators, own["slot"]), _unvalidated():
+        def one(tensors: dict[str, Tensor], batch: dict[str, Tensor], slot: Tensor) -> Any:
+            given = DatasetOutput(batch)
+            with _PerModelMode(self.generators, slot), _unvalidated():
                 output = functional_call(self.model, tensors, given, options, tie_weights=False)
             columns.update(self.metric_reader.columns(given, output, with_settings=True))
             measured = {name: value for name, value in columns.items() if torch.is_tensor(value)}
             # No parameter is reached by two of these losses.
             return sum(output.get("side_losses", {}).values(), output.loss), measured
 
-        places = {"slot": torch.arange(self.width, device=inputs["data"].device)}
-        places |= {} if steps is None else {"step": steps}
+        places = torch.arange(self.width, device=inputs["data"].device)
         losses, measured = vmap(one, randomness="same")(self.stacked, inputs, places)
         learnt = {name: whole for name, whole in self.stacked.items() if whole.requires_grad}
         found = torch.autograd.grad(losses.sum(), [*learnt.values()], allow_unused=True)

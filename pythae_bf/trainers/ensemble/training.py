@@ -20,9 +20,6 @@ from pythae_bf.trainers.ensemble.stack import StackedModels
 from pythae_bf.trainers.loop import Loop
 from pythae_bf.trainers.optimizers import take_steps
 
-_FEWEST_REPLAYS = 5
-"""Each epoch is recorded anew, and a shorter one would not repay that."""
-
 
 class EnsembleMember(Loop):
     """A trainer whose steps a stack takes for it. Combine it with the model's own trainer."""
@@ -128,8 +125,6 @@ def _run_epoch(
                 histories = stack.backward(
                     [first._set_inputs_to_device(batch) for batch in batches],
                     progress=Progress(step, total, training=True),
-                    # The last batch of an epoch may have another size.
-                    recurs=length > _FEWEST_REPLAYS and (step + 1) % length != 0,
                     epoch=epoch,
                     dataset_size=len(first.train_dataset),
                 )
