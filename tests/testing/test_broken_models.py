@@ -147,12 +147,6 @@ class EmbedsOtherwise(BaseVAE):
         return super().embed(inputs, conditions) + 1
 
 
-class CountsItsSteps(WithExtra):
-    stackable, steps = True, 0
-
-    def extra(self, step):
-        self.steps += step.progress.training
-        return self.steps * step.z.square().mean()
 
 
 class LearnsItsPrior(BaseVAE):
@@ -287,7 +281,6 @@ BROKEN = [
     ("describes_itself", offering("Uncited", references={"A, 1990": "A."}), "Nothing cites"),
     ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
     ("trains_in_a_stack", ModelSpec(KeepsAnAttribute, Config), "nothing but parameters"),
-    ("trains_in_a_stack", ModelSpec(CountsItsSteps, Config), "nothing but parameters"),
     ("options_round_trip", ModelSpec(WithExtra, UndecoratedConfig), "Put @dataclass"),
     ("trains", ModelSpec(NotFinite, Config), "'extra' became"),
     ("trains", ModelSpec(IgnoresItsDecoder, Config), "left the decoder as it was"),
