@@ -2,10 +2,13 @@
 PYTHON ?= python3
 # More flags for pytest, such as ARGS=--random-order or ARGS=tests/data.
 ARGS ?=
+# For the scoreboard: the folder of public data, and any data sets or groups by name.
+DATA ?= ../shared/data
+SETS ?=
 BIN := .venv/bin
 PYTEST := -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint unit examples packaging test-minimum test-newest clean
+.PHONY: demo test lint unit examples scoreboard packaging test-minimum test-newest clean
 
 demo: $(BIN)/pythae-bf
 	$(BIN)/pythae-bf run breast_cancer --out runs/demo
@@ -25,6 +28,9 @@ unit: .venv/installed
 
 examples: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/examples
+
+scoreboard: .venv/installed
+	$(BIN)/python -m benchmarks.scoreboard --data "$(DATA)" --out runs/scoreboard $(SETS)
 
 packaging: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/packaging

@@ -147,8 +147,6 @@ class EmbedsOtherwise(BaseVAE):
         return super().embed(inputs, conditions) + 1
 
 
-
-
 class LearnsItsPrior(BaseVAE):
     """Sound: the models below go wrong with it."""
 
