@@ -2,7 +2,7 @@
 
     python benchmarks/classical.py TABLE.csv [--out RUN]
 
-It needs R with psych and GPArotation. psych is told the study's rows, number of factors and scales.
+It needs R with psych and GPArotation. psych is told the study's number of factors and scales.
 """
 
 import argparse
@@ -20,13 +20,13 @@ from pythae_bf.results.frames import feature_frame
 
 SCRIPT = """
 suppressMessages(library(psych))
-x <- read.csv("table.csv"); train <- read.csv("split.csv")$split == "train"
+x <- read.csv("table.csv")
 keys <- as.matrix(read.csv("keys.csv"))
 r <- cor(x, use = "pairwise")
-fit <- fa(cor(x[train, ], use = "pairwise"), ncol(keys), fm = "ml", rotate = "oblimin")
+fit <- fa(r, ncol(keys), rotate = "oblimin")
 pattern <- unclass(fit$loadings); phi <- if (ncol(keys) > 1) fit$Phi else diag(1)
-left <- (cor(x[!train, ], use = "pairwise") - pattern %*% phi %*% t(pattern))[upper.tri(r)]
-scale <- function(key) omega(r[key != 0, key != 0], 1, fm = "ml", plot = FALSE)$omega.tot
+left <- (r - pattern %*% phi %*% t(pattern))[upper.tri(r)]
+scale <- function(key) omega(r[key != 0, key != 0], 1, plot = FALSE)$omega.tot
 found <- list(
   kmo = KMO(r)$MSA, chi_squared = cortest.bartlett(r, nrow(x))$chisq,
   communality = fit$communality, omega = apply(keys, 2, scale), determinacy = sqrt(fit$R2),
@@ -58,7 +58,6 @@ def psych(study, table):
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         table[study.features].to_csv(folder / "table.csv", index=False)
-        study.latents.to_csv(folder / "split.csv", columns=["split"])
         keys = pd.DataFrame({name: features["factor"] == name for name in names})
         keys.astype(int).to_csv(folder / "keys.csv", index=False)
         (folder / "check.R").write_text(SCRIPT)
@@ -82,7 +81,9 @@ if __name__ == "__main__":
     parser.add_argument("--out")
     arguments = parser.parse_args()
     table = pd.read_csv(arguments.table)
-    study = bf.run(table, arguments.out, jobs=1)
+    study = bf.run(
+        table, arguments.out, jobs=1, data={"types": {"*": "continuous"}, "transform": False}
+    )
     theirs = psych(study, table)
     for key, values in ours(study).items():
         own, other = np.ravel(values), np.ravel(theirs[key])

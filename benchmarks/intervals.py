@@ -2,9 +2,9 @@
 
     python benchmarks/intervals.py [--tables N] [DESIGN ...]
 
-The population's loadings are per standard deviation of the posterior means, as a study's are. An
-item's are those of its normal variable, times its correlation with that variable. The design
-"diffuse" has no loading of 0 to pin the axes, so its truth is what a study of 20,000 rows gives.
+The population's loadings are the standardised pattern, and an item's are those of its normal
+variable. The design "diffuse" has no loading of 0 to pin the axes, so its truth is what a study of
+20,000 rows gives.
 """
 
 import argparse
@@ -74,24 +74,10 @@ def matched(study):
     return loadings.index[order], np.sign(products[range(FACTORS), order])
 
 
-def population(design):
-    """(factors, features)."""
-    pattern = PATTERN
-    if design in CUTS:
-        normal = np.random.default_rng(0).normal(size=(200_000, 1))
-        answers = np.digitize(normal + EASE, CUTS[design])
-        pattern = PATTERN * np.corrcoef(normal.T, answers.T)[1:, :1]
-    noise = 1 - np.diag(pattern @ CORRELATIONS @ pattern.T)
-    seen = np.random.default_rng(0).random((2000, len(noise))) >= 0.1 * (design == "missing")
-    information = np.einsum("ij,jk,jl->ikl", seen / noise, pattern, pattern)
-    unknown = np.linalg.inv(information + np.linalg.inv(CORRELATIONS)).mean(axis=0)
-    return (pattern * np.sqrt(1 - np.diag(unknown))).T
-
-
 def estimand(design):
     """The loadings as (factors, features), and the factors' correlations."""
     if design != "diffuse":
-        return population(design), CORRELATIONS
+        return PATTERN.T, CORRELATIONS
     study = study_of(design, 20_000, seed=10**6)
     names, signs = matched(study)
     order = study.factors.index.get_indexer(names)

@@ -14,6 +14,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pythae_bf import registry
 from pythae_bf._utils.messages import quoted
 from pythae_bf._utils.rng import GENERATORS_IN_USE, private_rng
 from pythae_bf._utils.torch_modes import default_modes
@@ -24,7 +25,8 @@ from pythae_bf.config.resolution import resolve
 from pythae_bf.data import Dataset, prepare, prepare_like, read
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import UserError, warn
-from pythae_bf.evaluation.aligned import AlignedModel, Alignment
+from pythae_bf.evaluation.aligned import AlignedModel
+from pythae_bf.evaluation.factors import by_importance
 from pythae_bf.evaluation.profile import decode_rows, profile
 from pythae_bf.io.options import DataOptions
 from pythae_bf.models import contract
@@ -40,6 +42,7 @@ _AS_GIVEN: dict[str, Any] = {
     "as_is": True,
     "keep_constant": True,
     "test_fraction": 0,
+    "transform": True,
     "dependence": "independent",
 }
 _ACCEPTED: dict[str, Any] = {
@@ -48,14 +51,14 @@ _ACCEPTED: dict[str, Any] = {
     "ensure_all_finite": "allow-nan",
 }
 # By a notice's code, what to do where a study has an option and the estimator has none.
-_CURES = {
-    "missing_codes": " Replace any code for missing with NaN before fitting.",
-    "skewed": " Take their logarithms first.",
-}
+_CURES = dict.fromkeys(
+    ["missing_codes", "unclear_codes"], " Replace any code for missing with NaN before fitting."
+)
 
 
 def _as_parameters(options: Mapping[str, Any]) -> str | None:
-    return "keep_outliers=True" if options == {"data.keep_outliers": True} else None
+    names = [key.removeprefix("data.") for key in options]
+    return f"{names[0]}=True" if names in (["keep_outliers"], ["keep_codes"]) else None
 
 
 @contextmanager
@@ -68,8 +71,9 @@ def _undisturbed() -> Iterator[None]:
 class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Factor analysis that counts its own factors: one seed of `AdditiveVAE`, in memory.
 
-    It takes missing cells and sparse matrices, and scales the features itself. Gross outliers
-    count as missing, and a warning names them. It gives no verdicts and no intervals: `run` does.
+    It takes missing cells and sparse matrices, and scales the features itself, skewed ones by
+    logarithms. Gross outliers count as missing, and a warning names them. It gives
+    no verdicts and no intervals: `run` does.
 
     Parameters
     ----------
@@ -82,6 +86,8 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         recognises them by their values.
     keep_outliers : bool, default=False
         Whether to model even the cells that lie far from all others of their feature.
+    keep_codes : bool, default=False
+        Whether numbers that look like codes for missing, such as -99, are taken as values.
     model_params : mapping, default=None
         Further options of `AdditiveVAE`, such as ``overlap``.
     training_params : mapping, default=None
@@ -90,12 +96,11 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     Attributes
     ----------
     components_ : ndarray of shape (n_components_, n_features_in_)
-        The loadings: the change in each standardised feature per standard deviation of each
-        score. The factor that explains most comes first.
+        The standardised pattern, as in `Study.loadings`. The factor that explains most is first.
     n_components_ : int
         The number of factors.
     explained_variance_ratio_ : ndarray of shape (n_components_,)
-        The share of the variance that is lost when each factor is averaged out.
+        Each factor's share of the variance.
     n_features_in_, feature_names_in_
         As in any estimator.
     model_ : AdditiveVAE
@@ -111,6 +116,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         "random_state": ["random_state"],
         "feature_types": [StrOptions({"auto", *_TYPES}), "array-like"],
         "keep_outliers": ["boolean"],
+        "keep_codes": ["boolean"],
         "model_params": [Mapping, None],
         "training_params": [Mapping, None],
     }
@@ -122,6 +128,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         *,
         feature_types: Any = "auto",
         keep_outliers: bool = False,
+        keep_codes: bool = False,
         model_params: Mapping[str, Any] | None = None,
         training_params: Mapping[str, Any] | None = None,
     ) -> None:
@@ -129,6 +136,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.random_state = random_state
         self.feature_types = feature_types
         self.keep_outliers = keep_outliers
+        self.keep_codes = keep_codes
         self.model_params = model_params
         self.training_params = training_params
 
@@ -149,6 +157,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             raise UserError(f"n_factors is {self.n_factors}, and X has {X.shape[1]} features.")
         seed = int(check_random_state(self.random_state).randint(2**31))
         given = {"types": self._declared_types(), "keep_outliers": bool(self.keep_outliers)}
+        given["keep_codes"] = bool(self.keep_codes)
         sections = {
             "data": _AS_GIVEN | given,
             "model": {**(self.model_params or {}), "name": "AdditiveVAE"},
@@ -160,18 +169,20 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if dataset.dropped:
             empty = [self._name(int(name[1:]) - 1) for name in dataset.dropped]
             raise UserError(f"X has no value in the column {empty[0]!r}. Leave it out.")
+        if lack := dataset.lack():
+            raise UserError(self._reworded(lack, dataset))
         self._pass_on(dataset)
         data = prepare(dataset, config.data)
-        self.model_ = fit_in_memory(resolve(config, data), data.rows, seed)
+        recipe, splits = resolve(config, data), Splits.of(data, by_content=True)
+        self.model_ = fit_in_memory(recipe, splits.train, seed)
         self._schema = data.schema
 
-        model, rows = adapt(self.model_, data.rows.shape), Splits.of(data).for_evaluation()[0]
-        rows = rows.take(slice(_PROFILED_ROWS))
-        found, used = profile(model, rows, model.codes(rows), rows), self.model_.decoder.used
-        order = np.argsort(np.where(np.arange(model.latent_dim) < used, -found.explained, np.inf))
-        loadings = found.loadings[order]
-        leading = loadings[np.arange(len(order)), np.abs(loadings).argmax(axis=1)]
-        self._alignment = Alignment(order, np.where(leading < 0, -1, 1))
+        model, used = adapt(self.model_, data.rows.shape), self.model_.decoder.used
+        rows = splits.for_evaluation()[0].take(slice(_PROFILED_ROWS))
+        own = registry.capabilities_of(recipe.spec).solution(self.model_)
+        found = profile(model, rows, model.codes(rows), rows, own and own.padded(model.latent_dim))
+        unused = model.latent_dim - used
+        self._alignment = by_importance(found, ["not tested"] * used + ["inactive"] * unused)  # type: ignore[arg-type]
         found = found.aligned(self._alignment)
         self.components_ = found.loadings[:used]
         self.explained_variance_ratio_ = found.explained[:used]
@@ -244,10 +255,14 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def _pass_on(self, dataset: Dataset) -> None:
         """Give the warnings of reading, with the caller's names for the columns."""
-        for notice in map(Notice.of, dataset.warnings):
-            message = notice.worded(_as_parameters).replace(dataset.source, "X", 1)
-            message += _CURES.get(notice.code, "")
-            warn(re.sub(r"'x(\d+)'", lambda found: self._column(int(found[1]) - 1), message))
+        for message in dataset.warnings:
+            warn(self._reworded(message, dataset))
+
+    def _reworded(self, message: str, dataset: Dataset) -> str:
+        notice = Notice.of(message)
+        text = notice.worded(_as_parameters).replace(dataset.source, "X", 1)
+        text += _CURES.get(notice.code, "")
+        return re.sub(r"'x(\d+)'", lambda found: self._column(int(found[1]) - 1), text)
 
     def _column(self, position: int) -> str:
         name = self._name(position)
@@ -267,7 +282,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _rows(self, X: Any) -> tuple[Rows, Any]:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_ACCEPTED)
-        options = DataOptions(**_AS_GIVEN, keep_ties=True)
+        options = DataOptions(**_AS_GIVEN, keep_ties=True, keep_codes=bool(self.keep_codes))
         prepared = prepare_like(X, self._schema, options)
         self._pass_on(prepared.dataset)
         return prepared.rows, X.dtype
@@ -293,4 +308,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         # A density, unlike a probability, depends on the units.
         typed = model.decoder.typed
         scales = np.log(self._schema.scale) * (1 if typed is None else ~typed.numpy())
-        return evidence - seen.numpy() @ scales
+        facts = self._schema.column_facts
+        logs = (x.numpy() * facts.scale + facts.center + np.log(facts.log_unit or 1)) * facts.logged
+        stretch = scales + logs * (1 if typed is None else ~typed.numpy())
+        return evidence - (seen.numpy() * stretch).sum(axis=1)

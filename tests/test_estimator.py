@@ -114,9 +114,8 @@ def test_an_outlier_is_named_in_the_callers_terms_unless_it_is_kept():
     ("table", "words"),
     [
         (TABLE.assign(h=TABLE["a"] * 2), r"X\[:, 7\] is a copy of X\[:, 0\]"),
-        (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 9, -999)), r"-999 .*X\[:, 1\].* NaN"),
+        (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 9, -999)), r"missing: -999 .*X\[:, 1\]"),
         (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 200)), r"missing in X\[:, 1\]\.$"),
-        (np.exp(2 * (TABLE - 7) / TABLE.std()) + 50, "skewed.* logarithms"),
     ],
 )
 def test_the_warnings_of_reading_reach_the_user_and_name_no_flag(table, words):

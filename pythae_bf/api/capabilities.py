@@ -1,24 +1,44 @@
 """What a model can do beyond encoding and decoding. Evaluation asks this, and never its class."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
-from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
+import numpy as np
+
+from pythae_bf.api.arrays import FloatArray, IntArray
 from pythae_bf.api.columns import Columns
 from pythae_bf.api.rows import Rows
 
 
 @dataclass(frozen=True)
 class FactorSolution:
-    """The factors of one sample of rows. Each has a variance of 1."""
+    """A model's own account of its factors, each of which has a variance of 1."""
 
     loadings: FloatArray
-    """(factors, features): the change in each feature, in the model's units, per sd of a factor."""
+    """(factors, features): the standardised pattern, in sds of a feature per sd of a factor."""
     correlations: FloatArray
     """(factors, factors)."""
-    determinacy: FloatArray
-    """(factors,): the standard deviation of the scores, which are posterior means."""
+    curved: FloatArray | None = None
+    """(factors, features): the share of each feature's variance that curves add to its line."""
+    general: Sequence[int] = ()
+    """The positions of any general factors."""
+    rows: int | None = None
+    """How many rows it was fitted to, if those were a sample."""
+
+    def padded(self, latents: int) -> Self:
+        """With further factors that have no loadings.
+
+        Parameters
+        ----------
+        latents : int
+            How many there are to be in all.
+        """
+        more, correlations = [(0, latents - len(self.loadings)), (0, 0)], np.eye(latents)
+        correlations[: len(self.loadings), : len(self.loadings)] = self.correlations
+        curved = None if self.curved is None else np.pad(self.curved, more)
+        loadings = np.pad(self.loadings, more)
+        return replace(self, loadings=loadings, correlations=correlations, curved=curved)
 
 
 @dataclass(frozen=True)
@@ -33,8 +53,6 @@ class FactorCounts:
     """The criterion that the model follows where it is not told the number."""
     scree: tuple[FloatArray, FloatArray] | None = None
     """Falling eigenvalues, and what noise would reach at each."""
-    halves: Sequence[FloatArray] = ()
-    """The scores under fits to halves of the rows. A solid factor must then recur in these too."""
     values: FloatArray | None = None
     """(positions, features), if the rows were transformed first. A column left out holds 0."""
 
@@ -55,6 +73,8 @@ class Findings:
     """The reconstruction error, as a share of that of the column means."""
     counts: FactorCounts | None
     """What `Capabilities.count` gave."""
+    training_rows: int = 0
+    """How many rows the reference seed was trained on. `rows` may be a sample of them."""
 
 
 class Capabilities:
@@ -67,7 +87,13 @@ class Capabilities:
     """The option that makes the model fit exactly so many factors. `n_factors` sets it."""
     calibrated: ClassVar[bool] = False
     """Whether each factor has a variance of 1 and the scores are its posterior means. The study
-    then reports determinacy, and can give loadings per sd of the factor."""
+    then reports determinacy."""
+    cross_fitted: ClassVar[bool] = False
+    """Whether a run's first seed gets all rows, and each other seed a half. See `resample`."""
+    takes_weights: ClassVar[bool] = False
+    """Whether it follows the sampling weights in `rows.design`."""
+    data_options: ClassVar[Mapping[str, Any]] = {}
+    """Defaults for the config's data section in a run of this model alone."""
     encodes_gaps: ClassVar[bool] = False
     """Whether the encoder leaves missing cells out, where others are given them filled in."""
     linear_links: ClassVar[bool] = False
@@ -93,26 +119,25 @@ class Capabilities:
         """
         return None
 
-    def null_options(self, model: Any, rows: Rows) -> Mapping[str, Mapping[str, Any]]:
-        """Other ``model`` and ``training`` options for the fits to shuffled columns.
+    def shared_options(self, model: Any, rows: Rows) -> Mapping[str, Any]:
+        """Options of the model that are settled once, on all training rows, before any seed trains.
 
-        A model that counts its factors would fit none there, and can be made to fit as many as the
-        real rows have. It is called before each such fit.
+        A count of factors belongs here, so that all seeds and the fits to shuffled columns have it.
 
         Parameters
         ----------
         model, rows : object and Rows
-            An untrained model, and the real training rows.
+            An untrained model, which may be changed, and the training rows.
         """
         return {}
 
-    def correlations(self, model: Any) -> FloatArray | None:
-        """The factors' own correlations, (latents, latents), reported in place of the scores'.
+    def solution(self, model: Any) -> FactorSolution | None:
+        """The loadings, correlations and shares to report, in place of those of the scores.
 
         Parameters
         ----------
         model : object
-            A trained seed. The result has its order of latents, and NaN for one that is unused.
+            A trained seed. The factors are its first latents, and any others are unused.
         """
         return None
 
@@ -126,28 +151,17 @@ class Capabilities:
         """
         return None
 
-    def refit(
-        self,
-        model: Any,
-        rows: Rows,
-        samples: Sequence[IntArray],
-        start: FloatArray,
-        straight: BoolArray,
-    ) -> Sequence[FactorSolution] | None:
-        """The same factors fitted anew to each sample, in any order and sign, for the intervals.
+    def refit(self, model: Any, rows: Rows, folds: IntArray) -> Sequence[FactorSolution] | None:
+        """The `solution` fitted anew without each fold in turn, in any order and sign of factors.
 
-        It may raise `Skipped`, with a clause that says why there are none.
+        The intervals come from these. It may raise `Skipped`, with a clause that says why not.
 
         Parameters
         ----------
         model, rows : object and Rows
-            The reference seed, and training rows.
-        samples : sequence of ndarray
-            Positions in `rows`. The first sample has all rows, and each other lacks a few.
-        start : ndarray of shape (factors, features)
-            The loadings that the study found, which say how many factors to fit and which.
-        straight : ndarray of shape (features,)
-            The features that follow straight lines, and are no copy or total of others.
+            The reference seed, and the rows that it was trained on.
+        folds : ndarray of shape (rows,)
+            Each row's fold, numbered from 0.
         """
         return None
 
@@ -179,7 +193,8 @@ class Capabilities:
 
     def offered(self) -> list[str]:
         """The names of the flags that are set and of the methods that are overridden."""
-        flags = ("count_option", "calibrated", "encodes_gaps", "linear_links")
-        methods = ("null_options", "correlations", "count", "refit", "diagnose", "methods")
+        flags = ["count_option", "calibrated", "encodes_gaps", "linear_links"]
+        flags += ["cross_fitted", "takes_weights"]
+        methods = ("shared_options", "solution", "count", "refit", "diagnose", "methods")
         own = [m for m in methods if getattr(type(self), m) is not getattr(Capabilities, m)]
         return [flag for flag in flags if getattr(self, flag)] + own

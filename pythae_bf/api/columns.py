@@ -1,7 +1,7 @@
 """What a model knows of its data's columns: their types, their scaling and their values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,8 +19,8 @@ class Columns:
     """Facts about some features, with an entry for each. One entry stands for all pixels.
 
     A value in the model's units is (v - center) / scale, where v is the value in the file's
-    units, or log(1 + that) if `logged`. The facts from `mean` on are in the file's units. They are
-    measured on the training rows before a model is built, and are empty until then.
+    units, or log(1 + that / `log_unit`) if `logged`. The facts from `mean` to `shares` are in
+    the file's units. They are measured on the training rows before a model is built.
 
     Parameters
     ----------
@@ -51,6 +51,10 @@ class Columns:
 
     recognised: tuple[ColumnType, ...] = ()
     """As `types`, but where the user gave none, the type that the values suggest."""
+    log_unit: tuple[float, ...] = ()
+    """What a logged value is divided by first. Empty where that is 1 for all."""
+    depth: bool = True
+    """False where the total of a row's counts may be a trait, however many they are."""
 
     @classmethod
     def unscaled(cls, names: Sequence[str]) -> Self:
@@ -73,7 +77,7 @@ class Columns:
     @property
     def is_count_matrix(self) -> bool:
         """Whether so many features are counts that a row's total is taken as its depth."""
-        return self.modelled.count("count") >= COUNT_MATRIX_COLUMNS
+        return self.depth and self.modelled.count("count") >= COUNT_MATRIX_COLUMNS
 
     def __len__(self) -> int:
         return len(self.names)
@@ -89,8 +93,9 @@ class Columns:
         positions : sequence of int
             Which features, counted from 0.
         """
-        facts: list[Any] = [getattr(self, field.name) for field in fields(self)]
-        return type(self)(*(fact and tuple(fact[j] for j in positions) for fact in facts))
+        facts = {name: fact for name, fact in vars(self).items() if isinstance(fact, tuple)}
+        taken: Any = {name: own and tuple(own[j] for j in positions) for name, own in facts.items()}
+        return replace(self, **taken)
 
     def to_units(self, x: FloatArray) -> FloatArray:
         """Values in the file's units, as a new array of the precision of `x`.
@@ -104,4 +109,5 @@ class Columns:
         if any(self.logged):
             finite = np.minimum(values, np.log(np.finfo(x.dtype).max) - 8)
             np.expm1(finite, out=values, where=np.array(self.logged))
+            values *= np.array(self.log_unit or 1, x.dtype)
         return values

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from pythae_bf.api.arrays import IntArray
+from pythae_bf.api.arrays import FloatArray, IntArray
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,11 @@ class Dependence:
     Parameters
     ----------
     kind : {"series", "groups"}
-        Whether neighbours in the file are alike, or the rows of one group.
+        Whether neighbours in time are alike, or the rows of one group.
     groups : ndarray of shape (rows,)
         A code for each row's group, or for its block of a series.
     order : ndarray of shape (rows,)
-        Each row's position in the file.
+        Each row's position in time, or else in the file.
     """
 
     kind: Literal["series", "groups"]
@@ -43,16 +43,16 @@ class Tie:
 
     Parameters
     ----------
-    kind : {"copy", "total", "indicators", "shares"}
-        A copy on another scale; a total, mean or weighted sum; the levels of one category; or the
-        parts of a constant sum.
+    kind : {"copy", "total", "product", "indicators", "shares"}
+        A copy on another scale; a total, mean or weighted sum; a product or ratio; the levels of
+        one category; or the parts of a whole.
     features : tuple of int
         Their positions.
     derived : int, default=None
         The one of them that adds nothing to the others, such as the copy or the total.
     """
 
-    kind: Literal["copy", "total", "indicators", "shares"]
+    kind: Literal["copy", "total", "product", "indicators", "shares"]
     features: tuple[int, ...]
     derived: int | None = None
 
@@ -70,6 +70,8 @@ class Design:
     """The features that determine each other by construction."""
     reason: str = ""
     """A clause that says why the rows are taken so."""
+    weights: FloatArray | None = None
+    """(rows,): sampling weights with a mean of 1, or None if all rows count alike."""
 
     @property
     def kind(self) -> Literal["independent", "series", "groups"]:
@@ -85,6 +87,28 @@ class Design:
     def derived(self) -> list[int]:
         """The positions of the features that add nothing to others: copies and totals."""
         return [tie.derived for tie in self.ties if tie.derived is not None]
+
+    def take(self, index: IntArray | slice) -> Self:
+        """That of some of the rows.
+
+        Parameters
+        ----------
+        index : ndarray or slice
+            Their positions.
+        """
+        weights = None if self.weights is None else self.weights[index]
+        dependence = self.dependence and self.dependence.take(index)
+        return replace(self, dependence=dependence, weights=weights)
+
+    def row_weights(self, rows: int) -> FloatArray:
+        """The `weights`, or ones.
+
+        Parameters
+        ----------
+        rows : int
+            How many rows there are.
+        """
+        return np.ones(rows) if self.weights is None else self.weights
 
     def blocks(self, rows: int) -> IntArray:
         """A code from 0 for each row. Those with one code must stay together in any resampling.

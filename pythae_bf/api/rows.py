@@ -190,7 +190,6 @@ class Rows:
             large = lazy and np.asarray(index).size * len(self.features) > _MASK_CELLS
             stays_lazy = large and not isinstance(observed, np.ndarray)
             observed = Subset(observed, np.asarray(index)) if stays_lazy else observed[index]
-        dependence = self.design.dependence
         return replace(
             self,
             x=Subset(self.x, np.asarray(index)) if lazy else self.x[index],
@@ -198,7 +197,7 @@ class Rows:
             conditions=None if self.conditions is None else self.conditions[index],
             groups=None if self.groups is None else self.groups[index],
             labels=None if self.labels is None else self.labels[index],
-            design=replace(self.design, dependence=dependence and dependence.take(index)),
+            design=self.design.take(index),
             factors=self.factors and replace(self.factors, values=self.factors.values[index]),
         )
 

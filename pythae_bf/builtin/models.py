@@ -11,10 +11,9 @@ def register_models() -> list[ModelSpec]:
     from pythae import models as stock
 
     from pythae_bf import models
-    from pythae_bf.models import defaults
+    from pythae_bf.models import defaults, papers
     from pythae_bf.models.additive_vae.capabilities import AdditiveCapabilities
     from pythae_bf.models.additive_vae.config import additive_defaults
-    from pythae_bf.models.papers import BfVAECapabilities, CapacityCapabilities, GCVAECapabilities
     from pythae_bf.models.staged_vae.capabilities import StagedCapabilities
     from pythae_bf.models.staged_vae.config import staged_defaults
     from pythae_bf.models.staged_vae.trainer import StagedTrainer
@@ -33,16 +32,16 @@ def register_models() -> list[ModelSpec]:
             default_for="image",
             trainer=StagedTrainer,
         ),
-        own("BfVAE", defaults.bfvae_defaults, BfVAECapabilities()),
-        own("BfCVAE", defaults.bfvae_defaults),
-        own("GCVAE", defaults.gcvae_defaults, GCVAECapabilities()),
-        own("ControlVAE", defaults.control_vae_defaults),
-        own("DIPVAE", defaults.plain_defaults),
+        own("BfVAE", defaults.bfvae_defaults, papers.BfVAECapabilities()),
+        own("BfCVAE", defaults.bfvae_defaults, papers.BfVAECapabilities()),
+        own("GCVAE", defaults.gcvae_defaults, papers.GCVAECapabilities()),
+        own("ControlVAE", defaults.control_vae_defaults, papers.ControlVAECapabilities()),
+        own("DIPVAE", defaults.plain_defaults, papers.DIPVAECapabilities()),
     ]
     for name in sorted(stock.__all__):
         config = getattr(stock, f"{name}Config", None) or getattr(stock, f"{name}_Config", None)
         if config is not None and name != "BaseAE":
-            capabilities = CapacityCapabilities() if name == "DisentangledBetaVAE" else None
+            capabilities = papers.CapacityCapabilities() if name == "DisentangledBetaVAE" else None
             more: dict[str, Any] = {
                 "defaults": defaults.stock_defaults,
                 "capabilities": capabilities,

@@ -36,7 +36,7 @@ def inspect(
             raise ConfigError("this option is required.", path="data.source")
         dataset = read(options.source, options)
     print(json.dumps(overview(dataset), indent=2) if as_json else overview_text(dataset))
-    for message in filter(None, [*dataset.warnings, dataset.lack()]):
+    for message in filter(None, dict.fromkeys([*dataset.warnings, dataset.lack()])):
         warn(message)
 
 

@@ -86,6 +86,8 @@ JOB = {
 }
 DATA = {
     "na_values": (list[str], "--na-value", "TEXT", "A code for missing, or COLS=CODE. Repeatable."),
+    "keep_codes": (bool, "--keep-codes", None, "Take numbers such as -99 as values."),
+    "observations": (int, "--observations", "N", "The rows behind a correlation matrix."),
     "levels": (
         list[str],
         "--levels",
@@ -121,9 +123,12 @@ DATA = {
     "labels": (list[str], "--label", "COL", "For a semi-supervised model to learn from."),
     "factors": (list[str], "--factor", "COL", "A true factor, for supervised metrics."),
     "group": (str, "--group", "COL", "Its rows stay together in the split."),
+    "weights": (str, "--weights", "COL", "Sampling weights."),
     "dependence": (str, "--dependence", "KIND", "Of the rows: independent, series or groups."),
     "keep_ties": (bool, "--keep-ties", None, "Take copies and totals as any other columns."),
     "log": (bool, "--log", None, "Take log(1 + x) of every feature."),
+    "transform": (bool, "--transform/--no-transform", None, "Logs for skewed columns and shares."),
+    "depth": (bool, "--depth/--no-depth", None, "Whether a row's total count is its depth."),
     "keep_outliers": (bool, "--keep-outliers", None, "Model even cells that lie far out."),
     "top_features": (int, "--top-features", "N", "Keep the N most variable features."),
     "standardize": (bool, "--standardize/--no-standardize", None, "To mean 0 and sd 1."),

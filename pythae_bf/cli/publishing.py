@@ -41,8 +41,9 @@ def paper(
     figures: Annotated[str, typer.Option(metavar="FORMAT", help="pdf, svg or png.")] = "pdf",
     threshold: Annotated[float, typer.Option(help="Smaller loadings are left blank.")] = 0.3,
     per: Annotated[
-        str, typer.Option(metavar="UNIT", help="Loadings per sd of the scores, or of the factor.")
-    ] = "scores",
+        str | None,
+        typer.Option(metavar="UNIT", help="Loadings per sd of the scores, or of the factor."),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the loadings for Excel and LaTeX, the figures, and a methods paragraph."""

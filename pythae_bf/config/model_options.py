@@ -17,7 +17,13 @@ from pythae_bf.models.observation import parse_likelihoods
 from pythae_bf.trainers.config import HIDDEN_TRAINING_OPTIONS
 from pythae_bf.trainers.pythae_compat import part_options, spread_options, trainer_of
 
-_SET_BY_DATA = ("input_dim", "condition_dim", "discriminator_input_dim", "training_data")
+_SET_BY_DATA = (
+    "input_dim",
+    "condition_dim",
+    "discriminator_input_dim",
+    "training_data",
+    "study_plan",
+)
 _POSITIVE = ("latent_dim", "num_epochs", "_batch_size", "learning_rate")
 # LBFGS needs a closure, and the others sparse gradients or matrices only.
 _UNUSABLE = ("Optimizer", "LBFGS", "SparseAdam", "Muon", "LRScheduler")

@@ -25,7 +25,7 @@ from pythae_bf.config.schema import (
     model_spec,
     without_name,
 )
-from pythae_bf.data import Dataset, Prepared, read
+from pythae_bf.data import Dataset, Prepared, prepare, read
 from pythae_bf.errors import ConfigError, warn
 from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
@@ -116,16 +116,33 @@ def read_data(config: StudyConfig) -> Dataset:
             )
         dataset = read(source, config.data)
     for message in dataset.warnings:
-        warn(message)
+        if message is not dataset.lack():
+            warn(message)
     return dataset
+
+
+def prepared_for_model(config: StudyConfig) -> tuple[StudyConfig, Prepared]:
+    """The data of a study of one model, and the config with the data options that it suggests."""
+    dataset = read_data(config)
+    with config.origin.located():
+        spec = _choose_model(config, dataset.kind, not dataset.conditions.empty, quiet=True)
+    suggested = registry.capabilities_of(spec).data_options if dataset.kind == "table" else {}
+    unset = {
+        key: value for key, value in suggested.items() if key not in config.data.model_fields_set
+    }
+    config = config.model_copy(update={"data": config.data.model_copy(update=unset)})
+    return config, prepare(dataset, config.data)
 
 
 def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
     """Fill in the defaults that suit the data's schema and size, and try the model on a batch."""
     train = data.part("train")
     with config.origin.located():
-        spec = _choose_model(config, data)
-        config = _with_count(config, spec)
+        spec = _choose_model(config, data.schema.kind, data.rows.conditions is not None)
+        config, capabilities = _with_count(config, spec), registry.capabilities_of(spec)
+        if train.design.weights is not None and not capabilities.takes_weights:
+            problem = f"{spec.name} takes no sampling weights. Use the default model for tables."
+            raise ConfigError(problem, path="data.weights")
         sections = _over_defaults(config, spec, _defaults(spec, data, train), train.shape)
         model = check_model_options(spec, without_name(sections["model"]))
         if model.get("falling_beta") == "auto":
@@ -147,6 +164,7 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         "network": _section(network),
         "training": training,
         "reference": ReferenceOptions(runs=runs),
+        "resample": config.resample or ("halves" if capabilities.cross_fitted else "none"),
     }
     evaluation = resolve_evaluation(config.model_copy(update=filled), train)
     loggers, monitored = config.make_loggers(), config.make_monitored()
@@ -209,15 +227,17 @@ def _over_defaults(
     return merge(suggested, {"network": config.network, **given})
 
 
-def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
+def _choose_model(
+    config: StudyConfig, kind: str, has_conditions: bool, quiet: bool = False
+) -> ModelSpec:
     """The model that is named, or else the default one that can take the data and the options."""
-    conditional = {} if data.rows.conditions is None else {"name": "BfCVAE"}
+    conditional = {"name": "BfCVAE"} if has_conditions else {}
     general = model_spec({**conditional, **config.model}, "either")
-    kind = data.schema.kind
     spec = general if conditional and kind == "image" else model_spec(config.model, kind)
     if spec is general:
         return spec
-    suggested = _defaults(spec, data).network
+    shape = DataShape(1000, (1, 64, 64) if kind == "image" else (10,))
+    suggested = spec.defaults(shape).network if spec.defaults else {}
     network = registry.lookup("network", suggested.get("name", "mlp"))
     known = {*option_fields(spec.config)} - (
         {"likelihood"} if config.model.get("likelihood") else set()
@@ -231,6 +251,8 @@ def _choose_model(config: StudyConfig, data: Prepared) -> ModelSpec:
     ]
     if not foreign:
         return spec
+    if quiet:
+        return general
     warn(
         f"{foreign[0]} does not apply to {spec.name}, the default for {kind}s, so {general.name} "
         "is trained. Set model.name to say which you mean."

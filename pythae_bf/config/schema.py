@@ -80,7 +80,7 @@ class StudyConfig(Options):
     default_evaluators : bool, default=False
     informative : mapping, default={"rule": "threshold", "min_kl": 0.1, "min_explained": 0.01}
     reference : mapping, default={"runs": None}
-    resample : {"none", "rows", "groups"}, default="none"
+    resample : {"none", "rows", "groups", "halves"}, default=None
     plugins : list of str, default=[]
     loggers : list of str or mapping, default={}
     monitor : mapping, default={"evaluators": [], "every": 10}
@@ -115,9 +115,10 @@ class StudyConfig(Options):
     informative: InformativeRule = InformativeRule()
     """Which latents of one seed count as informative."""
     reference: ReferenceOptions = ReferenceOptions()
-    """The permutation null, which sets the level that a latent must pass, and LSSI's reference."""
-    resample: Literal["none", "rows", "groups"] = "none"
-    """Train each seed on its own bootstrap sample of the training rows, or of their groups."""
+    """The permutation null, which gives LSSI's reference. Without it, a table is not tested."""
+    resample: Literal["none", "rows", "groups", "halves"] | None = None
+    """Train each seed on its own bootstrap sample of the training rows or of their groups, or
+    every seed but the first on a half. By default the default for tables takes halves."""
     plugins: Names = []
     """Python files with plugin hooks, which are loaded when the config is passed to a job."""
     loggers: dict[str, dict[str, Any]] = {}

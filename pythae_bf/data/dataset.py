@@ -58,6 +58,12 @@ class Dataset:
         By feature: the score of each answer in words, and its question or other label.
     design : Design, default=Design()
         How the rows depend on each other, and which features are tied.
+    codes : dict, default={}
+        The clear codes for missing that nobody named, as `data.na_values` would have them.
+    depth : bool, default=True
+        Whether the total of a row of 30 or more counts is its depth.
+    correlations_only : bool, default=False
+        Whether the rows only stand in for a matrix of correlations.
     """
 
     source: str
@@ -83,6 +89,9 @@ class Dataset:
     answers: dict[str, dict[str, float]] = field(default_factory=dict)
     feature_labels: dict[str, str] = field(default_factory=dict)
     design: Design = field(default_factory=Design)
+    codes: dict[str, list[str]] = field(default_factory=dict)
+    depth: bool = True
+    correlations_only: bool = False
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -98,9 +107,10 @@ class Dataset:
         return "table" if len(self.shape) == 1 else "image"
 
     def lack(self) -> str | None:
-        """Why there is nothing to model, if that is so."""
+        """Why it cannot be modelled as it is, if that is so."""
         if len(self.features) > 1:
-            return None
+            notices = map(Notice.of, self.warnings)
+            return next((one for one in notices if one.code == "unclear_codes"), None)
         return Notice(
             f"{self.source} has nothing to model: its only feature is {self.features[0]!r}, and "
             "factors need two or more.",
@@ -130,6 +140,7 @@ class Dataset:
         Of images that stay on disk, an evenly spaced sample is hashed.
         """
         conditions = pd.util.hash_pandas_object(self.conditions.reset_index(drop=True))
+        weights = self.design.weights
         return {
             "rows": len(self),
             "features": _digest([json.dumps([self.shape, self.features]).encode()]),
@@ -137,6 +148,7 @@ class Dataset:
             "conditions": _digest([conditions.to_numpy().tobytes()] * self.conditions.shape[1]),
             "groups": _digest([] if self.groups is None else [self.groups.tobytes()]),
             **({"labels": _digest([self.labels.to_csv().encode()])} if self.labels.size else {}),
+            **({} if weights is None else {"weights": _digest([weights.tobytes()])}),
             **({"outliers": [*self.fences]} if self.fences else {}),
         }
 

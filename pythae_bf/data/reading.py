@@ -9,9 +9,19 @@ import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.messages import counted, quoted
-from pythae_bf.api import Factors
-from pythae_bf.data.columns import answers, codes, metadata, outliers, recognition, shapes, types
-from pythae_bf.data.columns.checks import check_values
+from pythae_bf.api import Design, Factors
+from pythae_bf.data.columns import (
+    answers,
+    codes,
+    correlation_matrix,
+    metadata,
+    outliers,
+    recognition,
+    shapes,
+    types,
+    weights,
+)
+from pythae_bf.data.columns.checks import gap_warning
 from pythae_bf.data.columns.features import (
     Features,
     check_most_are_used,
@@ -44,6 +54,7 @@ _TABLE_OPTIONS = (
     "levels",
 )
 _IMAGE_OPTIONS = ("image_size", "crop", "channels")
+_OF_CORRELATIONS = {"dependence": "independent", "keep_outliers": True, "id": None}
 _LIMIT_STREAM = 1  # keeps the subset independent of the split, which has the same seed
 
 
@@ -63,6 +74,26 @@ def read(source: Any, options: DataOptions) -> Dataset:
     DataError
         If the data is broken or ambiguous. The message names the place and the cure.
     """
+    dataset = _read(source, options)
+    found = _codes(dataset, options, dataset.recognised | dataset.types)
+    if clear := [one for one in found if one.clear]:
+        # Reading it anew gives just what a file with those cells blank would.
+        applied: dict[str, list[str]] = {}
+        for columns, own in (entry for one in clear for entry in one.option.items()):
+            applied.setdefault(columns, []).extend(own)
+        dataset = replace(_read(source, options.with_codes(applied)), codes=applied)
+        dataset.steps.extend(notices := [one.applied() for one in clear])
+        dataset.warnings.extend(notice.prefixed(f"{dataset.source}: ") for notice in notices)
+        found = _codes(dataset, options, dataset.recognised | dataset.types)
+    dataset.warnings.extend(one.notice(dataset.source, stops=True) for one in found)
+    return dataset
+
+
+def _codes(dataset: Dataset, options: DataOptions, kinds: dict[str, str]) -> list[codes.Codes]:
+    return [] if options.keep_codes or dataset.kind == "image" else codes.find_codes(dataset, kinds)
+
+
+def _read(source: Any, options: DataOptions) -> Dataset:
     geometry = Geometry.of(options.image_size, options.crop, options.channels)
     table, inferred, options = _open(source, options, geometry)
     is_image = table.images is not None
@@ -71,6 +102,8 @@ def read(source: Any, options: DataOptions) -> Dataset:
             holds = "images" if is_image else "a table"
             raise DataError(f"data.{name} does not apply: {table.source} holds {holds}.")
     roles = Roles.of(table, options, strict=True)
+    if not options.as_is:
+        weights.set_aside(table, inferred, roles)
     features = Features() if is_image else _features(table, inferred, roles, options)
     conditions = metadata.conditions(table, roles, {name: name for name in roles.conditions})
     return _dataset(table, inferred, roles, features, conditions, geometry, options, {})
@@ -101,16 +134,17 @@ def prepare_like(source: Any, schema: Schema, options: DataOptions) -> Prepared:
     options : DataOptions
         How to read and split it, as from `DataOptions.for_new_data`.
     """
-    return scale_like(_read_like(source, schema, options), schema, options)
+    dataset = _read_like(source, schema, options)
+    found = _codes(dataset, options, schema.recognised | schema.types)
+    dataset.warnings.extend(one.notice(dataset.source, stops=False) for one in found)
+    return scale_like(dataset, schema, options)
 
 
 def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     """Read the columns, or images of the size, that a stored schema asks for."""
     stored = schema.na_values if isinstance(schema.na_values, dict) else {"*": schema.na_values}
-    na_values = {"*": options.missing_everywhere, **options.missing_by_column}
-    na_values |= {key: [*own, *na_values.get(key, ())] for key, own in stored.items()}
     as_is = options.as_is or schema.as_is
-    options = options.model_copy(update={"na_values": na_values, "as_is": as_is})
+    options = options.with_codes(stored).model_copy(update={"as_is": as_is})
     geometry = Geometry()
     if schema.kind == "image":
         geometry = Geometry.of(schema.shape[1:], options.crop or schema.crop, schema.shape[0])
@@ -131,7 +165,7 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     conditions = metadata.conditions(table, roles, wanted)
     fences = {} if options.keep_outliers else schema.fences
     return _dataset(
-        table, inferred, roles, features, conditions, geometry, options, columns, fences, schema
+        table, inferred, roles, features, conditions, geometry, options, columns, fences
     )
 
 
@@ -156,8 +190,12 @@ def _open(
         table = Table.of_images(table.source, table.numbers.reshape(-1, *schema.shape))
     inferred = types.infer_types(table)
     table.ids = _ids(table, inferred, options.id, strict=schema is None)
-    if schema is None and table.images is None and not (options.as_is or table.features_in):
-        shapes.refuse_other_shapes(table, inferred, options)
+    checked = schema is None and not (options.as_is or table.features_in)
+    if table.images is None and (checked or options.observations):
+        if (rows := correlation_matrix.stand_in(table, inferred, options)) is not None:
+            table, inferred = rows, {}
+            options = options.model_copy(update=_OF_CORRELATIONS)
+        shapes.refuse_long(table, inferred, options)
     if options.annotation_file is not None:
         join_annotations(table, options)
     if table.ids is None:
@@ -203,7 +241,6 @@ def _dataset(
     options: DataOptions,
     columns: dict[str, str],
     fences: outliers.Fences | None = None,
-    schema: Schema | None = None,
 ) -> Dataset:
     if table.images is not None:
         values = model_images(table, geometry, options.channel_order)
@@ -239,6 +276,8 @@ def _dataset(
         feature_labels={n: table.feature_labels[n] for n in names if n in table.feature_labels},
         steps=table.steps,
         warnings=table.warnings,
+        design=Design(weights=weights.row_weights(table, roles)),
+        correlations_only=options.observations is not None,
     )
     if dataset.kind == "table" and not columns:
         # Answers are items, however few the rows are.
@@ -246,8 +285,9 @@ def _dataset(
             is_pair = len(set(features.answers[name].values())) == 2
             dataset.recognised[name] = "binary" if is_pair else "ordinal"
         dataset.recognised.update(recognition.undeclared_types(dataset, roles.types))
-    if dataset.kind == "table":
-        dataset.warnings.extend(check_values(dataset, schema))
+        dataset = recognition.with_depth(dataset, options.depth)
+    if dataset.kind == "table" and (gaps := gap_warning(dataset)):
+        dataset.warnings.append(gaps)
     return examined(dataset, table, inferred, roles, options)
 
 

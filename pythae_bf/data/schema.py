@@ -19,8 +19,8 @@ from pythae_bf.data.dataset import pixel_names
 from pythae_bf.errors import CheckpointError, DataError
 from pythae_bf.io.table import to_labels
 
-FORMAT_VERSION = 2
-"""Version 1 lacks `types`, `recognised` and `fences`."""
+FORMAT_VERSION = 3
+"""Version 2 lacks `log_units` and `depth`, and 1 also `types`, `recognised` and `fences`."""
 FILE_NAME = "schema.json"
 MISSING_LEVEL = "(missing)"
 
@@ -87,6 +87,10 @@ class Schema(_Stored):
     """Scaled values are held within plus and minus this. No training value reaches it."""
     logged: tuple[str, ...] = ()
     """The features of which log(1 + x) is taken."""
+    log_units: dict[str, PositiveFloat] = {}
+    """For each further feature of which log(1 + x / c) is taken, its c. Below 0, x counts as 0."""
+    depth: bool = True
+    """Whether the total of a row of 30 or more counts is its depth."""
     indicators: dict[str, tuple[str, str]] = {}
     """The column and the level of each feature that marks a category."""
     levels: dict[str, tuple[str, ...]] = {}
@@ -135,13 +139,13 @@ class Schema(_Stored):
         """The types and the scaling, as a model is told of them."""
         names = self.columns if self.kind == "table" else ("pixels",)
         types: Any = tuple(self.types.get(name, "continuous") for name in names)
-        logged = set(self.logged)
+        logged = {*self.logged, *self.log_units}
         category = tuple(self.indicators.get(name, (None,))[0] for name in names)
         is_logged = tuple(name in logged for name in names)
         either: Any = tuple(self.recognised.get(n, t) for n, t in zip(names, types, strict=True))
-        return Columns(
-            names, types, self.center, self.scale, is_logged, category, recognised=either
-        )
+        units = tuple(self.log_units.get(name, 1.0) for name in names) if self.log_units else ()
+        facts: dict[str, Any] = {"recognised": either, "log_unit": units, "depth": self.depth}
+        return Columns(names, types, self.center, self.scale, is_logged, category, **facts)
 
     @property
     def condition_dim(self) -> int:
@@ -255,14 +259,16 @@ class Scaler:
     def __init__(self, schema: Schema) -> None:
         self.center, self.scale = np.array(schema.center), np.array(schema.scale)
         self.fill = np.array(schema.fill) if schema.kind == "table" else None
-        self.logged = np.array(schema.column_facts.logged) if schema.logged else None
+        facts = schema.column_facts
+        self.logged = np.array(facts.logged) if any(facts.logged) else None
+        self.log_unit = np.array(facts.log_unit or [1.0] * len(facts))
         self.bound = schema.bound
 
     def __call__(self, values: FloatArray, columns: Any = slice(None)) -> FloatArray:
         """`columns` picks the feature of each position on the last axis."""
         x = np.array(values, dtype=np.float64)
         if self.logged is not None:
-            np.log1p(x, out=x, where=self.logged[columns])
+            np.log1p(x.clip(0) / self.log_unit[columns], out=x, where=self.logged[columns])
         x -= self.center[columns]
         x /= self.scale[columns]
         if self.fill is not None and (gaps := np.isnan(x)).any():

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from pythae_bf.api import FloatArray
 from pythae_bf.results.format import Adequacy, Residual, ResidualFit
-from pythae_bf.stats import FactorModel, pairwise_correlations
+from pythae_bf.stats import general_loadings
 
 _SINGULAR = 1e-8
 _MOST_RESIDUALS = 10
@@ -42,25 +42,21 @@ def omega(correlations: FloatArray, loadings: FloatArray) -> float | None:
     keyed = correlations[np.ix_(items, items)] * np.outer(keys, keys)
     if size < 2 or not keyed.sum() > size:
         return None
-    typical = np.sqrt(max((keyed.sum() - size) / (size * (size - 1)), 0.01))
-    start = FactorModel.starting_at(np.full((size, 1), typical), np.ones(size, bool))
-    return float(1 - start.fitted(keyed).uniqueness.sum() / keyed.sum())
+    # Two items do not identify a factor, and are taken to load alike.
+    own = general_loadings(keyed) if size > 2 else np.full(2, np.sqrt(keyed[0, 1]))
+    return float(1 - (1 - own**2).sum() / keyed.sum())
 
 
-def residual_fit(
-    x: FloatArray, implied: FloatArray, features: Sequence[str], held_out: bool
-) -> ResidualFit | None:
-    """How far the correlations of `x` are from the `implied` ones, over all pairs."""
-    pairs = np.triu_indices(len(implied), 1)
-    residuals = (pairwise_correlations(x) - implied)[pairs]
-    known = np.flatnonzero(np.isfinite(residuals))
-    if not len(known):
+def residual_fit(matrix: FloatArray, features: Sequence[str], rows: int) -> ResidualFit | None:
+    """The size of the residual correlations, and the largest of them."""
+    pairs = np.triu_indices(len(matrix), 1)
+    if not len(residuals := matrix[pairs]):
         return None
-    largest = known[np.argsort(-np.abs(residuals[known]), kind="stable")[:_MOST_RESIDUALS]]
+    largest = np.argsort(-np.abs(residuals), kind="stable")[:_MOST_RESIDUALS]
     return ResidualFit(
-        rows=len(x),
-        held_out=held_out,
-        rms=np.sqrt(np.mean(residuals[known] ** 2)),
+        rows=rows,
+        held_out=False,
+        rms=np.sqrt(np.mean(residuals**2)),
         largest=[
             Residual(first=features[pairs[0][i]], second=features[pairs[1][i]], value=residuals[i])
             for i in largest

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pythae_bf.api import Codes, FloatArray, IntArray, LatentModel, LinearHead, Posterior, Rows
+from pythae_bf.api import (
+    Codes,
+    FactorSolution,
+    FloatArray,
+    IntArray,
+    LatentModel,
+    LinearHead,
+    Posterior,
+    Rows,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,6 +32,15 @@ class Alignment:
     @classmethod
     def identity(cls, latent_dim: int) -> Alignment:
         return cls(np.arange(latent_dim), np.ones(latent_dim, dtype=int))
+
+    def solution(self, own: FactorSolution) -> FactorSolution:
+        """A model's own solution, with a row for every latent, in the new order."""
+        return FactorSolution(
+            own.loadings[self.order] * self.signs[:, None],
+            own.correlations[np.ix_(self.order, self.order)] * np.outer(self.signs, self.signs),
+            None if own.curved is None else own.curved[self.order],
+            np.flatnonzero(np.isin(self.order, own.general)).tolist(),
+        )
 
     def then(self, after: Alignment) -> Alignment:
         """This alignment, followed by `after`."""

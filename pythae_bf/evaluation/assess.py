@@ -13,16 +13,17 @@ import pandas as pd
 from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf._utils.torch_modes import default_modes
-from pythae_bf.api import Codes, FactorCounts, Findings, FloatArray, Rows
+from pythae_bf.api import Codes, Findings, FloatArray, Rows
 from pythae_bf.config.resolution import EvaluationConfig, ResolvedConfig
 from pythae_bf.data import Prepared, Schema
+from pythae_bf.data.columns import outliers
 from pythae_bf.errors import warn
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
 from pythae_bf.evaluation.annotations import annotation_effects
 from pythae_bf.evaluation.diagnostics import diagnose
 from pythae_bf.evaluation.evidence import EvidenceInputs
-from pythae_bf.evaluation.factors import FactorSet, find_factors
-from pythae_bf.evaluation.levels import factor_levels
+from pythae_bf.evaluation.factors import find_factors
+from pythae_bf.evaluation.levels import factor_levels, with_general_level
 from pythae_bf.evaluation.measure import (
     SeedMeasurements,
     TrainedSeed,
@@ -30,6 +31,7 @@ from pythae_bf.evaluation.measure import (
     evaluate_aligned,
     measure,
 )
+from pythae_bf.evaluation.nuisance import following_the_order
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.evaluation.row_sample import row_sample
@@ -58,8 +60,10 @@ class EvaluationInputs:
     model_name: str
     trained_here: bool
     masks_missing: bool
-    split_known: bool = True
-    """Whether the models are known to have trained on the training rows alone."""
+    train: Rows
+    """All training rows, of which each seed's `rows` give a sample."""
+    cross_fitted: bool = False
+    """Whether the first seed was trained on all of those, and each of the others on a half."""
     reported: bool = True
     """Whether a report is to follow. If not, what only its figures need may be left for later."""
 
@@ -74,7 +78,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     tasks.insert(0, Task("counting", partial(count_factors, models[0])))
     counts, *measured = workers.map(tasks, "Measuring")
     seeds = measured[:count]
-    tested_with = _evidence_inputs(inputs, measured, counts)
+    tested_with = _evidence_inputs(inputs, seeds[0])
     aligned_on, matrices = _aligning_matrices(seeds)
     factors = find_factors(
         [seed.profile for seed in seeds],
@@ -83,6 +87,8 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         config.settings.informative,
         config.aligner,
         tested_with,
+        [null.profile for null in measured[count:]],
+        0 if inputs.cross_fitted else None,
     )
 
     chosen, alignments = factors.consensus.reference, factors.consensus.alignments
@@ -106,7 +112,11 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     names = latent_names(len(factors.verdicts))
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
-    found = factors.result_fields([s.name for s in inputs.seeds], all_codes.mean, all_codes.sd)
+    # The seed that had all rows has none held out.
+    unjudged = inputs.cross_fitted and count > 1 and (prepared.split == "train").all()
+    found = factors.result_fields(
+        [s.name for s in inputs.seeds], all_codes.mean, all_codes.sd, range(bool(unjudged), count)
+    )
     error, capabilities = found["reconstruction_l2"], seeds[chosen].capabilities
     findings = Findings(
         rows=study.rows,
@@ -115,21 +125,22 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         in_use=factors.consensus.informative.sum(axis=1).tolist(),
         relative_error=error and error.mean / (found["baseline_l2"] or 1),
         counts=counts,
+        training_rows=len(inputs.train),
     )
     own = models[chosen].on_cpu() if capabilities.offered() else None
     told = bool(capabilities.count_option and getattr(own.model_config, capabilities.count_option))  # type: ignore[union-attr]
     found |= factor_levels(findings, told)
-    if (correlations := seeds[chosen].correlations) is not None:
-        order, signs = alignments[chosen].order, alignments[chosen].signs
-        found["latent_correlations"] = correlations[np.ix_(order, order)] * np.outer(signs, signs)
+    if (solution := seeds[chosen].solution) is not None:
+        solution = alignments[chosen].solution(solution)
+        found |= {"latent_correlations": solution.correlations, "loadings_per": "factor"}
     model = _model_summary(inputs, seeds, seeds[chosen], capabilities.methods(own, findings))
     design = prepared.rows.design
     results = Results(
         features=list(prepared.schema.features),
         **found,
-        null_test=tested_with and _null_test(prepared, tested_with, factors),
+        null_test=tested_with and _null_test(prepared),
         aligned_on=aligned_on if aligned_on in merged.results else None,
-        resampled=None if config.settings.resample == "none" else config.settings.resample,
+        resampled=_resampled(inputs),
         evaluators=merged.results,
         skipped=merged.skipped,
         failed=merged.failed,
@@ -149,6 +160,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         *capabilities.diagnose(own, findings),
         *diagnose(results, inputs.histories, capabilities, told),
         *factors.warnings(),
+        *following_the_order(scores.iloc[:, factors.informative], design),
         *merged.warnings,
     ]
     for message in news:
@@ -156,15 +168,20 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     notices = [*map(Notice.of, [*prepared.dataset.warnings, *news, *workers.incidents])]
     sample = row_sample(prepared.dataset)
     with private_rng(0):
-        results = with_psychometrics(results, prepared, partial(capabilities.refit, own))
+        results = with_psychometrics(
+            results, inputs.train, solution, partial(capabilities.refit, own)
+        )
+    results = with_general_level(results)
     return Bundle(
         results.model_copy(update={"notices": notices}),
-        scores.assign(split=prepared.split if _is_split(inputs) else "all"),
+        _row_table(scores, inputs),
         shown.later(prepared.schema, sample) if deferred else views | sample,
         dict(inputs.histories),
         merged.seed_matrices,
         merged.figures,
-        None if all_codes.sd is None else pd.DataFrame(all_codes.sd, scores.index, names),
+        None
+        if all_codes.sd is None or prepared.dataset.correlations_only
+        else pd.DataFrame(all_codes.sd, scores.index, names),
     )
 
 
@@ -178,14 +195,14 @@ def _model_summary(
     chosen: SeedMeasurements,
     methods: str,
 ) -> ModelSummary:
-    own, given = chosen.capabilities, chosen.correlations is not None
+    own = chosen.capabilities
     return ModelSummary(
         name=inputs.model_name,
         adapter=", ".join(dict.fromkeys(seed.adapter for seed in seeds)),
         notes=list(dict.fromkeys(note for seed in seeds for note in seed.notes)),
         trained_here=inputs.trained_here,
         conditional_decoder=chosen.conditional_decoder,
-        capabilities=[name for name in own.offered() if name != "correlations" or given],
+        capabilities=own.offered(),
         citation=own.citation,
         methods=methods,
         refit_method=own.refit_method,
@@ -201,24 +218,18 @@ def _aligning_matrices(seeds: Sequence[SeedMeasurements]) -> tuple[str | None, l
     return label, [seed.outcomes[label].evaluation.matrix for seed in seeds]
 
 
-def _evidence_inputs(
-    inputs: EvaluationInputs, measured: Sequence[SeedMeasurements], counts: FactorCounts | None
-) -> EvidenceInputs | None:
+def _evidence_inputs(inputs: EvaluationInputs, first: SeedMeasurements) -> EvidenceInputs | None:
     """None for a table whose study asked for no null."""
-    prepared, (rows, held_out) = inputs.prepared, inputs.seeds[0].rows()
+    rows = inputs.seeds[0].rows()[0]
     if inputs.trained_here and not inputs.nulls and not rows.is_image:
         return None
-    unseen = inputs.split_known and (prepared.split != "train").any()
-    if unseen and (dependence := prepared.rows.design.dependence) is not None:
-        trains = prepared.split == "train"
-        unseen = not np.isin(dependence.groups[~trains], dependence.groups[trains]).any()
-    return EvidenceInputs(
-        rows,
-        held_out if unseen else None,
-        measured[0].conditional_decoder,
-        [null.profile for null in measured[len(inputs.seeds) :]],
-        counts,
-    )
+    return EvidenceInputs(rows, first.conditional_decoder)
+
+
+def _resampled(inputs: EvaluationInputs) -> Any:
+    if inputs.cross_fitted:
+        return "halves" if len(inputs.seeds) > 1 else None
+    return own if (own := inputs.config.settings.resample) in ("rows", "groups") else None
 
 
 def _noticed(config: EvaluationConfig, prepared: Prepared) -> list[str]:
@@ -235,13 +246,11 @@ def _noticed(config: EvaluationConfig, prepared: Prepared) -> list[str]:
     return [Notice(finding, advice, code="dependent_rows")]
 
 
-def _null_test(prepared: Prepared, tested_with: EvidenceInputs, factors: FactorSet) -> NullTest:
+def _null_test(prepared: Prepared) -> NullTest:
     return NullTest(
         dependence=prepared.rows.design.kind,
         reason=prepared.dataset.design.reason,
         ties=len(prepared.rows.design.ties),
-        held_out_rows=factors.findings.held_out_rows,
-        refitted=bool(tested_with.counts and tested_with.counts.halves),
     )
 
 
@@ -270,6 +279,16 @@ class _Reference:
     def _views(self, model: AlignedModel, rows: Rows, schema: Schema) -> Callable[[], Views]:
         rng = np.random.default_rng(0)
         return partial(compute_views, model, rows, self.codes, schema, self.responses, rng)
+
+
+def _row_table(scores: pd.DataFrame, inputs: EvaluationInputs) -> pd.DataFrame:
+    """The scores, each row's part of the split, and how many of its values were set aside."""
+    dataset = inputs.prepared.dataset
+    if dataset.correlations_only:
+        return scores.iloc[:0].assign(split="")
+    table = scores.assign(split=inputs.prepared.split if _is_split(inputs) else "all")
+    removed = outliers.by_row(dataset.values, dataset.features, dataset.fences)
+    return table.assign(set_aside=removed) if removed.any() else table
 
 
 def _is_split(inputs: EvaluationInputs) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from pythae_bf.api import Aligner, BoolArray, FloatArray, IntArray, Latents, row_correlations
 from pythae_bf.errors import PluginError
 from pythae_bf.evaluation.aligned import Alignment
+from pythae_bf.stats import correlation_sizes
 
 # A row whose sd is below this share of its mean is flat: its latent moves all features alike.
 _FLAT = 0.35
@@ -48,9 +49,10 @@ class Consensus:
         )
 
 
-def align(seeds: Sequence[Unaligned], aligner: Aligner) -> Consensus:
-    """Align all seeds to the first of those with the most informative latents."""
-    position = int(np.argmax([seed.informative.sum() for seed in seeds]))
+def align(seeds: Sequence[Unaligned], aligner: Aligner, position: int | None = None) -> Consensus:
+    """Align all seeds to that at `position`, or to the first with the most informative latents."""
+    if position is None:
+        position = int(np.argmax([seed.informative.sum() for seed in seeds]))
     reference = seeds[position]
     alignments, matched = [], []
     for index, seed in enumerate(seeds):
@@ -58,8 +60,8 @@ def align(seeds: Sequence[Unaligned], aligner: Aligner) -> Consensus:
             alignments.append(Alignment.identity(len(seed.matrix)))
             matched.append(seed.informative)
             continue
-        order = _partners(reference, seed, aligner)
-        _match_flat_rows(order, reference, seed)
+        order = _flat_partners(reference, seed)
+        _add_partners(order, reference, seed, aligner)
         matched.append(order >= 0)
         _place_the_rest(order, reference, seed)
         together = np.diag(row_correlations(reference.codes.T, seed.codes[:, order].T))
@@ -73,16 +75,20 @@ def agreement(first: FloatArray, second: FloatArray) -> FloatArray:
     return np.diag(_similarity(first, second)).copy()
 
 
-def stability(matrices: FloatArray) -> FloatArray:
-    """Per latent, the mean agreement over pairs of seeds, of (seeds, latents, features).
+def stability(
+    reference: int, scores: Sequence[FloatArray], patterns: Sequence[FloatArray]
+) -> FloatArray:
+    """Per latent, the mean agreement of the other seeds with the reference. NaN with one seed.
 
-    A row of zeros agrees with nothing. With one seed there is no pair, and the answer is NaN.
+    A seed agrees as far as both its scores correlate and its pattern is congruent (Tucker's phi).
     """
-    pairs = np.triu_indices(len(matrices), 1)
-    if len(matrices) < 2:
-        return np.full(matrices.shape[1], np.nan)
-    by_latent = matrices.swapaxes(0, 1)
-    return np.array([np.nan_to_num(_similarity(m, m)[pairs]).mean() for m in by_latent])
+    others = [place for place in range(len(scores)) if place != reference]
+    if not others:
+        return np.full(len(patterns[0]), np.nan)
+    unit = [own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-30) for own in patterns]
+    alike = [correlation_sizes(scores[reference], scores[place]).diagonal() for place in others]
+    congruent = [np.abs((unit[reference] * unit[place]).sum(axis=1)) for place in others]
+    return np.minimum(alike, congruent).clip(max=1).mean(axis=0)
 
 
 def _is_flat(matrix: FloatArray) -> BoolArray:
@@ -101,22 +107,24 @@ def _similarity(first: FloatArray, second: FloatArray) -> FloatArray:
     return np.where(both_flat, cosines, row_correlations(first, second))
 
 
-def _match_flat_rows(order: IntArray, reference: Unaligned, seed: Unaligned) -> None:
-    """Flat rows give an aligner no pattern to match, so they are matched by their scores."""
-    for k in np.flatnonzero(reference.informative & _is_flat(reference.matrix) & (order < 0)):
-        free = np.setdiff1d(np.flatnonzero(seed.informative & _is_flat(seed.matrix)), order)
-        if len(free):
-            alike = np.abs(row_correlations(reference.codes.T[[k]], seed.codes.T[free]))[0]
-            if (alike > _SAME_SCORES).any():
-                order[k] = free[np.nanargmax(alike)]
+def _flat_partners(reference: Unaligned, seed: Unaligned) -> IntArray:
+    """For each latent of the reference, its partner in `seed`, or -1.
 
-
-def _partners(reference: Unaligned, seed: Unaligned, aligner: Aligner) -> IntArray:
-    """For each latent of the reference, its partner in `seed`, or -1."""
+    Flat rows give an aligner no pattern to match, so they are matched first, by their scores.
+    """
     order = np.full(len(reference.matrix), -1)
-    theirs, ours = np.flatnonzero(reference.informative), np.flatnonzero(seed.informative)
+    for k in np.flatnonzero(reference.informative & _is_flat(reference.matrix)):
+        if len(free := np.setdiff1d(np.flatnonzero(seed.informative), order)):
+            alike = correlation_sizes(reference.codes[:, [k]], seed.codes[:, free])[0]
+            order[k] = free[alike.argmax()] if alike.max() > _SAME_SCORES else -1
+    return order
+
+
+def _add_partners(order: IntArray, reference: Unaligned, seed: Unaligned, aligner: Aligner) -> None:
+    theirs = np.flatnonzero(reference.informative & (order < 0))
+    ours = np.setdiff1d(np.flatnonzero(seed.informative), order)
     if len(theirs) == 0 or len(ours) == 0:
-        return order
+        return
     pairs = list(
         aligner.match(
             Latents(reference.matrix[theirs], reference.codes[:, theirs]),
@@ -132,7 +140,6 @@ def _partners(reference: Unaligned, seed: Unaligned, aligner: Aligner) -> IntArr
             )
     for row, other_row in pairs:
         order[theirs[row]] = ours[other_row]
-    return order
 
 
 def _place_the_rest(order: IntArray, reference: Unaligned, seed: Unaligned) -> None:

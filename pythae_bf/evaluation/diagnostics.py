@@ -1,5 +1,6 @@
 """Signs that a study went wrong, each with what to try."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
@@ -55,7 +56,7 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
         for seed in results.seeds
         if seed.unmatched and results.informative
     ]
-    if unmatched:
+    if unmatched and results.resampled != "halves":  # Halves differ, and the verdicts say how far.
         yield (
             "Some informative latents found no partner in the reference seed, and were placed by "
             f"rank. By seed: {'; '.join(unmatched)}."
@@ -64,8 +65,8 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
 
 def _of_reconstruction(results: Results) -> Iterator[str]:
     error = results.reconstruction_l2
-    # A collapsed model is the column means, give or take, and has had its own warning.
-    margin = 1.02 if results.k_max == 0 else 1.0
+    # A collapsed model that was trained here is the column means, and has had its own warning.
+    margin = 1 if results.k_max else math.inf if results.model.trained_here else 1.02
     if error is not None and not results.of_changes and error.mean > margin * results.baseline_l2:
         finding = (
             f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "

@@ -50,7 +50,7 @@ class FactorSet:
 
     @property
     def responses(self) -> FloatArray:
-        return np.mean([profile.responses for profile in self.profiles], axis=0)
+        return self.profiles[self.consensus.reference].responses
 
     def warnings(self) -> list[str]:
         """On the latents that follow a nuisance, or another latent."""
@@ -67,24 +67,29 @@ class FactorSet:
         return said
 
     def result_fields(
-        self, names: Sequence[str], scores: FloatArray, posterior_sd: FloatArray | None
+        self,
+        names: Sequence[str],
+        scores: FloatArray,
+        posterior_sd: FloatArray | None,
+        judged: Sequence[int],
     ) -> dict[str, Any]:
         """The fields of `Results` that describe latents and seeds.
 
-        `names` are the seeds'. The other two are the reference seed's posteriors of all rows.
+        `names` are the seeds'. The next two are the reference seed's posteriors of all rows, and
+        `judged` has the positions of the seeds whose reconstruction errors count.
         """
-        profiles, loadings = self.profiles, np.array([p.loadings for p in self.profiles])
+        profiles = [self.profiles[position] for position in judged]
+        loadings = np.array([p.loadings for p in self.profiles])
         sample = scores[:: len(scores) // 200_000 + 1].T
         return {
             "informative": self.informative,
             "informative_rule": self.rule,
             "k_max": self.k_max,
             "reconstruction_l2": _spread_if_known([p.reconstruction_l2 for p in profiles]),
-            "baseline_l2": profiles[0].baseline_l2,
+            "baseline_l2": float(np.mean([p.baseline_l2 for p in profiles])),
             "r2": _spread_if_known([p.r2 for p in profiles]),
-            "of_changes": profiles[self.consensus.reference].of_changes,
             "latents": [self._latent(k, scores, posterior_sd) for k in range(len(self.verdicts))],
-            "loadings": loadings.mean(axis=0),
+            "loadings": loadings[self.consensus.reference],
             "loadings_sd": loadings.std(axis=0, ddof=min(1, len(loadings) - 1)),
             "responses": self.responses,
             "feature_r2": np.mean([p.feature_r2 for p in profiles], axis=0),
@@ -96,20 +101,17 @@ class FactorSet:
 
     def _latent(self, k: int, scores: FloatArray, sd: FloatArray | None) -> LatentSummary:
         evidence, twin = self.findings.evidence[k], self.findings.twins[k]
-        kl, tested = (
-            [p.kl[k] for p in self.profiles if p.kl is not None],
-            evidence.level is not None,
-        )
+        kl = [p.kl[k] for p in self.profiles if p.kl is not None]
+        explained = Spread.of([p.explained[k] for p in self.profiles])
+        own = {"mean": float(self.profiles[self.consensus.reference].explained[k])}
         return LatentSummary(
             name=latent_names(k + 1)[k],
             verdict=self.verdicts[k],
             kl=Spread.of(kl) if len(kl) == len(self.profiles) else None,
-            explained=Spread.of(evidence.explained),
-            noise_level=None if evidence.level is None else np.median(evidence.level),
-            p_value=evidence.p_value if tested else None,
-            replication=evidence.replication if tested else None,
+            explained=explained.model_copy(update=own),
+            p_value=evidence.p_value,
             duplicate_of=None if twin is None else latent_names(twin + 1)[twin],
-            found_in=int(evidence.matched.sum()),
+            found_in=int(self.consensus.matched[:, k].sum()),
             stability=None if np.isnan(evidence.stability) else evidence.stability,
             score_sd=scores[:, k].std(dtype=float),
             posterior_sd=None if sd is None else np.sqrt(np.mean(sd[:, k] ** 2, dtype=float)),
@@ -138,10 +140,13 @@ def find_factors(
     rule: InformativeRule,
     aligner: Aligner,
     tested_with: EvidenceInputs | None,
+    nulls: Sequence[Profile] = (),
+    reference: int | None = None,
 ) -> FactorSet:
     """The first three arguments have an item per seed, with latents in that seed's own order.
 
-    Without `tested_with`, no latent is tested.
+    Without `tested_with`, no latent is tested. `nulls` are of models that were trained on
+    shuffled columns, and `reference` is the position of the seed to report, if that is settled.
     """
     seeds = [
         Unaligned(matrix, scores, rule.select(p.kl, p.explained), p.explained)
@@ -153,26 +158,27 @@ def find_factors(
         stack = np.array([m[a.order] for m, a in zip(matrices, alignments, strict=True)])
         return [p.aligned(a) for p, a in zip(profiles, alignments, strict=True)], stack
 
-    consensus = align(seeds, aligner)
-    own, stack = aligned(consensus)
-    findings = gather(consensus, own, stack, codes[consensus.reference], tested_with)
-    presentation = _by_importance(own, [verdict(evidence) for evidence in findings.evidence])
+    consensus = align(seeds, aligner, reference)
+    own = aligned(consensus)[0]
+    scores = [z[:, one.order] for z, one in zip(codes, consensus.alignments, strict=True)]
+    findings = gather(consensus, own, scores, tested_with)
+    presentation = by_importance(own[consensus.reference], [*map(verdict, findings.evidence)])
     consensus = consensus.then(presentation)
     words = rule.describe(all(profile.kl is not None for profile in profiles))
     return FactorSet(
         consensus,
         *aligned(consensus),
         findings.reordered(presentation.order),
-        _permutation_null(tested_with.nulls if tested_with else []),
+        _permutation_null(nulls),
         words + (f", and {NULL_RULE}" if tested_with else ""),
     )
 
 
-def _by_importance(profiles: Sequence[Profile], judged: Sequence[Verdict]) -> Alignment:
+def by_importance(profile: Profile, judged: Sequence[Verdict]) -> Alignment:
     """Each latent points the way in which its leading feature rises."""
     rank = [0 if verdict in TRUSTED else 2 if verdict == "inactive" else 1 for verdict in judged]
-    order = np.lexsort((-np.mean([p.explained for p in profiles], axis=0), rank))
-    loadings = np.mean([p.loadings for p in profiles], axis=0)[order]
+    order = np.lexsort((-profile.explained, np.array(rank)))
+    loadings = profile.loadings[order]
     leading = loadings[np.arange(len(order)), np.abs(loadings).argmax(axis=1)]
     return Alignment(order, np.where(leading < 0, -1, 1))
 

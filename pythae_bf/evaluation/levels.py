@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pythae_bf.api import FactorCounts, Findings, FloatArray
-from pythae_bf.results.format import FactorLevel, LevelFactor, Scree, latent_names
+from pythae_bf.results.format import FactorLevel, LevelFactor, Results, Scree, latent_names
 from pythae_bf.stats import correlation_sizes
 
 _LEADING = 4
@@ -34,6 +34,22 @@ def factor_levels(findings: Findings, told: bool) -> dict[str, Any]:
         "levels": levels,
         "scree": counts.scree and Scree(eigenvalues=counts.scree[0], null=counts.scree[1]),
     }
+
+
+def with_general_level(results: Results) -> Results:
+    """With a first level of one factor, where a general one stands over the model's own."""
+    general = results.psychometrics and results.psychometrics.general
+    if not (general and results.levels and general.parts) or 1 in results.factor_counts:
+        return results
+    leading = [results.features[j] for j in np.argsort(-np.abs(general.loadings))[:_LEADING]]
+    top = FactorLevel(criterion="higher order", factors=[LevelFactor(latent=None, leading=leading)])
+    first, *others = results.levels
+    sizes = {name: abs(share) for name, share in general.parts.items()}
+    links = ({"parent": 0, "correlation": sizes.get(z.latent or "")} for z in first.factors)
+    below = [z.model_copy(update=link) for z, link in zip(first.factors, links, strict=True)]
+    levels = [top, first.model_copy(update={"factors": below}), *others]
+    counts = [*results.factor_counts[:1], 1, *results.factor_counts[1:]]
+    return results.model_copy(update={"levels": levels, "factor_counts": counts})
 
 
 def _factors(

@@ -20,7 +20,7 @@ from pythae_bf.api import (
     Evaluation,
     Evaluator,
     FactorCounts,
-    FloatArray,
+    FactorSolution,
     LatentModel,
     Need,
     Notice,
@@ -86,8 +86,8 @@ class SeedMeasurements:
     conditional_decoder: bool = True
     has_decoder: bool = True
     capabilities: Capabilities = field(default_factory=Capabilities)
-    correlations: FloatArray | None = None
-    """The factors' own, if the model gives them."""
+    solution: FactorSolution | None = None
+    """The model's own, with a row for every latent."""
 
 
 def count_factors(trained: TrainedSeed) -> FactorCounts | None:
@@ -115,19 +115,13 @@ def measure(
             outcomes[label] = _evaluate(evaluator, model, rows, codes, n_seeds)
             if aligned_on is None and outcomes[label].evaluation.matrix is not None:
                 aligned_on = label
-    found, adapter = profile(model, rows, codes, held_out), getattr(model, "name", "")
     own = getattr(model, "model", model)
     capabilities = registry.capabilities_of(type(own))
+    solution = (solution := capabilities.solution(own)) and solution.padded(model.latent_dim)
+    found, adapter = profile(model, rows, codes, held_out, solution), getattr(model, "name", "")
     facts = model.notes, model.conditional_decoder, model.has_decoder
     return SeedMeasurements(
-        codes,
-        found,
-        outcomes,
-        aligned_on,
-        adapter,
-        *facts,
-        capabilities,
-        capabilities.correlations(own),
+        codes, found, outcomes, aligned_on, adapter, *facts, capabilities, solution
     )
 
 

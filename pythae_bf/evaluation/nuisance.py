@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from pythae_bf._utils.messages import quoted
-from pythae_bf.api import FloatArray, Rows
+from pythae_bf._utils.messages import first_few, quoted
+from pythae_bf.api import Design, FloatArray, Notice, Rows
 from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 from pythae_bf.stats import correlation_sizes, size_factors
 
@@ -64,6 +65,19 @@ def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
     return found
 
 
+def following_the_order(scores: pd.DataFrame, design: Design) -> list[Notice]:
+    """A notice of the factors that drift along the file, where its rows count as independent."""
+    if design.dependence is not None or len(scores) < _FEWEST_ROWS or scores.empty:
+        return []
+    z = scores.to_numpy()[: _JUDGED_CELLS // scores.shape[1]]
+    names = scores.columns[correlation_sizes(z[1:], z[:-1]).diagonal() > _FOLLOWS**2].tolist()
+    finding = (
+        f"The scores of {first_few(names, 8)} follow the order of the rows, as in a sorted table "
+        "or under a common trend. What the factors leave does not, so rows count as independent."
+    )
+    return [Notice(finding, code="follows_order")] * bool(names)
+
+
 def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
     """Scaling a row leaves its zeros in place, so the features above their lowest value show depth.
 
@@ -77,7 +91,9 @@ def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
     x, found = rows.flat(), []
     values = columns.to_units(x)
     whole = bool((np.abs(values - np.rint(values)) < 1e-3 * (1 + values)).all())
-    counts = whole and (all(columns.logged) or columns.recognised.count("count") * 2 > features)
+    counts = whole and (all(columns.logged) or columns.is_count_matrix)
+    if not counts and columns.recognised.count("count") * 2 > features:
+        return []  # These counts have no depth, so their total may be the trait.
     advice = _RAW_DEPTH if counts and not any(columns.logged) else _DEPTH
     if counts:
         found.append(

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from pythae_bf.api import Codes, FloatArray, LatentModel, Rows, row_correlations
+from pythae_bf.api import Codes, FactorSolution, FloatArray, LatentModel, Rows, row_correlations
 from pythae_bf.data.sparse import column_range
 from pythae_bf.evaluation.aligned import Alignment
 from pythae_bf.io.stores import LazyRows
@@ -41,7 +40,8 @@ class Profile:
     responses: FloatArray
     """(latents, features): the sd of that response. Far above |loading| where it is U-shaped."""
     patterns: FloatArray
-    """(latents, features): the main direction of that response, with signs also where it bends."""
+    """(latents, features): the main direction of that response, with signs also where it bends.
+    Of a model's own solution, the loadings, followed by the size of each feature's curve."""
     feature_r2: FloatArray
     """(features,): NaN for a feature that does not vary."""
     r2: float | None
@@ -49,67 +49,59 @@ class Profile:
     """Mean Euclidean error of a row when its posterior mean is decoded."""
     baseline_l2: float
     """The same error for the column means."""
-    feature_shares: FloatArray
-    """(features,): each feature's share of the held-out variance, less conditions' and depth's.
-
-    A copy or a total has none, and is no part of `explained`.
-    """
-    of_changes: bool = False
-    """Whether the shares of variance are those of a series' changes from row to row."""
 
     def aligned(self, alignment: Alignment) -> "Profile":
+        patterns = self.patterns[alignment.order]
+        patterns[:, : self.loadings.shape[1]] *= alignment.signs[:, None]
         return replace(
             self,
             kl=alignment.columns(self.kl),
             explained=self.explained[alignment.order],
             loadings=self.loadings[alignment.order] * alignment.signs[:, None],
             responses=self.responses[alignment.order],
-            patterns=self.patterns[alignment.order],
+            patterns=patterns,
         )
 
 
-def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Profile:
-    """Profile `model`, given the `codes` of its training `rows`. Missing cells do not count."""
+def profile(
+    model: LatentModel, rows: Rows, codes: Codes, held_out: Rows, own: FactorSolution | None = None
+) -> Profile:
+    """Profile `model`, given the `codes` of its training `rows`. Missing cells do not count.
+
+    Where it has a solution of its `own`, the loadings and the shares of variance are that one's.
+    """
     means = np.sum([c.flat().sum(axis=0, dtype=float) for c in rows.chunks()], axis=0) / len(rows)
 
     def baseline(chunk: Rows, part: slice) -> FloatArray:
         return means.astype(np.float32)
 
-    changes = False
-    if rows.design.series and model.has_decoder:
-        held_out, changes = _view_of_series(model, held_out, baseline)
-    errors = partial(_errors, changes=changes)
-    total, baseline_l2 = errors(held_out, baseline)
-    probe = _probe(rows, held_out)
-    counts_once = np.ones(len(rows.features))
+    total, baseline_l2 = _errors(held_out, baseline)
+    counts_once = np.ones(len(rows.features))  # A copy or a total is no part of `explained`.
     counts_once[rows.design.derived] = 0
-    variances = errors(probe, baseline)[0]
-    probed = variances * counts_once
-    unexplained = probed
-    typed = rows.columns is not None and "count" in {*rows.columns.types, *rows.columns.recognised}
-    if (probe.conditions is not None or typed) and model.has_decoder:
-        typical = np.tile(codes.mean.mean(axis=0), (len(probe), 1))
-        unexplained = np.minimum(probed, errors(probe, _reconstruction(model, typical))[0])
-    shares = unexplained / (probed.sum() or 1)
     kl = None if codes.kl is None else codes.kl.mean(axis=0, dtype=float)
     if not model.has_decoder:
         loadings, explained = _linear_loadings(rows, codes)
         unknown = np.full_like(total, np.nan)
         linear = loadings, abs(loadings), loadings
-        return Profile(kl, explained, *linear, unknown, None, None, baseline_l2, shares)
+        return Profile(kl, explained, *linear, unknown, None, None, baseline_l2)
 
     scores = model.codes(held_out).mean
-    residual, l2 = errors(held_out, _reconstruction(model, scores))
-    loadings, responses, patterns = _partial_dependence(model, rows, codes)
-    if counts := list(model.log_linear):
-        loadings[:, counts] = _regression_slopes(model, rows, codes)[:, counts]
-        responses[:, counts] = np.abs(loadings[:, counts])
-        agrees = np.where((patterns * loadings).sum(axis=1, keepdims=True) < 0, -1, 1)
-        patterns[:, counts] = agrees * loadings[:, counts]
-    lost = _lost(model, probe, codes, changes, variances)
+    residual, l2 = _errors(held_out, _reconstruction(model, scores))
+    if own is None:
+        loadings, responses, patterns = _responses(model, rows, codes)
+        variances = _errors(probe := _probe(rows, held_out), baseline)[0]
+        lost = _lost(model, probe, codes, variances)
+        explained = lost @ counts_once / (variances @ counts_once or np.inf)
+    else:
+        loadings, curved = own.loadings, 0 if own.curved is None else own.curved
+        responses = np.sqrt(loadings**2 + curved)
+        patterns = np.hstack([loadings, np.sqrt(curved + 0 * loadings)])
+        # What correlated factors explain together is split between them, as psych does.
+        shares = own.correlations @ loadings * loadings + curved
+        explained = (shares @ counts_once / counts_once.sum()).clip(0)
     return Profile(
         kl=kl,
-        explained=lost @ counts_once / (probed.sum() or np.inf),
+        explained=explained,
         loadings=loadings,
         responses=responses,
         patterns=patterns,
@@ -117,9 +109,17 @@ def profile(model: LatentModel, rows: Rows, codes: Codes, held_out: Rows) -> Pro
         r2=float(1 - residual.sum() / total.sum()) if total.any() else None,
         reconstruction_l2=l2,
         baseline_l2=baseline_l2,
-        feature_shares=shares,
-        of_changes=changes,
     )
+
+
+def _responses(model: LatentModel, rows: Rows, codes: Codes) -> tuple[FloatArray, ...]:
+    loadings, responses, patterns = _partial_dependence(model, rows, codes)
+    if counts := list(model.log_linear):
+        loadings[:, counts] = _regression_slopes(model, rows, codes)[:, counts]
+        responses[:, counts] = np.abs(loadings[:, counts])
+        agrees = np.where((patterns * loadings).sum(axis=1, keepdims=True) < 0, -1, 1)
+        patterns[:, counts] = agrees * loadings[:, counts]
+    return loadings, responses, patterns
 
 
 def decode_rows(model: LatentModel, z: FloatArray, conditions: FloatArray | None) -> FloatArray:
@@ -136,44 +136,21 @@ def _reconstruct(model: LatentModel, z: FloatArray, rows: Rows) -> FloatArray:
     return model.expected_rows(model.tensor(z), rows).detach().cpu().numpy()
 
 
-def _errors(rows: Rows, predict: _Predictor, changes: bool = False) -> tuple[FloatArray, float]:
-    """Summed squared error per feature, or of its `changes`, and mean Euclidean error per row."""
+def _errors(rows: Rows, predict: _Predictor) -> tuple[FloatArray, float]:
+    """Summed squared error per feature, and mean Euclidean error per row."""
     by_feature, lengths, start = np.zeros(len(rows.features)), 0.0, 0
     for chunk in rows.chunks():
         errors = predict(chunk, slice(start, start + len(chunk))) - chunk.flat()
         seen = None if chunk.observed is None else chunk.observed.reshape(errors.shape)
         squares = errors**2 if seen is None else errors**2 * seen
         lengths += float(np.sqrt(squares.sum(axis=1, dtype=float)).sum())
-        if changes and chunk.design.dependence is not None:
-            squares = (
-                np.diff(errors, axis=0) ** 2
-                * (np.diff(chunk.design.dependence.groups) == 0)[:, None]
-            )
-            squares = squares if seen is None else squares * (seen[1:] & seen[:-1])
         by_feature += squares.sum(axis=0, dtype=float)
         start += len(chunk)
     return by_feature, lengths / len(rows)
 
 
-def _view_of_series(model: LatentModel, rows: Rows, baseline: _Predictor) -> tuple[Rows, bool]:
-    """The rows to judge on, and whether by their changes, if it explains twice as much there.
-
-    Where each column drifts on its own, true factors say little of the values themselves.
-    """
-    assert rows.design.dependence is not None
-    ordered = rows.take(np.argsort(rows.design.dependence.order))
-    predict = _reconstruction(model, model.codes(ordered).mean)
-    values, changes = (
-        1
-        - _errors(ordered, predict, view)[0].sum()
-        / (_errors(ordered, baseline, view)[0].sum() or 1)
-        for view in (False, True)
-    )
-    return (ordered, True) if changes > 2 * max(values, 0) else (rows, False)
-
-
 def _probe(rows: Rows, held_out: Rows) -> Rows:
-    """The held-out rows that verdicts rest on.
+    """The held-out rows that the shares of variance rest on.
 
     A table's cells are winsorised to the range of the training rows, or one outlier could outweigh
     a whole factor.
@@ -190,19 +167,17 @@ def _probe(rows: Rows, held_out: Rows) -> Rows:
     return replace(probe, x=LazyRows(probe.x, lambda x: x.clip(low, high), probe.shape))
 
 
-def _lost(
-    model: LatentModel, probe: Rows, codes: Codes, changes: bool, variances: FloatArray
-) -> FloatArray:
+def _lost(model: LatentModel, probe: Rows, codes: Codes, variances: FloatArray) -> FloatArray:
     """(latents, features): the squared error that is added when a latent is averaged out.
 
     It is at most all of a feature's own, though correlated latents that cancel could add more.
     """
     scores = model.codes(probe).mean
-    with_all = _errors(probe, _reconstruction(model, scores), changes)[0]
+    with_all = _errors(probe, _reconstruction(model, scores))[0]
     lost = np.zeros((model.latent_dim, len(with_all)))
     for k, own in enumerate(codes.mean.T):
         if np.ptp(own) > 0:
-            lost[k] = _errors(probe, _without_latent(model, scores, k, own), changes)[0] - with_all
+            lost[k] = _errors(probe, _without_latent(model, scores, k, own))[0] - with_all
     return np.minimum(lost, variances)
 
 

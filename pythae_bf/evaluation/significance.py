@@ -1,173 +1,143 @@
-"""Whether the features that a latent moves do vary together, by more than chance would have it.
+"""Whether a latent is real: whether its scores follow what the features share beyond chance.
 
-The statistic is the covariance between different columns along the latent's pattern. A copy of one
-column has none, and neither has a tie. No model is trained for it, so it serves any checkpoint.
+A linear factor analysis of the data gives the shared directions, whatever the model is. So the test
+trains nothing, needs no held-out rows, and means the same for every model and checkpoint.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
+from scipy.special import ndtr
 
-from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
-from pythae_bf.data.structure.dependence import gumbel_tail
-from pythae_bf.evaluation.surrogates import Cells, View, tied_units
-from pythae_bf.results.format import SOLID_P
+from pythae_bf.api import FloatArray, Rows
+from pythae_bf.stats import (
+    WINSOR_LIMIT,
+    FactorModel,
+    Moments,
+    WorkingTable,
+    closures,
+    effective_rows,
+    standardised,
+)
+from pythae_bf.stats.factor_model import tracy_widom_tail
 
 LEAST_P = 1e-4
 """No smaller p-value is reported, since it would rest on a fitted tail alone."""
 
-_FEWEST_ROWS = 6
-_MOST_DRAWS, _FEWEST_DRAWS, _WORK = 199, 19, 3e9
-_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS, _MOST_COLUMNS = 4000, 400, 400_000, 4000
-_CLEAR_LOADING = 0.5
-_LEADING_FEATURES, _MOST_HELD_OUT_CELLS = 40, 100_000
+_FEWEST_ROWS, _MOST_PIXELS = 6, 1000
+# The surrogates get so many operations. If those allow too few, the Tracy-Widom law stands in.
+_WORK, _DRAWS = 3e9, (19, 199)
+_PAIR_SHARE = 0.2
+"""The part of the error rate that goes to the test of a direction's two leading features."""
+_NEW_VARIANCE = 0.05
+"""With less variance of its own, a latent is a combination of stronger ones."""
 
 
-@dataclass(frozen=True)
-class Significance:
-    """The arrays are (latents,), with NaN for a latent that was not tested."""
+def p_values(scores: FloatArray, rows: Rows, conditional: bool) -> FloatArray:
+    """For each column of `scores`, strongest first, the chance that noise would show as much.
 
-    p_values: FloatArray
-    """Each allows for all the latents and all the tests."""
-    replication: FloatArray
-    """How alike its features' parts of the statistic are in two disjoint halves of the rows."""
-    held_out_rows: int
-    """How many rows that the model never saw were tested on their own."""
-
-
-def significance(
-    patterns: FloatArray, rows: Rows, unseen: Rows | None, conditional: bool
-) -> Significance:
-    """Test each row of `patterns`, (latents, features), which were learnt from `rows`.
-
-    On `unseen` rows a pattern is fixed, and is held against the best of all the patterns in each
-    surrogate. On `rows` it may have been fitted to chance, so it is held against the strongest
-    direction that each surrogate has at all. The first test finds a small factor among many
-    columns, and the second needs no rows to spare. Bonferroni's correction joins them.
+    Each is credited only with what the stronger ones leave. Dependent rows are tested both as they
+    are and whitened, with Bonferroni's correction.
     """
-    rng, usable = np.random.default_rng(0), tied_units(rows) >= 0
-    size = int(np.clip(_MOST_CELLS // usable.sum(), _FEWEST_SAMPLED, _MOST_ROWS))
-    rows = rows.take(slice(size))
-    directions = _Directions.of(patterns, rows, usable)
-    weights = directions.weights
-    if len(rows) < _FEWEST_ROWS:
-        return Significance(np.ones(len(patterns)), np.zeros(len(patterns)), 0)
-    # What makes two independent series alike, such as a drift or a season, lasts into later rows.
-    in_series = rows.design.kind == "series"
-    leading = _leading(weights, usable)
-
-    views = 1 if rows.design.dependence is None else 2
-    p_values: FloatArray = np.ones(len(patterns))
-    held_out = 0
-    if unseen is not None and len(unseen) >= _FEWEST_ROWS and not in_series:
-        fresh = unseen.take(slice(max(_FEWEST_SAMPLED, _MOST_HELD_OUT_CELLS // len(leading))))
-        view, held_out = Cells.of(fresh, leading, conditional).views()[-1], len(fresh)
-        p_values = (views + 1) * _against_the_same_patterns(view, directions.take(leading), rng)
-    tests, open_ = views + bool(held_out), p_values > LEAST_P
-    # A step-down test: the features of a factor that is certain no longer count against the rest.
-    while open_.any():
-        left = usable & (np.abs(weights[:, ~open_]).max(axis=1, initial=0) < _CLEAR_LOADING)
-        columns = np.sort(rng.permutation(np.flatnonzero(left))[:_MOST_COLUMNS])
-        for view in Cells.of(rows, columns, conditional).views()[::-1] if len(columns) else ():
-            if p_values[open_].max() > LEAST_P:
-                own = tests * _against_the_strongest(view, directions.take(columns, open_), rng)
-                p_values[open_] = np.minimum(p_values[open_], own)
-        if not (open_ & (p_values <= SOLID_P)).any():
-            break
-        open_ &= p_values > SOLID_P
-    replication = _replication(Cells.of(rows, leading, conditional), weights[leading])
-    return Significance(p_values.clip(LEAST_P, 1), replication, held_out)
+    if rows.is_image:  # Evenly spaced pixels say as much.
+        pixels = rows.flat()[:, :: -(-len(rows.features) // _MOST_PIXELS)]
+        rows = replace(Rows.from_array(pixels), design=rows.design, conditions=rows.conditions)
+    rows = _with_log_shares(rows if conditional else replace(rows, conditions=None))
+    table = WorkingTable.of(rows)
+    if len(table.x) < _FEWEST_ROWS or len(table.features) < 2:
+        return np.ones(scores.shape[1])
+    scores, views = standardised(scores[table.positions].astype(float)), Moments.views(table)
+    return (len(views) * np.min([_test(view, scores) for view in views], axis=0)).clip(LEAST_P, 1)
 
 
-@dataclass(frozen=True)
-class _Directions:
-    """The latents' standardised `loadings`, and the `weights` to test. Both are (features, any)."""
+def _test(moments: Moments, scores: FloatArray) -> FloatArray:
+    x, latents = moments.x, scores.shape[1]
+    found = FactorModel.counted(moments, 0.05, most=2 * latents + 10)
+    # A direction that only just fails the count must get its p-value too.
+    if found.loadings.shape[1] < (count := min(latents, (x.shape[1] + 1) // 2, len(x) // 3)):
+        found = FactorModel.fit(moments, count, found, likelihood=True, tolerance=1e-3)
+    # Each direction's loadings in the residual correlations that the earlier directions leave.
+    squares = found.loadings**2
+    squares = squares / (1 - squares.cumsum(axis=1) + squares).clip(1e-6)
+    size = squares.sum(axis=0)
+    shared = size - (squares**2).sum(axis=0) / size.clip(1e-12)
 
-    loadings: FloatArray
-    weights: FloatArray
-    tested: IntArray
-    """The latent of each column of `weights`."""
-
-    @classmethod
-    def of(cls, patterns: FloatArray, rows: Rows, usable: BoolArray) -> Self:
-        """A feature counts for the latents that lead it."""
-        spread = rows.flat().std(axis=0, dtype=float)[:, None]
-        if rows.is_image:
-            loadings = patterns.T / (np.sqrt(np.mean(spread**2)) or 1)
-        else:
-            loadings = (patterns.T / np.where(spread > 0, spread, np.inf)).clip(-1, 1)
-        shares = loadings**2 / (loadings**2).sum(axis=1, keepdims=True).clip(1e-30)
-        return cls(loadings, loadings * shares * usable[:, None], np.arange(len(patterns)))
-
-    def take(self, features: IntArray, latents: BoolArray | slice = slice(None)) -> Self:
-        weights = _unit_length(self.weights[features][:, latents])
-        return type(self)(self.loadings[features], weights, self.tested[latents])
-
-    def statistics(self, view: View) -> FloatArray:
-        """The covariance between columns, less what the other latents' loadings account for."""
-        others = (self.weights.T @ self.loadings) ** 2 - self.weights.T**2 @ self.loadings**2
-        others[np.arange(len(others)), self.tested] = 0
-        return view.shared(self.weights).sum(axis=0) - others.sum(axis=1).clip(0)
+    overlaps, places = _overlaps(moments, found.components(moments), shared, scores)
+    whole = _tail(1 + overlaps @ shared, moments) / (1 - _PAIR_SHARE)
+    pairs = np.where(overlaps > 0.5, _pair_tail(squares, x), 1).min(axis=1, initial=1)
+    return np.minimum(whole, pairs / _PAIR_SHARE)[places]
 
 
-def _leading(weights: FloatArray, usable: BoolArray) -> IntArray:
-    ranked = np.argsort(np.where(usable[:, None], -np.abs(weights), np.inf), axis=0, kind="stable")
-    return np.unique(ranked[: min(_LEADING_FEATURES, usable.sum())])
+def _overlaps(
+    moments: Moments, components: FloatArray, shared: FloatArray, scores: FloatArray
+) -> tuple[FloatArray, list[int]]:
+    """(latents, directions): the share of each latent's own part that lies along each direction.
+
+    That part may be a cubic of its scores, since features can follow a curve. The second result
+    gives for each latent the one whose test decides: itself, unless it has no part of its own.
+    """
+    taken, overlaps, places = np.zeros((len(scores), 0)), [], list[int]()
+    for k, z in enumerate(scores.T):
+        powers = standardised(z.clip(-WINSOR_LIMIT, WINSOR_LIMIT)[:, None] ** [2, 3])
+        terms = moments.uncorrelated(np.column_stack([z, powers]))
+        terms /= np.linalg.norm(terms, axis=0).clip(1e-12)
+        terms -= taken @ (taken.T @ terms)
+        is_new = terms[:, 0] @ terms[:, 0] > _NEW_VARIANCE
+        places.append(k if is_new or not places else places[-1])
+        basis = linalg.orth(terms, 1e-6) if terms.any() else terms[:, :1]
+        own = basis @ np.linalg.svd(basis.T @ components * np.sqrt(shared.clip(0)))[0][:, 0]
+        overlaps.append((own @ components) ** 2)
+        taken = np.column_stack([taken, own]) if is_new else taken
+    return np.array(overlaps), places
 
 
-def _against_the_same_patterns(
-    view: View, directions: _Directions, rng: np.random.Generator
-) -> FloatArray:
-    """The max-T test of Westfall and Young (1993)."""
-    weights = directions.weights
-    inside = (weights * view.within_units(weights)).sum(axis=0)
-    tables = (view.surrogate(rng) for _ in range(_MOST_DRAWS))
-    null = np.array([((x @ weights) ** 2).sum(axis=0) for x in tables]) - inside
-    spread = null.std(axis=0).clip(1e-4)
-    return _p_values(directions.statistics(view) / spread, (null / spread).max(axis=1))
+def _tail(eigenvalues: FloatArray, moments: Moments) -> FloatArray:
+    """The chance that the strongest direction of unrelated features has so large an eigenvalue.
+
+    The null is the wild bootstrap: each value's sign is drawn anew. For dependent rows those are
+    cosine coefficients, so each column keeps its spectrum and each group its likeness.
+    """
+    x, rng = moments.x, np.random.default_rng(0)
+    (rows, size), side = x.shape, min(x.shape)
+    # The mean and the conditions have taken degrees of freedom from the data, not from the null.
+    eigenvalues = 1 + (eigenvalues - 1) * (1 - (1 + moments.table.spent) / rows)
+    if (draws := int(_WORK // (rows * size * (side + 200) + 10 * side**3))) < _DRAWS[0]:
+        return tracy_widom_tail(eigenvalues, min(effective_rows(x), rows), size)
+    null = np.empty(min(draws, _DRAWS[1]))
+    for draw in range(len(null)):
+        flipped = x * (2 * rng.integers(2, size=x.shape, dtype=np.int8) - 1)
+        products = flipped @ flipped.T if rows < size else flipped.T @ flipped
+        null[draw] = linalg.eigvalsh(products, subset_by_index=[side - 1] * 2)[0]
+    # Past the last draw, the law of maxima with the same moments takes over.
+    scale = max(null.std(ddof=1), 1e-12) * np.sqrt(6) / np.pi
+    gumbel = -np.expm1(-np.exp(-((eigenvalues - null.mean()) / scale + np.euler_gamma).clip(-5)))
+    passed = (null[:, None] >= eigenvalues - 1e-5).sum(axis=0)
+    return np.minimum((passed + 1) / (len(null) + 1), np.where(passed, 1, gumbel))
 
 
-def _against_the_strongest(
-    view: View, directions: _Directions, rng: np.random.Generator
-) -> FloatArray:
-    """Parallel analysis (Horn, 1965), with a latent's pattern in place of an eigenvector."""
-    (rows, columns), side = view.x.shape, min(view.x.shape)
-    apart = view.units[:, None] != view.units if columns <= rows else None
-    alone = view.units.max() + 1 == columns
-    least = (view.x**2).sum(axis=0)[view.x.any(axis=0)].min(initial=1) * alone
+def _pair_tail(squares: FloatArray, x: FloatArray) -> FloatArray:
+    """For each direction, the chance that any two features correlate as its leading two do.
 
-    def strongest(x: FloatArray) -> float:
-        # Of a wide table, a bound on it comes from the smaller matrix.
-        matrix, less = (x @ x.T, least) if apart is None else (x.T @ x * apart, 0)
-        return linalg.eigvalsh(matrix, subset_by_index=[side - 1] * 2)[0] - less
-
-    draws = np.clip(
-        _WORK // (rows * columns * (side + 200) + 10 * side**3), _FEWEST_DRAWS, _MOST_DRAWS
-    )
-    null = np.array([strongest(view.surrogate(rng)) for _ in range(int(draws))])
-    return _p_values(directions.statistics(view), null)
+    A factor of three features among thousands has no large eigenvalue.
+    """
+    first, second = np.argsort(-squares, axis=0)[:2]
+    places = np.arange(squares.shape[1])
+    correlations = np.sqrt(squares[first, places] * squares[second, places])
+    errors = np.linalg.norm(x[:, first] * x[:, second], axis=0).clip(len(x) ** -0.5)
+    return len(squares) * (len(squares) - 1) * ndtr(-correlations / errors)
 
 
-def _p_values(statistics: FloatArray, null: FloatArray) -> FloatArray:
-    """The Monte Carlo p-values. Past the last draw, the law of maxima takes over."""
-    passed = (null[:, None] >= statistics - 1e-5).sum(axis=0)
-    tails = [1.0 if n else gumbel_tail(s, null) for s, n in zip(statistics, passed, strict=True)]
-    return np.minimum((passed + 1) / (len(null) + 1), tails)
-
-
-def _replication(cells: Cells, weights: FloatArray) -> FloatArray:
-    """Tucker's congruence, in the view where it is higher."""
-    halves = cells.halves()
-    if min(len(half.x) for half in halves) < _FEWEST_ROWS // 2:
-        return np.zeros(weights.shape[1])
-    first, second = (
-        [_unit_length(view.shared(_unit_length(weights))) for view in half.views(blocks=True)]
-        for half in halves
-    )
-    return np.max([(a * b).sum(axis=0) for a, b in zip(first, second, strict=True)], 0).clip(0, 1)
-
-
-def _unit_length(weights: FloatArray) -> FloatArray:
-    return (weights / np.linalg.norm(weights, axis=0).clip(1e-30)).astype(np.float32)
+def _with_log_shares(rows: Rows) -> Rows:
+    """Only the log-ratios of unrelated shares are unrelated, whatever the model was given."""
+    if (columns := rows.columns) is None or not (sets := closures(rows)):
+        return rows
+    x = rows.flat().copy()
+    for parts, units in sets:
+        values = columns.take(parts.tolist()).to_units(x[:, parts].astype(float))
+        # Scores that were centred on their row's mean add up to a constant too, and need no log.
+        if not columns.logged[parts[0]] and values.min() > -1e-4 * values.max():
+            least = values[values > 1e-6 * values.max()].min()
+            logs = np.log(values.clip(0) + least / 2)
+            x[:, parts] = (logs - logs.mean(axis=0)) / units
+    return replace(rows, x=x)

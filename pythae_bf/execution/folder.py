@@ -196,11 +196,12 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
         known = stored.get("evaluators", {}).get(label, options)
         new["evaluators"][label] = {k: v for k, v in options.items() if v or k in known}
     # What these change is in the data's fingerprint, which a table that they leave alone passes.
-    for key in ("keep_outliers", "as_is"):
+    for key in ("keep_outliers", "as_is", "keep_codes", "depth"):
         new["data"].pop(key, None)
         stored.get("data", {}).pop(key, None)
     new["data"]["source"] = stored.get("data", {}).get("source")
-    if set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
+    same_first = new.get("resample") != "halves" or stored["seeds"][0] == new["seeds"][0]
+    if same_first and set(stored.get("seeds", ())) <= set(new.get("seeds", ())):
         new["seeds"] = stored.get("seeds")
     if "tune" in stored and "tune" in new and stored["tune"]["trials"] <= new["tune"]["trials"]:
         new["tune"]["trials"] = stored["tune"]["trials"]

@@ -21,8 +21,8 @@ def form_stacks(config: ResolvedConfig, train: Rows, resources: Resources) -> li
     A stack rounds differently from a lone seed, so the number of workers has no say in this.
     """
     seeds = len(config.settings.seeds)
-    # Resampled groups give each seed its own number of rows.
-    if not config.stackable or config.settings.resample == "groups":
+    # Resampled groups and halves give each seed its own number of rows.
+    if not config.stackable or config.settings.resample in ("groups", "halves"):
         if (resources.stack or 1) > 1:
             warn(
                 f"stack: {config.spec.name} on the network {config.network.name!r} "

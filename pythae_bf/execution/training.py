@@ -15,6 +15,7 @@ from filelock import FileLock
 from pythae_bf._utils.transaction import WORK
 from pythae_bf.api import IntArray
 from pythae_bf.config.resolution import ResolvedConfig
+from pythae_bf.config.schema import StudyConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import TrainingError, UserError
@@ -23,7 +24,7 @@ from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.watching import Watch
 from pythae_bf.execution.workers import Workers
-from pythae_bf.trainers.checkpointing import STATE_FILE, is_finished
+from pythae_bf.trainers.checkpointing import is_finished
 from pythae_bf.trainers.device import suggest_gpu
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 
@@ -96,11 +97,12 @@ def train_runs(
     A seed that diverges does not stop the others, so their work is kept.
     """
     tasks, pending, resources = [], [], workers.resources
-    split = {
-        key: Splits.of(data) for key, data in {id(r.data): r.data for r in runs.values()}.items()
-    }
+    split: dict[tuple[int, bool], Splits] = {}
     for folder, run in runs.items():
-        config, settings, splits = run.config, run.config.settings, split[id(run.data)]
+        config, settings = run.config, run.config.settings
+        if (key := (id(run.data), settings.resample == "halves")) not in split:
+            split[key] = Splits.of(run.data, by_content=key[1])
+        splits = split[key]
         groups = None
         if settings.resample == "groups":
             groups = pd.factorize(pd.Series(run.data.dataset.groups)[run.data.split == "train"])[0]
@@ -113,6 +115,7 @@ def train_runs(
         stacks = [stack for stack in stacks if not all(is_finished(one.folder) for one in stack)]
         if stacks and resources.left_open:
             suggest_gpu(partial(config.build, splits.train, seed=0))
+        config = config.shared_over(splits.train) if stacks else config
         for stack in stacks:
             call = partial(_train, config, stack, resources.device, watches[folder], run.contained)
             lost = partial(_all_failed, len(stack)) if run.contained else None
@@ -149,15 +152,13 @@ def _train(
         for one in trainings:
             # A cluster's worker may still be at this seed after its client has gone.
             locks.enter_context(FileLock(one.work_file("lock")))
-        fits = [_prepare(one, config.settings.resample != "none") for one in trainings]
+        fits = [_prepare(one, config.settings) for one in trainings]
         for place, one in enumerate(trainings):
             if not one.null:
                 callbacks = locks.enter_context(watch.over(one.seed, one.folder))
                 monitor = watch.monitor and partial(watch.monitor, one.splits)
                 fits[place] = replace(fits[place], callbacks=callbacks, monitor=monitor)
         try:
-            if trainings[0].null:
-                config = _forced(config, trainings[0])
             if len(fits) > 1:
                 errors = fit_stack(config, fits, device)
             else:
@@ -171,15 +172,7 @@ def _train(
     return errors, time.monotonic() - start
 
 
-def _forced(config: ResolvedConfig, null: _Training) -> ResolvedConfig:
-    """A forced null is quick, so it starts anew: what its folder holds may be of other settings."""
-    forced = config.for_null(null.splits.train)
-    if forced is not config:
-        (null.folder / STATE_FILE).unlink(missing_ok=True)
-    return forced
-
-
-def _prepare(one: _Training, bootstrap: bool) -> Fit:
+def _prepare(one: _Training, settings: StudyConfig) -> Fit:
     """This runs in the worker, so that only it holds a permuted or resampled copy of the rows."""
     last_told = 0.0
 
@@ -192,5 +185,8 @@ def _prepare(one: _Training, bootstrap: bool) -> Fit:
     if not is_finished(one.folder):
         one.schema.save(one.folder)
     splits = one.splits.permutation_null(one.seed) if one.null else one.splits
-    splits = splits.bootstrap(one.seed, one.groups) if bootstrap else splits
+    if settings.resample in ("rows", "groups"):
+        splits = splits.bootstrap(one.seed, one.groups)
+    elif settings.resample == "halves" and not one.null and one.seed != settings.seeds[0]:
+        splits = splits.half(one.seed)
     return Fit(splits.train, splits.test, one.seed, one.folder, splits.validation, tell)

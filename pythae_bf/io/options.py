@@ -4,6 +4,7 @@ import codecs
 import csv
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -69,6 +70,11 @@ class DataOptions(Options):
     """The answers of some columns, from the lowest to the highest. They are scored 1, 2, 3."""
     long: Entries = []
     """The columns of a long table that name the row, name the feature and hold the value."""
+    keep_codes: bool = False
+    """Whether numbers that look like codes for missing are taken as values. If not, a clear code
+    such as -99 is missing, and an unclear one stops the run."""
+    observations: PositiveInt | None = None
+    """For a matrix of correlations or covariances, the number of rows that it was computed from."""
     as_is: bool = False
     """Whether to read a plain table, and recognise no export, answer scale or other shape."""
 
@@ -102,6 +108,8 @@ class DataOptions(Options):
     """Columns that hold true factors, for the supervised metrics."""
     group: str | None = None
     """A column whose rows stay together in the split, such as a patient or a match."""
+    weights: str | None = None
+    """A column of sampling weights, which the default model for tables follows."""
     dependence: Literal["independent", "series", "groups"] | None = None
     """How the rows depend on each other, which chooses the null and the split. Detected by
     default, and `groups` where there is a `group`."""
@@ -111,6 +119,12 @@ class DataOptions(Options):
 
     log: Annotated[bool | list[str], BeforeValidator(_listed)] = False
     """Take log(1 + x) of all features, or of those listed."""
+    transform: bool = False
+    """Whether skewed features get logarithms, and shares log-ratios. A run of the default model
+    for tables turns it on."""
+    depth: bool | None = None
+    """Whether the total of a row of 30 or more counts is its depth, and so no factor. By default
+    it is for 100 or more, or where their means differ tenfold, as in sequencing."""
     keep_outliers: bool = False
     """Whether cells that lie far from all others of their column are modelled. If not, they are
     named, and count as missing."""
@@ -139,7 +153,7 @@ class DataOptions(Options):
     limit: PositiveInt | None = None
     """Use a random subset of this many rows, drawn with `split_seed`."""
     test_fraction: Fraction = 0.2
-    """The share of rows held out for testing."""
+    """The share of rows held out for testing. A run of the default model for tables needs none."""
     validation_fraction: Fraction = 0
     """The share of rows held out for schedulers, stopping and tuning."""
     random_split: bool = False
@@ -220,6 +234,18 @@ class DataOptions(Options):
         for entry in filter(None, map(_COLUMNS_AND_CODES.fullmatch, self.na_values)):
             found.setdefault(entry[1], []).extend(_separated(entry[2]))
         return found
+
+    def with_codes(self, codes: Mapping[str, Sequence[str]]) -> Self:
+        """These options with further `na_values`.
+
+        Parameters
+        ----------
+        codes : mapping
+            By the name or pattern of some columns, or by `*` for all.
+        """
+        known = {"*": self.missing_everywhere, **self.missing_by_column}
+        known |= {key: [*known.get(key, ()), *own] for key, own in codes.items()}
+        return self.model_copy(update={"na_values": known}) if codes else self
 
     def relative_to(self, folder: Path) -> Self:
         """These options with every path made absolute.

@@ -23,13 +23,12 @@ from pythae_bf.data import Prepared, Schema, prepare, prepare_like
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, ConfigError, DataError, warn
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
-from pythae_bf.evaluation.measure import TrainedSeed
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.workers import Workers
 from pythae_bf.io.options import DataOptions
 from pythae_bf.jobs.arguments import Arguments, EvaluationOptions, Section
-from pythae_bf.jobs.many import permutation_nulls
+from pythae_bf.jobs.many import permutation_nulls, trained_seeds
 from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
 from pythae_bf.results.store import read_histories
@@ -43,10 +42,11 @@ _AS_GIVEN = {
     "standardize": False,
     "keep_constant": True,
     "keep_outliers": True,
+    "keep_codes": True,
     "as_is": True,
     "test_fraction": 0,
 }
-_INCIDENTAL = ("training_data", "uses_default_encoder", "uses_default_decoder")
+_INCIDENTAL = ("training_data", "study_plan", "uses_default_encoder", "uses_default_decoder")
 _COMPARE = "For a row each, give them to compare as its models."
 
 
@@ -140,19 +140,20 @@ def evaluate_opened(
         suggest_gpu(lambda: loaded[0])
 
     workers.resources = resources = within_memory(workers.resources, prepared, len(checkpoints))
-    splits, device = Splits.of(prepared), resources.device
-    rows = splits.for_evaluation()
+    made = {} if run is None else folders.stored_config(run) or {}
+    cross_fitted = made.get("resample") == "halves" and [*paths] == [*map(str, made["seeds"])]
+    splits, device = Splits.of(prepared, by_content=cross_fitted), resources.device
+    loaders = {name: one.load for name, one in checkpoints.items()}
     inputs = EvaluationInputs(
         resolve_evaluation(settings, prepared.rows),
         prepared,
-        seeds=[
-            TrainedSeed(name, one.load, lambda: rows, device) for name, one in checkpoints.items()
-        ],
+        seeds=trained_seeds(loaders, splits, cross_fitted, device),
         nulls=[] if run is None else permutation_nulls(run, splits, device),
         histories=read_histories({n: p for n, p in paths.items() if p and Schema.load(p)}),
         model_name=", ".join(dict.fromkeys(type(model).__name__ for model in loaded)),
         trained_here=False,
-        split_known=run is not None,
+        train=splits.train,
+        cross_fitted=cross_fitted,
         reported=out is not None,
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
     )

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -135,6 +135,19 @@ def run_one(run: Run, workers: Workers, until: Stage = "reported") -> Any:
     return finished[0]
 
 
+def trained_seeds(
+    models: Mapping[str, Callable[[], Any]], splits: Splits, cross_fitted: bool, device: str
+) -> list[TrainedSeed]:
+    """Each model with the rows that all share, and those that were held out from it."""
+    shared = splits.for_evaluation()
+
+    def rows(name: str) -> tuple[Rows, Rows]:
+        has_all = not cross_fitted or name == next(iter(models))
+        return shared if has_all else (shared[0], splits.half(int(name)).for_evaluation()[1])
+
+    return [TrainedSeed(name, load, partial(rows, name), device) for name, load in models.items()]
+
+
 def permutation_nulls(folder: Path, splits: Splits, device: str) -> list[TrainedSeed]:
     """A run folder's finished null models, each with the permuted rows that it trained on."""
     numbers = takewhile(lambda n: is_finished(null_folder(folder, n)), count())
@@ -209,13 +222,15 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
             with replacing(folder, config.stored(), trained_in=copy):
                 pass
         return Trained(kept, config.stored(), data.schema, models, histories)
-    splits = Splits.of(data)
-    rows = splits.for_evaluation()
+    cross_fitted = config.settings.resample == "halves"
+    splits = Splits.of(data, by_content=cross_fitted)
     inputs = EvaluationInputs(
         config,
         data,
-        seeds=[TrainedSeed(name, load, lambda: rows, device) for name, load in on_disk.items()],
+        seeds=trained_seeds(on_disk, splits, cross_fitted, device),
         nulls=permutation_nulls(begun.at, splits, device),
+        train=splits.train,
+        cross_fitted=cross_fitted,
         histories=histories,
         model_name=config.spec.name,
         trained_here=True,

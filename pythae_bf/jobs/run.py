@@ -3,9 +3,8 @@
 from typing import Any, Unpack
 
 from pythae_bf._utils.torch_modes import default_modes
-from pythae_bf.config.resolution import read_data, resolve
+from pythae_bf.config.resolution import prepared_for_model, resolve
 from pythae_bf.config.schema import parse_config
-from pythae_bf.data import prepare
 from pythae_bf.errors import warn
 from pythae_bf.execution.folder import Folder, check_writable
 from pythae_bf.execution.training import Run
@@ -66,8 +65,9 @@ def run(
         ``rule`` ("threshold"), ``min_kl`` (0.1) and ``min_explained`` (0.01).
     reference : mapping, default=None
         ``runs``: how many models to train on the permutation null. 2, or 0 for images.
-    resample : {"none", "rows", "groups"}, default="none"
-        Whether each seed trains on its own bootstrap sample.
+    resample : {"none", "rows", "groups", "halves"}, default=None
+        Whether each seed trains on its own bootstrap sample, or all but the first on a half of the
+        rows. By default, "halves" for the default model for tables, and "none" for others.
     plugins : path or list of paths, default=None
         Python files with plugin hooks, beside those that the config names.
     loggers : str, list of str or mapping, default=None
@@ -137,7 +137,7 @@ def _run(source: Any, out: Folder, given: Arguments, until: Stage) -> Any:
     if values.get("sweep"):
         warn("This trains the config's own setting alone. For its sweep, use 'compare'.")
     check_writable(out, "run", given.overwrite)
-    data = prepare(read_data(config), config.data)
+    config, data = prepared_for_model(config)
     resolved = resolve(config, data)
     with Workers(given.resources) as workers:
         one = Run(resolved, data, out, given.callbacks, overwrite=given.overwrite)

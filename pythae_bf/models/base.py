@@ -220,6 +220,10 @@ class BaseVAE(VAE):
         """The parameters that the optimizer's `weight_decay` is to spare. By default none."""
         return ()
 
+    def needs_training(self) -> bool:
+        """False where `initialize` has reached the optimum. One epoch then only logs the loss."""
+        return True
+
     def should_stop(self, history: Sequence[Mapping[str, float]]) -> bool:
         """Whether to end training now.
 

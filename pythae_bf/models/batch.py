@@ -19,18 +19,21 @@ class Units:
     def __init__(self, columns: Columns) -> None:
         self.center, self.scale = torch.tensor(columns.center), torch.tensor(columns.scale)
         self.logged = torch.tensor(columns.logged) if any(columns.logged) else None
+        self.log_unit = torch.tensor(columns.log_unit or 1.0)
         self.whole = torch.tensor(columns.whole) if any(columns.whole) else None
 
     def to_file(self, x: Tensor) -> Tensor:
         values = x * self.scale.to(x.device) + self.center.to(x.device)
         if self.logged is None:
             return values
-        return torch.where(self.logged.to(x.device), values.clamp(max=_LARGEST_LOG).expm1(), values)
+        unlogged = values.clamp(max=_LARGEST_LOG).expm1() * self.log_unit.to(x.device)
+        return torch.where(self.logged.to(x.device), unlogged, values)
 
     def to_model(self, values: Tensor) -> Tensor:
         if self.logged is not None:
             logged = self.logged.to(values.device)
-            values = torch.where(logged, (values * logged).log1p(), values)
+            ratios = values * logged / self.log_unit.to(values.device)
+            values = torch.where(logged, ratios.log1p(), values)
         return (values - self.center.to(values.device)) / self.scale.to(values.device)
 
     def target(self, x: Tensor) -> Tensor:

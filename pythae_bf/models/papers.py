@@ -1,4 +1,4 @@
-"""The capabilities of the two papers' models: whom to cite, and how a capacity can fail."""
+"""The capabilities of the papers' models: whom to cite, and how a capacity can fail."""
 
 import math
 from collections.abc import Sequence
@@ -27,3 +27,19 @@ class BfVAECapabilities(CapacityCapabilities):
 
 class GCVAECapabilities(Capabilities):
     citation = "Ezukwoke et al., 2022"
+
+
+class ControlVAECapabilities(Capabilities):
+    citation = "Shao et al., 2020"
+    references = {
+        citation: "Shao, H., Yao, S., Sun, D., Zhang, A., Liu, S., Liu, D., Wang, J., & "
+        "Abdelzaher, T. (2020). ControlVAE: Controllable variational autoencoder. ICML 2020."
+    }
+
+
+class DIPVAECapabilities(Capabilities):
+    citation = "Kumar et al., 2018"
+    references = {
+        citation: "Kumar, A., Sattigeri, P., & Balakrishnan, A. (2018). Variational inference of "
+        "disentangled latent concepts from unlabeled observations. ICLR 2018."
+    }

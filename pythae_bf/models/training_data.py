@@ -55,8 +55,10 @@ def _each_column(store: RowStore) -> Iterator[Any]:
 def _measure(x: FloatArray, columns: Columns, j: int) -> dict[str, Any]:
     distinct, counts = np.unique(x if len(x) else 0.0, return_counts=True)
     values = columns.take([j]).to_units(distinct.astype(float))
-    size = np.abs(np.log1p(values) if columns.logged[j] else values).max() + abs(columns.center[j])
-    error = 2 * np.finfo(np.float32).eps * size * (1 + values if columns.logged[j] else 1)
+    unit = columns.log_unit[j] if columns.log_unit else 1
+    size = np.abs(np.log1p(values / unit) if columns.logged[j] else values).max()
+    size += abs(columns.center[j])
+    error = 2 * np.finfo(np.float32).eps * size * (unit + values if columns.logged[j] else 1)
     whole = bool((np.abs(values - values.round()) <= error).all())
     digits = 0 if whole else _DIGITS - int(np.log10(size))
     values, shares = values.round(digits) + 0.0, counts / counts.sum()

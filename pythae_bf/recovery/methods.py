@@ -14,10 +14,9 @@ from pythae_bf import registry
 from pythae_bf._utils.messages import suggest
 from pythae_bf.api import FloatArray
 from pythae_bf.config.layers import merge_layers, ready_made
-from pythae_bf.config.resolution import resolve
-from pythae_bf.config.schema import StudyConfig, parse_config
+from pythae_bf.config.resolution import prepared_for_model, resolve
+from pythae_bf.config.schema import Origin, StudyConfig, parse_config
 from pythae_bf.config.yaml_io import is_yaml
-from pythae_bf.data import prepare, read
 from pythae_bf.errors import ConfigError, StudyWarning
 from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.training import Run
@@ -123,5 +122,7 @@ def _study_scores(config: StudyConfig, drawn: Draw) -> FloatArray:
 def study_of(config: StudyConfig, table: Any) -> Study:
     """A whole study in this worker, so that its CPU time can be told."""
     with warnings.catch_warnings(action="ignore", category=StudyWarning):
-        data = prepare(read(table, config.data), config.data)
+        config = config.model_copy()
+        config._origin = Origin(data=table)
+        config, data = prepared_for_model(config)
         return run_one(Run(resolve(config, data), data), Workers(Resources(jobs=1), nested=True))

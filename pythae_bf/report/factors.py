@@ -1,6 +1,5 @@
 """What each informative latent does, in the terms that the findings use."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,7 +20,7 @@ _LEADING = 1 / 3
 # normal scores it is 0.98 for tanh(z), 0.82 for a step, 0.7 for (z + 0.5)^2 and 0 for z^2.
 _STRAIGHT = 0.9
 _ONE_WAY = 0.8
-# Equal loadings reach this share of their size on average if 85% of the seeds have one sign.
+# A loading below this share of its spread over seeds has no direction to speak of.
 _AGREED = 0.7
 # Cohen's medium effect, a correlation of 0.3, as a share of variance.
 _TRACKS = 0.09
@@ -89,17 +88,15 @@ def _factor(results: Results, k: int) -> Factor:
 
 
 def _direction(results: Results, k: int, j: int) -> Direction:
-    # A small mean loading also comes of straight responses whose sign differs between seeds, so
-    # the shape is judged by the seeds' root mean square loading.
     loading = results.loadings[k, j]
-    typical = math.hypot(loading, results.loadings_sd[k, j] * math.sqrt(1 - 1 / len(results.seeds)))
-    straightness = typical / results.responses[k, j]
+    straightness = abs(loading) / results.responses[k, j]
     if results.model.can("linear_links") and results.features[j] in results.data.types:
         straightness = 1  # on the scale of its link, however its expected value bends
+    # A curve has a small loading too, but the same one in every seed.
+    if max(abs(loading), results.responses[k, j] / 2) < _AGREED * results.loadings_sd[k, j]:
+        return "seeds disagree"
     if not straightness >= _ONE_WAY:
         return "no single direction"
-    if abs(loading) < _AGREED * typical:
-        return "seeds disagree"
     if straightness >= _STRAIGHT:
         return "higher" if loading > 0 else "lower"
     return "mostly higher" if loading > 0 else "mostly lower"

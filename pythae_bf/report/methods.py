@@ -31,12 +31,18 @@ _REFERENCES = {
     "Lang et al., 2026": "Lang, X., Rahman, M. M., & Liu, F. (2026). A unified latent space "
     "disentanglement VAE framework with robust disentanglement effectiveness evaluation. "
     "arXiv:2603.11242.",
+    "McDonald, 1967": "McDonald, R. P. (1967). Nonlinear factor analysis. Psychometric Monograph "
+    "15.",
+    "Schmid & Leiman, 1957": "Schmid, J., & Leiman, J. M. (1957). The development of hierarchical "
+    "factor solutions. Psychometrika, 22(1), 53–61.",
     "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
     "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
     "of graded scores. Psychometrika Monograph Supplement, 17.",
     "Yates, 1987": "Yates, A. (1987). Multivariate exploratory data analysis: A perspective on "
     "exploratory factor analysis. State University of New York Press.",
 }
+_REPORTED = ("logs", "depth", "codes_applied", "weights", "correlation_matrix")
+"""The steps of reading that change the analysis."""
 _PAPERS = {"gas": " (Lang et al., 2026)"}
 _NULLS = {
     "independent": "surrogate data with independent features",
@@ -61,8 +67,9 @@ def _data(results: Results) -> Iterator[str]:
     yield f"We analysed {what} with pythae-bf {version}, built on Pythae (Chadebec et al., 2022)."
     if held_out := data.split.get("test"):
         yield f"Of these, {data.split['train']:,} were for training and {held_out:,} for testing."
-    if results.settings.get("data", {}).get("log"):
-        yield from (step for step in data.steps if step.startswith("log("))
+    yield from (
+        step.finding for step in data.notices if step.code in _REPORTED or step.startswith("log(")
+    )
     gaps, outliers = sum(data.missing.values()), sum(data.outliers.values())
     if outliers:
         yield (
@@ -97,16 +104,29 @@ def _model(results: Results) -> Iterator[str]:
     weights = [f"{key} = {options[key]:g}" for key in ("beta", "gamma", "C") if options.get(key)]
     if weights and weights != ["beta = 1"]:
         yield f"The loss had {in_prose(weights)}."
+    if results.resampled == "halves":
+        yield (
+            f"We report the fit to all {'training ' * bool(results.data.split.get('test'))}rows. "
+            f"Its stability was judged by {counted(seeds - 1, 'further fit')}, each to a random "
+            "half of them."
+        )
+        return
+    if seeds == 1 and results.settings.get("resample") == "halves":
+        yield "It was fitted once, so its stability was not judged."
+        return
     training = f"It was trained from {counted(seeds, 'random start')}"
-    if epochs := results.settings.get("training", {}).get("num_epochs"):
+    epochs = results.settings.get("training", {}).get("num_epochs")
+    if epochs and results.loadings_per == "scores":
         training += f", for at most {counted(epochs, 'epoch')}"
     if results.resampled:
         training += f", each on a bootstrap sample of the {results.resampled}"
     yield f"{training}."
     if seeds > 1 and (aligner := results.settings.get("aligner", {}).get("name")):
+        averaged = any(latent.noise_level is not None for latent in results.latents)
         yield (
-            f"The runs were aligned by the method '{aligner}'{_PAPERS.get(aligner, '')} and their "
-            "loadings averaged; the scores are the posterior means of one run."
+            f"The runs were aligned by the method '{aligner}'{_PAPERS.get(aligner, '')}"
+            f"{' and their loadings averaged' * averaged}; the scores"
+            f"{' and loadings' * (not averaged)} are those of one run."
         )
 
 
@@ -129,10 +149,11 @@ def _testing(results: Results) -> Iterator[str]:
 def _classical(results: Results) -> Iterator[str]:
     found, intervals = results.psychometrics, results.intervals
     if intervals is not None:
+        pattern = results.loadings_per == "factor"
         yield (
-            f"Factor correlations and communalities come from {results.model.refit_method}, and "
-            f"95% intervals from a jackknife of it over {intervals.folds} "
-            f"{_LEFT_OUT[intervals.unit]} (Kott, 2001)."
+            f"{'Loadings are the standardised pattern. ' * pattern}The 95% intervals come from a "
+            f"jackknife (Kott, 2001) of {results.model.refit_method}, over {intervals.folds} "
+            f"{_LEFT_OUT[intervals.unit]}."
         )
     if found is None:
         return
@@ -140,6 +161,11 @@ def _classical(results: Results) -> Iterator[str]:
         yield (
             "Reliability is omega total (McDonald, 1999) of the features whose largest "
             f"standardised loading, of {SALIENT} or more, is on the factor."
+        )
+    if found.general is not None:
+        yield (
+            "Omega-hierarchical of the general factor (Schmid & Leiman, 1957) was "
+            f"{fixed(found.general.omega_hierarchical)}."
         )
     if (test := found.adequacy) is not None:
         sentence = f"The Kaiser-Meyer-Olkin index (Kaiser, 1974) was {fixed(test.kmo)}"

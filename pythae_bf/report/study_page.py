@@ -62,7 +62,7 @@ def study_page(bundle: Bundle, draw: Draw | None = None) -> Report:
         has_scores=len(bundle.latents) > 0,
         **values,
     )
-    return replace(page, rows=rows.script())
+    return replace(page, rows=rows.script() if len(bundle.latents) else "")
 
 
 def study_figures(bundle: Bundle) -> dict[str, Figure]:

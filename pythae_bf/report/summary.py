@@ -66,6 +66,7 @@ def trust(results: Results) -> list[str]:
         *_against_chance(results),
         *_repeats(results),
         *_left_out(results),
+        *_general(results),
         *_other_counts(results),
         *_fit(results),
         *_given(results),
@@ -168,30 +169,40 @@ def _tested(results: Results) -> list[str]:
     if solid := _named(results, "solid"):
         sentences.append(
             f"{_subject(results, solid)} {_is(solid)} solid: clearly beyond {chance}, and alike "
-            "from run to run and between halves of the rows."
+            f"{_between(results)}."
         )
         chance = "chance too"
     doubts = defaultdict(list)
     for latent in results.latents:
         if latent.verdict == "weak":
-            doubts[_doubt(latent, len(results.seeds))].append(latent.name)
+            doubts[_doubt(latent, results)].append(latent.name)
     return sentences + [
         f"{_subject(results, names)} {_is(names)} weak: beyond {chance}, but {doubt}."
         for doubt, names in doubts.items()
     ]
 
 
-def _doubt(latent: LatentSummary, seeds: int) -> str:
+def _between(results: Results) -> str:
+    return "in fits to halves of the rows" if results.resampled == "halves" else "from run to run"
+
+
+def _doubt(latent: LatentSummary, results: Results) -> str:
     if latent.duplicate_of:
         return f"nearly the same as {latent.duplicate_of}"
     if (latent.p_value or 0) > SOLID_P:
         return "only just"
-    if (latent.replication or 0) < SOLID_STABILITY:
-        return "not alike between halves of the rows"
-    repeats = latent.found_in == seeds and (latent.stability or 1) >= SOLID_STABILITY
-    if repeats and latent.explained.mean - latent.explained.sd <= (latent.noise_level or 0):
-        return "not far beyond what one feature would explain"
-    return "not alike from run to run" if seeds > 1 else "not yet repeated"
+    if latent.stability is None:
+        return "not yet repeated"
+    unsteady = latent.stability < SOLID_STABILITY
+    return f"not alike {_between(results)}" if unsteady else "short of the other tests"
+
+
+def _general(results: Results) -> list[str]:
+    if results.psychometrics is None or (found := results.psychometrics.general) is None:
+        return []
+    what = f"{found.latent} is a general factor, and the" if found.latent else "A general factor"
+    rest = " factors of the same features are its parts" if found.latent else " stands over them"
+    return [f"{what}{rest} (omega-hierarchical {found.omega_hierarchical:.2f})."]
 
 
 def _is(names: list[str]) -> str:
@@ -229,6 +240,8 @@ def _repeats(results: Results) -> list[str]:
     if seeds == 1:
         one = "seed" if results.model.trained_here else "checkpoint"
         return [f"There is only one {one}, so nothing shows that training again would agree."]
+    if results.resampled == "halves":  # The verdicts have said how the halves agree.
+        return []
     latents = [results.latents[k] for k in results.informative]
     patchy = [latent.name for latent in latents if latent.found_in < seeds]
     if patchy:
@@ -279,8 +292,11 @@ def _fit(results: Results) -> list[str]:
             "The model reconstructs the data worse than the column means do, so do not rely on "
             "these factors."
         ]
+    if any(step.code == "correlation_matrix" for step in results.data.notices):
+        return []
     rows = "images" if results.data.kind == "image" else "rows"
-    where = f"{rows} that it never saw" if results.data.split.get("test") else f"these {rows}"
+    unseen = results.data.split.get("test") or results.resampled == "halves"
+    where = f"{rows} that it never saw" if unseen else f"these {rows}"
     if results.of_changes:
         return [
             "Each feature also drifts on its own, so shares of variance are those of the changes "

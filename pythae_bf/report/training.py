@@ -23,6 +23,8 @@ def training_figures(histories: Mapping[str, pd.DataFrame], gallery: Gallery) ->
     """A figure for each term that is ever other than 0, with a line per seed."""
     frames = [frame.select_dtypes("number") for frame in histories.values()]
     frames = [frame for frame in frames if len(frame) and "epoch" in frame]
+    if max(map(len, frames), default=0) < 2:  # One epoch makes no curve.
+        return []
     terms = [
         column
         for column in dict.fromkeys(column for frame in frames for column in frame)

@@ -67,7 +67,7 @@ LatentAxes = Literal["rows", "columns", "both"]
 SOLID_P, WEAK_P = 0.01, 0.05
 """The largest p-value of a latent with each of these verdicts."""
 SOLID_STABILITY = 0.8
-"""The least `stability` and `replication` of a solid latent."""
+"""The least `stability` of a solid latent."""
 SALIENT = 0.3
 """The standardised loading from which a feature belongs to a factor's scale."""
 
@@ -177,19 +177,20 @@ class LatentSummary(Record):
     kl: Spread | None
     """Mean KL from the prior, in nats. None for models that have none."""
     explained: Spread
-    """Share of the held-out variance that is lost when this latent is averaged out."""
+    """Its share of the variance in the reference seed, and the sd of that over seeds. Unless the
+    model gives its own solution, it is the held-out share that is lost when it is averaged out."""
     noise_level: float | None = None
-    """The share that `explained` must pass to count as a factor. None if it was not tested."""
+    """Only in results of format version 2 or earlier: the share that `explained` had to pass."""
     p_value: float | None = None
     """That its features vary together only by chance, allowing for all the latents tested."""
     replication: float | None = None
-    """How alike it is in disjoint halves of the rows, from 0 to 1."""
+    """Only in results of version 2 or earlier: how alike it was in two halves of the rows."""
     duplicate_of: str | None = None
     """A stronger latent that has nearly the same scores."""
     found_in: int
     """In how many seeds it is informative and matched to the reference seed's."""
     stability: float | None
-    """Mean correlation of its association row between pairs of seeds. None with one seed."""
+    """How alike the other seeds' scores and patterns are, from 0 to 1. None with one seed."""
     score_sd: float
     """Standard deviation of its column in `latents.csv`."""
     posterior_sd: float | None
@@ -231,10 +232,6 @@ class NullTest(Record):
     """Why the rows were taken so."""
     ties: int
     """How many ties between columns they keep."""
-    held_out_rows: int
-    """How many rows that the model never saw were tested on their own. May be 0."""
-    refitted: bool
-    """Whether `replication` also asks for the same factor from fits to halves of the rows."""
 
 
 class LssiParts(Record):
@@ -325,7 +322,7 @@ class Intervals(Record):
     loadings: Array
     """(2, informative, features): the low and the high ends."""
     correlations: Array
-    """(informative, informative): those of the factors themselves, which scores overstate."""
+    """(informative, informative): the estimates."""
     correlation_bounds: Array
     """(2, informative, informative)."""
 
@@ -357,6 +354,19 @@ class ResidualFit(Record):
     largest: list[Residual]
 
 
+class GeneralFactor(Record):
+    """What several factors have in common."""
+
+    latent: str | None
+    """Its name, if it is one of the model's latents."""
+    loadings: Array
+    """(features,), standardised."""
+    parts: dict[str, float]
+    """If it is no latent, each factor's loading on it."""
+    omega_hierarchical: float
+    """The share that it explains of the variance of the sum of the features that have a factor."""
+
+
 class Psychometrics(Record):
     """The classical statistics, from Pearson's correlations of what any conditions leave."""
 
@@ -368,9 +378,10 @@ class Psychometrics(Record):
     """For each latent, the reliability of the sum of the features that it leads."""
     adequacy: Adequacy | None = None
     communalities: Array | None = None
-    """Of a linear maximum-likelihood fit with as many factors, to the training rows."""
+    """Of a model that gives its own solution."""
     fit: ResidualFit | None = None
-    """Of the same fit."""
+    """Of the same solution."""
+    general: GeneralFactor | None = None
 
 
 class Results(WithWarnings):
@@ -391,6 +402,8 @@ class Results(WithWarnings):
     latents: list[LatentSummary]
     loadings: Array
     """(latents, features): change in the scaled feature per standard deviation of the latent."""
+    loadings_per: Literal["scores", "factor"] = "scores"
+    """Whose standard deviation that is. Per factor, they are the standardised pattern."""
     loadings_sd: Array
     """Their standard deviation over seeds."""
     responses: Array
@@ -400,7 +413,7 @@ class Results(WithWarnings):
     """
     feature_r2: Array
     latent_correlations: Array
-    """Those of the scores. Where the model can give the factors' own `correlations`, those."""
+    """Those of the scores. Where the model gives its own solution, those of the factors."""
     reference_seed: str
     aligned_on: str | None
     """Label of the evaluator whose matrices aligned the seeds. None: the `responses` did."""
@@ -417,8 +430,8 @@ class Results(WithWarnings):
     intervals: Intervals | None = None
     no_intervals: str | None = None
     """Why there are none, in sentences."""
-    resampled: Literal["rows", "groups"] | None = None
-    """Set where each seed trained on its own bootstrap sample."""
+    resampled: Literal["rows", "groups", "halves"] | None = None
+    """Set where each seed had its own bootstrap sample, or all but the first a half of the rows."""
     evaluators: dict[str, EvaluatorResult]
     skipped: dict[str, str] = {}
     """Evaluators that do not apply, and why."""

@@ -26,6 +26,8 @@ def study_frames(results: Results) -> dict[str, pd.DataFrame]:
     if results.intervals is not None:
         frames["loading_intervals"] = _loading_intervals(results, results.intervals)
         frames["correlation_intervals"] = correlation_intervals(results, results.intervals)
+    if (general := general_frame(results)) is not None:
+        frames["general_factor"] = general
     if results.annotations:
         effects = pd.DataFrame([effect.model_dump() for effect in results.annotations])
         frames["annotations"] = effects.set_index("annotation")
@@ -54,6 +56,20 @@ def factor_frame(results: Results) -> pd.DataFrame:
     ]
     frame = by_latent(factors, results, list(factors[0]))
     return frame.astype({"omega": float, "determinacy": float})
+
+
+def general_frame(results: Results) -> pd.DataFrame | None:
+    """Each feature's loading on the general factor, and on what is each other factor's own."""
+    if results.psychometrics is None or (general := results.psychometrics.general) is None:
+        return None
+    own = {
+        name: results.loadings[k] * math.sqrt(1 - general.parts.get(name, 0) ** 2)
+        for k in results.informative
+        if (name := results.names[k]) != general.latent
+    }
+    columns = [general.latent or "general factor", *own]
+    features = pd.Index(results.features, name="feature")
+    return pd.DataFrame(np.column_stack([general.loadings, *own.values()]), features, columns)
 
 
 def feature_frame(results: Results) -> pd.DataFrame:

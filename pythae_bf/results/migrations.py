@@ -53,6 +53,8 @@ def current_results(stored: Stored) -> Stored:
         for title, table in result.get("tables", {}).items():
             if "signed" not in table:
                 _add_signs(table, result["evaluator"], title, stored["latents"])
+    for key in ("held_out_rows", "refitted") if stored.get("null_test") else ():
+        stored["null_test"].pop(key, None)
     _split_steps(stored["data"])
     stored["model"] |= _capabilities(stored)
     notices = [*map(_notice, stored.pop("warnings", ()))]
@@ -75,6 +77,9 @@ def current_config(stored: Stored, folder: Path) -> Stored:
     if not isinstance(data, dict) or not {"separator", "split_seed"} <= data.keys():
         return stored  # A sweep stores only what the user gave.
     implied: Stored = {"as_is": True, "keep_outliers": True}
+    if "transform" not in data:
+        implied |= {"keep_codes": True, "transform": False, "depth": True}
+        stored = {"resample": "none"} | stored if "seeds" in stored else stored
     if "dependence" not in data:
         implied |= {"dependence": "independent", "keep_ties": True, "random_split": True}
     schema = "pages" not in data and next(folder.rglob("schema.json"), None)
@@ -154,9 +159,7 @@ def _capabilities(results: Stored) -> Stored:
         count,
     ]
     offered = ["count_option", "calibrated", "encodes_gaps", "linear_links", "refit", "methods"]
-    offered += ["count", "null_options"] * bool(results.get("levels")) + ["correlations"] * bool(
-        types
-    )
+    offered += ["count"] * bool(results.get("levels"))
     refit = (
         "a linear maximum-likelihood fit to the training rows' Pearson correlations, rotated to "
         "the model's near-zero loadings (Browne, 1972)"

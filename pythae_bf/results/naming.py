@@ -10,7 +10,7 @@ from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf.api import IntArray
 from pythae_bf.errors import UserError, warn
 from pythae_bf.results.bundle import Bundle
-from pythae_bf.results.format import Intervals, Record, Results, Table, latent_names
+from pythae_bf.results.format import Intervals, Psychometrics, Record, Results, Table, latent_names
 
 R = TypeVar("R", bound=Record)
 
@@ -38,7 +38,7 @@ def new_names(results: Results, changes: Mapping[str, str]) -> list[str]:
                 f"A factor's name is one line of 1 to {_LONGEST_NAME} characters, with no space at "
                 f"its ends. {latent} was given {quoted(name)}."
             )
-        if name != numbers[k] and name in (*numbers, "split"):
+        if name != numbers[k] and name in (*numbers, "split", "set_aside"):
             raise UserError(f"{quoted(name)} names another column of latents.csv. Choose another.")
         names[k] = name
     if twice := sorted({name for name in names if names.count(name) > 1}):
@@ -54,7 +54,7 @@ def relabelled(bundle: Bundle, names: Sequence[str], flips: Collection[int]) -> 
             f"The tables {listed(unknown)} keep the factors' earlier signs, since their evaluators "
             "do not say in signed_tables which cells change sign."
         )
-    scores = bundle.latents.set_axis([*names, "split"], axis=1)
+    scores = bundle.latents.set_axis([*names, *bundle.latents.columns[len(names) :]], axis=1)
     return replace(
         bundle,
         results=_results(bundle.results, names, signs),
@@ -122,6 +122,7 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
         latent_correlations=results.latent_correlations * np.outer(signs, signs),
         seeds=[_with(seed, signs=(signs * seed.signs).tolist()) for seed in results.seeds],
         intervals=results.intervals and _intervals(results.intervals, signs[results.informative]),
+        psychometrics=_psychometrics(results.psychometrics, renamed, sign),
         levels=[
             _with(level, factors=[_with(f, latent=renamed[f.latent]) for f in level.factors])
             for level in results.levels
@@ -144,6 +145,17 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
             for label, result in results.evaluators.items()
         },
     )
+
+
+def _psychometrics(
+    found: Psychometrics | None, renamed: Mapping[Any, Any], sign: Mapping[Any, int]
+) -> Psychometrics | None:
+    if found is None or (general := found.general) is None:
+        return found
+    parts = {renamed[name]: share * sign[name] for name, share in general.parts.items()}
+    loadings = general.loadings * sign.get(general.latent, 1)
+    general = _with(general, latent=renamed[general.latent], loadings=loadings, parts=parts)
+    return _with(found, general=general)
 
 
 def relabelled_table(table: Table, renamed: Mapping[str, str], sign: Mapping[str, int]) -> Table:

@@ -14,7 +14,8 @@ from pythae_bf.errors import UserError, import_extra
 from pythae_bf.results.format import Results
 from pythae_bf.results.frames import factor_frame, feature_frame
 
-Per = Literal["scores", "factor"]
+Per = Literal["scores", "factor"] | None
+"""None stands for the scale of the study's own loadings."""
 COMMUNALITY, LABEL, NOTE = "h²", "Label", "Note"
 
 _WIDEST_COLUMN = 70
@@ -25,8 +26,9 @@ def loadings_table(results: Results, threshold: float, per: Per) -> pd.DataFrame
     _check(results, threshold, per)
     shown = results.informative
     loadings = results.loadings[shown].T
-    if per == "factor":
-        loadings = loadings / np.array([results.latents[k].score_sd for k in shown])
+    if per not in (None, results.loadings_per):
+        spreads = np.array([results.latents[k].score_sd for k in shown])
+        loadings = loadings / spreads if per == "factor" else loadings * spreads
     features, sizes = feature_frame(results), np.abs(loadings)
     largest = sizes.max(axis=1)
     group = np.where(largest < threshold, len(shown), sizes.argmax(axis=1))
@@ -50,13 +52,15 @@ def loadings_table(results: Results, threshold: float, per: Per) -> pd.DataFrame
 
 def table_note(results: Results, threshold: float, per: Per) -> str:
     """What stands under the table."""
-    unit = "the factor" if per == "factor" else "the factor's scores"
+    unit = "the factor" if (per or results.loadings_per) == "factor" else "the factor's scores"
     feature = (
         "feature"
-        if results.settings["data"].get("standardize") is False
+        if results.settings["data"].get("standardize") is False and results.loadings_per == "scores"
         else "standardised feature"
     )
     note = f"Loadings are the change in the {feature} per standard deviation of {unit}."
+    if results.loadings_per == "factor" and {"binary", "ordinal"} & {*results.data.types.values()}:
+        note += " An item's are those of its underlying normal variable."
     if threshold:
         note += f" Those below {threshold:g} are blank, unless the feature belongs to that factor."
     if results.psychometrics is not None:
@@ -150,9 +154,9 @@ def _check(results: Results, threshold: float, per: Per) -> None:
     require_factors_of_a_table(results, "A table of loadings")
     if not threshold >= 0:
         raise UserError(f"threshold: expected 0 or more, found {threshold}.")
-    if per not in ("scores", "factor"):
+    if per not in (None, "scores", "factor"):
         raise UserError(f"per: there is no {per!r}. {suggest(str(per), ['scores', 'factor'])}")
-    if per == "factor" and not results.model.can("calibrated"):
+    if per not in (None, results.loadings_per) and not results.model.can("calibrated"):
         raise UserError(
             f"per: the factors of {results.model.name} have no scale but that of their scores. "
             "Leave it out."

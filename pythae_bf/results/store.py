@@ -35,6 +35,7 @@ RESERVED_LABELS = (
     "correlations",
     "factors",
     "features",
+    "general_factor",
     "latents",
     "latents_sd",
     "loading_intervals",
@@ -75,7 +76,7 @@ def read_bundle(folder: Path) -> Bundle:
     try:
         return Bundle(
             results=results,
-            latents=_read_latents(at("latents.csv"), [*names, "split"]),
+            latents=_read_latents(at("latents.csv"), names),
             views=_read_arrays(at("views.npz")),
             histories=read_histories(
                 {seed.name: at(f"seeds/{seed.name}/history.csv").parent for seed in results.seeds}
@@ -130,6 +131,6 @@ def _read_latents(path: Path, columns: list[str]) -> pd.DataFrame:
     ids = frame.iloc[:, 0]
     if ids.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         ids = ids.astype("int64")
-    scores = frame.iloc[:, 1:].set_axis(columns, axis=1)
-    scores = scores.astype({name: "float32" for name in columns if name != "split"})
+    scores = frame.iloc[:, 1:].set_axis([*columns, *frame.columns[1 + len(columns) :]], axis=1)
+    scores = scores.astype(dict.fromkeys(columns, "float32"))
     return scores.set_axis(pd.Index(ids, name=unescape_cell(str(ids.name))))

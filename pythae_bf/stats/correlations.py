@@ -10,6 +10,18 @@ WINSOR_LIMIT = 3.0
 _FEWEST_PAIRED = 4
 
 
+def standardised(x: FloatArray) -> FloatArray:
+    """Columns of mean 0 and variance 1. A constant column becomes 0.
+
+    Parameters
+    ----------
+    x : ndarray
+        (rows, columns).
+    """
+    spread = x.std(axis=0)
+    return (x - x.mean(axis=0)) / np.where(spread > 1e-8, spread, np.inf)
+
+
 def ranks(x: FloatArray | IntArray) -> FloatArray:
     """Ranks from 1, within a vector or each column. Ties share their mean, and NaN stays NaN.
 

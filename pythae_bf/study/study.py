@@ -245,14 +245,14 @@ class Study(Trained):
         """
         self.rename(flip=latents)
 
-    def loadings_table(self, threshold: float = 0.3, per: Per = "scores") -> pd.DataFrame:
+    def loadings_table(self, threshold: float = 0.3, per: Per = None) -> pd.DataFrame:
         """The factors' loadings as a paper prints them: sorted, labelled and marked.
 
         Parameters
         ----------
         threshold : float, default=0.3
             Smaller loadings are NaN, but for that on a feature's own factor.
-        per : {"scores", "factor"}, default="scores"
+        per : {"scores", "factor"}, default=None
             Per standard deviation of the scores, as in `loadings`, or of the factor itself, as
             in a classical pattern matrix.
         """
@@ -271,7 +271,7 @@ class Study(Trained):
         *,
         figures: str = "pdf",
         threshold: float = 0.3,
-        per: Per = "scores",
+        per: Per = None,
         overwrite: bool = False,
     ) -> list[Path]:
         """Write loadings.xlsx, loadings.tex, methods.txt and ``figures/``. Returns the files.
@@ -284,7 +284,7 @@ class Study(Trained):
             The figures' format.
         threshold : float, default=0.3
             As in `loadings_table`.
-        per : {"scores", "factor"}, default="scores"
+        per : {"scores", "factor"}, default=None
             As in `loadings_table`.
         overwrite : bool, default=False
             Whether to replace files that are not as this method wrote them.

@@ -224,8 +224,10 @@ class Trained:
 def _without_round_off(values: Any, schema: Schema) -> Any:
     """Drop the digits that scaling in single precision has spoilt, so that a drawn 3 is 3."""
     columns, size = schema.column_facts, np.abs(np.asarray(values))
-    error = np.where(columns.logged, np.log1p(size), size) + np.abs(columns.center) + columns.scale
-    error *= 4 * np.finfo(np.float32).eps * np.where(columns.logged, 1 + size, 1)
+    unit = np.array(columns.log_unit or 1)
+    error = np.where(columns.logged, np.log1p(size / unit), size)
+    error += np.abs(columns.center) + columns.scale
+    error *= 4 * np.finfo(np.float32).eps * np.where(columns.logged, unit + size, 1)
     steps = 10 ** np.floor(-np.log10(2 * error)).clip(min=0)
     return (values * steps).round() / steps + 0.0
 

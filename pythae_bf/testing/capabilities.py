@@ -9,21 +9,24 @@ import numpy as np
 from pythae_bf import registry
 from pythae_bf._utils.options import option_fields
 from pythae_bf.adapters import adapt
-from pythae_bf.api import Columns, Findings, FloatArray, Skipped
+from pythae_bf.api import Columns, Design, FactorSolution, Findings, FloatArray, Rows, Skipped
 from pythae_bf.models import Progress
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import require
+from pythae_bf.trainers.fit import fit_in_memory
 
 CAPABILITY_OF = {
     "fits_the_count_it_is_given": "count_option",
     "scores_are_calibrated": "calibrated",
     "encodes_without_the_gaps": "encodes_gaps",
-    "its_null_can_be_built": "null_options",
-    "gives_valid_correlations": "correlations",
+    "shares_options_that_it_has": "shared_options",
+    "gives_a_valid_solution": "solution",
+    "follows_the_weights": "takes_weights",
     "gives_valid_counts": "count",
     "refits_follow_the_rows": "refit",
 }
 """The checks that only a model with this capability gets."""
+_FOLDS = 8
 _IN_USE = 0.3
 """The least standard deviation of the scores of a latent that is in use."""
 
@@ -77,24 +80,31 @@ def encodes_without_the_gaps(trial: ModelTrial) -> None:
     )
 
 
-def its_null_can_be_built(trial: ModelTrial) -> None:
-    """Its `null_options` are options that it has."""
+def shares_options_that_it_has(trial: ModelTrial) -> None:
+    """Its `shared_options` are options of its config."""
     capabilities, (recipe, rows) = registry.capabilities_of(trial.spec), trial.setup
-    known = {"model": recipe.model_config, "training": recipe.trainer_config}
-    for section, options in capabilities.null_options(recipe.build(rows, 0), rows).items():
-        require(section in known, f"{section!r} is neither 'model' nor 'training'.")
-        unknown = set(options) - set(option_fields(type(known[section])))
-        require(not unknown, f"The section {section} has no options {sorted(unknown)}.")
-    recipe.for_null(rows).check(rows)
+    options = capabilities.shared_options(recipe.build(rows, 0), rows)
+    unknown = set(options) - set(option_fields(trial.spec.config))
+    require(not unknown, f"Its config has no options {sorted(unknown)}.")
+    recipe.shared_over(rows).check(rows)
 
 
-def gives_valid_correlations(trial: ModelTrial) -> None:
-    """Its `correlations` are a correlation matrix of its latents."""
-    capabilities, model = registry.capabilities_of(trial.spec), trial.fresh_copy()
-    if (matrix := capabilities.correlations(model)) is not None:
-        require(np.shape(matrix) == (model.latent_dim,) * 2, f"They have shape {np.shape(matrix)}.")
-        used = ~np.isnan(np.diagonal(matrix))
-        _require_correlations(matrix[np.ix_(used, used)])
+def gives_a_valid_solution(trial: ModelTrial) -> None:
+    """Its `solution` has standardised loadings, which give the features' correlations."""
+    if (found := registry.capabilities_of(trial.spec).solution(trial.fresh_copy())) is not None:
+        _require_solution(found, trial.rows)
+
+
+def follows_the_weights(trial: ModelTrial) -> None:
+    """If it `takes_weights`, a fit to weighted rows is another fit."""
+    recipe, rows = trial.setup
+    weights = np.where(rows.flat()[:, 0] > np.median(rows.flat()[:, 0]), 1.8, 0.2)
+    fits = (
+        fit_in_memory(recipe, replace(rows, design=Design(weights=own)), 0)
+        for own in (None, weights)
+    )
+    plain, weighted = (adapt(model, rows.shape).codes(rows).mean for model in fits)
+    require(not np.allclose(plain, weighted), "Its scores are the same. Use rows.design.weights.")
 
 
 def gives_valid_counts(trial: ModelTrial) -> None:
@@ -106,40 +116,27 @@ def gives_valid_counts(trial: ModelTrial) -> None:
     rows = len(counts.positions)
     require(set(counts.positions) <= set(range(len(trial.rows))), "Its positions are no rows.")
     require(not counts.scores or counts.chosen in counts.scores, "`chosen` is not among `scores`.")
-    for scores in [*counts.scores.values(), *counts.halves]:
+    for scores in counts.scores.values():
         valid = np.ndim(scores) == 2 and len(scores) == rows and np.isfinite(scores).all()
         require(valid, f"Expected finite scores of shape ({rows}, factors), found {scores!r:.80}.")
 
 
 def refits_follow_the_rows(trial: ModelTrial) -> None:
-    """Its `refit` finds the model's factors in all rows, and slightly other ones in fewer."""
-    capabilities, rows, scores = registry.capabilities_of(trial.spec), trial.rows, _scores(trial)
-    x, scores = rows.flat() - rows.flat().mean(axis=0), scores - scores.mean(axis=0)
-    start = np.linalg.lstsq(scores / scores.std(axis=0), x, rcond=None)[0]
-    samples = [np.arange(len(rows)), np.arange(len(rows) * 9 // 10)]
+    """Its `refit` gives a solution without each fold, and these differ a little."""
+    capabilities, (recipe, rows) = registry.capabilities_of(trial.spec), trial.setup
+    model = fit_in_memory(recipe.shared_over(rows), rows, 0)
     try:
-        fits = capabilities.refit(
-            trial.fresh_copy(), rows, samples, start, np.ones(x.shape[1], bool)
-        )
+        fits = capabilities.refit(model, rows, np.arange(len(rows)) % _FOLDS)
     except Skipped as reason:
         raise SkipTest(f"it gives no refit, since {reason}") from None
-    if fits is None or len(fits) != len(samples):
-        raise AssertionError("It must give a solution for each sample.")
-    for fit in fits:
-        require(fit.loadings.shape == start.shape, f"Its loadings have shape {fit.loadings.shape}.")
-        require(
-            ((fit.determinacy > 0) & (fit.determinacy <= 1)).all(), "Determinacy lies in (0, 1]."
-        )
-        _require_correlations(fit.correlations)
-    fitted, implied = x.T @ x / len(x), fits[0].loadings.T @ fits[0].correlations @ fits[0].loadings
-    require(
-        np.linalg.norm(implied - fitted) < 0.5 * np.linalg.norm(fitted),
-        "Its factors do not give the features' covariances. Loadings are in the model's units.",
-    )
+    if fits is None or len(fits) != _FOLDS:
+        raise AssertionError("It must give a solution for each fold.")
     require(
         not np.array_equal(fits[0].loadings, fits[1].loadings),
         "It gave the same for other rows, so the intervals would have no width.",
     )
+    for fit in fits:
+        _require_solution(fit, rows)
 
 
 def describes_itself(trial: ModelTrial) -> None:
@@ -147,7 +144,7 @@ def describes_itself(trial: ModelTrial) -> None:
     capabilities, model = registry.capabilities_of(trial.spec), trial.fresh_copy()
     rows, scores = trial.rows, _scores(trial)
     counts, factors = capabilities.count(model, rows), scores.shape[1]
-    findings = Findings(rows, scores, ["weak"] * factors, [factors], 0.5, counts)
+    findings = Findings(rows, scores, ["weak"] * factors, [factors], 0.5, counts, len(rows))
     said, methods = capabilities.diagnose(model, findings), capabilities.methods(model, findings)
     require(
         isinstance(said, list | tuple) and all(isinstance(one, str) for one in [*said, methods]),
@@ -164,6 +161,20 @@ def _scores(trial: ModelTrial) -> FloatArray:
     """Those of the latents that are in use."""
     scores = adapt(trial.fresh_copy(), trial.rows.shape).codes(trial.rows).mean
     return scores[:, scores.std(axis=0) > _IN_USE]
+
+
+def _require_solution(found: FactorSolution, rows: Rows) -> None:
+    shape = len(found.correlations), len(rows.features)
+    require(found.loadings.shape == shape, f"Its loadings have shape {found.loadings.shape}.")
+    _require_correlations(found.correlations)
+    real, implied = (
+        np.corrcoef(rows.flat().T),
+        found.loadings.T @ found.correlations @ found.loadings,
+    )
+    require(
+        np.linalg.norm(implied - real) < 0.5 * np.linalg.norm(real),
+        "Its factors do not give the features' correlations. Loadings must be standardised.",
+    )
 
 
 def _require_correlations(matrix: FloatArray) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from pythae.models import MSSSIM_VAE, VAE, BaseAEConfig, BetaVAE
 from pythae.trainers import BaseTrainerConfig
+from threadpoolctl import threadpool_limits
 
 from pythae_bf import registry
 from pythae_bf._utils.options import option_fields
@@ -100,17 +101,15 @@ class Recipe:
             start_at_mean(model.decoder, _sample(rows).data.mean(dim=0))
         return model
 
-    def for_null(self, rows: Rows) -> Self:
-        """The recipe for the permutation null of `rows`, which may be this one."""
+    def shared_over(self, rows: Rows) -> Self:
+        """With the options that the model settles once, on all training `rows`."""
         capabilities = registry.capabilities_of(self.spec)
-        if "null_options" not in capabilities.offered():
+        if "shared_options" not in capabilities.offered():
             return self
-        if not (options := capabilities.null_options(self.build(rows, seed=0), rows)):
-            return self
-        model, training = copy.copy(self.model_config), copy.copy(self.trainer_config)
-        vars(model).update(options.get("model", {}))
-        vars(training).update(options.get("training", {}))
-        return replace(self, model_config=model, trainer_config=training)
+        model = copy.copy(self.model_config)
+        with private_rng(0), threadpool_limits(1):  # More threads would change the last digits.
+            vars(model).update(capabilities.shared_options(self.build(rows, seed=0), rows))
+        return replace(self, model_config=model)
 
     def feature_types(self, columns: Columns) -> tuple[str, ...] | None:
         """Each feature's type as the model takes it, or None if it takes all as continuous."""

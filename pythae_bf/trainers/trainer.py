@@ -162,6 +162,9 @@ class Trainer(Loop):
     def _optimizers_step(self, model_output: Any = None) -> None:
         for parameter in self._parameters:
             parameter.grad = None
+        if not self.model.needs_training():
+            self.optimizer.step()  # Without gradients this moves nothing, and schedulers expect it.
+            return
         # No parameter is reached by two of these losses, so one backward pass serves them all.
         torch.autograd.backward([model_output.loss, *model_output.side_losses.values()])
         if self.distributed:
@@ -193,7 +196,7 @@ class Trainer(Loop):
         seen = self._seen_by_model
         for row in self.history[len(seen) :]:
             seen.append({k: v for k, v in row.items() if not k.startswith(("test_", "monitor_"))})
-        return bool(seen) and self.model.should_stop(seen)
+        return bool(seen) and (not self.model.needs_training() or self.model.should_stop(seen))
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.train_step(epoch)

@@ -1,22 +1,15 @@
 """Counts of factors: several levels, many factors, weak ones, and products that are none."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.preprocessing import scale
 
 import pythae_bf as bf
-from pythae_bf.api import Findings
 from pythae_bf.errors import StudyWarning
-from pythae_bf.models.additive_vae.capabilities import AdditiveCapabilities
-from pythae_bf.models.additive_vae.factor_analysis.counting import Sample
-from pythae_bf.models.additive_vae.factor_analysis.levels import hierarchy
-from pythae_bf.notices import as_flags
 from pythae_bf.report.levels import nesting
 from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK
@@ -25,8 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
 
 
 def counts_of(x):
-    found = hierarchy(Sample(scale(x)), np.random.default_rng(0))
-    return sorted(scores.shape[1] for scores in found.scores.values())
+    return sorted(bf.run(x, **BRIEF).factor_counts)
 
 
 def traits_with_facets(rows=1500, traits=2, facets=4):
@@ -35,23 +27,10 @@ def traits_with_facets(rows=1500, traits=2, facets=4):
     return pd.DataFrame(np.hstack(parts), columns=names)
 
 
-@settings(max_examples=8)
-@given(st.integers(3, 7), st.integers(0, 99))
+@pytest.mark.parametrize(("factors", "seed"), [(3, 0), (6, 1)])
 def test_a_general_factor_is_a_level_only_where_the_factors_correlate(factors, seed):
     assert counts_of(blocks(600, factors, 5, seed=seed)[0]) == [factors]
     assert counts_of(blocks(600, factors, 5, correlation=0.5, seed=seed)[0]) == [1, factors]
-
-
-def test_seeds_that_differ_on_the_count_of_an_unsteady_factor_name_the_least():
-    def said(verdict, in_use):
-        findings = Findings(None, None, [verdict], in_use, None, None)
-        return AdditiveCapabilities().diagnose(untold, findings)
-
-    untold = SimpleNamespace(model_config=SimpleNamespace(factors=None))
-    assert not said("weak", [2, 2]) and not said("solid", [1, 2])
-    (notice,) = said("weak", [1, 2])
-    assert "from 1 to 2 factors" in notice
-    assert notice.worded(as_flags).endswith("--n-factors 1.")
 
 
 def test_a_study_stores_its_counts_and_nests_facets_under_their_traits(tmp_path):

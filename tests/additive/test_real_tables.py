@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 import pythae_bf as bf
 from pythae_bf.data.columns.outliers import find_fences
 from pythae_bf.errors import FolderError, StudyWarning
-from pythae_bf.models.additive_vae.factor_analysis.gaps import completed
+from pythae_bf.models.additive_vae.factor_analysis.solution import Solution
 from pythae_bf.recovery.benchmark import matched_correlation
+from pythae_bf.stats import Moments
 from pythae_bf.stats.conditions import condition_effects
-from tests.additive.test_initialization import blocks, start
+from tests.additive.test_initialization import blocks, start, working
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning"),
@@ -52,9 +53,8 @@ def test_noise_with_planned_gaps_has_no_factor(design):
 def test_items_that_no_one_answered_together_get_their_true_correlation():
     x, _ = blocks(6000, 1, 8, noise=1.0)
     x = with_gaps(x / 2**0.5, "two forms with anchors")
-    whole = completed(x, np.random.default_rng(0))
-    assert np.corrcoef(whole.T)[2, 3] == pytest.approx(0.5, abs=0.05)
-    np.testing.assert_array_equal(whole[~np.isnan(x)], x[~np.isnan(x)])
+    loadings = Solution.fit(Moments(working(x)), 1).pattern[:, 0]
+    assert loadings[2] * loadings[3] == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_study_of_two_forms_finds_the_factors_solid():
@@ -73,7 +73,8 @@ def test_typing_errors_are_named_and_leave_the_factors_as_they_were(rows, tmp_pa
         study = bf.run(x, tmp_path, **QUICK)
     assert list(study.factors["verdict"][:4]) == ["solid"] * 3 + ["inactive"]
     assert recovered(study, z) > 0.95
-    np.testing.assert_allclose(bf.load(tmp_path).encode(x), study.latents.iloc[:, :-1], atol=1e-5)
+    np.testing.assert_allclose(bf.load(tmp_path).encode(x), study.latents.iloc[:, :-2], atol=1e-5)
+    assert study.latents["set_aside"].tolist() == np.bincount(rows, minlength=300).tolist()
     assert not [warning for warning in study.results.warnings if "skewed" in warning]
     with pytest.raises(FolderError, match="outliers"):
         bf.run(x, tmp_path, data={"keep_outliers": True}, **QUICK)

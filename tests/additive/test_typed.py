@@ -7,7 +7,6 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal, nbinom, norm
-from sklearn.preprocessing import scale
 
 import pythae_bf as bf
 from pythae_bf.api import Rows
@@ -15,12 +14,10 @@ from pythae_bf.data import DataOptions, prepare, prepare_like, read
 from pythae_bf.data.columns.recognition import recognise_types
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
-from pythae_bf.models.additive_vae.factor_analysis.counting import Sample, first_scores
-from pythae_bf.models.additive_vae.factor_analysis.extraction import extract
-from pythae_bf.models.additive_vae.factor_analysis.items import hermite_coefficients
 from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
 from pythae_bf.models.training_data import TrainingData
 from pythae_bf.report.factors import factors
+from pythae_bf.stats.polychoric import hermite_coefficients
 from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK, recovered
 from tests.wording import flagged
@@ -85,7 +82,7 @@ def test_the_hermite_series_gives_the_phi_of_a_tetrachoric_correlation(rho, p, q
     p, q = a.mean(), b.mean()
     both = multivariate_normal(cov=[[1, rho], [rho, 1]]).cdf(norm.ppf([p, q]))
     phi = (both - p * q) / np.sqrt(p * (1 - p) * q * (1 - q))
-    terms = hermite_coefficients(a.astype(float)) * hermite_coefficients(b.astype(float))
+    terms = np.prod([hermite_coefficients(x.astype(float), np.ones(1000)) for x in (a, b)], axis=0)
     assert terms @ rho ** np.arange(1, len(terms) + 1) == pytest.approx(phi, abs=2e-3)
 
 
@@ -104,7 +101,7 @@ def test_the_slopes_are_those_of_autograd(likelihood):
 def test_easy_and_hard_items_make_no_factor_and_no_curve():
     x, z = blocks(1500, 2, 10, noise=0.5, correlation=0.4)
     study = bf.run((x > np.tile([-1.4, 1.4], 10)).astype(float), **QUICK)
-    assert study.factor_counts == [2]
+    assert len(study.informative) == 2
     assert recovered(study, z) > 0.75
     ways = {link.direction for factor in factors(study.results) for link in factor.leading}
     assert ways == {"higher"}
@@ -127,11 +124,10 @@ def short_scales():
     passed = 2 * z.repeat(4, axis=1) + np.tile([-2, -0.7, 0.7, 2], 4) > rng.logistic(
         size=(3000, 16)
     )
-    training = {"num_epochs": 10, "max_steps_per_epoch": 20}
-    return bf.LatentFactors(4, random_state=0, training_params=training).fit(passed).model_.decoder
+    return bf.LatentFactors(4, random_state=0).fit(passed).model_.decoder
 
 
-def test_training_keeps_the_slopes_of_a_short_scale(short_scales):
+def test_a_short_scale_keeps_its_slopes(short_scales):
     slopes = short_scales.weight[:, 0].detach().abs().amax(dim=0)
     assert float(slopes.median()) == pytest.approx(2, abs=0.3)
 
@@ -157,7 +153,7 @@ def test_one_steep_count_among_measurements_swamps_no_result():
     days = np.random.default_rng(0).poisson(np.exp(np.minimum(2 + 3 * (z[:, 0] - z[:, 1]), 6)))
     study = bf.run(pd.DataFrame(x).add_prefix("v").assign(days=days), n_factors=2, **QUICK)
     assert study.results.data.types == {"days": "count"}
-    far = study.decode(np.pad([[6, -6], [-6, 6]], [(0, 0), (0, 4)]))
+    far = study.decode(np.pad([[6, -6], [-6, 6]], [(0, 0), (0, len(study.factors) - 2)]))
     assert far["days"].max() <= days.max() * 1.001
     assert study.factors["explained"].max() <= 1
     # No variance can pass that of a column which is at either end of its range half of the time.
@@ -239,15 +235,11 @@ def test_the_tail_of_a_gene_is_no_code_for_missing_also_in_a_few_new_cells():
         said for said in dataset.warnings + few.dataset.warnings if "--na-value" in flagged(said)
     ]
     x[:3, 0] = 999
-    assert [said for said in read(x, DataOptions()).warnings if "--na-value 999" in flagged(said)]
+    assert read(x, DataOptions()).missing() == {"x1": 3}
 
 
-@pytest.mark.parametrize("normalised", [False, True])
-def test_depth_that_is_left_in_logarithms_is_named(normalised):
+def test_depth_that_is_left_in_logarithms_is_named():
     x = counts()[0]
-    if normalised:
-        x = np.random.default_rng(0).binomial(x.astype(int), 0.3)
-        x = 1e4 * x / x.sum(axis=1, keepdims=True).clip(1)
     with pytest.warns(StudyWarning, match="z1 follows .* In counts that is depth"):
         bf.run(x, data={"log": True}, **BRIEF)
 
@@ -260,12 +252,9 @@ def test_another_model_is_warned_of_raw_counts():
 def test_a_checklist_of_rare_symptoms_has_its_factors():
     x = blocks(1500, 3, 8, noise=0.9)[0] / np.hypot(1, 0.9)
     rare = (x > np.linspace(1.3, 2, 8).tolist() * 3).astype(float)
-    hermite = np.array([hermite_coefficients(column) for column in rare.T])
-    sample = Sample(scale(rare), 0, hermite, np.ones(24, bool))
-    assert first_scores(sample, 12, np.random.default_rng(0))[1].shape[1] == 3
-    found = extract(scale(rare), np.random.default_rng(0), count=3, hermite=hermite)
-    latent = np.linalg.norm(found.loadings[:, :3], axis=1) / hermite[:, 0]
-    assert latent.mean() == pytest.approx(1 / np.hypot(1, 0.9), abs=0.04)
+    loadings = bf.LatentFactors(random_state=0).fit(rare).components_
+    assert len(loadings) == 3
+    assert loadings.max(axis=0).mean() == pytest.approx(1 / np.hypot(1, 0.9), abs=0.04)
 
 
 def test_the_tabulated_negative_binomial_is_scipys():

@@ -210,16 +210,38 @@ def coded(codes):
     return pd.DataFrame(cells, columns=NAMES)
 
 
-@pytest.mark.parametrize("codes", [[8, 9], [9], [77, 88, 99], [-9, -8, -1], [-1], [-99, 998, 999]])
+@pytest.mark.parametrize("codes", [[8, 9], [9], [-9, -8, -1], [-1]])
 def test_the_flags_in_a_warning_make_every_code_missing_and_no_real_age(inspect, codes):
     frame = coded(codes)
     frame["age"] = np.arange(ROWS) * 7 % ROWS + np.clip(codes[0], 0, 77)
     found = inspect(frame)["warnings"]
     assert not any("--log" in warning for warning in found)
     (warning,) = [warning for warning in found if "--na-value" in warning]
-    found = inspect(frame, *shlex.split(warning.partition("pass ")[2].removesuffix(".")))
+    found = inspect(frame, *shlex.split(warning.partition("pass ")[2].partition(". ")[0]))
     assert found["missing"] == frame[NAMES].isin(codes).sum().to_dict()
     assert found["warnings"] == []
+
+
+def test_an_unclear_code_stops_a_run_until_the_user_says_what_it_is():
+    with raises_with_flags(DataError, "--na-value 8 --na-value 9.*--keep-codes"):
+        prepared(coded([8, 9]))
+    assert prepared(coded([8, 9]), keep_codes=True).rows.observed is None
+
+
+@pytest.mark.parametrize("codes", [[77, 88, 99], [-99, 998, 999], [-99]])
+def test_a_clear_code_is_missing_also_in_new_rows_and_a_real_age_is_not(codes):
+    frame = coded(codes).assign(age=np.arange(ROWS) * 7 % ROWS + 20)
+    data = prepared(frame)
+    assert data.dataset.missing() == frame[NAMES].isin(codes).sum().to_dict()
+    assert f"{codes[-1]} lie" in next(step for step in data.dataset.steps if "Codes were" in step)
+    again = prepare_like(frame[:5], data.schema, DataOptions(test_fraction=0))
+    np.testing.assert_array_equal(again.rows.observed, data.rows.observed[:5])
+
+
+def test_a_clear_code_is_missing_even_where_it_lies_among_real_values():
+    frame = coded([999]).assign(rent=np.linspace(300.5, 2000, ROWS))
+    frame.loc[:9, "rent"] = 999
+    assert prepared(frame).dataset.missing()["rent"] == 10
 
 
 def test_several_codes_beside_a_measurement_are_all_named():

@@ -6,7 +6,7 @@ import pytest
 
 from pythae_bf.data import DataOptions
 from pythae_bf.errors import DataError
-from tests.data.helpers import assert_table, load, warned
+from tests.data.helpers import assert_table, load, prepared, warned
 from tests.wording import raises_with_flags
 
 ROWS = 40
@@ -141,11 +141,13 @@ def test_the_log_of_a_negative_number_is_refused(frame):
         load(frame, log=True)
 
 
-def test_skewed_counts_get_a_hint_about_the_log():
+@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+def test_skewed_counts_that_get_no_transform_get_a_hint_about_the_log():
     counts = np.random.default_rng(0).lognormal(1, 2.5, (200, 6))
-    assert warned(load(counts), "--log")
-    assert not warned(load(counts, log=True), "--log")
-    assert not warned(load(np.log1p(counts)), "--log")
+    assert warned(prepared(counts).dataset, "--log")
+    assert not warned(prepared(counts, log=True).dataset, "--log")
+    assert not warned(prepared(counts, transform=True).dataset, "--log")
+    assert not warned(prepared(np.log1p(counts)).dataset, "--log")
 
 
 def test_features_in_rows_give_the_turned_table(read_text):

@@ -98,12 +98,31 @@ def test_walks_beside_an_unnamed_year_month_and_day_are_still_a_series():
     assert kind(noise(800).cumsum().assign(a=days.year, b=days.month, c=days.day)) == "series"
 
 
-def test_trends_in_the_order_of_a_year_are_a_series():
-    table = (noise() + np.outer(np.linspace(0, 3, 300), [1, -1, 2, 1, 1, -2])).assign(
-        year=np.linspace(1990, 2020, 300)
-    )
+def test_a_trend_that_the_columns_share_leaves_the_rows_independent():
+    table = noise() + np.outer(np.linspace(0, 3, 300), [1, -1, 2, 1, 1, -2])
+    assert kind(table.assign(year=1700 + np.arange(300) // 2)) == "independent"
+
+
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"])
+def test_shuffled_series_are_put_in_the_order_of_their_dates(written):
+    dates = pd.date_range("2020-01-01", periods=300).strftime(written)
+    table = noise().cumsum().assign(date=dates).sample(frac=1, random_state=0)
+    found = read(table.reset_index(drop=True), DataOptions()).design.series
+    np.testing.assert_array_equal(found.order, table.index)
+
+
+def test_a_panel_is_found_where_its_units_have_no_telling_name():
+    walks = pd.concat([noise(30, seed).cumsum() for seed in range(6)]).rename_axis("year")
+    table = walks.reset_index().assign(country=np.repeat([*"ABCDEF"], 30)).sort_values("year")
+    found = read(table.reset_index(drop=True), DataOptions()).design.dependence
+    assert found.kind == "groups"
+    assert len(set(zip(found.groups, table["country"], strict=True))) == 6
+
+
+def test_two_unrelated_walks_among_independent_columns_make_a_series():
+    table = noise()
+    table.iloc[:, :2] = table.iloc[:, :2].cumsum()
     assert kind(table) == "series"
-    assert kind(table.rename(columns={"year": "weight"})) == "independent"
 
 
 def test_the_option_overrules_what_the_values_show():

@@ -9,11 +9,11 @@ from pythae_bf.errors import DataError
 from tests.data.helpers import load, prepared, warned
 
 
-def test_air_quality_warns_of_its_code_and_then_matches_pandas(shared):
+def test_air_quality_loses_its_code_and_matches_pandas(shared):
     path = shared / "data/tables/AirQualityUCI.csv"
-    assert warned(load(path), "--na-value -200")
+    dataset = load(path)
+    assert warned(dataset, "taken as missing: -200")
     expected = pd.read_csv(path, sep=";", decimal=",").iloc[:9357, 2:15].replace(-200, np.nan)
-    dataset = load(path, na_values=-200)
     assert dataset.features == tuple(expected)
     np.testing.assert_allclose(dataset.values, expected, rtol=1e-14)
 

@@ -48,7 +48,7 @@ def counts(seed, dtype=np.float32, gaps=False, slips=False):
     x = rng.poisson(rng.uniform(0.1, 1.5, 9), (80, 9)).astype(dtype)
     x[:, [0, 8]] = rng.poisson(1000, (80, 2))
     if slips:  # one that is stored, and one that is not
-        x[3, 0], x[60, 8], x[7, 5] = 99_999, 0, 999
+        x[3, 0], x[60, 8], x[7, 5] = 91_234, 0, 912
     if gaps and x.dtype.kind == "f":
         x[rng.random(x.shape) < 0.1] = np.nan
     return x
@@ -113,7 +113,7 @@ def test_a_table_of_many_blocks_has_the_dense_fingerprint_scaling_and_null(gaps)
 def test_an_outlier_is_left_out_whether_it_is_stored_or_a_zero():
     data = prepared(sparse.csr_matrix(counts(0, slips=True)))
     assert np.argwhere(~data.rows.observed[:]).tolist() == [[3, 0], [7, 5], [60, 8]]
-    assert "row 4 (99999 in 'x1'), row 8 (999 in 'x6')" in " ".join(data.dataset.warnings)
+    assert "row 4 (91234 in 'x1'), row 8 (912 in 'x6')" in " ".join(data.dataset.warnings)
 
 
 def test_new_sparse_rows_are_scaled_like_dense_ones():

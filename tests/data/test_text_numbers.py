@@ -125,7 +125,7 @@ def test_a_code_for_missing_matches_any_spelling_of_its_number(read_text):
 @pytest.mark.parametrize("code", ["-200", "-999", "-1", "-99.9", "999", "9999"])
 def test_a_likely_code_for_missing_gets_a_warning(read_text, code):
     content = table([str(20 + k * 7 % 45) for k in range(40)] + [code] * 3)
-    assert warned(read_text(content), f"--na-value {code}")
+    assert warned(read_text(content), "--na-value -1" if code == "-1" else f"missing: {code} lies")
     assert not read_text(content, na_values=code).warnings
 
 

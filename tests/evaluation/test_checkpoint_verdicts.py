@@ -55,7 +55,6 @@ def test_true_factors_are_solid_if_they_repeat_and_a_copy_of_one_feature_is_nois
     model = linear_vae(np.vstack([TRUE, np.eye(9)[8]]))
     study = study_of([model, linear_vae(np.vstack([np.eye(9)[8], -TRUE]))], table())
     assert study.factors["verdict"].tolist() == ["solid", "solid", "noise"]
-    assert study.results.null_test.held_out_rows == 0
     alone = study_of(model, table())
     assert alone.factors["verdict"].tolist() == ["weak", "weak", "noise"]
     assert "only one checkpoint" in alone.summary()

@@ -55,10 +55,11 @@ def test_an_aligner_that_gives_impossible_pairs_is_named(pairs):
         align([seed(), seed()], Broken())
 
 
-def test_stability_is_the_mean_correlation_over_pairs_of_seeds():
-    rising, falling, dead = [1.0, 2, 3], [3.0, 2, 1], [0.0, 0, 0]
-    matrices = np.array([[rising, rising], [rising, dead], [falling, rising]])
-    np.testing.assert_allclose(stability(matrices), [(1 - 1 - 1) / 3, (0 + 1 + 0) / 3])
+def test_stability_needs_both_the_scores_and_the_pattern_to_agree():
+    z, other = np.array([1.0, -1, 1, -1]), np.array([1.0, 1, -1, -1])
+    scores = [np.column_stack([z, z, z]), np.column_stack([-z, other, z])]
+    patterns = [np.array([[1.0, 0]] * 3), np.array([[-2, 0], [1, 0], [0.6, 0.8]])]
+    np.testing.assert_allclose(stability(0, scores, patterns), [1, 0, 0.6], atol=1e-6)
 
 
 @given(ORDERS, SIGNS, ORDERS, SIGNS)

@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 from pythae_bf.api import Rows
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.evaluation.nuisance import nuisances
-from pythae_bf.evaluation.significance import significance
+from pythae_bf.evaluation.significance import p_values
 
 SUBJECTS = np.arange(120) // 6
 PROCESSES = {
@@ -29,9 +29,9 @@ def first_component(rows):
     return np.linalg.svd(rows.flat(), full_matrices=False)[2][:1]
 
 
-def p_value(rows, pattern=None, unseen=None):
+def p_value(rows, pattern=None, conditional=True):
     pattern = first_component(rows) if pattern is None else pattern
-    return significance(pattern, rows, unseen, conditional=True).p_values[0]
+    return p_values(rows.flat() @ pattern.T, rows, conditional)[0]
 
 
 @pytest.mark.parametrize("kind", PROCESSES)
@@ -43,12 +43,10 @@ def test_the_best_direction_of_unrelated_columns_is_seldom_significant(kind):
 
 
 @pytest.mark.parametrize("kind", PROCESSES)
-def test_a_true_factor_is_significant_and_replicates(kind):
+def test_a_true_factor_is_significant(kind):
     rng = np.random.default_rng(0)
     rows = rows_of(PROCESSES[kind](rng, 1) + 0.5 * PROCESSES[kind](rng, 6), kind)
-    found = significance(np.ones((1, 6)), rows, None, conditional=True)
-    assert found.p_values[0] <= 0.01
-    assert found.replication[0] > 0.9
+    assert p_value(rows, np.ones((1, 6))) <= 0.01
 
 
 def test_a_pattern_that_was_fitted_to_a_wide_table_of_noise_is_not_significant():
@@ -56,13 +54,19 @@ def test_a_pattern_that_was_fitted_to_a_wide_table_of_noise_is_not_significant()
     assert sum(p_value(Rows.from_array(x)) <= 0.05 for x in tables) <= 1
 
 
-def test_unseen_rows_confirm_a_factor_that_is_small_among_the_columns():
+def test_a_factor_that_is_small_among_the_columns_is_significant():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 400))
     x[:, :3] += 1.2 * rng.normal(size=(200, 1))
     rows, pattern = Rows.from_array(scale(x)), 0.7 * (np.arange(400) < 3)[None]
-    assert p_value(rows.take(slice(150)), pattern) > 0.05
-    assert p_value(rows.take(slice(150)), pattern, rows.take(slice(150, None))) < 0.01
+    assert p_value(rows, pattern) < 0.01
+
+
+def test_a_small_factor_beside_a_dominant_one_is_significant():
+    rng = np.random.default_rng(0)
+    z, shape = rng.normal(size=(200, 2)), np.linspace(-0.1, 0.1, 12)
+    x = z[:, :1] + z[:, 1:] * shape + 0.02 * rng.normal(size=(200, 12))
+    assert p_values(z, Rows.from_array(scale(x)), True).max() < 0.01
 
 
 def test_a_latent_borrows_nothing_from_a_factor_on_which_it_loads_a_little():
@@ -70,7 +74,7 @@ def test_a_latent_borrows_nothing_from_a_factor_on_which_it_loads_a_little():
     x = rng.normal(size=(2000, 10))
     x[:, :5] += 2 * rng.normal(size=(2000, 1))
     patterns = np.array([[0.9] * 5 + [0] * 5, [0.2] * 5 + [0.7] * 5])
-    real, spurious = significance(patterns, Rows.from_array(scale(x)), None, True).p_values
+    real, spurious = p_values(x @ patterns.T, Rows.from_array(scale(x)), True)
     assert real < 0.01 < 0.05 < spurious
 
 
@@ -87,7 +91,7 @@ def test_what_a_condition_explains_counts_only_for_a_model_that_was_not_given_it
     rng = np.random.default_rng(0)
     dose = rng.normal(size=(200, 1))
     rows = Rows.from_array(scale(dose + rng.normal(size=(200, 5))), conditions=dose)
-    given, hidden = (significance(np.ones((1, 5)), rows, None, c).p_values for c in (True, False))
+    given, hidden = (p_value(rows, np.ones((1, 5)), c) for c in (True, False))
     assert hidden < 0.01 < 0.05 < given
 
 
@@ -108,4 +112,5 @@ def test_the_depth_of_counts_is_no_evidence(strength):
     pattern = (np.arange(60) < 15)[None] * 1.0
     logs = rng.normal(1, 1, 60) + rng.normal(size=(120, 1))
     counts = rng.poisson(np.exp(logs + strength * rng.normal(size=(120, 1)) * pattern))
-    assert (p_value(rows_of(counts), pattern) <= 0.05) == bool(strength)
+    scores = np.log((1 + counts @ pattern.T) / counts.sum(axis=1, keepdims=True))
+    assert (p_values(scores, rows_of(counts), True)[0] <= 0.05) == bool(strength)

@@ -26,20 +26,21 @@ def test_the_indicators_of_one_category_are_no_factor():
     assert default_study(table, data={"include_categorical": True}).informative == []
 
 
-def test_a_curved_factor_explains_no_more_than_the_whole_model():
+def test_a_curved_factor_explains_all_but_the_noise():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(600, 1))
     study = default_study(np.hstack([z] * 3 + [z**2] * 4) + 0.2 * rng.normal(size=(600, 7)))
     assert study.informative == [0]
-    assert study.factors.loc["z1", "explained"] == pytest.approx(study.results.r2.mean, abs=0.08)
+    assert study.factors.loc["z1", "explained"] == pytest.approx(
+        1 - (3 / 26 + 4 / 51) / 7, abs=0.03
+    )
 
 
-def test_one_wild_test_cell_removes_no_factor():
+def test_one_wild_cell_removes_no_factor():
     rng = np.random.default_rng(0)
     table = np.repeat(rng.normal(size=(200, 3)), 4, axis=1) + 0.4 * rng.normal(size=(200, 12))
     clean = default_study(table)
-    row = (clean.latents["split"] == "test").to_numpy().argmax()
-    table[row, clean.loadings.loc["z1"].abs().to_numpy().argmax()] = 25
+    table[7, clean.loadings.loc["z1"].abs().to_numpy().argmax()] = 25
     assert default_study(table).informative == clean.informative == [0, 1, 2]
 
 
@@ -57,12 +58,16 @@ def test_a_total_and_a_copy_make_no_factor_and_harm_none(tmp_path):
     np.testing.assert_allclose(bf.load(tmp_path).encode(changed), study.encode(table), atol=1e-5)
     # A null model that is made to find two factors can separate them, too.
     assert study.results.evaluators["fvh_lt"].lssi_reference > 0.1
-    assert "keeps the 2 ties" in (tmp_path / "report.html").read_text("utf-8")
+    assert "allows for the 2 ties" in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_shares_of_unrelated_parts_are_an_artefact():
+def test_shares_of_unrelated_parts_are_no_factor_and_to_another_model_an_artefact():
     parts = np.random.default_rng(0).lognormal([2, 1, 0, 0, 0, 0], 0.7, (400, 6))
-    study = default_study(parts / parts.sum(axis=1, keepdims=True), **BRIEF)
+    shares = parts / parts.sum(axis=1, keepdims=True)
+    assert default_study(shares).informative == []
+    study = default_study(
+        shares, model={"name": "BetaVAE", "beta": 0.3, "latent_dim": 1}, training={"num_epochs": 10}
+    )
     assert study.informative == []
     assert study.factors["verdict"].iloc[0] == "artefact"
     assert "of how the table was built" in study.summary()

@@ -144,4 +144,3 @@ def test_a_live_model_beside_our_checkpoint_shares_its_scaling(tmp_path, recwarn
     assert "Live models carry no scaling" in said and "different models" not in said
     np.testing.assert_array_equal(*study.bundle.seed_matrices["fvh_lt"])
     assert study.results.noise_reference is None
-    assert study.results.null_test.held_out_rows == 0

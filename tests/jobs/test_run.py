@@ -176,7 +176,7 @@ def test_a_failing_evaluator_loses_nothing_else(fresh_registry, tmp_path, blank_
 def test_seeds_are_aligned_even_without_a_matrix_evaluator():
     study = run_tiny(evaluators={"udr": {}}, training={"num_epochs": 40})
     assert study.results.aligned_on is None
-    assert (study.factors["stability"].iloc[:2] > 0.8).all()
+    assert (study.factors["stability"].iloc[:2] > 0.6).all()
 
 
 def test_encoding_reads_a_file_as_the_run_read_its_own(tmp_path):

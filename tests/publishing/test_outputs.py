@@ -49,7 +49,7 @@ def test_a_papers_files_hold_the_table_with_users_text_as_text(study, tmp_path):
 
 def test_the_methods_state_what_was_run_and_list_just_what_they_cite(study):
     text, references = methods(study.results)
-    for words in ("600 rows", "1 random start", "not tested against chance", "50 random sets"):
+    for words in ("600 rows", "fitted once", "not tested against chance", "25 random sets"):
         assert words in text
     assert "graded response" not in text
     assert len(set(re.findall(r"[A-Z][^()]*, \d{4}(?=\))", text))) == len(references)

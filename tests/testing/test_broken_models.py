@@ -251,8 +251,12 @@ def offering(name, model=WithExtra, **members):
     return ModelSpec(model, Config, name=name, capabilities=type(name, (Capabilities,), members)())
 
 
-def same_refit(self, model, rows, samples, start, straight):
-    return [FactorSolution(9 * start, np.eye(len(start)), np.ones(len(start)))] * len(samples)
+def covariances(self, model):
+    return FactorSolution(np.zeros((2, model.model_config.input_dim[0])), 2 * np.eye(2))
+
+
+def same_refit(self, model, rows, folds):
+    return [covariances(self, model)] * (folds.max() + 1)
 
 
 def short_counts(self, model, rows):
@@ -265,17 +269,14 @@ BROKEN = [
     ("scores_are_calibrated", offering("Noisy", OwnNoise, calibrated=True), "add up to"),
     ("encodes_without_the_gaps", offering("Gaps", encodes_gaps=True), "batch.observed"),
     (
-        "its_null_can_be_built",
-        offering("Null", null_options=lambda *_: {"model": {"k": 1}}),
+        "shares_options_that_it_has",
+        offering("Shared", shared_options=lambda *_: {"k": 1}),
         r"no options \['k'\]",
     ),
-    (
-        "gives_valid_correlations",
-        offering("Covariances", correlations=lambda _, model: 2 * np.eye(model.latent_dim)),
-        "no correlation matrix",
-    ),
+    ("gives_a_valid_solution", offering("Covariances", solution=covariances), "no correlation"),
+    ("follows_the_weights", offering("Unweighted", takes_weights=True), "design.weights"),
     ("gives_valid_counts", offering("Short", count=short_counts), "finite scores of shape"),
-    ("refits_follow_the_rows", offering("Same", refit=same_refit), "covariances|no width"),
+    ("refits_follow_the_rows", offering("Same", refit=same_refit), "no width"),
     ("describes_itself", offering("Uncited", references={"A, 1990": "A."}), "Nothing cites"),
     ("trains_in_a_stack", ModelSpec(ReadsItsValues, Config), "fails when its seeds are stacked"),
     ("trains_in_a_stack", ModelSpec(KeepsAnAttribute, Config), "nothing but parameters"),

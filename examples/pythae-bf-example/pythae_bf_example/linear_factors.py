@@ -39,6 +39,11 @@ def count(x):
     return {"parallel analysis": np.argmin(own > noise), "Kaiser": np.sum(own > 1)}, (own, noise)
 
 
+def standardised(loadings, noise):
+    spread = np.sqrt((loadings**2).sum(axis=0) + noise)
+    return FactorSolution(loadings / spread, np.eye(len(loadings)))
+
+
 class Encoder(BaseEncoder):
     def __init__(self, features, latents):
         super().__init__()
@@ -76,7 +81,7 @@ class LinearFactorsConfig(BaseVAEConfig):
 
 
 class LinearFactors(BaseVAE):
-    """Factor analysis with varimax axes. Training starts at its optimum, and only polishes it."""
+    """Factor analysis with varimax axes. It starts at its optimum, so it needs no training."""
 
     @torch.no_grad()
     def initialize(self, rows):
@@ -97,14 +102,16 @@ class LinearFactors(BaseVAE):
             ):
                 own.copy_(torch.as_tensor(value))
 
+    def needs_training(self):
+        return False
+
     def likelihood(self, output, batch):
         return DiagonalNormal(output, self.decoder.log_var.expand_as(output))
 
 
 class LinearCapabilities(Capabilities):
     count_option = "factors"
-    calibrated = True
-    loss_levels_off = False
+    calibrated = cross_fitted = True
     refit_method = "the same factor analysis"
     references = {
         "Kaiser, 1958": "Kaiser, H. F. (1958). The varimax criterion for analytic rotation in "
@@ -116,19 +123,22 @@ class LinearCapabilities(Capabilities):
         scores = {criterion: fit(x, k)[0].transform(x) for criterion, k in counts.items() if k}
         return FactorCounts(np.arange(len(x)), scores, "parallel analysis", scree)
 
-    def refit(self, model, rows, samples, start, straight):
-        fits = (fit(rows.flat()[sample], len(start)) for sample in samples)
-        return [
-            FactorSolution(found.components_, np.eye(len(start)), np.sqrt(1 - variances))
-            for found, _, variances in fits
-        ]
+    def solution(self, model):
+        decoder = model.decoder
+        loadings = decoder.mean.weight.detach().numpy().T
+        return standardised(loadings[loadings.any(axis=1)], decoder.log_var.detach().exp().numpy())
+
+    def refit(self, model, rows, folds):
+        factors = len(self.solution(model).loadings)
+        fits = (fit(rows.flat()[folds != fold], factors)[0] for fold in np.unique(folds))
+        return [standardised(found.components_, found.noise_variance_) for found in fits]
 
     def methods(self, model, findings):
         return "The model was a linear factor analysis with varimax rotation (Kaiser, 1958)."
 
 
 def defaults(data):
-    return Defaults(network={"name": "straight"}, training={"num_epochs": 2, "learning_rate": 1e-4})
+    return Defaults(network={"name": "straight"})
 
 
 @hookimpl

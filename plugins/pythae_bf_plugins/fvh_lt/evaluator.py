@@ -22,6 +22,8 @@ from pythae_bf_plugins.fvh_lt.quadrature import grid
 from pythae_bf_plugins.fvh_lt.traversal import Levels, Sweep, Traversal, Traverser
 from pythae_bf_plugins.sampling import row_count
 
+_LEVEL_POINTS = 40_000
+"""A category of many levels is traversed from fewer rows, for about so many points in all."""
 _WIDE = 500
 _LARGE_IMAGE = 1024
 _MOST_CELLS = 2**21
@@ -136,8 +138,9 @@ class FvhLt(Evaluator):
         if condition.levels is not None:
             if len(columns) < 2:
                 return np.zeros(traverser.n_features)
-            every = np.arange(len(traverser.starts))
-            traversal = Traversal.fixed(Levels(columns), grid(len(columns)), every)
+            some = np.arange(len(traverser.starts))
+            some = some if self.exact else some[: max(_FEWEST_ROWS, _LEVEL_POINTS // len(columns))]
+            traversal = Traversal.fixed(Levels(columns), grid(len(columns)), some)
             return traverser.variances([traversal])[0]
         observed = rows.conditions[:, condition.columns[0]]
         half = np.full(len(traverser.starts), np.ptp(observed) / 2)

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 from torch.distributions import kl_divergence
 
-from pythae_bf.api import DataShape, Defaults, Rows
+from pythae_bf.api import Capabilities, DataShape, Defaults, Rows
 from pythae_bf.models import (
     BaseVAE,
     BaseVAEConfig,
@@ -84,3 +84,11 @@ def defaults(data: DataShape) -> Defaults:
         network={"name": "mlp", "hidden": [96, 192], "activation": "silu"},
         training=annealed(data, steps=3000, batch=32, rate=2e-3),
     )
+
+
+class Cited(Capabilities):
+    citation = "Locatello et al., 2020"
+    references = {
+        citation: "Locatello, F., Poole, B., Rätsch, G., Schölkopf, B., Bachem, O., & Tschannen, "
+        "M. (2020). Weakly-supervised disentanglement without compromises. ICML 2020."
+    }

@@ -8,7 +8,7 @@ from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import nn
 from torch.distributions import Distribution, MultivariateNormal
 
-from pythae_bf.api import DataShape, Defaults
+from pythae_bf.api import Capabilities, DataShape, Defaults
 from pythae_bf.models import BaseVAE, BaseVAEConfig, Batch, DiagonalNormal
 from pythae_bf_plugins.methods.schedule import annealed
 
@@ -89,3 +89,11 @@ def defaults(data: DataShape) -> Defaults:
         network={"hidden": [64, 64], "activation": "silu"},
         training=annealed(data, steps=6000, batch=256, rate=1e-2),
     )
+
+
+class Cited(Capabilities):
+    citation = "Khemakhem et al., 2020"
+    references = {
+        citation: "Khemakhem, I., Kingma, D. P., Monti, R. P., & Hyvärinen, A. (2020). "
+        "Variational autoencoders and nonlinear ICA: A unifying framework. AISTATS 2020."
+    }

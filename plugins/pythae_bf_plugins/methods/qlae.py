@@ -9,7 +9,7 @@ from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
-from pythae_bf.api import DataShape, Defaults
+from pythae_bf.api import Capabilities, DataShape, Defaults
 from pythae_bf.models import BaseVAE, BaseVAEConfig, Batch, Discrete, PointMass, Step, Term
 from pythae_bf_plugins.methods.schedule import annealed
 
@@ -105,3 +105,11 @@ def defaults(data: DataShape) -> Defaults:
         network={"name": "mlp", "hidden": [96, 192] if image else [64, 64]},
         training=annealed(data, steps=3000, batch=64, rate=2e-3 if image else 5e-3) | decay,
     )
+
+
+class Cited(Capabilities):
+    citation = "Hsu et al., 2023"
+    references = {
+        citation: "Hsu, K., Dorrell, W., Whittington, J. C. R., Wu, J., & Finn, C. (2023). "
+        "Disentanglement via latent quantization. NeurIPS 2023."
+    }

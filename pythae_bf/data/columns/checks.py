@@ -3,11 +3,7 @@
 import numpy as np
 
 from pythae_bf._utils.messages import counted, listed
-from pythae_bf.api import RowStore
-from pythae_bf.data.columns.codes import code_warnings
-from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
-from pythae_bf.data.schema import Schema
 from pythae_bf.data.sparse import column_range, dense_columns
 from pythae_bf.io.stores import slabs, subset
 from pythae_bf.notices import Notice, advise
@@ -16,22 +12,8 @@ _JUDGED_ROWS = 100_000
 _SKEWED = 3
 
 
-def check_values(dataset: Dataset, trained: Schema | None) -> list[str]:
-    """Warnings about a table: codes for missing, gaps, and skew unless a model is `trained`."""
-    sample = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
-    typed = (
-        dataset if trained is None else trained
-    )  # a few new rows cannot tell a count from a rating
-    codes = code_warnings(dataset, sample, typed.recognised | typed.types)
-    found = [*codes, _gaps(dataset)]
-    # Codes look like skew, for which a logarithm would be the wrong cure.
-    if not trained and not codes:
-        kept = without(sample, dataset.features, dataset.fences) if dataset.fences else sample
-        found.append(_skew(dataset, kept))
-    return [warning for warning in found if warning]
-
-
-def _gaps(dataset: Dataset) -> str | None:
+def gap_warning(dataset: Dataset) -> str | None:
+    """Of features and rows that are mostly missing."""
     missing = dataset.missing()
     sentences = []
     if sparse := [name for name, count in missing.items() if count * 2 > len(dataset)]:
@@ -47,7 +29,9 @@ def _gaps(dataset: Dataset) -> str | None:
     return Notice(finding, *advice, code="gaps", columns=sparse) if sentences else None
 
 
-def _skew(dataset: Dataset, values: RowStore) -> str | None:
+def skew_warning(dataset: Dataset) -> str | None:
+    """Of a table whose features are mostly skewed, for a model that is given them as they are."""
+    values = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
     if dataset.logged or values.shape[0] < 20:
         return None
     low, high = column_range(values)

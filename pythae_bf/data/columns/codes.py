@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from pythae_bf.data.sparse import dense_columns
 from pythae_bf.errors import DataError
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.patterns import by_column, find_columns, pattern_for
+from pythae_bf.io.stores import subset
 from pythae_bf.io.table import Table
 from pythae_bf.io.text.cells import Missing, any_number
 from pythae_bf.notices import Notice, advise
 
-_WIDE = 500
+_WIDE, _JUDGED_ROWS = 500, 100_000
 _NEGATIVE_CODE = re.compile(r"-([1-9]|[789]{2,}(\.9+)?|9+\d|[1-9]00+)")
 _POSITIVE_CODE = re.compile(r"9+(\.9+)?|9+[78]|7{2,}|8{2,}")
 _BESIDE_A_SCALE = re.compile(r"-\d+|[6-9]|9+\d|(\d)\1+|8+9|[1-9]00+")
@@ -53,8 +54,38 @@ def require_columns(source: str, names: list[str], options: DataOptions) -> None
             )
 
 
-def code_warnings(dataset: Dataset, values: RowStore, types: Mapping[str, str]) -> list[str]:
-    """Warnings about numbers that look like codes, with the flags that would make them missing."""
+@dataclass(frozen=True)
+class Codes:
+    """Numbers that look like codes for missing."""
+
+    finding: str
+    """A clause that names them and their columns."""
+    columns: list[str]
+    option: dict[str, list[str]]
+    """The `data.na_values` that would make them missing."""
+    clear: bool
+    """Whether they can hardly be anything else, as -99 and 999. An 8 or a -1 may be an answer."""
+    cells: int
+
+    def notice(self, source: str, stops: bool) -> Notice:
+        """A warning that they were read as numbers. It `stops` a run, but not for a cell or two."""
+        stops = stops and self.cells >= _FEWEST_CELLS
+        option = self.option.get("*", self.option)
+        advice = [advise("For codes that stand for missing, pass {}.", na_values=option)]
+        advice += [advise("For real values, pass {}.", keep_codes=True)] * stops
+        code = "unclear_codes" if stops else "missing_codes"
+        return Notice(f"{source}: {self.finding}.", *advice, code=code, columns=self.columns)
+
+    def applied(self) -> Notice:
+        """What to say once they count as missing."""
+        advice = advise("For real values, pass {}.", keep_codes=True)
+        finding = f"Codes were taken as missing: {self.finding}."
+        return Notice(finding, advice, code="codes_applied", columns=self.columns)
+
+
+def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[Codes]:
+    """Those beside a rating scale, and those far from a column's other values."""
+    values = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
     apart, far, runs = {}, {}, {}
     counts = {name for name, kind in types.items() if kind == "count"}.union(dataset.logged)
     for part, block in dense_columns(values):
@@ -79,7 +110,7 @@ def code_warnings(dataset: Dataset, values: RowStore, types: Mapping[str, str]) 
     fewest = values.shape[1] // 50 if values.shape[1] > _WIDE else 1
     believed = _believable(apart, runs)
     far = {name: codes for name, codes in far.items() if not believed.get(name)}
-    warnings = []
+    kinds = []
     for found, how in (
         (believed, "apart from the rating scale"),
         (far, "far from the other values"),
@@ -90,8 +121,8 @@ def code_warnings(dataset: Dataset, values: RowStore, types: Mapping[str, str]) 
             holders = {
                 c: [name for name in found if c in found[name]] for c in sorted(kept, key=float)
             }
-            warnings.append(_warning(dataset, values, holders, how))
-    return warnings
+            kinds.append(_described(dataset, values, holders, how))
+    return kinds
 
 
 def _spelled(value: float) -> str:
@@ -169,32 +200,33 @@ def _far_codes(column: FloatArray, sign: int) -> list[str]:
     return found
 
 
-def _warning(dataset: Dataset, values: RowStore, holders: dict[str, list[str]], how: str) -> str:
+def _described(
+    dataset: Dataset, values: RowStore, holders: dict[str, list[str]], how: str
+) -> Codes:
     names = [*filter(set().union(*holders.values()).__contains__, dataset.features)]
-    # A code that is a real value elsewhere, as an age of 77 is, is named for its own columns.
-    real: set[str] = set()
+    codes, real, cells = [float(code) for code in holders], set[str](), 0
+    telling = all(code > 100 or code <= -99 for code in codes)
     for part, block in dense_columns(values):
-        has_one = np.isin(block, [float(code) for code in holders]).any(axis=0)
-        real.update(np.array(dataset.features[part])[has_one].tolist())
-    real.difference_update(names)
+        marks = np.isin(block, np.array(codes, block.dtype))
+        for j in np.flatnonzero(marks.any(axis=0)):
+            name, found = dataset.features[part][j], marks[:, j]
+            # Elsewhere a code may be a real value, as an age of 77 is.
+            if name in names or (telling and _stands_out(block[found, j], block[~found, j])):
+                names, cells = [*dict.fromkeys([*names, name])], cells + int(found.sum())
+            else:
+                real.add(name)
     is_small = any(0 <= float(code) <= max(98, len(dataset)) for code in holders)
+    columns = "*"
     if real or (is_small and dataset.dropped):
         columns = pattern_for(names, [*real, *dataset.dropped])
-        option: Any = {columns: [*holders]}
-    else:
-        option = [*holders]
     *first, last = holders
-    if first:
-        codes, were, they = (
-            f"{', '.join(first)} and {last} lie",
-            "were read as numbers",
-            "they stand",
-        )
-    else:
-        codes, were, they = f"{last} lies", "was read as a number", "it stands"
-    return Notice(
-        f"{dataset.source}: {codes} {how} of {listed(names, 3)}, and {were}.",
-        advise(f"If {they} for missing, pass {{}}.", na_values=option),
-        code="missing_codes",
-        columns=names,
-    )
+    lie = f"{', '.join(first)} and {last} lie" if first else f"{last} lies"
+    clear = all(abs(code) >= _COUNT_CODE for code in codes)
+    return Codes(f"{lie} {how} of {listed(names, 3)}", names, {columns: [*holders]}, clear, cells)
+
+
+def _stands_out(codes: FloatArray, others: FloatArray) -> bool:
+    """Whether cells that hold a code lie beyond all others, or are more than any value has."""
+    counts = np.unique(others := others[~np.isnan(others)], return_counts=True)[1]
+    beyond = not ((others < codes.max()).any() and (others > codes.min()).any())
+    return beyond or len(codes) > _FEWEST_CELLS * counts.max()

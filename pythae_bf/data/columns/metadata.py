@@ -88,7 +88,7 @@ def annotations(
     """What the latents are compared with: all that was asked for, then other numbers and labels."""
     asked = [*roles.annotations, *roles.conditions, *roles.factors, *roles.labels]
     columns = {name: _cells(table, name, roles) for name in asked}
-    excluded, unwanted = set(roles.exclude), {*roles.id, *roles.group}
+    excluded, unwanted = set(roles.exclude), {*roles.id, *roles.group, *roles.weights}
     labelled = set(roles.categorical)
     offered = [name for name in table.metadata if name not in excluded]
     offered += [

@@ -14,6 +14,7 @@ from pythae_bf.api import FloatArray, IntArray, RowStore
 from pythae_bf.data.sparse import SparseRows, dense_columns
 from pythae_bf.io.table import Locations
 from pythae_bf.notices import Notice, advise
+from pythae_bf.stats import pairwise_correlations
 
 Fences = dict[str, tuple[float, float]]
 
@@ -26,6 +27,9 @@ _FEWEST_ROWS, _ROWS_FOR_TAILS = 20, 200
 _FEWEST_IN_GROUP = 6
 _SAMPLED_ROWS = 2000
 _MAD_TO_SD = 1.4826
+_RELATED, _MOST_COMPARED = 0.2, 500
+_FURTHEST_CASE = 50
+"""In standard deviations. A row that is further out is in other units."""
 
 
 def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, ...]) -> Fences:
@@ -54,7 +58,35 @@ def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, 
         fences[features[j]] = float(low), float(high)
     for name in _marking_a_group(doubtful, outer, values.shape[0]):
         del fences[name]
-    return fences
+    return _with_cases_inside(values, features, fences) if len(fences) > 1 else fences
+
+
+def _with_cases_inside(values: RowStore, features: tuple[str, ...], fences: Fences) -> Fences:
+    """`fences`, moved out past each row whose outliers agree, as the features of a factor do.
+
+    They agree if, in the other rows, their columns correlate with just the signs of this row.
+    """
+    names = [name for name in features if name in fences][:_MOST_COMPARED]
+    columns = np.flatnonzero(np.isin(features, names))
+    x = np.hstack(
+        [b[:, np.isin(range(len(features))[p], columns)] for p, b in dense_columns(values)]
+    )
+    low, high = _bounds(tuple(names), fences)
+    far = (x < low) | (x > high)
+    usual = x[~far.any(axis=1)][:: -(-len(x) // _SAMPLED_ROWS)]
+    if len(usual) < _FEWEST_ROWS:
+        return fences
+    z = (x - np.nanmean(usual, axis=0)) / np.nanstd(usual, axis=0).clip(1e-12)
+    together = np.nan_to_num(pairwise_correlations(usual))
+    for row in np.flatnonzero(far.sum(axis=1) > 1):
+        own = np.flatnonzero(far[row])
+        sizes, signs = np.abs(z[row, own]), np.sign(z[row, own])
+        agree = (together[np.ix_(own, own)] * np.outer(signs, signs)).min() > _RELATED
+        if agree and sizes.max() < min(_LEAST_GAP * sizes.min(), _FURTHEST_CASE):
+            low[own], high[own] = np.fmin(low[own], x[row, own]), np.fmax(high[own], x[row, own])
+    still = ((x < low) | (x > high)).any(axis=0)
+    moved = {name: (float(low[j]), float(high[j])) for j, name in enumerate(names) if still[j]}
+    return {name: own for name, own in fences.items() if name not in names} | moved
 
 
 def _after_a_gap(cells: FloatArray) -> tuple[float, float] | None:
@@ -140,6 +172,17 @@ def by_feature(values: RowStore, features: tuple[str, ...], fences: Fences) -> d
         [((b < low[part]) | (b > high[part])).sum(axis=0) for part, b in dense_columns(values)]
     )
     return {features[j]: int(counts[j]) for j in np.flatnonzero(counts)}
+
+
+def by_row(values: RowStore, features: tuple[str, ...], fences: Fences) -> IntArray:
+    """The number of cells outside `fences` in each row."""
+    counts, (low, high) = (
+        np.zeros(values.shape[0], int),
+        _bounds(features if fences else ("",), fences),
+    )
+    for part, block in dense_columns(values) if fences else ():
+        counts += ((block < low[part]) | (block > high[part])).sum(axis=1)
+    return counts
 
 
 def describe(

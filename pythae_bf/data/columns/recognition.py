@@ -1,6 +1,7 @@
 """Recognising binary, ordinal and count columns by their values."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 from pythae_bf.data.columns.outliers import without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import dense_columns
+from pythae_bf.notices import Notice, advise
 
 _MOST_ANSWERS = 11
 """As on a scale from 0 to 10."""
@@ -17,6 +19,7 @@ _SAMPLED_CELLS, _FEWEST_SAMPLED = 500_000, 300
 _DISTINCT_MAXIMA = 8
 _CEILING_SHARE = 0.2
 _LEAST_SKEW = 0.5
+_SEQUENCED, _SPREAD = 100, 10
 
 
 def undeclared_types(dataset: Dataset, declared: Mapping[str, str]) -> dict[str, str]:
@@ -35,6 +38,29 @@ def undeclared_types(dataset: Dataset, declared: Mapping[str, str]) -> dict[str,
             del found[name]
     found = {n: kind for n, kind in found.items() if kind != "continuous" and n not in declared}
     return _confirmed(found, dataset) if found and size < len(dataset) else found
+
+
+def with_depth(dataset: Dataset, depth: bool | None) -> Dataset:
+    """`dataset`, which now says whether the total of a row's counts is its depth.
+
+    Sequencing and the like give very many counts, or some that are common and others that are rare.
+    Symptoms or errors are counted on a few like scales, and their total is the trait.
+    """
+    kinds = dataset.recognised | dataset.types
+    counts = np.array([kinds.get(name) == "count" for name in dataset.features])
+    if counts.sum() < COUNT_MATRIX_COLUMNS:
+        return dataset
+    if depth is None and not (depth := bool(counts.sum() >= _SEQUENCED)):
+        rare, common = np.quantile(dataset.means()[counts], [0.05, 0.95])
+        depth = bool(common > _SPREAD * rare)
+    finding = (
+        "The total of a row's counts was taken as its depth, which is no factor."
+        if depth
+        else "The total of a row's counts may be a trait, so it was not taken as a depth."
+    )
+    advice = advise("Otherwise pass {}.", depth=not depth)
+    dataset.steps.append(Notice(finding, advice, code="depth"))
+    return replace(dataset, depth=depth)
 
 
 def _confirmed(found: dict[str, str], dataset: Dataset) -> dict[str, str]:

@@ -22,6 +22,7 @@ class Roles:
     conditions: list[str]
     factors: list[str]
     group: list[str]
+    weights: list[str]
     id: list[str]
     log: list[str]
     labels: list[str]
@@ -62,6 +63,7 @@ class Roles:
             **dict.fromkeys(self.annotations, "annotation"),
             **dict.fromkeys(self.id, "identifier"),
             **dict.fromkeys(self.group, "group for the split"),
+            **dict.fromkeys(self.weights, "sampling weight"),
             **dict.fromkeys(self.factors, "true factor"),
             **dict.fromkeys(self.labels, "label"),
             **dict.fromkeys(self.conditions, "condition"),

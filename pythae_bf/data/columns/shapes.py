@@ -1,4 +1,4 @@
-"""Tables whose rows are no observations: long tables, and matrices of correlations."""
+"""Long tables, whose rows are single values and no observations."""
 
 import re
 
@@ -34,12 +34,10 @@ _OCCASION = re.compile(
 _MOST_COLUMNS = 40
 _FEWEST_FEATURES, _FEWEST_CASES = 3, 5
 _CELLS_OF_A_CASE = 2.5
-_ROUNDING = 0.011
 
 
-def refuse_other_shapes(table: Table, inferred: dict[str, str], options: DataOptions) -> None:
-    """Raise for a table that could be read, but whose results would mean nothing."""
-    _refuse_correlations(table, inferred)
+def refuse_long(table: Table, inferred: dict[str, str], options: DataOptions) -> None:
+    """Raise for a long table, which could be read, but whose results would mean nothing."""
     if (
         table.named
         and not table.is_matrix
@@ -47,42 +45,6 @@ def refuse_other_shapes(table: Table, inferred: dict[str, str], options: DataOpt
         and not options.group
     ):
         _refuse_long(table, inferred)
-
-
-def _refuse_correlations(table: Table, inferred: dict[str, str]) -> None:
-    names = [name for name in table.names if name in table.numeric and name not in inferred]
-    # Means and standard deviations may stand beside the matrix, or below it.
-    own = [] if table.ids is None or len(table) > len(names) + 3 else [*map(str, table.ids)]
-    rows = [i for i, name in enumerate(own) if name in table.numeric]
-    is_named = len(rows) >= max(_FEWEST_FEATURES, len(table) - 3)
-    if is_named and (len(rows) == len(table) or len(names) != len(table)):
-        names = [own[i] for i in rows]
-    elif len(names) == len(table) >= _FEWEST_FEATURES:
-        rows = [*range(len(table))]
-    else:
-        return
-    if hasattr(table.numbers, "toarray"):
-        return
-    columns = [table.numeric[name] for name in names]
-    diagonal = table.numbers[rows, columns]
-    is_unit = np.isclose(diagonal, 1).all() or (is_named and np.isnan(diagonal).all())
-    if not (is_unit or (is_named and (diagonal > 0).all())):
-        return
-    matrix = table.numbers[np.ix_(rows, columns)].astype(float)
-    matrix = matrix if is_unit else matrix / np.sqrt(np.outer(diagonal, diagonal))
-    is_mirrored = not (np.abs(matrix - matrix.T) > _ROUNDING).any()  # or one half is empty
-    if (
-        is_mirrored
-        and not (np.abs(matrix) > 1 + _ROUNDING).any()
-        and (np.abs(matrix % 1) > 0).any()
-    ):
-        what = "correlation" if is_unit else "covariance"
-        raise DataError(
-            f"{table.source} is a {what} matrix of {len(names):,} variables, and has no "
-            "observations. Factors are learned and checked on rows, so pass the table from which "
-            "it was computed.",
-            advise("If its rows are observations after all, pass {}.", as_is=True),
-        )
 
 
 def _codes(table: Table, name: str) -> IntArray:

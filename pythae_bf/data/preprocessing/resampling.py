@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 
 import numpy as np
+import pandas as pd
 
 from pythae_bf.api import BoolArray, Design, FloatArray, IntArray, Rows
 from pythae_bf.api.rows import Subset
@@ -11,10 +12,11 @@ from pythae_bf.data.preprocessing.scaling import Prepared
 from pythae_bf.data.sparse import dense_columns, rearranged, sparse_source
 
 MAX_EVALUATION_ROWS = 20_000
+_MOST_NULL_ROWS = 100_000
 _COPIED_PIXELS = 2**23
 
 # Each use of a seed draws from a stream of its own.
-_ORDER, _PERMUTATION, _BOOTSTRAP, _ACROSS_PARTS = range(4)
+_ORDER, _PERMUTATION, _BOOTSTRAP, _ACROSS_PARTS, _HALVES = range(5)
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Splits:
     test: Rows | None
 
     @classmethod
-    def of(cls, prepared: Prepared) -> "Splits":
+    def of(cls, prepared: Prepared, by_content: bool = False) -> "Splits":
+        """With `by_content`, no later draw depends on the order of the rows in the file."""
+
         def part(name: str) -> Rows | None:
             return prepared.part(name) if (prepared.split == name).any() else None
 
@@ -35,16 +39,19 @@ class Splits:
             # Lazy, so that neither the parts nor samples of them are copies.
             prepared = replace(prepared, rows=replace(rows, x=Subset(rows.x, np.arange(len(rows)))))
 
-        return cls(prepared.part("train"), part("validation"), part("test"))
+        train = prepared.part("train")
+        return cls(_by_content(train) if by_content else train, part("validation"), part("test"))
 
     def permutation_null(self, run: int) -> "Splits":
         """Each column of each part permuted on its own (Buja and Eyuboglu 1992)."""
         rng = np.random.default_rng([_PERMUTATION, run])
-        return Splits(
-            _permute_columns(self.train, rng),
-            self.validation and _permute_columns(self.validation, rng),
-            self.test and _permute_columns(self.test, rng),
-        )
+
+        def permuted(rows: Rows) -> Rows:
+            few = len(rows) <= _MOST_NULL_ROWS
+            return _permute_columns(rows if few else _sample(rows, _MOST_NULL_ROWS), rng)
+
+        train, validation, test = permuted(self.train), self.validation, self.test
+        return Splits(train, validation and permuted(validation), test and permuted(test))
 
     def bootstrap(self, seed: int, groups: IntArray | None) -> "Splits":
         """With the training rows, or their whole `groups`, drawn with replacement."""
@@ -53,6 +60,23 @@ class Splits:
         count = int(units.max()) + 1
         times = np.bincount(rng.integers(count, size=count), minlength=count)
         return replace(self, train=self.train.take(np.repeat(np.arange(len(units)), times[units])))
+
+    def half(self, seed: int) -> "Splits":
+        """A random half of the training rows or their groups, and the rest as held-out rows.
+
+        Seeds 1 and 2 have complementary halves, and so have 3 and 4. A series is cut in few places.
+        """
+        design, (pair, side) = self.train.design, divmod(seed + 1, 2)
+        blocks = design.blocks(len(self.train))
+        count = blocks.max() + 1
+        if design.series is None:
+            sides = np.random.default_rng([_HALVES, pair]).permutation(count)[blocks] % 2
+        else:
+            sides = (2 * blocks / count + (pair - 1) * 0.618).astype(int) % 2
+        own, rest = (self.train.take(np.flatnonzero(sides == s)) for s in (side, 1 - side))
+        if len(own) < 2 or not len(rest):
+            return self
+        return Splits(own, self.validation, self.test or self.validation or rest)
 
     def for_evaluation(self) -> tuple[Rows, Rows]:
         """Training rows and held-out rows, each in random order and of bounded number.
@@ -70,8 +94,21 @@ def across_parts(rows: int, most: int) -> IntArray:
     return np.sort(np.random.default_rng([_ACROSS_PARTS, 1]).permutation(rows)[:most])
 
 
-def _sample(rows: Rows) -> Rows:
-    return rows.take(np.random.default_rng(_ORDER).permutation(len(rows))[:MAX_EVALUATION_ROWS])
+def _by_content(rows: Rows) -> Rows:
+    """In an order that follows from the rows' values, with groups numbered as they then come."""
+    if rows.is_image or rows.design.series is not None:
+        return rows
+    weights = np.sin(np.arange(1, len(rows.features) + 1))
+    keys = np.concatenate([chunk.flat() @ weights for chunk in rows.chunks()])
+    rows = rows.take(np.argsort(keys, kind="stable"))
+    if (dependence := rows.design.dependence) is None:
+        return rows
+    renumbered = replace(dependence, groups=pd.factorize(dependence.groups)[0])
+    return replace(rows, design=replace(rows.design, dependence=renumbered))
+
+
+def _sample(rows: Rows, most: int = MAX_EVALUATION_ROWS) -> Rows:
+    return rows.take(np.random.default_rng(_ORDER).permutation(len(rows))[:most])
 
 
 def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:

@@ -10,17 +10,19 @@ import pandas as pd
 from pythae_bf._utils.messages import counted, listed, quoted
 from pythae_bf.api import BoolArray, Condition, FloatArray, Rows, RowStore
 from pythae_bf.data.columns import outliers
+from pythae_bf.data.columns.checks import skew_warning
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.preprocessing.split import PARTS, split_rows
+from pythae_bf.data.preprocessing.transforms import log_units
 from pythae_bf.data.schema import MISSING_LEVEL, ConditionCoding, Scaler, Schema
 from pythae_bf.data.sparse import SparseRows, column_range, dense_columns
-from pythae_bf.errors import DataError
+from pythae_bf.errors import DataError, warn
 from pythae_bf.io import limits
 from pythae_bf.io.factors import with_changed_observations
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.stores import LazyRows, slabs, spread_rows
 from pythae_bf.io.table import column_moments
-from pythae_bf.notices import advise
+from pythae_bf.notices import Notice, advise
 
 _FEWEST_TRAINING_ROWS = 2
 _LEAST_BOUND = 20
@@ -103,8 +105,13 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
             advise("If each row is a feature, pass {}.", features_in_rows=True),
         )
     modelled = _without_outliers(dataset)
+    logs: list[Notice] = []
     if dataset.kind == "table":
-        scaling, step = _fit_table(modelled, train, options.standardize)
+        units, logs = log_units(modelled) if options.transform else ({}, [])
+        if not options.transform and (skew := skew_warning(modelled)):
+            dataset.warnings.extend({skew} - {*dataset.warnings})
+            warn(skew)
+        scaling, step = _fit_table(modelled, train, options.standardize, units)
     else:
         scaling, step = _fit_images(modelled, train, options.standardize, options.stretch)
     schema = Schema(
@@ -117,7 +124,8 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         recognised=dataset.recognised,
         fences=dataset.fences,
         unnamed_width=dataset.unnamed_width,
-        na_values=_stored_codes(options),
+        na_values=_stored_codes(options.with_codes(dataset.codes)),
+        depth=dataset.depth,
         as_is=options.as_is,
         answers=dataset.answers,
         feature_labels=dataset.feature_labels,
@@ -126,7 +134,7 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
         **scaling,
     )
     rows = _with_labels(_rows(modelled, schema), dataset.labels, train)
-    return Prepared(dataset, schema, split, rows, (step, *_clipping(rows, schema)))
+    return Prepared(dataset, schema, split, rows, (*logs, step, *_clipping(rows, schema)))
 
 
 def _stored_codes(options: DataOptions) -> tuple[str, ...] | dict[str, tuple[str, ...]]:
@@ -182,13 +190,15 @@ def _clipping(rows: Rows, schema: Schema) -> list[str]:
 
 
 def _fit_table(
-    dataset: Dataset, train: BoolArray, standardize: bool | None
+    dataset: Dataset, train: BoolArray, standardize: bool | None, units: dict[str, float]
 ) -> tuple[dict[str, Any], str]:
-    logged = np.isin(dataset.features, dataset.logged)
+    logged = np.isin(dataset.features, [*dataset.logged, *units])
+    unit = np.array([units.get(name, 1.0) for name in dataset.features])
     mean, sd = np.zeros((2, len(logged)))
     for part, stored in dense_columns(dataset.values, _SUMMED_CELLS):
         block = stored.T.compress(train, axis=1).T.astype(np.float64, copy=False)
-        np.log1p(block, out=block, where=logged[part])
+        if logged.any():
+            np.log1p(block / unit[part], out=block, where=logged[part])
         mean[part], variance, _, varies = column_moments(block, _sum_in_order)
         # Rounding gives a constant column a tiny deviation, which must not be divided by.
         sd[part] = np.where(varies, np.sqrt(variance), 0)
@@ -204,7 +214,7 @@ def _fit_table(
         bound = max(_LEAST_BOUND, math.ceil(math.sqrt(train.sum())))
     arrays = {"center": center, "scale": scale, "fill": (mean - center) / scale}
     lists = {name: array.tolist() for name, array in arrays.items()}
-    return {"columns": dataset.features, "bound": bound, **lists}, step
+    return {"columns": dataset.features, "bound": bound, "log_units": units, **lists}, step
 
 
 def _sum_in_order(block: FloatArray, axis: int) -> FloatArray:

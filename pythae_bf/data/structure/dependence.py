@@ -1,164 +1,172 @@
-"""Noticing rows that depend on each other: in their order, within an identifier, or as copies."""
+"""Noticing rows that depend on each other: within an identifier, over time, or as copies."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pythae_bf._utils.messages import counted, quoted
-from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray, RowStore
-from pythae_bf.stats import Spectrum, ranks, repeats_by_chance, row_codes
+from pythae_bf.api import Dependence, FloatArray, IntArray, RowStore
+from pythae_bf.stats import ranks, repeats_by_chance, row_codes, standardised
 
 FEWEST_ROWS = 30
-FEWEST_CARRIERS = 10
-"""A column is judged only if this many rows differ from its commonest value."""
-_BLOCKS = 20
-_MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS, _MOST_COLUMNS = 20_000, 300, 300_000, 100
-# Dependence matters where other rows predict this share of two columns, or where it gives the
-# typical pair of columns a spurious correlation of this size.
-_PREDICTABLE, _SPURIOUS = 0.2, 0.03
-_SHUFFLES, _CHANCE = 30, 1e-3
-# Sorting by a number puts a smooth trend into the columns, which so many cosines hold.
-_TREND_WAVES = 8
+FEWEST_UNUSUAL = 10
+"""A column is judged only if this many rows differ from its middle value."""
+_TYPICAL, _STRONG = 0.2, 0.6
+"""Rows depend on each other if their neighbours correlate so in most columns, or in two."""
+_CHANCE = 3.0
+"""Standard errors that such a correlation must pass too."""
 _COPIED_SHARE = 0.05
+_BLOCKS = 20
+_MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 20_000, 300_000, 20
 
 
 @dataclass(frozen=True)
-class Clues:
+class Layout:
     """The columns that may tell how the rows were collected, by name."""
 
     identifiers: dict[str, IntArray]
     """Codes of those that may name a subject."""
     classes: dict[str, IntArray]
     """Codes of other categories."""
-    numbers: dict[str, FloatArray]
-    """Those that are no features."""
-    times: list[int]
-    """The positions of the features that tell the time. To be in their order is to be a series."""
+    times: dict[str, FloatArray]
+    """Numbers that rise with the time."""
 
 
-def series(rows: int) -> Dependence:
-    return Dependence("series", np.arange(rows) * min(_BLOCKS, rows) // rows, np.arange(rows))
+def series(rows: int, times: FloatArray | None = None) -> Dependence:
+    order = np.arange(rows) if times is None else _places(times)
+    return Dependence("series", order * min(_BLOCKS, rows) // rows, order)
 
 
-def grouped(codes: IntArray) -> Dependence:
-    return Dependence("groups", codes, np.arange(len(codes)))
+def grouped(codes: IntArray, times: FloatArray | None = None) -> Dependence:
+    return Dependence("groups", codes, np.arange(len(codes)) if times is None else _places(times))
 
 
-def find_dependence(values: RowStore, clues: Clues) -> tuple[Dependence, str] | None:
+def find_dependence(values: RowStore, layout: Layout) -> tuple[Dependence, str] | None:
     """The first kind that the values show, and a clause that says what shows it."""
-    rows = values.shape[0]
+    rows, width = values.shape
     if rows < FEWEST_ROWS:
         return None
-    size = min(rows, max(_FEWEST_SAMPLED, min(_MOST_ROWS, _MOST_CELLS // values.shape[1])))
+    size = int(np.clip(_MOST_CELLS // width, 10 * FEWEST_ROWS, _MOST_ROWS))
     # The coarsest comes first, since its groups hold those that are nested in them.
-    for name, codes in sorted(clues.identifiers.items(), key=lambda one: one[1].max()):
-        own = np.flatnonzero(codes <= np.sort(codes)[size - 1])[: 2 * size]
-        if _depends(_ranks(values[own]), grouped(codes).take(own)):
-            return grouped(codes), (
+    for name, codes, times in sorted(_subjects(layout), key=lambda one: one[1].max()):
+        order = np.argsort(codes if times is None else _places(times) + codes * rows)[:size]
+        x, own = _ranks(values[np.sort(order)][_places(order)]), codes[order]
+        if (
+            max(_likeness(x, _others_in_group(x, own), 2), 0 if times is None else _drift(x, own))
+            > 1
+        ):
+            return grouped(codes, times), (
                 f"rows with the same {quoted(name)} are alike, as repeated measures are "
                 f"({counted(int(codes.max()) + 1, 'group')})"
             )
-    # A stretch from each block shows both fast and slow dependence.
-    blocks = np.array_split(np.arange(rows), _BLOCKS)
-    own = np.concatenate([block[: -(-size // _BLOCKS)] for block in blocks])
-    x = _ranks(sample := values[own])
-    if _depends(x, series(len(own))) and not _merely_sorted(x, sample, own, clues):
-        return series(rows), "neighbouring rows are alike, as in a time series"
-    if (alike := _copies(values)) is not None:
-        return grouped(alike), f"{rows - int(alike.max()) - 1:,} rows are copies of others"
+    orders = {f"by {quoted(name)}": times for name, times in layout.times.items()}
+    orders["in the file"], drifts = np.arange(rows, dtype=float), {}
+    copies = _copies(values)
+    distinct = np.arange(rows) if copies is None else np.unique(copies, return_index=True)[1]
+    for words, keys in orders.items():
+        order = distinct[np.argsort(keys[distinct], kind="stable")[:size]]
+        x = np.asarray(values[np.sort(order)], float)[_places(order)]
+        runs = _runs([codes[order] for codes in layout.classes.values()], len(x))
+        sorted_by = _sort_keys(x, runs) if words == "in the file" else []
+        known = standardised(np.nan_to_num(x[:, sorted_by]))
+        drifts[words] = _drift(_ranks(np.delete(x, sorted_by, axis=1)), runs, known)
+    if drifts[best := max(drifts, key=drifts.__getitem__)] > 1:
+        return series(
+            rows, orders[best]
+        ), f"neighbouring rows {best} are alike, as in a time series"
+    if copies is not None:
+        return grouped(copies), f"{rows - len(distinct):,} rows are copies of others"
     return None
 
 
-def carriers(x: FloatArray) -> IntArray:
-    """For each column, the known cells that differ from its middle one."""
+def unusual_values(x: FloatArray) -> IntArray:
+    """For each column, how many known values differ from its middle one."""
     known = (~np.isnan(x)).sum(axis=0)
     middle = np.take_along_axis(np.sort(x, axis=0), (known // 2).clip(max=len(x) - 1)[None], 0)
     return known - (x == middle).sum(axis=0)
 
 
-def _ranks(x: FloatArray) -> FloatArray:
-    """Centred ranks of some evenly spaced columns, with 0 in their gaps."""
-    usable = np.flatnonzero(carriers(x := np.asarray(x)) >= FEWEST_CARRIERS)
-    x = x[:, usable[:: len(usable) // _MOST_COLUMNS + 1]]
-    return np.nan_to_num((ranked := ranks(x)) - np.nanmean(ranked, axis=0))
-
-
-def _depends(x: FloatArray, dependence: Dependence, fewest_waves: int = 0) -> bool:
-    """Whether the variance of two columns or more differs between bands, clearly and beyond chance.
-
-    Chance is that of the same rows in random order, so it allows for factors and rare values.
-    """
-
-    def spectrum_of(rows: FloatArray) -> Spectrum:
-        whole = Spectrum.of(rows, dependence)
-        return whole.take(np.flatnonzero(whole.waves >= least))
-
-    def bartlett(spectrum: Spectrum) -> FloatArray:
-        """His statistic for equal variances, but of the largest: one column is no correlation."""
-        variances = spectrum.variances()
-        excess = np.bincount(spectrum.bands) @ (variances - 1 - np.log(variances.clip(1e-3)))
-        return np.sort(excess)[:-1]
-
-    least = max(fewest_waves, dependence.kind == "series")
-    if x.shape[1] < 2:
-        return False
-    spectrum = spectrum_of(x)
-    statistics, rows = bartlett(spectrum), len(spectrum.bands)
-    # Kolmogorov's formula: the geometric mean of a spectrum is what cannot be predicted.
-    predictable = 1 - np.exp(-statistics[-1] / rows)
-    if predictable < _PREDICTABLE and 1 / spectrum.effective_rows() - 1 / rows < _SPURIOUS**2:
-        return False
-    rng = np.random.default_rng(0)
-    null = [np.linalg.norm(bartlett(spectrum_of(rng.permutation(x)))) for _ in range(_SHUFFLES)]
-    return gumbel_tail(float(np.linalg.norm(statistics)), np.array(null)) < _CHANCE
-
-
-def gumbel_tail(value: float, draws: FloatArray) -> float:
-    """The chance of `value` or more, under the extreme-value law with the moments of `draws`."""
-    scale = max(float(draws.std(ddof=1)), 1e-12) * np.sqrt(6) / np.pi
-    standard = max(float((value - draws.mean()) / scale) + np.euler_gamma, -5)
-    return float(-np.expm1(-np.exp(-standard)))
-
-
-def _merely_sorted(x: FloatArray, sample: FloatArray, own: IntArray, clues: Clues) -> bool:
-    """Whether the rows are in the order of some columns, and that accounts for their likeness."""
-    numbers = [*np.delete(sample, clues.times, axis=1).T, *(c[own] for c in clues.numbers.values())]
-    keys = [cells for cells in numbers if is_monotone(cells)]
-    if keys and not _depends(x, series(len(x)), _TREND_WAVES):
-        return True
-    codes = [pd.factorize(cells)[0] for cells in keys] + [c[own] for c in clues.classes.values()]
-    changes = [np.diff(one) != 0 for one in codes]
-    few = [change for change in changes if 0 < change.sum() < len(x) ** 0.5 + _TREND_WAVES]
-    if not few:
-        return False
-    later, starts = _later_keys(sample, np.any(few, axis=0), clues.times)
-    runs, rest = np.r_[0, starts.cumsum()], _ranks(np.delete(sample, later, axis=1)) if later else x
-    return 2 * runs[-1] < len(x) and not _depends(rest, grouped(runs), fewest_waves=1)
-
-
-def _later_keys(x: FloatArray, starts: BoolArray, times: list[int]) -> tuple[list[int], BoolArray]:
-    """The columns that break the ties of a first sort, in turn, and where their long runs start.
-
-    A table that was made from the counts of its patterns is sorted by every column.
-    """
-    steps, tied, keys = np.diff(np.asarray(x), axis=0), ~starts, []
-    steps[:, times] = 0
-    while tied.sum() >= FEWEST_CARRIERS:
-        rises, falls = (steps[tied] > 0).sum(axis=0), (steps[tied] < 0).sum(axis=0)
-        ordered = np.flatnonzero((rises > 0) != (falls > 0))
-        if not len(ordered):
-            break
-        keys.append(int(ordered[(rises + falls)[ordered].argmin()]))
-        tied = tied & ~(np.abs(steps[:, keys[-1]]) > 0)
-        if (~tied).sum() < len(x) ** 0.5 + _TREND_WAVES:
-            starts = ~tied
-    return keys, starts
-
-
 def is_monotone(cells: FloatArray) -> bool:
     steps = np.diff(cells[~np.isnan(cells)])
     return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _places(keys: FloatArray | IntArray) -> IntArray:
+    return np.argsort(np.argsort(keys, kind="stable"))
+
+
+def _subjects(layout: Layout) -> Iterator[tuple[str, IntArray, FloatArray | None]]:
+    """Each identifier, and each category that has one row for each time, as a panel's units do."""
+    for name, codes in (layout.identifiers | layout.classes).items():
+        panel = (
+            times
+            for times in layout.times.values()
+            if 2 * len(np.unique(times)) <= len(times) == len(np.unique(codes + 1j * times))
+        )
+        if (times := next(panel, None)) is not None or name in layout.identifiers:
+            yield name, codes, times
+
+
+def _ranks(x: FloatArray) -> FloatArray:
+    """Standardised ranks of some evenly spaced columns, with 0 in their gaps."""
+    usable = np.flatnonzero(unusual_values(x := np.asarray(x)) >= FEWEST_UNUSUAL)
+    count = min(len(usable), _MOST_COLUMNS, len(x) // 5)
+    ranked = ranks(x[:, usable[np.linspace(0, len(usable) - 1, count).round().astype(int)]])
+    return standardised(np.nan_to_num(ranked - np.nanmean(ranked, axis=0)))
+
+
+def _others_in_group(x: FloatArray, codes: IntArray) -> FloatArray:
+    """The sum of each row's fellows, scaled so that independent rows give it a variance of 1."""
+    sums, fellows = pd.DataFrame(x).groupby(codes).transform("sum"), np.bincount(codes)[codes] - 1
+    return (sums.to_numpy() - x) / np.sqrt(fellows.clip(1))[:, None]
+
+
+def _drift(x: FloatArray, runs: IntArray, known: FloatArray | None = None) -> float:
+    """How far, within `runs`, the part of a column that no other predicts follows the row before.
+
+    That is what makes unrelated series correlate. In a sorted table, or under a common trend, only
+    the factors follow the order. The `known` columns help to predict, and are not judged.
+    """
+    judged, x = x.shape[1], x if known is None else np.hstack([x, known])
+    x = standardised(x - pd.DataFrame(x).groupby(runs).transform("mean").to_numpy())
+    own = x @ np.linalg.inv(x.T @ x / len(x) + 1e-6 * np.eye(x.shape[1]))[:, :judged]
+    pairs = np.flatnonzero(np.diff(runs) == 0)
+    return _likeness(own[pairs], own[pairs + 1], 1) if len(pairs) >= FEWEST_UNUSUAL else 0
+
+
+def _likeness(x: FloatArray, neighbours: FloatArray, uses: int) -> float:
+    """The correlation of rows with their neighbours, as a multiple of the least that matters.
+
+    One column is not enough, since a spurious correlation needs two. `uses` is how often each pair
+    of rows enters, which sets the error of the correlations.
+    """
+    if x.shape[1] < 2:
+        return 0
+    likeness = np.sort(np.abs((standardised(x) * standardised(neighbours)).mean(axis=0)))
+    chance = _CHANCE * np.sqrt(uses / len(x))
+    typical = likeness[(len(likeness) - 1) // 2]
+    return float(max(typical / max(_TYPICAL, chance / 2), likeness[-2] / max(_STRONG, chance)))
+
+
+def _runs(classes: list[IntArray], rows: int) -> IntArray:
+    """A code for each stretch in which no class changes, of those that come in long stretches."""
+    changes = [np.diff(codes) != 0 for codes in classes]
+    few = [change for change in changes if change.sum() < rows / FEWEST_UNUSUAL]
+    return np.r_[0, np.any([np.zeros(rows - 1), *few], axis=0).cumsum()]
+
+
+def _sort_keys(x: FloatArray, runs: IntArray) -> list[int]:
+    """The columns that the rows are sorted by, in turn. A table of patterns is sorted by all."""
+    steps, tied, keys = np.diff(x, axis=0), np.diff(runs) == 0, []
+    while tied.sum() >= FEWEST_UNUSUAL:
+        rises, falls = (steps[tied] > 0).sum(axis=0), (steps[tied] < 0).sum(axis=0)
+        if not len(ordered := np.flatnonzero((rises > 0) != (falls > 0))):
+            break
+        keys.append(int(ordered[(rises + falls)[ordered].argmin()]))
+        tied &= ~(np.abs(steps[:, keys[-1]]) > 0)
+    return keys
 
 
 def _copies(values: RowStore) -> IntArray | None:

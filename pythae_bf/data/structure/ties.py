@@ -1,16 +1,17 @@
-"""Finding columns that are tied by construction: copies, totals, indicators and shares."""
+"""Finding columns that are tied by construction: copies, totals, ratios, indicators and shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from pythae_bf import stats
 from pythae_bf.api import FloatArray, IntArray, RowStore, Tie, row_correlations
 from pythae_bf.data.structure.dependence import (
-    FEWEST_CARRIERS,
     FEWEST_ROWS,
-    carriers,
+    FEWEST_UNUSUAL,
     is_monotone,
+    unusual_values,
 )
 
 _MOST_ROWS, _FEWEST_SAMPLED, _MOST_CELLS = 2000, 200, 300_000
@@ -26,6 +27,9 @@ _GLANCE = 100
 """Rows that are looked at first, since they refute nearly every pair."""
 _LEAST_Z = 4.0
 
+_Rounding = Callable[[FloatArray], FloatArray]
+"""From some columns to the error that rounding has left in each."""
+
 
 def find_ties(values: RowStore) -> list[Tie]:
     """The ties that evenly spaced rows show. A table without noise has none: it is all factors."""
@@ -38,17 +42,23 @@ def find_ties(values: RowStore) -> list[Tie]:
         return [Tie("shares", tuple(range(width)))] if _sum_is_constant(x) else []
     ties = list(_indicators(x))
     marks = {j for tie in ties for j in tie.features if tie.derived in (None, j)}
-    free = np.array([j for j in np.flatnonzero(carriers(x) >= FEWEST_CARRIERS) if j not in marks])
+    free = np.array(
+        [j for j in np.flatnonzero(unusual_values(x) >= FEWEST_UNUSUAL) if j not in marks]
+    )
     if len(free) < 2:
         return ties
     copies = list(_copies(x, free))
     if 3 * len(copies) > 2 * width:
         return ties
     free = np.setdiff1d(free, [tie.derived or 0 for tie in copies])
-    if not ties and not copies and width > 2 and _sum_is_constant(x):
+    if not ties and not copies and width > 2 and (_sum_is_constant(x) or _lack_a_part(x)):
         return [Tie("shares", tuple(range(width)))]
-    sums = list(_sums(x, free)) if len(free) <= min(_MOST_SUMMED, size // 2) else []
-    return [*ties, *copies, *(sums if 2 * len(sums) < len(free) else [])]
+    if len(free) > min(_MOST_SUMMED, size // 2):
+        return [*ties, *copies]
+    sums = list(_sums(x, free, _rounding_sd))
+    free = np.setdiff1d(free, [tie.derived for tie in sums if tie.derived is not None])
+    sums += [*_products(x, free), *_rounded_means(x, free)]
+    return [*ties, *copies, *(sums if 2 * len(sums) < width else [])]
 
 
 def _indicators(x: FloatArray) -> Iterator[Tie]:
@@ -59,7 +69,7 @@ def _indicators(x: FloatArray) -> Iterator[Tie]:
     apart, share = on.T @ on == 0, on.sum(axis=0) / known.sum(axis=0)
     expected = known.T @ known * np.outer(share, share)
     left = np.ones(len(binary), bool)
-    for first in np.flatnonzero(on.sum(axis=0) >= FEWEST_CARRIERS).tolist():
+    for first in np.flatnonzero(on.sum(axis=0) >= FEWEST_UNUSUAL).tolist():
         members, fitting = [first], apart[first] & left & left[first]
         # Minus the log of the chance, against that of finding such a set among so many columns.
         surprise, missed = 0.0, expected[first]
@@ -67,7 +77,7 @@ def _indicators(x: FloatArray) -> Iterator[Tie]:
             members.append(last := int(np.argmax((missed + 1) * fitting)))
             surprise, missed = surprise + missed[last], missed + expected[last]
             fitting &= apart[last]
-        if surprise > FEWEST_CARRIERS + len(members) * np.log(len(binary)):
+        if surprise > FEWEST_UNUSUAL + len(members) * np.log(len(binary)):
             left[members] = False
             features = tuple(sorted(binary[members].tolist()))
             whole = on[:, members].any(axis=1)[known[:, members].all(axis=1)].all()
@@ -111,7 +121,7 @@ def _rises_and_falls(a: FloatArray, b: FloatArray) -> bool:
     return bool((together > 0).any() and (together < 0).any())
 
 
-def _sums(x: FloatArray, free: IntArray) -> Iterator[Tie]:
+def _sums(x: FloatArray, free: IntArray, rounding: _Rounding) -> Iterator[Tie]:
     """Columns that others predict up to rounding. A total goes before its parts: it varies more."""
     for _ in range(_MOST_SUMS):
         if len(free) < 2:
@@ -128,7 +138,7 @@ def _sums(x: FloatArray, free: IntArray) -> Iterator[Tie]:
         least = 0.9 / _LEFT if whole.all() else 2
         for place in np.argsort(-inflation, kind="stable")[: (inflation > least).sum()]:
             others = free[linked[place] & (free != free[place])]
-            if tie := _sum_of(x, int(free[place]), others):
+            if tie := _sum_of(x, int(free[place]), others, rounding):
                 free = free[free != free[place]]
                 yield tie
                 break
@@ -136,7 +146,7 @@ def _sums(x: FloatArray, free: IntArray) -> Iterator[Tie]:
             return
 
 
-def _sum_of(x: FloatArray, column: int, others: IntArray) -> Tie | None:
+def _sum_of(x: FloatArray, column: int, others: IntArray, rounding: _Rounding) -> Tie | None:
     block = x[:, [column, *others]]
     block = block[~np.isnan(block).any(axis=1)]
     if not len(others) or len(block) < len(others) + FEWEST_ROWS - 10:
@@ -154,8 +164,8 @@ def _sum_of(x: FloatArray, column: int, others: IntArray) -> Tie | None:
             return None
         kept = np.argsort(np.abs(errors))[: len(block) - int(_TYPO_SHARE * len(block))]
     left = errors[kept].std()
-    rounding = np.linalg.norm(np.r_[1, weights[:-1]] * _rounding_sd(block) / spread)
-    if left > max(_ROUNDING_MARGIN * rounding, _FILE_PRECISION):
+    rounded = np.linalg.norm(np.r_[1, weights[:-1]] * rounding(block) / spread)
+    if left > max(_ROUNDING_MARGIN * rounded, _FILE_PRECISION):
         return None
     parts = others[np.abs(weights[:-1]) > max(left, _FILE_PRECISION)]
     features = tuple(sorted([column, *parts.tolist()]))
@@ -166,6 +176,52 @@ def _sum_of(x: FloatArray, column: int, others: IntArray) -> Tie | None:
         if _sum_is_constant(x[:, features])
         else Tie("total", features, column)
     )
+
+
+def _products(x: FloatArray, free: IntArray) -> Iterator[Tie]:
+    """Products and ratios, which are sums of logarithms. The last of the columns is derived."""
+
+    def rounding(logs: FloatArray) -> FloatArray:
+        values = np.exp(logs)
+        return _rounding_sd(values) * np.sqrt((values**-2).mean(axis=0))
+
+    positive = free[~(x[:, free] <= 0).any(axis=0)]
+    logs = np.log(np.where(x > 0, x, np.nan))
+    while tie := next(_sums(logs, positive, rounding), None):
+        last = tie.features[-1]
+        positive = positive[positive != last]
+        yield Tie("product", tie.features, last)
+
+
+def _rounded_means(x: FloatArray, free: IntArray) -> Iterator[Tie]:
+    """Means of items that were rounded so coarsely that a regression leaves much of them."""
+    block = x[~np.isnan(x[:, free]).any(axis=1)][:, free]
+    if len(block) < 2 * len(free) + FEWEST_ROWS:
+        return
+    steps = _rounding_sd(block) * np.sqrt(12)
+    precision = np.linalg.pinv(np.atleast_2d(np.cov(block.T)), hermitian=True)
+    # What the others leave of such a mean is its rounding error, and never more than a step.
+    for j in np.flatnonzero(precision.diagonal() * steps**2 > 4):
+        slopes = np.where(np.arange(len(free)) == j, 0, -precision[j] / precision[j, j])
+        parts = np.flatnonzero(slopes > slopes.max() / 2)
+        if len(parts) < 2:
+            continue
+        means, cells = block[:, parts].mean(axis=1), pd.Series(block[:, j])
+        near = np.abs(means - cells) <= 0.501 * steps[j]
+        # Items that are much alike lie near their mean too, but not always on the same side.
+        if (near & (cells == cells.groupby(means).transform("median"))).mean() >= 1 - _TYPO_SHARE:
+            yield Tie("total", tuple(sorted(free[[j, *parts]].tolist())), int(free[j]))
+
+
+def _lack_a_part(x: FloatArray) -> bool:
+    """Whether the columns are shares of 1 or 100 but for a part, which the file leaves out."""
+    x = x[~np.isnan(x).any(axis=1)]
+    if len(x) < FEWEST_ROWS or x.min() < 0:
+        return False
+    totals = x.sum(axis=1)
+    # Unlike a bound that the totals merely stay under, a whole makes its parts vary inversely.
+    inverse = totals.var() < (1 - _LEAST_Z * np.sqrt(2 / len(x))) * x.var(axis=0).sum()
+    return bool(inverse and any(0.9 < totals.max() / whole < 1.005 for whole in (1, 100)))
 
 
 def _sum_is_constant(x: FloatArray) -> bool:

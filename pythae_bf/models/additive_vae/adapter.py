@@ -44,6 +44,9 @@ class Additive(BaseVAEAdapter):
             return None
         weight = decoder.weight.detach().flatten(0, 1) * decoder.scale
         if decoder.effects is not None:
-            weight = torch.cat([weight, decoder.effects.detach().flatten(0, 1)])
+            effects = decoder.effects.detach()
+            weight = torch.cat(
+                [weight, effects[:, 0], effects[decoder.bending(), 1:].flatten(0, 1)]
+            )
         bias = decoder.centre + decoder.bias.detach() * decoder.scale
         return LinearHead(decoder.hidden, weight.T, bias)

@@ -1,11 +1,13 @@
 """What the additive VAE offers a study: counts, refits, a null, diagnostics and its methods."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
 from pythae_bf.api import (
     Advice,
@@ -15,27 +17,30 @@ from pythae_bf.api import (
     FactorCounts,
     FactorSolution,
     Findings,
-    FloatArray,
     IntArray,
     Notice,
     Rows,
     Skipped,
     listed,
 )
-from pythae_bf.models.additive_vae.factor_analysis.levels import hierarchy
+from pythae_bf.models.additive_vae.factor_analysis.analysis import CURVE_ROWS, extended
+from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
 from pythae_bf.models.additive_vae.factor_analysis.products import product_shares
-from pythae_bf.models.additive_vae.factor_analysis.refitting import refit
+from pythae_bf.models.additive_vae.factor_analysis.solution import Solution, geomin_offset
 from pythae_bf.models.additive_vae.model import AdditiveVAE
-from pythae_bf.models.additive_vae.working_table import working_table
+from pythae_bf.models.additive_vae.networks import LOGISTIC_SD
+from pythae_bf.stats import Moments, WorkingTable
 
-_SHOWN_NOISE = 8
 # Of a feature's variance: Cohen's medium effect.
 _PRODUCT_SHARE = 0.09
 _MOST_PRODUCTS = 3
-_PARALLEL = "parallel analysis (Horn, 1965) against the Tracy-Widom bound (Johnstone, 2001)"
+_PARALLEL = (
+    "the directions of a maximum-likelihood fit that passed the Tracy-Widom bound (Johnstone, "
+    "2001), or where that gave more, the eigenvalues that passed parallel analysis (Horn, 1965)"
+)
 _COUNTING = {
-    "scree": f"the scree test (Cattell, 1966), among those that passed {_PARALLEL}",
-    "Kaiser": f"Kaiser's rule after rotation, among those that passed {_PARALLEL}",
+    "scree": f"the scree test (Cattell, 1966), among {_PARALLEL}",
+    "Kaiser": f"Kaiser's rule after rotation, among {_PARALLEL}",
 }
 _LIKELIHOODS = {
     "binary": ("yes/no item", "the two-parameter logistic model"),
@@ -46,95 +51,99 @@ _LIKELIHOODS = {
 
 class AdditiveCapabilities(Capabilities):
     count_option = "factors"
-    calibrated = encodes_gaps = linear_links = True
+    calibrated = encodes_gaps = linear_links = cross_fitted = takes_weights = True
+    data_options = {"test_fraction": 0, "transform": True}
     no_factors = Notice(
         "The features share no structure that stands out from noise, so no latent is in use.",
         Advice("If you expect factors, bring more rows, or try {}.", {"n_factors": None}),
         code="no_factors",
     )
-    refit_method = (
-        "a linear maximum-likelihood fit to the training rows' Pearson correlations, rotated to "
-        "the model's near-zero loadings (Browne, 1972)"
-    )
+    refit_method = "the same fit and rotation"
 
     def feature_types(self, config: Any, columns: Columns) -> tuple[str, ...] | None:
         return columns.modelled if config.typed else None
 
-    def null_options(self, model: AdditiveVAE, rows: Rows) -> Mapping[str, Mapping[str, Any]]:
-        """Training starts at its optimum, so the null gets one slow epoch."""
-        if model.model_config.factors is not None or not (count := model.count_factors(rows)):
-            return {}
-        return {"model": {"factors": count}, "training": {"num_epochs": 1, "learning_rate": 0.002}}
+    def shared_options(self, model: AdditiveVAE, rows: Rows) -> Mapping[str, Any]:
+        return {"study_plan": model.plan(rows)}
 
-    def correlations(self, model: AdditiveVAE) -> FloatArray | None:
-        """The prior's, for items and counts, whose scores would overstate them."""
-        if (decoder := model.decoder).typed is None:
+    @torch.no_grad()
+    def solution(self, model: AdditiveVAE) -> FactorSolution | None:
+        """None for a matrix of counts, whose loadings are the slopes of the expected counts."""
+        decoder, data = model.decoder, model.model_config.training_data
+        typed = decoder.typed is not None and data is not None
+        if typed and data.columns.is_count_matrix:  # type: ignore[union-attr]
             return None
-        root, whole = decoder.prior_cholesky().detach(), np.full((model.latent_dim,) * 2, np.nan)
-        whole[: decoder.used, : decoder.used] = (root @ root.T).cpu().numpy()
-        return whole
+        weights, root = decoder.weights().cpu().double(), decoder.prior_cholesky().cpu().double()
+        lines, curved, noise = (
+            weights[:, 0],
+            weights[:, 1:].square().sum(dim=1),
+            decoder.noise().cpu(),
+        )
+        if typed:
+            items = np.isin(data.columns.modelled, ["binary", "ordinal"])  # type: ignore[union-attr]
+            noise = noise.masked_fill(torch.from_numpy(items), LOGISTIC_SD**2)
+        variance = (root.T @ lines).square().sum(dim=0) + curved.sum(dim=0) + noise
+        general = [] if decoder.general is None else decoder.general.nonzero()[:, 0].tolist()
+        pattern, shares = (lines / variance.sqrt()).numpy(), (curved / variance).numpy()
+        return FactorSolution(pattern, (root @ root.T).numpy(), shares, general)
 
     def count(self, model: AdditiveVAE, rows: Rows) -> FactorCounts | None:
-        rng, used = np.random.default_rng(0), model.decoder.used
-        if rows.is_image:
+        plan = model.model_config.study_plan or copy.deepcopy(model).plan(rows)
+        if rows.is_image or not plan.counts:
             return None
-        table = model.working_table(rows, rng)
-        if (found := hierarchy(table.analysed, rng, used)) is None:
-            return None
+        table = model.working_table(rows)
+        moments, follows = Moments(table, plan.whitened), model.model_config.factors is None
+        # The study has the scores of the level that was fitted.
         scores = {
-            criterion: z
-            for criterion, z in found.scores.items()
-            if z.shape[1] <= used or model.supports(table, found.index, z)
+            criterion: Solution.fit(moments, count).scores()[:CURVE_ROWS]
+            for criterion, count in plan.counts.items()
+            if count and not (follows and count == plan.counts[plan.criterion])
         }
-        values = np.zeros((len(found.rows), len(rows.features)), np.float32)
-        values[:, table.features] = found.rows
-        whole, shown = found.extraction, slice(found.extraction.count + _SHOWN_NOISE)
-        scree = whole.eigenvalues[shown], whole.thresholds[shown]
-        positions = table.positions[found.index]
+        values = np.zeros((min(len(table.x), CURVE_ROWS), len(rows.features)), np.float32)
+        values[:, table.features] = np.nan_to_num(table.x[:CURVE_ROWS, table.features])
+        scree, straight = (
+            (np.array(plan.eigenvalues), np.array(plan.edge)),
+            table.types != "continuous",
+        )
         return _Counts(
-            positions, scores, found.chosen, scree, found.refits, values, table.sample.straight
+            table.positions[:CURVE_ROWS], scores, plan.criterion, scree, values, straight
         )
 
-    def refit(
-        self,
-        model: AdditiveVAE,
-        rows: Rows,
-        samples: Sequence[IntArray],
-        start: FloatArray,
-        straight: BoolArray,
-    ) -> Sequence[FactorSolution]:
-        plain, rng = np.full(len(rows.features), "continuous"), np.random.default_rng(0)
-        table = working_table(rows, plain, model.decoder.basis, rng)
-        rest = (table.sample.x * table.scale)[np.argsort(table.positions)]
-        try:
-            with np.errstate(divide="raise", invalid="raise"):
-                return refit(
-                    rest, np.where(np.isnan(rest), np.nan, rows.flat()), samples, start, straight
-                )
-        except (np.linalg.LinAlgError, FloatingPointError):
-            raise Skipped(
-                "the correlations of the features do not identify these factors"
-            ) from None
+    def refit(self, model: AdditiveVAE, rows: Rows, folds: IntArray) -> Sequence[FactorSolution]:
+        config, table = model.model_config, model.working_table(rows)
+        if (plan := config.study_plan) is None or model.needs_training():
+            raise Skipped("each would need the model trained anew")
+        if (whole := model.analysis(table, plan).oblique) is None:
+            raise Skipped("some factor follows curves, or some features a product of factors")
+        salience, own, found = (config.counting or Criteria()).salience, folds[table.positions], []
+        scores = whole.with_general(plan.joins, config.latent_dim, salience).scores()
+        for fold in range(folds.max() + 1):
+            moments = whole.moments.without(np.flatnonzero(own == fold))
+            again = Solution.fit(moments, whole.count, whole.unrotated, whole.pattern)
+            again = again.with_general(plan.joins, config.latent_dim, salience)
+            if again.count != scores.shape[1]:
+                raise Skipped("the parts of the general factor change with the rows")
+            pattern, correlations, _ = extended(again, scores, own != fold)
+            found.append(FactorSolution(pattern.T, correlations, rows=len(table.x)))
+        return found
 
     def diagnose(self, model: AdditiveVAE, findings: Findings) -> Sequence[str]:
-        said, fewest, most = [*_products(findings)], min(findings.in_use), max(findings.in_use)
-        told = model.model_config.factors is not None
-        if not told and "solid" not in findings.verdicts[:1] and 0 < fewest < most:
-            finding = (
-                f"The seeds counted from {fewest} to {most} factors, so they may have split one "
-                "strong factor in different ways."
+        said, plan = [*_products(findings)], model.model_config.study_plan
+        if plan is not None and not plan.converged:
+            finding = "The factor analysis did not converge, as happens with too many factors."
+            said.append(
+                Notice(finding, Advice("Try a lower {}.", {"n_factors": None}), code="converged")
             )
-            said.append(Notice(finding, Advice("Try {}.", {"n_factors": fewest}), code="split"))
         return said
 
     def methods(self, model: AdditiveVAE, findings: Findings) -> str:
         config, data = model.model_config, model.model_config.training_data
-        penalty = ", with a penalty on cross-loadings" if config.overlap else ""
+        plan, rows = config.study_plan, findings.rows
+        found: Counter[str] = Counter(data.columns.modelled if data and config.typed else ())
         sentences = [
             f"The model was {model.model_name}, a variational autoencoder (Kingma & Welling, 2014) "
-            f"in which each feature is a sum of smooth functions of correlated factors{penalty}."
+            "in which each feature is a sum of lines or smooth curves of correlated factors."
         ]
-        found: Counter[str] = Counter(data.columns.modelled if data and config.typed else ())
         if typed := [
             f"{found[kind]:,} {noun}{'s' * (found[kind] > 1)} with {likelihood}"
             for kind, (noun, likelihood) in _LIKELIHOODS.items()
@@ -143,14 +152,40 @@ class AdditiveCapabilities(Capabilities):
             sentences.append(
                 f"It described {' and '.join(typed)}, linearly on the scale of the link."
             )
-        counted = _COUNTING.get(findings.counts.chosen if findings.counts else "", _PARALLEL)
-        sentences += [
-            "It started from maximum-likelihood factors under oblique geomin rotation "
-            "(Yates, 1987).",
+        whitened = plan is not None and plan.whitened
+        items = found["binary"] + found["ordinal"] and len(rows.features) <= 1000 and not whitened
+        fitted = min(findings.training_rows, WorkingTable.most_rows(len(rows.features)))
+        sentences.append(
+            "It was set to an unweighted least-squares (minres) factor analysis of the pairwise "
+            f"correlations of {'the whitened changes between ' * whitened}{fitted:,} rows, under "
+            f"oblique geomin rotation (Yates, 1987) with an offset of {geomin_offset(fitted):.2g}."
+        )
+        if items:
+            sentences.append(
+                "Items had polychoric correlations (McDonald, 1967), so their loadings are those "
+                "of the underlying normal variables."
+            )
+        logs = "Counts entered by their logarithms. " * bool(found["count"])
+        if found.total() == 0 or found["continuous"] or logs:
+            sentences.append(f"{logs}Measurements were winsorised at 3 standard deviations.")
+        if model.decoder.general is not None and model.decoder.general.any():
+            sentences.append(
+                f"Factors that correlated at {(config.counting or Criteria()).general} or more "
+                "were given as a general factor, with its parts (Schmid & Leiman, 1957) or the "
+                "contrasts between them."
+            )
+        penalty = ", with a penalty on cross-loadings" * bool(config.overlap)
+        sentences.append(
+            f"From there it was trained on the evidence bound{penalty}."
+            if model.needs_training()
+            else "It was not trained further."
+        )
+        counted = _COUNTING.get(plan.criterion if plan else "", _PARALLEL)
+        sentences.append(
             f"We set the number of factors to {config.factors}."
             if config.factors
-            else f"The number of factors was chosen by {counted}.",
-        ]
+            else f"The number of factors was chosen by {counted}."
+        )
         return " ".join(sentences)
 
 

@@ -4,19 +4,17 @@ import math
 from dataclasses import field
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from pythae_bf.api import DataShape, Defaults, Rows
+from pythae_bf.api import DataShape, Defaults
 from pythae_bf.models import BfVAEConfig
-from pythae_bf.models.additive_vae.factor_analysis.counting import start_search
+from pythae_bf.models.additive_vae.factor_analysis.counting import Plan
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
-from pythae_bf.models.additive_vae.networks import Basis
-from pythae_bf.models.additive_vae.working_table import modelled_types, working_table
+from pythae_bf.stats import FactorModel, Moments, WorkingTable
 
 _USUAL_LATENTS = 30
-# Seeds may count a few more.
+# For general factors.
 _SPARE_LATENTS = 3
 _STEPS = 200
 # Past so many typed features, the start is all the closer to the end.
@@ -46,10 +44,13 @@ class AdditiveVAEConfig(BfVAEConfig):
     """Fit this many factors, in place of counting them."""
     counting: Criteria | None = field(default=None, kw_only=True)
     """The criteria by which factors are counted, such as `level` and `salience`."""
-    overlap: NonNegativeFloat = 1.0
-    """Strength of the penalty on features that follow several latents."""
+    overlap: NonNegativeFloat = 0.0
+    """Strength of the penalty on features that follow several latents. It biases the loadings, so a
+    study sets it, to 1, only for a matrix of counts."""
     curvature: NonNegativeFloat = 1.0
-    """Strength of the penalty on responses that are not straight."""
+    """Strength of the penalty on responses that are not straight, where the model is trained."""
+    study_plan: Plan | None = field(default=None, kw_only=True)
+    """The count that a study has settled on all rows. Without it, the model counts for itself."""
     condition_dim: NonNegativeInt = field(default=0, kw_only=True)
     """Columns of conditions: one for a number, and one for each level of a category."""
 
@@ -67,30 +68,23 @@ def rows_at_once(features: int) -> int:
     return max(_FEWEST_ROWS, _MOST_CELLS // features)
 
 
-def _count(rows: Rows, types: np.ndarray) -> int:
-    """The number of factors, where it may be more than the usual latents have room for."""
-    rng = np.random.default_rng(0)
-    search = start_search(working_table(rows, types, Basis(), rng).analysed, rng)[1]
-    if search is None or search.whole.count <= _USUAL_LATENTS - _SPARE_LATENTS:
-        return 0
-    return len(search.factors())
-
-
 def additive_defaults(data: DataShape) -> Defaults:
-    """About 200 steps at a falling rate, since training starts close to its end."""
+    """Where it is trained at all, about 200 steps at a falling rate: it starts near its end."""
     batch = min(max(64, data.rows // 100), 512)
     held_out, steps = 1024, _STEPS
     # A factor needs two features.
-    model: dict[str, Any] = {"latent_dim": min(math.prod(data.shape) // 2 + 1, _USUAL_LATENTS)}
-    if data.training is not None and not data.training.is_image:
-        types = modelled_types(data.training)
-        if (types != "continuous").any():
-            model["typed"] = True
-            batch, held_out = (min(size, rows_at_once(len(types))) for size in (batch, held_out))
-            steps = max(_FEWEST_STEPS, min(steps, _STEPS * _FULLY_TRAINED // len(types)))
-        if len(types) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
-            found = _count(data.training, types) + _SPARE_LATENTS
-            model["latent_dim"] = max(model["latent_dim"], min(found, len(types) // 2 + 1))
+    model: dict[str, Any] = {"latent_dim": min((math.prod(data.shape) + 3) // 2, _USUAL_LATENTS)}
+    if (rows := data.training) is not None and rows.columns is not None and not rows.is_image:
+        if {"binary", "ordinal", "count"} & {*rows.columns.modelled}:
+            model["typed"], size = True, len(rows.features)
+            batch, held_out = (min(own, rows_at_once(size)) for own in (batch, held_out))
+            steps = max(_FEWEST_STEPS, min(steps, _STEPS * _FULLY_TRAINED // size))
+        if rows.columns.is_count_matrix:
+            model["overlap"] = 1.0
+        if len(rows.features) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
+            found = FactorModel.counted(Moments(WorkingTable.of(rows)), Criteria.alpha)
+            needed = min(found.loadings.shape[1] + _SPARE_LATENTS, len(rows.features) // 2 + 1)
+            model["latent_dim"] = max(model["latent_dim"], needed)
     epochs = math.ceil(steps / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
     return Defaults(
         model=model,

@@ -1,8 +1,6 @@
 """A VAE for tables that counts its own factors and pins their axes."""
 
-import copy
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +10,9 @@ from pythae.models.nn import BaseDecoder, BaseEncoder
 from torch import Tensor
 from torch.distributions import Distribution, MultivariateNormal
 from torch.distributions.utils import lazy_property
+from torch.nn import functional
 
-from pythae_bf.api import ConfigError, FloatArray, IntArray, Rows
+from pythae_bf.api import ConfigError, FloatArray, Rows
 from pythae_bf.models import (
     Batch,
     BfVAE,
@@ -26,23 +25,24 @@ from pythae_bf.models import (
 )
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig, rows_at_once
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
-from pythae_bf.models.additive_vae.factor_analysis.counting import first_scores
-from pythae_bf.models.additive_vae.factor_analysis.extraction import standardised
+from pythae_bf.models.additive_vae.factor_analysis.analysis import CURVE_ROWS, Analysis, analyse
+from pythae_bf.models.additive_vae.factor_analysis.counting import Plan, make_plan
+from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
 from pythae_bf.models.additive_vae.initialization import (
     Slopes,
     log_linear_rank,
-    regress,
-    regress_typed,
+    regress_counts,
+    set_decoder,
+    set_items,
 )
 from pythae_bf.models.additive_vae.networks import (
     CURVES,
     ENCODER_LIMIT,
-    LEAST_NOISE,
     AdditiveDecoder,
     AdditiveNetwork,
     InvertingEncoder,
 )
-from pythae_bf.models.additive_vae.working_table import WorkingTable, modelled_types, working_table
+from pythae_bf.stats import LEAST_UNIQUENESS, WorkingTable, standardised
 
 # However many rows there are, a curve must be this large in noise units. Smaller ones would bend a
 # latent towards copying one skewed or discrete feature.
@@ -72,7 +72,7 @@ class _WinsorizedNormal(DiagonalNormal):
         # The target is what the encoder saw, or the curves would chase what it cannot reach.
         error = loc - x.clamp(-ENCODER_LIMIT, ENCODER_LIMIT)
         # Measured from the floor of the noise, so that the term is never negative.
-        cells = 0.5 * (error.square() / self.noise + (self.noise / LEAST_NOISE).log())
+        cells = 0.5 * (error.square() / self.noise + (self.noise / LEAST_UNIQUENESS).log())
         return cells.view_as(value)
 
 
@@ -92,7 +92,7 @@ def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
     kinds = {"binary": "ordinal", "categorical": "continuous"}
     types: Any = tuple(kinds.get(kind, kind) for kind in columns.modelled)
     columns = replace(columns, types=types, category=(None,) * len(types))
-    swap = {"negative_binomial": TabulatedNegativeBinomial()}
+    swap = {"negative_binomial": TabulatedNegativeBinomial(size_factor=columns.is_count_matrix)}
     model = ObservationModel(None, columns, (len(types),), swap)
     for block in model.blocks:
         if block.likelihood.name == "gaussian":
@@ -113,7 +113,8 @@ class AdditiveVAE(BfVAE):
     That is bfVAE's loss at beta 1, gamma 0 and C 0, which can be changed, plus two penalties.
     A last term, `scale`, holds each latent's variance at 1.
     Conditions add effects of their own, and the factors are those of what they leave.
-    Training starts from a rotated factor analysis, which also decides how many latents are used.
+    It starts from a rotated factor analysis, which also decides how many latents are used. That is
+    the optimum of the plain evidence bound, so it is trained only for another loss, or for counts.
 
     Parameters
     ----------
@@ -158,60 +159,63 @@ class AdditiveVAE(BfVAE):
 
     @torch.no_grad()
     def initialize(self, rows: Rows) -> None:
-        """Count the factors, and set the decoder to a regression on their first scores."""
-        config, decoder = self.model_config, self.decoder
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        table = self.working_table(rows, rng)
-        index, scores = first_scores(table.analysed, config.latent_dim, rng, config.factors)
-        self._regress(decoder, table, index, scores)
-        if config.factors is None and (rank := self._rank(decoder, scores)) < decoder.used:
-            index, scores = first_scores(table.analysed, config.latent_dim, rng, max(rank, 1))
-            self._regress(decoder, table, index, scores)
+        """Set the decoder to a factor analysis of the rows."""
+        table = self.working_table(rows)
+        self._set_to(table, self.analysis(table, self.model_config.study_plan or self.plan(rows)))
 
-    def count_factors(self, rows: Rows) -> int:
-        """How many factors a first factor analysis finds.
+    def needs_training(self) -> bool:
+        config = self.model_config
+        plain = (config.beta, config.gamma, config.C, config.overlap) == (1, 0, 0, 0)
+        extended = type(self).loss_terms is not AdditiveVAE.loss_terms
+        return bool(self.decoder.used) and (not plain or extended or self._only_counts())
+
+    @torch.no_grad()
+    def plan(self, rows: Rows) -> Plan:
+        """Count the factors. For a matrix of counts, this changes the decoder.
 
         Parameters
         ----------
         rows : Rows
             The training rows.
         """
-        rng = np.random.default_rng(0)
-        sample = self.working_table(rows, rng).analysed
-        return first_scores(sample, self.latent_dim, rng)[1].shape[1]
+        config, table = self.model_config, self.working_table(rows)
+        plan = make_plan(table, config.counting or Criteria(), config.latent_dim, config.factors)
+        if config.factors is None and plan.directions > 1 and self._only_counts():
+            self._set_to(table, found := self.analysis(table, replace(plan, joins=0)))
+            rank = log_linear_rank(self.decoder, standardised(found.scores[:CURVE_ROWS]))
+            count = min(max(rank, 1), plan.directions)
+            plan = replace(plan, directions=count, counts={plan.criterion: count})
+        elif plan.directions > 1:
+            plan = replace(plan, straight=self.analysis(table, plan).oblique is not None)
+        return plan
 
-    @torch.no_grad()
-    def supports(self, table: WorkingTable, index: IntArray, scores: FloatArray) -> bool:
-        """Whether the likelihood needs each of these factors. Only counts can say no.
+    def analysis(self, table: WorkingTable, plan: Plan) -> Analysis:
+        """The factor analysis that the decoder starts from.
 
         Parameters
         ----------
-        table : WorkingTable
-            What the factor analysis was given.
-        index, scores : ndarray
-            Positions of some of its rows, and their scores.
+        table, plan : WorkingTable and Plan
+            What `working_table` and `plan` gave.
         """
-        if not self._only_counts():
-            return True
-        decoder, scores = copy.deepcopy(self.decoder), standardised(scores)
-        self._regress(decoder, table, index, scores)
-        return self._rank(decoder, scores) == scores.shape[1]
+        config = self.model_config
+        criteria, as_given = config.counting or Criteria(), config.factors is not None
+        return analyse(table, plan, criteria, config.latent_dim, as_given)
 
-    def working_table(self, rows: Rows, rng: np.random.Generator) -> WorkingTable:
+    def working_table(self, rows: Rows) -> WorkingTable:
         """What the factor analysis is given.
 
         Parameters
         ----------
         rows : Rows
             The training rows.
-        rng : numpy.random.Generator
-            It chooses the rows of a large table.
         """
-        data = self.model_config.training_data
-        rows = replace(rows, columns=data.columns if self.model_config.typed and data else None)
-        return working_table(
-            rows, modelled_types(rows), self.decoder.basis, rng, self.model_config.counting
-        )
+
+        def curves(known: FloatArray) -> FloatArray:
+            return self.decoder.basis(torch.as_tensor(known).float()).numpy()
+
+        if (data := self.model_config.training_data) is not None:
+            rows = replace(rows, columns=data.columns)
+        return WorkingTable.of(rows, bool(self.model_config.typed), curves)
 
     def posterior(self, batch: Batch) -> Distribution:
         slopes = None if self.decoder.typed is None else self._slopes(batch)
@@ -255,8 +259,6 @@ class AdditiveVAE(BfVAE):
             own = curved + (lines - lines.detach().median(dim=1, keepdim=True)[0]).square() / noise
         overlap = own.sqrt().sum() - own.sum(dim=0).clamp(min=1e-12).sqrt().sum()
         chance = 1 / math.sqrt(step.dataset_size)
-        if decoder.effective_rows is not None:
-            chance = math.sqrt(chance**2 + 1 / float(decoder.effective_rows))
         least_curve = max(math.sqrt(CURVES) * chance, _LEAST_CURVE)
         return {
             **super().loss_terms(step),
@@ -264,10 +266,6 @@ class AdditiveVAE(BfVAE):
             "curvature": Term(curved.sqrt().sum(), config.curvature * least_curve),
             "scale": Term(self._scale_error(step, whole), _SCALE_WEIGHT * len(noise)),
         }
-
-    def should_stop(self, history: Sequence[Mapping[str, float]]) -> bool:
-        """Without a factor there is nothing to learn, beyond the means and variances."""
-        return self.decoder.used == 0
 
     def _scale_error(self, step: Step, responses: Tensor) -> Tensor:
         """How far the latents' mean squares are from 1, given their squared `responses`.
@@ -283,16 +281,41 @@ class AdditiveVAE(BfVAE):
         # The scores carry no gradient, but are inversely proportional to the weights.
         return (fixed / size - 1).square().sum()
 
-    def _regress(
-        self, decoder: AdditiveDecoder, table: WorkingTable, index: IntArray, scores: FloatArray
-    ) -> None:
-        regress(decoder, table, index, scores)
-        if decoder.typed is not None:
-            own, size = table.rows.take(index), rows_at_once(len(table.rows.features))
-            batches = [self._batch(own.take(slice(k, k + size))) for k in range(0, len(own), size)]
-            conditions = None if own.conditions is None else torch.as_tensor(own.conditions)
-            slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
-            regress_typed(decoder, torch.as_tensor(scores).float(), conditions, slopes)
+    def _set_to(self, table: WorkingTable, found: Analysis) -> None:
+        set_decoder(self.decoder, table, found)
+        if (model := self.observation_model) is None:
+            return
+        assert self.model_config.training_data is not None
+        shares = self.model_config.training_data.columns.shares
+        for block, cells in zip(model.blocks, model.cells, strict=True):
+            if block.likelihood.name == "ordinal":
+                own = [np.array(shares[j]) for j in np.flatnonzero(table.items)]
+                for steps, cuts in zip(
+                    block.steps, set_items(self.decoder, table, own), strict=True
+                ):
+                    steps[: len(cuts)] = torch.cat([cuts[:1], cuts.diff().expm1().log()])
+            elif block.likelihood.name != "gaussian":
+                self._set_counts(table, found.scores[:CURVE_ROWS], block, cells)
+
+    def _set_counts(self, table: WorkingTable, first: FloatArray, block: Any, cells: Any) -> None:
+        rows, size = table.rows.take(slice(len(first))), rows_at_once(len(table.types))
+        # Training takes a matrix of counts on from standardised scores. Elsewhere this is the end.
+        scores = torch.as_tensor(standardised(first) if self._only_counts() else first).float()
+        batches = [self._batch(rows.take(slice(k, k + size))) for k in range(0, len(rows), size)]
+        conditions = None if rows.conditions is None else torch.as_tensor(rows.conditions)
+        slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
+        regress_counts(
+            self.decoder, torch.from_numpy(table.types == "count"), scores, conditions, slopes
+        )
+        if not self._only_counts():  # The dispersions, by the method of moments.
+            batch, z = (
+                self._batch(rows),
+                functional.pad(scores, (0, self.latent_dim - len(scores.T))),
+            )
+            output = self.decoder(z, conditions).reconstruction[:, cells]
+            mean = block.distribution(output, batch.x[:, cells], None).mean
+            excess = ((block.units.target(batch.x[:, cells]) - mean) ** 2 - mean).mean(dim=0)
+            block.log_theta.copy_((mean.square().mean(dim=0) / excess.clamp(min=1e-3)).log())
 
     def _only_counts(self) -> bool:
         """Whether the table is one matrix of counts, with a size factor."""
@@ -302,9 +325,6 @@ class AdditiveVAE(BfVAE):
         return isinstance(likelihood, NegativeBinomial) and likelihood.has_size_factor(
             len(self.decoder.bias)
         )
-
-    def _rank(self, decoder: AdditiveDecoder, scores: FloatArray) -> int:
-        return log_linear_rank(decoder, scores) if self._only_counts() else decoder.used
 
     def _batch(self, rows: Rows) -> Batch:
         parts = {"data": rows.flat(), "observed": rows.observed, "conditions": rows.conditions}

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pythae_bf.api import Network
+from pythae_bf.stats import LEAST_UNIQUENESS
 
 CURVES = 6
 """How many curves each latent has beside its straight line."""
-LEAST_NOISE = 0.005
-"""The floor under a feature's noise, as a share of its variance."""
-FEWEST_EFFECTIVE_ROWS = 50
-"""Dependent rows that are worth fewer lie on some curve, whatever drives them."""
+LOGISTIC_SD = 1.702
+"""The sd of the normal distribution that is nearest to the standard logistic one."""
 
+_OPTIONAL = ("derived", "general", "shares")
 _NODES = 13
 _ROUNDS = 2
 _LONGEST_STEP = 1.5
@@ -102,8 +102,10 @@ class AdditiveDecoder(BaseDecoder):
     """Marks the features whose output is on the scale of a link, and straight in each latent."""
     derived: Tensor | None
     """Marks the copies and totals of other features, which say nothing new of the latents."""
-    effective_rows: Tensor | None
-    """Where the training rows depend on each other, the most that they are worth."""
+    general: Tensor | None
+    """Marks the used latents that are general factors."""
+    shares: Tensor | None
+    """(sets, features): what puts the parts of each set of shares on one scale; 0 elsewhere."""
 
     full_precision = True
 
@@ -126,8 +128,8 @@ class AdditiveDecoder(BaseDecoder):
         effects = torch.zeros(condition_dim, CURVES + 1, features) if condition_dim else None
         self.register_parameter("effects", None if effects is None else nn.Parameter(effects))
         self.register_buffer("typed", None, persistent=False)
-        self.register_buffer("derived", None)
-        self.register_buffer("effective_rows", None)
+        for name in _OPTIONAL:
+            self.register_buffer(name, None)
 
     @property
     def used(self) -> int:
@@ -140,20 +142,11 @@ class AdditiveDecoder(BaseDecoder):
 
     def noise(self) -> Tensor:
         """(features,): the noise variance."""
-        return (2 * self.log_noise).exp() + LEAST_NOISE
+        return (2 * self.log_noise).exp() + LEAST_UNIQUENESS
 
     def weights(self) -> Tensor:
-        """`weight`, without the curves of typed features, which so get no gradient.
-
-        Nor do any others where the rows are worth only a few: a loss that takes those as
-        independent would fit their chance correlations, and undo generalised least squares.
-        """
+        """`weight`, without the curves of typed features, which so get no gradient."""
         weight: Tensor = self.weight
-        if self.effective_rows is not None and torch.is_grad_enabled():
-            learns = self.effective_rows >= FEWEST_EFFECTIVE_ROWS
-            weight = weight.where(
-                learns if self.typed is None else learns | self.typed, weight.detach()
-            )
         if self.typed is None:
             return weight
         return torch.cat([weight[:, :1], weight[:, 1:] * ~self.typed], dim=1)
@@ -165,7 +158,15 @@ class AdditiveDecoder(BaseDecoder):
         effects = self.effects.detach()
         if self.typed is not None:
             effects = self.effects.where(self.typed & (effects != 0), effects)
-        return self.basis(conditions).flatten(1) @ effects.flatten(0, 1)
+        bends = self.bending()
+        curves = self.basis(conditions[:, bends])[..., 1:].flatten(1)
+        return torch.addmm(conditions @ effects[:, 0], curves, effects[bends, 1:].flatten(0, 1))
+
+    def centred_shares(self, x: Tensor) -> Tensor:
+        """Flat rows, with each set of shares less its mean. Of logarithms, those are log-ratios."""
+        for units in () if self.shares is None else self.shares:
+            x = x - (x @ units / units.count_nonzero())[:, None] * (1 / units).where(units > 0, 0)
+        return x
 
     def winsorize(self, x: Tensor) -> Tensor:
         """Flat rows in units of `scale`, with outliers clipped."""
@@ -185,8 +186,15 @@ class AdditiveDecoder(BaseDecoder):
 
     def hidden(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         """The terms of the used latents and the conditions, in which the output is linear."""
-        z = z[:, : self.used]
-        return self.basis(z if conditions is None else torch.cat([z, conditions], 1)).flatten(1)
+        terms = self.basis(z[:, : self.used]).flatten(1)
+        if conditions is None:
+            return terms
+        curves = self.basis(conditions[:, self.bending()])[..., 1:].flatten(1)
+        return torch.cat([terms, conditions, curves], dim=1)
+
+    def bending(self) -> Tensor:
+        """Marks the conditions that some feature follows along a curve."""
+        return self.effects[:, 1:].flatten(1).any(dim=1)
 
     def forward(self, z: Tensor, conditions: Tensor | None = None) -> ModelOutput:
         if self.typed is not None and self.typed.all():
@@ -202,7 +210,8 @@ class AdditiveDecoder(BaseDecoder):
         stored = state_dict.get(f"{prefix}weight")
         if stored is not None and len(stored) != self.used and len(stored) <= self.latent_dim:
             self.use(len(stored))
-        for name in ("derived", "effective_rows"):
+        state_dict.pop(f"{prefix}effective_rows", None)  # Some stored models have it, for training.
+        for name in _OPTIONAL:
             if (stored := state_dict.get(prefix + name)) is not None:
                 setattr(self, name, torch.empty_like(stored, device=self.bias.device))
         super()._load_from_state_dict(state_dict, prefix, *rest)
@@ -262,7 +271,7 @@ class InvertingEncoder(BaseEncoder):
         if model.derived is not None:
             seen = seen & ~model.derived
         shift = model.shift(conditions)
-        x = model.winsorize(x - shift) - model.bias
+        x = model.winsorize(model.centred_shares(x) - shift) - model.bias
         weight, noise, prior = model.weights(), model.noise(), model.prior_precision()
 
         # To the straight lines, whatever the curves add is more noise.

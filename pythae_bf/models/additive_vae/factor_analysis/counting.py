@@ -1,253 +1,135 @@
-"""How many factors a table has, and a first score of each."""
+"""How many factors to fit: all that stand out from noise, or fewer where many are minor."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import field
 
 import numpy as np
+from pydantic.dataclasses import dataclass
 
-from pythae_bf.api import BoolArray, Dependence, FloatArray, IntArray
+from pythae_bf.api import FloatArray
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
-from pythae_bf.models.additive_vae.factor_analysis.curves import Group, join_curves
-from pythae_bf.models.additive_vae.factor_analysis.dependent_rows import extract_dependent
-from pythae_bf.models.additive_vae.factor_analysis.extraction import (
-    Extraction,
-    extract,
-    standardised,
-)
-from pythae_bf.models.additive_vae.factor_analysis.gaps import completed
-from pythae_bf.models.additive_vae.factor_analysis.products import without_products
-from pythae_bf.models.additive_vae.factor_analysis.rotation import Axes, rotate
-from pythae_bf.stats import WINSOR_LIMIT, repeats_by_chance, row_codes
+from pythae_bf.models.additive_vae.factor_analysis.solution import WELL_DEFINED, Solution
+from pythae_bf.stats import FactorModel, Moments, WorkingTable
 
-_FEWEST_ROWS = 8
-_SEED_SHARE = 0.8
-_CURVE_ROWS = 1200
-_LEADING_FEATURES = 12
-WELL_DEFINED = 3
-"""Thurstone's rule: so many features define a factor. Two may only be worded alike."""
+_HORN_DRAWS, _HORN_MOST_FEATURES = 100, 100
+_CLIFF = 4.0
+"""So steep a fall ends the count where the directions would not."""
 
 
 @dataclass(frozen=True)
-class Sample:
-    """A table to analyse, with its rows in random order."""
+class Plan:
+    """What is settled once on all rows, so that seeds differ only in their axes."""
 
-    x: FloatArray
-    """(rows, features), standardised, with NaN in the gaps."""
-    spent: int = 0
-    """The degrees of freedom that a regression on conditions has taken."""
-    hermite: FloatArray | None = None
-    """(features, terms), where some features are items: see `items`."""
-    straight: BoolArray | None = None
-    """The features that are to follow no curve."""
-    dependence: Dependence | None = None
-    criteria: Criteria = field(default_factory=Criteria)
-
-    def columns(self, chosen: IntArray) -> "Sample":
-        if len(chosen) == self.x.shape[1]:
-            return self
-        hermite = None if self.hermite is None else self.hermite[chosen]
-        straight = None if self.straight is None else self.straight[chosen]
-        return replace(self, x=self.x[:, chosen], hermite=hermite, straight=straight)
+    directions: int
+    """How many linear factors are fitted."""
+    joins: int = 0
+    """How many of the closest pairs of them are parts of a general factor."""
+    whitened: bool = False
+    """Whether they are fitted to the changes between dependent rows."""
+    criterion: str = "given"
+    counts: dict[str, int] = field(default_factory=dict)
+    """What each criterion gave."""
+    eigenvalues: tuple[float, ...] = ()
+    edge: tuple[float, ...] = ()
+    """What noise would reach at each eigenvalue."""
+    converged: bool = True
+    straight: bool = False
+    """Whether each direction is known to be a factor, and no curve or product of others."""
 
 
-@dataclass(frozen=True)
-class _Solution:
-    groups: list[Group]
-    tidy: bool
-    """Whether every direction led some features, and every factor three or more."""
-
-
-def first_scores(
-    sample: Sample, most: int, rng: np.random.Generator, count: int | None = None
-) -> tuple[IntArray, FloatArray]:
-    """Positions of some rows of the sample, and their standardised scores on 0 to `most` factors.
-
-    The number of directions is decided on all rows, unless `count` gives it. The axes come from a
-    random part of them, so that seeds differ.
-    """
-    rows, search = start_search(sample, rng, count)
-    scores: FloatArray = np.empty((len(rows), 0))
-    if search is None or search.whole.count == 0:
-        return rows, scores
-    if count is None and len(groups := search.factors()) <= most:
-        scores = np.column_stack([scores, *(group.scores for group in groups)])
-    else:
-        scores = search.scores(search.axes(min(search.whole.count, most)))
-    return rows, standardised(scores)
-
-
-def start_search(
-    sample: Sample, rng: np.random.Generator, count: int | None = None
-) -> tuple[IntArray, "Search | None"]:
-    """Positions of the rows that get scores, and the search, unless the table is too small."""
-    distinct = _without_copies(sample.x)
-    x, rows = sample.x[distinct], distinct[:_CURVE_ROWS]
-    if len(x) - sample.spent < _FEWEST_ROWS or x.shape[1] < 2:
-        return rows, None
-    clipped = standardised(completed(x.clip(-WINSOR_LIMIT, WINSOR_LIMIT), rng))
-    analyse = partial(
-        extract, rng=rng, count=count, hermite=sample.hermite, alpha=sample.criteria.alpha
+def make_plan(table: WorkingTable, criteria: Criteria, most: int, given: int | None) -> Plan:
+    """Count the factors, `most` at most. A `given` number is fitted as it is."""
+    if len(table.features) < 2 or len(table.x) < 2 * criteria.fewest_rows:
+        return Plan(min(given or 0, len(table.features)))
+    fits = [(view, FactorModel.counted(view, criteria.alpha)) for view in Moments.views(table)]
+    moments, found = max(fits, key=lambda fit: fit[1].loadings.shape[1])
+    counts, criterion = _levels(moments, found, criteria)
+    directions = min(given or counts[criterion], most, len(table.features))
+    solution = Solution.fit(moments, directions, start=found)
+    first_order = (
+        solution
+        if directions == counts[criterion]
+        else Solution.fit(moments, counts[criterion], found)
     )
-    dependence = sample.dependence and sample.dependence.take(distinct)
-    if dependence is None:
-        analysed, whole = clipped, analyse(clipped, spent=sample.spent)
-    else:
-        analysed, whole = extract_dependent(clipped, x, dependence, sample.spent, analyse)
-    sample = replace(sample, x=analysed, dependence=dependence if analysed is clipped else None)
-    return rows, Search(sample, clipped[:_CURVE_ROWS], whole, rng)
+    if (above := first_order.higher_order()) > 1:
+        counts["higher order"] = above
+    return Plan(
+        directions,
+        0 if given else solution.close_pairs(criteria.general),
+        moments.whitened,
+        criterion,
+        counts,
+        tuple(found.eigenvalues.tolist()),
+        tuple(found.edge(moments, criteria.alpha).tolist()),
+        solution.unrotated.converged,
+    )
 
 
-def scree_elbow(spectrum: FloatArray, criteria: Criteria) -> int | None:
-    """The count after which `spectrum` falls most steeply: the scree test of Cattell (1966)."""
-    falls = {
-        count: spectrum[count - 1] / max(spectrum[count], 1e-9)
-        for count in range(2, len(spectrum))
-        if spectrum[count - 1] > criteria.major
-    }
-    steepest = max(falls, key=falls.__getitem__, default=None)
-    return steepest if steepest and falls[steepest] >= criteria.elbow else None
+def _levels(moments: Moments, found: FactorModel, criteria: Criteria) -> tuple[dict[str, int], str]:
+    """The count of each criterion that gives one, and the criterion to follow.
 
-
-class Search:
-    """One seed's solutions, for any number of directions."""
-
-    def __init__(
-        self, sample: Sample, rows: FloatArray, whole: Extraction, rng: np.random.Generator
-    ) -> None:
-        x, self._sample, self.whole, self._rng = sample.x, sample, whole, rng
-        self.rows = rows
-        """The rows that get scores."""
-        self._own = standardised(x[rng.permutation(len(x))[: round(_SEED_SHARE * len(x))]])
-        # An item's loading is that of its normal variable, times its correlation with that.
-        attenuation = 1 if sample.hermite is None else sample.hermite[:, 0]
-        self._salient = np.maximum(sample.criteria.salience * attenuation, 3 / np.sqrt(len(x)))
-        self.others: dict[str, list[Group]] = {}
-        """By criterion, the solutions that `factors` weighed and did not choose."""
-        self.criterion = "parallel analysis"
-
-    def factors(self) -> list[Group]:
-        """Those of the level that the criteria name. By default all, unless many are minor.
-
-        In a questionnaire any two items with similar wording share a direction that beats noise.
-        Rotating those in would break the traits up, so then the scree's broad factors are taken,
-        or Kaiser's narrow ones where the traits are made of facets.
-        """
-        criteria, whole = self._sample.criteria, self.whole
-        solution, level = self._solve(whole.count), criteria.level
-        last, after = np.append(whole.eigenvalues, 1)[whole.count - 1 : whole.count + 1]
-        clear = solution.tidy or last > criteria.elbow * after
-        if level == "parallel analysis" or (level == "auto" and clear):
-            return solution.groups
-        broad = scree_elbow(whole.spectrum(), criteria) or len(solution.groups)
-        narrow = self._major_count(self._common_axes(whole.count))
-        counts = {"scree": broad, "Kaiser": narrow}
-        self.others = {
-            name: self._solve(count).groups
-            for name, count in counts.items()
-            if 0 < count < len(solution.groups) and (count > broad or name in ("scree", level))
-        }
-        if level == "auto" and "scree" in self.others and narrow < len(solution.groups):
-            simpler = "Kaiser" in self.others and (
-                self._simplicity(narrow) > self._simplicity(broad) + criteria.parsimony
-            )
-            level = "Kaiser" if simpler else "scree"
-        if level not in self.others:
-            return solution.groups
-        self.criterion = level
-        return self.others.pop(level)
-
-    def axes(self, count: int) -> Axes:
-        """The rotated solution of this seed's part of the rows."""
-        return self._refit(self._own, count)
-
-    def scores(self, axes: Axes) -> FloatArray:
-        """Of `rows`. Items say little each, so their posterior means correlate far too much.
-
-        Training would keep that excess, and make up for it with negative cross-loadings.
-        """
-        if self._sample.hermite is None:
-            return axes.scores(self.rows)
-        return axes.preserving_scores(self.rows)
-
-    def halves(self, count: int, splits: int) -> Iterator[Axes]:
-        """The rotated solutions of disjoint halves of the rows, or of their groups."""
-        x, dependence, rng = self._sample.x, self._sample.dependence, np.random.default_rng(0)
-        units = np.arange(len(x)) if dependence is None else dependence.groups
-        units = np.unique(units, return_inverse=True)[1]
-        for _ in range(splits if units.max() else 0):
-            first = rng.permutation(units.max() + 1)[units] % 2 == 0
-            for half in (first, ~first):
-                yield self._refit(standardised(x[half]), count)
-
-    def _refit(self, x: FloatArray, count: int) -> Axes:
-        noise, hermite = self.whole.noise, self._sample.hermite
-        own = extract(x, self._rng, count, noise, hermite=hermite, least_squares=True)
-        return rotate(own, self._rng)
-
-    def _common_axes(self, count: int) -> Axes:
-        """The solution of all rows, from one start, so that seeds agree on what follows from it."""
-        rng, sample = np.random.default_rng(0), self._sample
-        return rotate(extract(sample.x, rng, count, self.whole.noise, hermite=sample.hermite), rng)
-
-    def _leaders(self, axes: Axes) -> tuple[IntArray, IntArray]:
-        """Each feature's strongest factor, and how many features each factor is salient for."""
-        strength = np.abs(axes.loadings)
-        owner, salient = strength.argmax(axis=1), strength.max(axis=1) > self._salient
-        return owner, np.bincount(owner[salient], minlength=strength.shape[1])
-
-    def _major_count(self, axes: Axes) -> int:
-        """Kaiser's rule, after rotation: the factors that hold more variance than one feature."""
-        return int((((axes.loadings**2).sum(axis=0) > 1) & (self._leaders(axes)[1] >= 2)).sum())
-
-    def _simplicity(self, count: int) -> float:
-        """The share of the squared loadings that leads a feature, on a factor of three or more."""
-        axes = self._common_axes(count)
-        (owner, sizes), squares = self._leaders(axes), axes.loadings**2
-        return float(squares.max(axis=1) @ (sizes[owner] >= WELL_DEFINED) / squares.sum())
-
-    def _solve(self, count: int) -> _Solution:
-        """A direction is a factor if it is the strongest for two features, and spans many rows."""
-        axes = self.axes(count)
-        loadings, scores = axes.loadings, self.scores(axes)
-        strength, owner = np.abs(loadings).max(axis=1), np.abs(loadings).argmax(axis=1)
-        ranked = np.argsort(-strength)
-        ranked = ranked[(strength > self._salient)[ranked]]
-        led = [ranked[owner[ranked] == k][:_LEADING_FEATURES] for k in range(scores.shape[1])]
-        groups = [Group(own, scores[:, k]) for k, own in enumerate(led) if len(own) >= 2]
-        fewest = self._sample.criteria.fewest_rows
-        groups = [group for group in groups if not _rests_on_few_rows(group.scores, fewest)]
-        straight = self._sample.straight
-        lines = [g for g in groups if straight is not None and straight[g.features].mean() > 0.5]
-        others = [g for g in groups if all(g is not line for line in lines)]
-        # A direction of one feature is no factor, but may be all that says where a curve runs.
-        lone = [own[0] for own in led if len(own) == 1]
-        lone = [j for j in lone if straight is None or not straight[j]]
-        curves = join_curves(self.rows, others + [Group(np.r_[j], self.rows[:, j]) for j in lone])
-        joined = [*lines, *(group for group in curves if not np.isin(group.features, lone).all())]
-        tidy = len(groups) == len(led) and all(
-            len(group.features) >= WELL_DEFINED for group in joined
-        )
-        if len(joined) > 2 and (straight is None or not straight.all()):
-            kept = without_products(np.column_stack([group.scores for group in joined]))
-            joined = [joined[k] for k in kept]
-        return _Solution(joined, tidy)
-
-
-def _rests_on_few_rows(scores: FloatArray, fewest: int) -> bool:
-    """Whether a few rows hold most of the variance, as when rare genes fire in one cell.
-
-    The effective number of rows is m where m rows share all of it, and a third of all rows for
-    normal scores.
+    In real tables any two alike features share a direction that beats noise, and rotating those in
+    would break the traits up. So all are fitted only if each is a factor in its own right.
     """
-    squares = (scores - scores.mean()) ** 2
-    return bool(squares.sum() ** 2 < min(fewest, len(scores) / 12) * (squares**2).sum())
+    if not (passed := found.loadings.shape[1]):
+        return {"parallel analysis": 0}, "parallel analysis"
+    plain = _horn(moments, found)
+    whole = Solution.fit(moments, max(passed, plain), start=found)
+    counts, leads = {"parallel analysis": whole.count}, whole.leads(criteria.salience)
+    falls = found.eigenvalues[:passed] / np.append(found.eigenvalues, 1)[1 : passed + 1].clip(1e-9)
+    is_cut_off = (found.eigenvalues > found.edge(moments, criteria.alpha))[passed:][:1].any()
+    if (
+        criteria.level == "auto"
+        and is_cut_off
+        and passed > plain
+        and falls[1:].max(initial=0) > _CLIFF
+    ):
+        # More directions pass than the table has room for, as in spectra.
+        return counts | {"scree": max(2 + int(falls[1:].argmax()), plain)}, "scree"
+    if criteria.level == "auto" and (falls[-1] > criteria.elbow or plain >= passed):
+        return counts, "parallel analysis"
+
+    major = (leads >= 2) & (whole.sizes() > 1) & (whole.rows_behind() >= criteria.fewest_rows)
+    counts["Kaiser"] = max(int(major.sum()), 1)
+    elbow = scree_elbow((whole.unrotated.loadings**2).sum(axis=0), criteria)
+    # Only among items is a minor direction a matter of wording. Elsewhere it is a measurement.
+    is_questionnaire = moments.table.items.mean() > 0.5
+    counts["scree"] = max(elbow or plain, 0 if is_questionnaire else plain, 1)
+    if criteria.level != "auto":
+        return counts, criteria.level
+    if leads.min() >= (WELL_DEFINED if is_questionnaire and elbow else 2):
+        return counts, "parallel analysis"
+    columns = moments.table.rows.columns
+    if columns is not None and columns.is_count_matrix:  # Minor factors are rare kinds of cell.
+        return counts, "Kaiser"
+    broad, narrow = (
+        Solution.fit(moments, counts[name], start=found).simplicity(criteria.salience)
+        for name in ("scree", "Kaiser")
+    )
+    has_facets = counts["Kaiser"] > counts["scree"] >= 2 and narrow > broad + criteria.parsimony
+    return counts, "Kaiser" if has_facets else "scree"
 
 
-def _without_copies(x: FloatArray) -> IntArray:
-    """Positions of the distinct rows, or of all if rows could repeat by chance.
+def scree_elbow(sizes: FloatArray, criteria: Criteria) -> int | None:
+    """The count from 2 after which `sizes` fall most steeply: the scree test of Cattell (1966)."""
+    falls = (sizes[:-1] / sizes[1:].clip(1e-9) * (sizes[:-1] > criteria.major))[1:]
+    return 2 + int(falls.argmax()) if falls.max(initial=0) >= criteria.elbow else None
 
-    Copies, as in a bootstrap sample, make noise look more certain than it is.
+
+def _horn(moments: Moments, found: FactorModel) -> int:
+    """The plain eigenvalues that pass the mean of noise's of their rank (Horn, 1965).
+
+    With few rows it has more power than the bound on the largest. With many features it has less.
     """
-    first = np.unique(row_codes(x), return_index=True)[1]
-    return np.arange(len(x)) if len(first) == len(x) or repeats_by_chance(x) else first
+    size = len(moments.features)
+    if size > _HORN_MOST_FEATURES:
+        return 1
+    rng, rows, null = np.random.default_rng(0), found.effective_rows(moments), []
+    for _ in range(_HORN_DRAWS):
+        # Bartlett's decomposition gives the products of so many normal rows without drawing them.
+        freedom = (freedom := rows - 1 - np.arange(size))[freedom > 0]
+        root = np.triu(rng.standard_normal((len(freedom), size)), 1)
+        np.fill_diagonal(root, np.sqrt(rng.chisquare(freedom)))
+        null.append(np.linalg.svd(root / np.linalg.norm(root, axis=0), compute_uv=False) ** 2)
+    bounds = np.mean(null, axis=0)[: size // 2]
+    own = np.linalg.eigvalsh(moments.matrix(found.loadings))[::-1][: len(bounds)]
+    return int(np.argmin([*(own > bounds), False]))

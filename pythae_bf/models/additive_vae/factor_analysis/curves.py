@@ -10,14 +10,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from pythae_bf.api import FloatArray, IntArray
-from pythae_bf.models.additive_vae.factor_analysis.extraction import standardised
-from pythae_bf.stats import ranks, tie_chances
+from pythae_bf.stats import LEAST_UNIQUENESS, ranks, standardised, tie_chances
 
 _GRID = np.linspace(-3.5, 3.5, 41)
 _LOG_PRIOR = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
 _BUMPS = np.exp(-0.5 * ((_GRID[:, None] - np.linspace(-2.8, 2.8, 8)) / 0.8) ** 2)
 _BASIS = np.column_stack([np.ones_like(_GRID), _GRID, _BUMPS])
-_LEAST_NOISE = 0.05
+_LEAST_NOISE = LEAST_UNIQUENESS
 _LEAST_KEPT = 0.8
 _MOST_TIES = 0.08
 # Real tables can have dependence everywhere, so the search ends after this many refusals.
@@ -41,24 +40,30 @@ class _Curve:
     """The covariance of the features that the curve accounts for."""
 
 
-def join_curves(x: FloatArray, groups: list[Group]) -> list[Group]:
-    """`groups`, with those that follow one factor joined. `x` is standardised."""
-    groups = list(groups)
+def join_curves(x: FloatArray, groups: list[Group], spare: list[Group]) -> list[Group]:
+    """`groups`, with those that follow one factor joined. `x` is standardised.
+
+    A `spare` one may join any of them, and is otherwise left out.
+    """
+    groups, count = [*groups, *spare], len(groups)
     refused: set[frozenset[int]] = set()
-    while len(groups) > 1:
-        for first, second in _dependent_pairs(np.column_stack([g.scores for g in groups])):
+    while count > 1:
+        # The scores of a fit weight the features very unequally, and may show only one curve.
+        means = [x[:, g.features] @ np.sign(g.scores @ x[:, g.features]) for g in groups]
+        for first, second in _dependent_pairs(np.column_stack(means)):
             pair = frozenset([*groups[first].features, *groups[second].features])
-            if pair in refused or len(refused) >= _PATIENCE:
+            if first >= count or pair in refused or len(refused) >= _PATIENCE:
                 continue
             joined = _joined(x, groups[first], groups[second])
             if joined is not None:
                 groups[first] = joined
                 del groups[second]
+                count -= second < count
                 break
             refused.add(pair)
         else:
             break
-    return groups
+    return groups[:count]
 
 
 def _dependent_pairs(scores: FloatArray) -> list[tuple[int, int]]:

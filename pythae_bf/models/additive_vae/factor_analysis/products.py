@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pythae_bf.api import FloatArray
-from pythae_bf.models.additive_vae.factor_analysis.extraction import standardised
-from pythae_bf.stats import WINSOR_LIMIT
+from pythae_bf.stats import WINSOR_LIMIT, standardised
 
 # The factors among which products are looked for.
 _MOST_FACTORS = 20
