@@ -7,7 +7,7 @@ trains nothing, needs no held-out rows, and means the same for every model and c
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+from scipy import fft, linalg
 from scipy.special import ndtr
 
 from pythae_bf.api import FloatArray, Rows
@@ -64,9 +64,11 @@ def _test(moments: Moments, scores: FloatArray) -> FloatArray:
     shared = size - (squares**2).sum(axis=0) / size.clip(1e-12)
 
     overlaps, places = _overlaps(moments, found.components(moments), shared, scores)
-    whole = _tail(1 + overlaps @ shared, moments) / (1 - _PAIR_SHARE)
+    whole = _tail(1 + overlaps @ shared, moments)
+    if moments.table.rows.design.series is not None:  # Any two cycles of like length would pass.
+        return whole[places]
     pairs = np.where(overlaps > 0.5, _pair_tail(squares, x), 1).min(axis=1, initial=1)
-    return np.minimum(whole, pairs / _PAIR_SHARE)[places]
+    return np.minimum(whole / (1 - _PAIR_SHARE), pairs / _PAIR_SHARE)[places]
 
 
 def _overlaps(
@@ -104,11 +106,19 @@ def _tail(eigenvalues: FloatArray, moments: Moments) -> FloatArray:
     eigenvalues = 1 + (eigenvalues - 1) * (1 - (1 + moments.table.spent) / rows)
     if (draws := int(_WORK // (rows * size * (side + 200) + 10 * side**3))) < _DRAWS[0]:
         return tracy_widom_tail(eigenvalues, min(effective_rows(x), rows), size)
-    null = np.empty(min(draws, _DRAWS[1]))
-    for draw in range(len(null)):
-        flipped = x * (2 * rng.integers(2, size=x.shape, dtype=np.int8) - 1)
-        products = flipped @ flipped.T if rows < size else flipped.T @ flipped
-        null[draw] = linalg.eigvalsh(products, subset_by_index=[side - 1] * 2)[0]
+
+    def largest(table: FloatArray) -> float:
+        products = table @ table.T if rows < size else table.T @ table
+        return float(linalg.eigvalsh(products, subset_by_index=[side - 1] * 2)[0])
+
+    count = min(draws, _DRAWS[1])
+    signs = (2 * rng.integers(2, size=x.shape, dtype=np.int8) - 1 for _ in range(count))
+    null = np.array([largest(x * own) for own in signs])
+    if moments.table.rows.design.series is not None:
+        # Cycles of like length keep in step by chance, which only shifts in time can show.
+        series, times = fft.idct(x, axis=0, norm="ortho"), np.arange(rows)[:, None]
+        shifts = ((times + rng.integers(rows, size=size)) % rows for _ in range(count))
+        null = np.maximum(null, [largest(np.take_along_axis(series, own, 0)) for own in shifts])
     # Past the last draw, the law of maxima with the same moments takes over.
     scale = max(null.std(ddof=1), 1e-12) * np.sqrt(6) / np.pi
     gumbel = -np.expm1(-np.exp(-((eigenvalues - null.mean()) / scale + np.euler_gamma).clip(-5)))
