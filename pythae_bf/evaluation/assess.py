@@ -160,7 +160,11 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         *capabilities.diagnose(own, findings),
         *diagnose(results, inputs.histories, capabilities, told),
         *factors.warnings(),
-        *following_the_order(scores.iloc[:, factors.informative], design),
+        *(
+            []
+            if prepared.rows.is_image
+            else following_the_order(scores.iloc[:, factors.informative], design)
+        ),
         *merged.warnings,
     ]
     for message in news:
@@ -223,7 +227,8 @@ def _evidence_inputs(inputs: EvaluationInputs, first: SeedMeasurements) -> Evide
     rows = inputs.seeds[0].rows()[0]
     if inputs.trained_here and not inputs.nulls and not rows.is_image:
         return None
-    return EvidenceInputs(rows, first.conditional_decoder)
+    held_out = first.solution is None and bool((inputs.prepared.split == "test").any())
+    return EvidenceInputs(rows, first.conditional_decoder, held_out)
 
 
 def _resampled(inputs: EvaluationInputs) -> Any:

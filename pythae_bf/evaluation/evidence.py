@@ -9,7 +9,7 @@ from pythae_bf.api import FloatArray, IntArray, Rows
 from pythae_bf.evaluation.consensus import Consensus, stability
 from pythae_bf.evaluation.nuisance import Nuisance, nuisances
 from pythae_bf.evaluation.profile import Profile
-from pythae_bf.evaluation.significance import p_values
+from pythae_bf.evaluation.significance import held_out_p_values, p_values
 from pythae_bf.evaluation.verdict import Evidence
 from pythae_bf.stats import correlation_sizes
 
@@ -24,6 +24,8 @@ class EvidenceInputs:
     """Those of the seeds' codes."""
     conditional: bool
     """Whether the model describes only what the conditions leave."""
+    held_out: bool = False
+    """Whether the shares of variance are of rows that the model never saw."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def gather(
         rows, own, squares = tested_with.rows, scores[chosen][:, active], reference.responses**2
         tied = squares[:, _tied_features(rows)].sum(axis=1) > 0.5 * squares.sum(axis=1)
         chances = p_values(own, rows, tested_with.conditional)
+        if tested_with.held_out:
+            chances = np.minimum(chances, held_out_p_values(reference.explained[active], rows))
         # Any scores follow the data's factors a little, but this decoder says nothing of them.
         chances = np.ones_like(chances) if (reference.r2 or 0) < 0 else chances
         tests = chances, nuisances(rows, own), _twins(own)

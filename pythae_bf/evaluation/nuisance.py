@@ -73,7 +73,7 @@ def following_the_order(scores: pd.DataFrame, design: Design) -> list[Notice]:
     names = scores.columns[correlation_sizes(z[1:], z[:-1]).diagonal() > _FOLLOWS**2].tolist()
     finding = (
         f"The scores of {first_few(names, 8)} follow the order of the rows, as in a sorted table "
-        "or under a common trend. What the factors leave does not, so rows count as independent."
+        "or under a common trend. That alone is no dependence, so the rows count as independent."
     )
     return [Notice(finding, code="follows_order")] * bool(names)
 

@@ -17,8 +17,8 @@ from pythae_bf.stats import (
 
 _MOST_FEATURES = 500
 """The cost grows with the square of their number."""
-_HIGHER_LOADING, _FEWEST_PARTS = 0.4, 3
-"""A general factor over correlated ones needs so many of them with so large a loading."""
+_FEWEST_PARTS, _MOST, _HIGHER_LOADING = 3, 0.8, 0.4
+"""A general factor needs so many factors under it, and this share of them so large a loading."""
 
 
 def with_psychometrics(
@@ -107,7 +107,7 @@ def _general_factor(
         if len(shown) < _FEWEST_PARTS:
             return None
         shares = general_loadings(solution.correlations[np.ix_(shown, shown)])
-        if (np.abs(shares) >= _HIGHER_LOADING).sum() < max(_FEWEST_PARTS, len(shown) // 2 + 1):
+        if (np.abs(shares) >= _HIGHER_LOADING).sum() < _MOST * len(shown):
             return None
         latent, loadings = None, shares @ solution.loadings[shown]
         sign = np.sign(loadings[np.abs(loadings).argmax()])

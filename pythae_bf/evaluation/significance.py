@@ -51,6 +51,20 @@ def p_values(scores: FloatArray, rows: Rows, conditional: bool) -> FloatArray:
     return (len(views) * np.min([_test(view, scores) for view in views], axis=0)).clip(LEAST_P, 1)
 
 
+def held_out_p_values(explained: FloatArray, rows: Rows) -> FloatArray:
+    """Markov's bound on the chance that a latent would explain so much of rows that it never saw.
+
+    Of unrelated features, one number can hold about as much variance as the largest has. This finds
+    what no linear direction shows, such as the shape of a sprite that may lie anywhere.
+    """
+    design, is_counts = rows.design, rows.columns is not None and rows.columns.is_count_matrix
+    if design.dependence or design.ties or is_counts or rows.conditions is not None:
+        return np.ones(len(explained))
+    variances = next(rows.chunks()).flat().var(axis=0)
+    largest = variances.max() / variances.sum().clip(1e-30)
+    return (largest / explained.clip(1e-12)).clip(LEAST_P, 1)
+
+
 def _test(moments: Moments, scores: FloatArray) -> FloatArray:
     x, latents = moments.x, scores.shape[1]
     found = FactorModel.counted(moments, 0.05, most=2 * latents + 10)

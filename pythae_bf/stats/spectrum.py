@@ -26,23 +26,19 @@ class Spectrum:
     """(rows, columns)."""
     bands: IntArray
     """For each row, a code from 0."""
-    waves: IntArray
-    """For each row, the half-waves that its cosine makes in a group. A group's mean has 0."""
 
     @classmethod
-    def of(cls, x: FloatArray, dependence: Dependence | None, blocks: bool = False) -> Self:
+    def of(cls, x: FloatArray, dependence: Dependence | None) -> Self:
         """Transform each group of rows on its own.
 
         Parameters
         ----------
         x, dependence : ndarray and Dependence or None
             (rows, columns), and how the rows depend on each other.
-        blocks : bool, default=False
-            Whether the stretches of a series are transformed apart, as groups always are.
         """
         if dependence is None:
-            return cls(x, np.zeros(len(x), int), np.zeros(len(x), int))
-        order, groups = arranged(dependence, blocks)
+            return cls(x, np.zeros(len(x), int))
+        order, groups = arranged(dependence)
         x, sizes = x[order], np.bincount(groups)[groups]
         waves = np.arange(len(x)) - np.searchsorted(groups, groups)
         for size in np.unique(sizes):
@@ -54,28 +50,13 @@ class Spectrum:
         octaves = np.where(
             waves, np.log2(1 + rank.clip(0) / _SLOWEST_BAND / 2), -np.log2(sizes + 1)
         )
-        return cls(x, np.unique(np.floor(2 * octaves), return_inverse=True)[1], waves)
-
-    def take(self, index: IntArray) -> Self:
-        """Some of the coefficients.
-
-        Parameters
-        ----------
-        index : ndarray
-            Their positions.
-        """
-        bands = np.unique(self.bands[index], return_inverse=True)[1]
-        return type(self)(self.coefficients[index], bands, self.waves[index])
+        return cls(x, np.unique(np.floor(2 * octaves), return_inverse=True)[1])
 
     def variances(self) -> FloatArray:
         """(bands, columns): each band's variance, over that of the whole column."""
         members = self.bands == np.arange(self.bands.max() + 1)[:, None]
         squares = self.coefficients**2
         return members @ squares / members.sum(axis=1)[:, None] / squares.mean(axis=0).clip(1e-30)
-
-    def effective_rows(self) -> float:
-        """So many independent rows would measure a correlation as well (Bartlett, 1935)."""
-        return len(self.bands) ** 2 / (np.bincount(self.bands) @ self.variances().mean(axis=1) ** 2)
 
     def whitened(self) -> Self:
         """With each column's bands at one variance, so that all rows count alike.
@@ -87,9 +68,9 @@ class Spectrum:
         return replace(self, coefficients=self.coefficients * scales[self.bands])
 
 
-def arranged(dependence: Dependence, blocks: bool = False) -> tuple[IntArray, IntArray]:
-    """The rows by group and then in the file's order, and their groups, numbered from 0."""
-    apart = blocks or dependence.kind == "groups"
+def arranged(dependence: Dependence) -> tuple[IntArray, IntArray]:
+    """The rows by group and then in the order of time, and their groups, numbered from 0."""
+    apart = dependence.kind == "groups"
     groups = np.unique(dependence.groups * apart, return_inverse=True)[1]
     order = np.lexsort((dependence.order, groups))
     return order, groups[order]

@@ -11,7 +11,7 @@ from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.data.overview import overview
 from pythae_bf.data.structure.dependence import grouped, series
 from pythae_bf.errors import DataError
-from pythae_bf.stats import Spectrum, interpolated
+from pythae_bf.stats import Spectrum, effective_rows, interpolated
 from tests.wording import raises_with_flags
 
 
@@ -143,7 +143,7 @@ def test_the_rotation_of_rows_keeps_every_inner_product(codes):
 def test_the_effective_rows_of_an_autoregression_are_bartletts():
     x = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(4000, 30)), axis=0)
     expected = 4000 * (1 - 0.8**2) / (1 + 0.8**2)
-    found = Spectrum.of(x - x.mean(axis=0), series(4000)).effective_rows()
+    found = effective_rows(Spectrum.of(x - x.mean(axis=0), series(4000)).coefficients)
     assert found == pytest.approx(expected, rel=0.1)
 
 

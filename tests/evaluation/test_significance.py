@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 from pythae_bf.api import Rows
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.evaluation.nuisance import nuisances
-from pythae_bf.evaluation.significance import p_values
+from pythae_bf.evaluation.significance import held_out_p_values, p_values
 
 SUBJECTS = np.arange(120) // 6
 PROCESSES = {
@@ -114,3 +114,10 @@ def test_the_depth_of_counts_is_no_evidence(strength):
     counts = rng.poisson(np.exp(logs + strength * rng.normal(size=(120, 1)) * pattern))
     scores = np.log((1 + counts @ pattern.T) / counts.sum(axis=1, keepdims=True))
     assert (p_values(scores, rows_of(counts), True)[0] <= 0.05) == bool(strength)
+
+
+def test_a_latent_that_explains_many_columns_worth_of_unseen_rows_is_significant():
+    rows = Rows.from_array(scale(np.random.default_rng(0).normal(size=(50, 1000))))
+    found = held_out_p_values(np.array([0.2, 0.001, -0.1]), rows)
+    np.testing.assert_allclose(found, [0.005, 1, 1], rtol=1e-3)
+    assert held_out_p_values(np.array([0.9]), rows_of(rows.flat(), "series")) == 1
