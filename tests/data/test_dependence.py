@@ -119,6 +119,14 @@ def test_a_panel_is_found_where_its_units_have_no_telling_name():
     assert len(set(zip(found.groups, table["country"], strict=True))) == 6
 
 
+def test_a_sort_whose_ties_stay_in_the_order_of_a_class_is_no_series():
+    rng, classes = np.random.default_rng(0), np.arange(300) // 34
+    table = noise() + 3 * rng.normal(size=(9, 6))[classes]
+    rare = np.where(rng.random(300) < 0.3, rng.random(300), 0)
+    table = table.assign(rare=rare, kind=np.array([*"abcdefghi"])[classes])
+    assert kind(table.sort_values("rare", kind="stable").reset_index(drop=True)) == "independent"
+
+
 def test_two_unrelated_walks_among_independent_columns_make_a_series():
     table = noise()
     table.iloc[:, :2] = table.iloc[:, :2].cumsum()

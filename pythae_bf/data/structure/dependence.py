@@ -68,9 +68,11 @@ def find_dependence(values: RowStore, layout: Layout) -> tuple[Dependence, str] 
     for words, keys in orders.items():
         order = distinct[np.argsort(keys[distinct], kind="stable")[:size]]
         x = np.asarray(values[np.sort(order)], float)[_places(order)]
-        runs = _runs([codes[order] for codes in layout.classes.values()], len(x))
+        runs = _runs(classes := [codes[order] for codes in layout.classes.values()], len(x))
         sorted_by = _sort_keys(x, runs) if words == "in the file" else []
-        known = standardised(np.nan_to_num(x[:, sorted_by]))
+        # A sort keeps its ties in their earlier order, which may have been that of a class.
+        marks = [pd.get_dummies(own) for own in classes if sorted_by and own.max() < FEWEST_UNUSUAL]
+        known = standardised(np.hstack([np.nan_to_num(x[:, sorted_by]), *marks]))
         drifts[words] = _drift(_ranks(np.delete(x, sorted_by, axis=1)), runs, known)
     if drifts[best := max(drifts, key=drifts.__getitem__)] > 1:
         return series(
