@@ -115,8 +115,9 @@ def read_data(config: StudyConfig) -> Dataset:
                 path="data.source",
             )
         dataset = read(source, config.data)
+    refusal = dataset.lack()  # `prepare` raises it, so it is not given as a warning too.
     for message in dataset.warnings:
-        if message is not dataset.lack():
+        if message is not refusal:
             warn(message)
     return dataset
 

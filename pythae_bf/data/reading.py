@@ -89,7 +89,9 @@ def read(source: Any, options: DataOptions) -> Dataset:
     return dataset
 
 
-def _codes(dataset: Dataset, options: DataOptions, kinds: dict[str, str]) -> list[codes.Codes]:
+def _codes(
+    dataset: Dataset, options: DataOptions, kinds: dict[str, str]
+) -> list[codes.MissingCodes]:
     return [] if options.keep_codes or dataset.kind == "image" else codes.find_codes(dataset, kinds)
 
 

@@ -67,7 +67,7 @@ def gather(
         chances = p_values(own, rows, tested_with.conditional)
         if tested_with.held_out:
             chances = np.minimum(chances, held_out_p_values(reference.explained[active], rows))
-        # Any scores follow the data's factors a little, but this decoder says nothing of them.
+        # Even an untrained encoder's scores follow the factors, so its decoder must beat the means.
         chances = np.ones_like(chances) if (reference.r2 or 0) < 0 else chances
         tests = chances, nuisances(rows, own), _twins(own)
         for k, p_value, nuisance, stronger in zip(active, *tests, strict=True):

@@ -55,7 +55,7 @@ def require_columns(source: str, names: list[str], options: DataOptions) -> None
 
 
 @dataclass(frozen=True)
-class Codes:
+class MissingCodes:
     """Numbers that look like codes for missing."""
 
     finding: str
@@ -83,7 +83,7 @@ class Codes:
         return Notice(finding, advice, code="codes_applied", columns=self.columns)
 
 
-def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[Codes]:
+def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[MissingCodes]:
     """Those beside a rating scale, and those far from a column's other values."""
     values = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
     apart, far, runs = {}, {}, {}
@@ -202,7 +202,7 @@ def _far_codes(column: FloatArray, sign: int) -> list[str]:
 
 def _described(
     dataset: Dataset, values: RowStore, holders: dict[str, list[str]], how: str
-) -> Codes:
+) -> MissingCodes:
     names = [*filter(set().union(*holders.values()).__contains__, dataset.features)]
     codes, real, cells = [float(code) for code in holders], set[str](), 0
     telling = all(code > 100 or code <= -99 for code in codes)
@@ -222,11 +222,13 @@ def _described(
     *first, last = holders
     lie = f"{', '.join(first)} and {last} lie" if first else f"{last} lies"
     clear = all(abs(code) >= _COUNT_CODE for code in codes)
-    return Codes(f"{lie} {how} of {listed(names, 3)}", names, {columns: [*holders]}, clear, cells)
+    return MissingCodes(
+        f"{lie} {how} of {listed(names, 3)}", names, {columns: [*holders]}, clear, cells
+    )
 
 
 def _stands_out(codes: FloatArray, others: FloatArray) -> bool:
-    """Whether cells that hold a code lie beyond all others, or are more than any value has."""
+    """Whether the coded cells lie beyond all others, or far outnumber any other value."""
     counts = np.unique(others := others[~np.isnan(others)], return_counts=True)[1]
     beyond = not ((others < codes.max()).any() and (others > codes.min()).any())
     return beyond or len(codes) > _FEWEST_CELLS * counts.max()

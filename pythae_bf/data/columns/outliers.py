@@ -176,11 +176,11 @@ def by_feature(values: RowStore, features: tuple[str, ...], fences: Fences) -> d
 
 def by_row(values: RowStore, features: tuple[str, ...], fences: Fences) -> IntArray:
     """The number of cells outside `fences` in each row."""
-    counts, (low, high) = (
-        np.zeros(values.shape[0], int),
-        _bounds(features if fences else ("",), fences),
-    )
-    for part, block in dense_columns(values) if fences else ():
+    counts = np.zeros(values.shape[0], int)
+    if not fences:
+        return counts
+    low, high = _bounds(features, fences)
+    for part, block in dense_columns(values):
         counts += ((block < low[part]) | (block > high[part])).sum(axis=1)
     return counts
 

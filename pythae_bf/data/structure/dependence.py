@@ -75,9 +75,8 @@ def find_dependence(values: RowStore, layout: Layout) -> tuple[Dependence, str] 
         known = standardised(np.hstack([np.nan_to_num(x[:, sorted_by]), *marks]))
         drifts[words] = _drift(_ranks(np.delete(x, sorted_by, axis=1)), runs, known)
     if drifts[best := max(drifts, key=drifts.__getitem__)] > 1:
-        return series(
-            rows, orders[best]
-        ), f"neighbouring rows {best} are alike, as in a time series"
+        reason = f"neighbouring rows {best} are alike, as in a time series"
+        return series(rows, orders[best]), reason
     if copies is not None:
         return grouped(copies), f"{rows - len(distinct):,} rows are copies of others"
     return None

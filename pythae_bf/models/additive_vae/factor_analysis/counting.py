@@ -1,6 +1,8 @@
 """How many factors to fit: all that stand out from noise, or fewer where many are minor."""
 
+from collections.abc import Callable
 from dataclasses import field
+from functools import cache, partial
 
 import numpy as np
 from pydantic.dataclasses import dataclass
@@ -12,7 +14,7 @@ from pythae_bf.stats import FactorModel, Moments, WorkingTable
 
 _HORN_DRAWS, _HORN_MOST_FEATURES = 100, 100
 _CLIFF = 4.0
-"""So steep a fall ends the count where the directions would not."""
+"""Where more directions pass than can be fitted, a fall of this ratio ends the count."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,11 @@ def make_plan(table: WorkingTable, criteria: Criteria, most: int, given: int | N
         return Plan(min(given or 0, len(table.features)))
     fits = [(view, FactorModel.counted(view, criteria.alpha)) for view in Moments.views(table)]
     moments, found = max(fits, key=lambda fit: fit[1].loadings.shape[1])
-    counts, criterion = _levels(moments, found, criteria)
+    solve = cache(partial(Solution.fit, moments, start=found))
+    counts, criterion = _levels(moments, found, criteria, solve)
     directions = min(given or counts[criterion], most, len(table.features))
-    solution = Solution.fit(moments, directions, start=found)
-    first_order = (
-        solution
-        if directions == counts[criterion]
-        else Solution.fit(moments, counts[criterion], found)
-    )
-    if (above := first_order.higher_order()) > 1:
+    solution = solve(directions)
+    if (above := solve(counts[criterion]).higher_order()) > 1:
         counts["higher order"] = above
     return Plan(
         directions,
@@ -64,7 +62,9 @@ def make_plan(table: WorkingTable, criteria: Criteria, most: int, given: int | N
     )
 
 
-def _levels(moments: Moments, found: FactorModel, criteria: Criteria) -> tuple[dict[str, int], str]:
+def _levels(
+    moments: Moments, found: FactorModel, criteria: Criteria, solve: Callable[[int], Solution]
+) -> tuple[dict[str, int], str]:
     """The count of each criterion that gives one, and the criterion to follow.
 
     In real tables any two alike features share a direction that beats noise, and rotating those in
@@ -73,7 +73,7 @@ def _levels(moments: Moments, found: FactorModel, criteria: Criteria) -> tuple[d
     if not (passed := found.loadings.shape[1]):
         return {"parallel analysis": 0}, "parallel analysis"
     plain = _horn(moments, found)
-    whole = Solution.fit(moments, max(passed, plain), start=found)
+    whole = solve(max(passed, plain))
     counts, leads = {"parallel analysis": whole.count}, whole.leads(criteria.salience)
     falls = found.eigenvalues[:passed] / np.append(found.eigenvalues, 1)[1 : passed + 1].clip(1e-9)
     is_cut_off = (found.eigenvalues > found.edge(moments, criteria.alpha))[passed:][:1].any()
@@ -102,8 +102,7 @@ def _levels(moments: Moments, found: FactorModel, criteria: Criteria) -> tuple[d
     if columns is not None and columns.is_count_matrix:  # Minor factors are rare kinds of cell.
         return counts, "Kaiser"
     broad, narrow = (
-        Solution.fit(moments, counts[name], start=found).simplicity(criteria.salience)
-        for name in ("scree", "Kaiser")
+        solve(counts[name]).simplicity(criteria.salience) for name in ("scree", "Kaiser")
     )
     has_facets = counts["Kaiser"] > counts["scree"] >= 2 and narrow > broad + criteria.parsimony
     return counts, "Kaiser" if has_facets else "scree"

@@ -16,7 +16,6 @@ _GRID = np.linspace(-3.5, 3.5, 41)
 _LOG_PRIOR = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
 _BUMPS = np.exp(-0.5 * ((_GRID[:, None] - np.linspace(-2.8, 2.8, 8)) / 0.8) ** 2)
 _BASIS = np.column_stack([np.ones_like(_GRID), _GRID, _BUMPS])
-_LEAST_NOISE = LEAST_UNIQUENESS
 _LEAST_KEPT = 0.8
 _MOST_TIES = 0.08
 # Real tables can have dependence everywhere, so the search ends after this many refusals.
@@ -109,7 +108,7 @@ def _joined(x: FloatArray, first: Group, second: Group) -> Group | None:
     )
     # Two factors may correlate and share features, so they are credited with what the groups tell
     # of each other linearly.
-    padded = observed + (1 + _LEAST_NOISE) * np.eye(len(features))
+    padded = observed + (1 + LEAST_UNIQUENESS) * np.eye(len(features))
     volumes = [np.linalg.slogdet(padded[side, side])[1] for side in (*sides, slice(None))]
     shared = 0.5 * (volumes[0] + volumes[1] - volumes[2])
     return Group(features, curve.scores) if curve.log_likelihood > apart + shared else None
@@ -125,7 +124,7 @@ def _fit(x: FloatArray, start: FloatArray, steps: int) -> _Curve:
         gram = _BASIS.T @ (_BASIS * mass[:, None]) + 0.01 * np.eye(_BASIS.shape[1])
         curve = _BASIS @ np.linalg.solve(gram, _BASIS.T @ sums)
         noise = (power + (mass @ curve**2 - 2 * (curve * sums).sum(axis=0)) / rows).clip(
-            _LEAST_NOISE
+            LEAST_UNIQUENESS
         )
         fits = (curve / noise) @ x.T
         fits -= 0.5 * (curve**2 / noise).sum(axis=1, keepdims=True)
