@@ -6,6 +6,7 @@ from .estimator import LatentFactors as LatentFactors
 from .jobs.compare import compare as compare
 from .jobs.evaluate import evaluate as evaluate
 from .jobs.export import export as export
+from .jobs.rotate import rotate as rotate
 from .jobs.run import run as run
 from .jobs.run import train as train
 from .jobs.tune import tune as tune

@@ -1,6 +1,7 @@
 """Errors that a user can mend, and warnings."""
 
 import warnings
+from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -49,6 +50,26 @@ class ConfigError(UserError):
         self.problem, self.path = notice_of(problem), path
         super().__init__(self.problem.prefixed(f"{path}: " if path else ""))
         self.file: str | None = None
+        self._others: tuple[ConfigError, ...] = ()
+
+    @classmethod
+    def of_all(cls, errors: Iterable["ConfigError"]) -> "ConfigError":
+        """One error that has the first one's `path`, and lists each of the others on a line.
+
+        Parameters
+        ----------
+        errors : iterable of ConfigError
+            At least one.
+        """
+        parts = (part for error in errors for part in error._others or [error])
+        first, *others = {str(part): part for part in parts}.values()
+        if not others:
+            return first
+        more = "is one more mistake" if len(others) == 1 else f"are {len(others)} more mistakes"
+        lines = "".join(f"\n  {other}" for other in others)
+        joined = cls(f"{first.problem}\nThere {more}:{lines}", path=first.path)
+        joined._others = (first, *others)
+        return joined
 
 
 class DataError(UserError):

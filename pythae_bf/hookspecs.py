@@ -19,6 +19,7 @@ from pythae_bf.api import (
     NamedDataset,
     Network,
     Reader,
+    Rotation,
 )
 from pythae_bf.api.hooks import PROJECT
 
@@ -58,6 +59,12 @@ def register_readers() -> Iterable[type[Reader]]:
 @hookspec
 def register_adapters() -> Iterable[type[Adapter]]:
     """Return subclasses of `Adapter`. Called before a model is first evaluated."""
+    raise NotImplementedError
+
+
+@hookspec
+def register_rotations() -> Iterable[type[Rotation]]:
+    """Return subclasses of `Rotation`. Called when a config or `rotate` names a rotation."""
     raise NotImplementedError
 
 

@@ -1,7 +1,8 @@
 """Strict parsing of options, with errors that give the path and the nearest valid name."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -47,31 +48,65 @@ def parse_options(
         values = {}
     if not isinstance(values, Mapping):
         raise ConfigError(f"expected options as 'name: value' pairs, found {values!r}.", path=path)
-    fields = option_fields(cls, hidden)
-    for key, value in values.items():
-        where = join_path(path, key)
-        if key not in fields:
-            raise ConfigError(
-                f"{owner} has no such option. {suggest(str(key), fields)}", path=where
-            )
-        # Pydantic would take `true` for 1, and Pythae's configs take NaN.
-        if isinstance(value, bool) and not _admits_bool(fields[key].annotation):
-            raise ConfigError(
-                f"this option is not a switch, found {str(value).lower()}.", path=where
-            )
-    try:
-        parsed = cls(**values)
-    except ValidationError as error:
-        raise _explained(error, path, values) from None
-    except (AssertionError, AttributeError, TypeError, ValueError) as error:
-        raise ConfigError(f"{owner} refuses these options. {error}", path=path) from None
-    for key in values:
-        value = getattr(parsed, key, None)
-        if isinstance(value, float) and not math.isfinite(value):
-            raise ConfigError(
-                f"expected a finite number, found {value}.", path=join_path(path, key)
-            )
+    fields, known = option_fields(cls, hidden), {}
+    with all_mistakes() as noting:
+        for key, value in values.items():
+            with noting:
+                _check_one(key, value, fields, join_path(path, key), owner)
+                known[key] = value
+        try:
+            parsed = cls(**known)
+        except ValidationError as error:
+            by_option: dict[object, list[Any]] = {}
+            for fault in error.errors():
+                # An option that was refused above is not also missing.
+                if fault["type"] != "missing" or fault["loc"][0] not in values.keys() - known:
+                    by_option.setdefault(fault["loc"][:1], []).append(fault)
+            noting.errors += [_explained(faults, path, values) for faults in by_option.values()]
+        except (AssertionError, AttributeError, TypeError, ValueError) as error:
+            raise ConfigError(f"{owner} refuses these options. {error}", path=path) from None
+        else:
+            for key in known:
+                value = getattr(parsed, key, None)
+                if isinstance(value, float) and not math.isfinite(value):
+                    problem = f"expected a finite number, found {value}."
+                    noting.errors.append(ConfigError(problem, path=join_path(path, key)))
     return parsed
+
+
+def _check_one(
+    key: Any, value: Any, fields: Mapping[str, FieldInfo], path: str, owner: str
+) -> None:
+    if key not in fields:
+        raise ConfigError(f"{owner} has no such option. {suggest(str(key), fields)}", path=path)
+    # Pydantic would take `true` for 1.
+    if isinstance(value, bool) and not _admits_bool(fields[key].annotation):
+        raise ConfigError(f"this option is not a switch, found {str(value).lower()}.", path=path)
+
+
+class _Mistakes:
+    """As a context, it notes a `ConfigError` and lets the program go on."""
+
+    def __init__(self) -> None:
+        self.errors: list[ConfigError] = []
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        if isinstance(error, ConfigError):
+            self.errors.append(error)
+        return isinstance(error, ConfigError)
+
+
+@contextmanager
+def all_mistakes() -> Iterator[_Mistakes]:
+    """Gives a context that notes mistakes in a config. At the end they are raised as one error."""
+    noting = _Mistakes()
+    with noting:
+        yield noting
+    if noting.errors:
+        raise ConfigError.of_all(noting.errors)
 
 
 def join_path(*parts: object) -> str:
@@ -85,9 +120,8 @@ def _admits_bool(annotation: object) -> bool:
     return any(_admits_bool(part) for part in get_args(annotation))
 
 
-def _explained(error: ValidationError, path: str, values: Mapping[str, Any]) -> ConfigError:
-    """Word the first fault. A union reports one fault per member, so those are joined."""
-    faults = error.errors()
+def _explained(faults: list[Any], path: str, values: Mapping[str, Any]) -> ConfigError:
+    """Word the fault of one option. A union reports one per member, so those are joined."""
     first = faults[0]
     key = first["loc"][:1]
     where = join_path(path, *key) or "config"
@@ -98,9 +132,7 @@ def _explained(error: ValidationError, path: str, values: Mapping[str, Any]) -> 
     if first["type"] in ("value_error", "assertion_error"):
         return ConfigError(f"{first['msg'].split(', ', 1)[-1].rstrip('.')}.", path=where)
     wanted = dict.fromkeys(
-        fault["msg"].replace("Input should be", "").split(", unable")[0].strip()
-        for fault in faults
-        if fault["loc"][:1] == key
+        fault["msg"].replace("Input should be", "").split(", unable")[0].strip() for fault in faults
     )
     found = values.get(str(key[0])) if key else first["input"]
     message = f"expected {' or '.join(wanted)}, found {found!r:.200}."

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.api import Adapter
 from pythae_bf.errors import CheckpointError, DataError, UserError
+from pythae_bf.models.storage import ROTATION_ATTRIBUTE
 from pythae_bf.notices import Notice, advise
 
 _PROBE_ROWS = 3
@@ -41,7 +43,7 @@ def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
         )
     cls = max(willing, key=lambda adapter: adapter.priority)
     shape = tuple(shape)
-    declared = _declared_shape(model)
+    declared = declared_shape(model)
     fits = declared is None or _same_layout(declared, shape)
     mismatch = Notice(
         f"{name} takes {_describe(declared or ())}, but the data has {_describe(shape)}. Pass data "
@@ -56,8 +58,10 @@ def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
     with private_rng(0):
         private = _frozen_copy(model).to(device)
         try:
-            adapter = cls(private, declared if declared and fits else shape, device)
-            _try_out(adapter)
+            adapter = _first_that_works(
+                cls, private, declared if declared and fits else shape, device
+            )
+            adapter.prior_rotation = getattr(model, ROTATION_ATTRIBUTE, None)
         except CheckpointError:
             raise
         except Exception as error:
@@ -72,6 +76,14 @@ def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
     return adapter
 
 
+def _first_that_works(cls: Any, model: Any, shape: tuple[int, ...], device: str) -> Adapter:
+    """A signal is read as a flat row, and a convolution over it takes (1, length)."""
+    if len(shape) == 1 and any(isinstance(part, nn.Conv1d) for part in model.modules()):
+        with suppress(Exception):
+            return _tried_out(cls(model, (1, *shape), device))
+    return _tried_out(cls(model, shape, device))
+
+
 def probe_conditions(adapter: Adapter, rows: int) -> torch.Tensor | None:
     """Made-up conditions for trying a model out, or None if it takes none."""
     width = getattr(getattr(adapter.model, "model_config", None), "condition_dim", 0)
@@ -84,7 +96,8 @@ def probe_rows(adapter: Adapter) -> torch.Tensor:
     return torch.rand(_PROBE_ROWS, *adapter.input_shape, generator=generator).to(adapter.device)
 
 
-def _declared_shape(model: Any) -> tuple[int, ...] | None:
+def declared_shape(model: Any) -> tuple[int, ...] | None:
+    """The `input_dim` of a model's config or of its encoder."""
     for owner in (getattr(model, "model_config", None), getattr(model, "encoder", None)):
         shape = getattr(owner, "input_dim", None)
         if isinstance(shape, tuple | list):
@@ -103,7 +116,7 @@ def _describe(shape: tuple[int, ...]) -> str:
     return f"rows of {shape[0]} features" if len(shape) == 1 else f"rows of shape {shape}"
 
 
-def _frozen_copy(model: nn.Module) -> nn.Module:
+def detached_copy(model: nn.Module) -> Any:
     # A tensor that is part of a graph cannot be deep-copied, and weight_norm keeps one.
     detached: dict[int, Any] = {
         id(value): value.detach().clone()
@@ -112,12 +125,16 @@ def _frozen_copy(model: nn.Module) -> nn.Module:
         if isinstance(value, torch.Tensor) and not value.is_leaf
     }
     try:
-        private = copy.deepcopy(model, detached)
+        return copy.deepcopy(model, detached)
     except Exception as error:
         raise CheckpointError(
             f"{type(model).__name__} cannot be copied for evaluation: {error!r:.200}. Save it with "
             "model.save(folder), and pass that folder."
         ) from error
+
+
+def _frozen_copy(model: nn.Module) -> nn.Module:
+    private = detached_copy(model)
     if not all(weight.isfinite().all() for weight in private.parameters()):
         raise CheckpointError(
             f"{type(model).__name__} has NaN or infinite weights, so its training diverged. Use "
@@ -126,7 +143,7 @@ def _frozen_copy(model: nn.Module) -> nn.Module:
     return private.float().eval().requires_grad_(False)
 
 
-def _try_out(adapter: Adapter) -> None:
+def _tried_out(adapter: Adapter) -> Adapter:
     """Raise unless rows go through whole: Pythae's networks reshape what they get, silently."""
     x = probe_rows(adapter)
     conditions = probe_conditions(adapter, len(x))
@@ -137,3 +154,4 @@ def _try_out(adapter: Adapter) -> None:
         decoded = adapter.decode(mean, conditions)
         if decoded.shape != x.flatten(1).shape:
             raise ValueError(f"{len(x)} rows were decoded to shape {tuple(decoded.shape)}")
+    return adapter

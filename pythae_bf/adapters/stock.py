@@ -171,6 +171,7 @@ class Sphere(_Curved):
     """Codes on the unit sphere: SVAE."""
 
     name = "sphere"
+    fixed_axes = "its codes lie on a sphere, which a change of axes would stretch out of shape"
     notes = (
         "The latents are the coordinates of a direction, and each point is scaled onto the unit "
         f"sphere before decoding, so moving one latent shrinks the others. {FROM_CODES}",
@@ -190,6 +191,7 @@ class Ball(_Curved):
     """Codes in the Poincaré ball, of radius 1 / sqrt(curvature): PoincareVAE."""
 
     name = "ball"
+    fixed_axes = "its codes lie in a Poincaré ball, which a change of axes would stretch"
     notes = (
         "The latents are coordinates in the Poincaré ball. Traversals follow straight lines, not "
         f"geodesics, and a point outside the ball is moved to its rim. {FROM_CODES}",
@@ -208,6 +210,7 @@ class Quantised(EncoderDecoder):
     """Codes that are rounded to a codebook before decoding: VQVAE."""
 
     name = "quantised"
+    fixed_axes = "its codes are rounded to a codebook along the axes that it was trained with"
     priority = -10
     standard_prior = False
     notes = (

@@ -16,6 +16,7 @@ from pythae_bf.api.loggers import LoggedSeed, Logger
 from pythae_bf.api.lssi import Lssi, lssi
 from pythae_bf.api.models import DataShape, Defaults, ModelSpec, Network
 from pythae_bf.api.readers import Reader
+from pythae_bf.api.rotations import Axes, LatentSpace, Rotation
 from pythae_bf.api.rows import Condition, Factors, FactorSampler, Rows, RowStore, Subset
 from pythae_bf.errors import ConfigError, DataError, UserError, import_extra
 from pythae_bf.notices import Advice, Notice, advise
@@ -26,6 +27,7 @@ __all__ = [
     "Advice",
     "AlignedSeeds",
     "Aligner",
+    "Axes",
     "BoolArray",
     "Capabilities",
     "Codes",
@@ -48,6 +50,7 @@ __all__ = [
     "FloatArray",
     "IntArray",
     "LatentModel",
+    "LatentSpace",
     "Latents",
     "Likelihood",
     "LinearHead",
@@ -62,6 +65,7 @@ __all__ = [
     "Observations",
     "Posterior",
     "Reader",
+    "Rotation",
     "RowStore",
     "Rows",
     "Seed",

@@ -90,6 +90,8 @@ class Capabilities:
     then reports determinacy."""
     cross_fitted: ClassVar[bool] = False
     """Whether a run's first seed gets all rows, and each other seed a half. See `resample`."""
+    pins_axes: ClassVar[bool] = False
+    """Whether it chooses its axes by a criterion of its own, so that no rotation is suggested."""
     takes_weights: ClassVar[bool] = False
     """Whether it follows the sampling weights in `rows.design`."""
     data_options: ClassVar[Mapping[str, Any]] = {}

@@ -92,6 +92,10 @@ class LatentModel(ABC):
     """Whether `sample_prior` draws from another distribution than N(0, I)."""
     log_linear: tuple[int, ...] = ()
     """The features whose expected value is the exponential of a straight line in the latents."""
+    fixed_axes: str = ""
+    """Why its latent space cannot be rotated, as a clause. Empty if it can."""
+    prior_rotation: FloatArray | None = None
+    """For a model that was rotated: its prior is that of this matrix times N(0, I)."""
     notes: tuple[str, ...] = ()
     """What this view approximates, in sentences for the report."""
 
@@ -150,7 +154,8 @@ class LatentModel(ABC):
                 "This model's latents do not follow a standard normal prior. Draw from it with "
                 "one of Pythae's samplers, on model()."
             )
-        return rng.standard_normal((count, self.latent_dim))
+        draws = rng.standard_normal((count, self.latent_dim))
+        return draws if self.prior_rotation is None else draws @ self.prior_rotation.T
 
     def simulate(
         self, z: Tensor, rng: np.random.Generator, conditions: Tensor | None = None

@@ -36,7 +36,7 @@ def register_models() -> list[ModelSpec]:
         own("BfCVAE", defaults.bfvae_defaults, papers.BfVAECapabilities()),
         own("GCVAE", defaults.gcvae_defaults, papers.GCVAECapabilities()),
         own("ControlVAE", defaults.control_vae_defaults, papers.ControlVAECapabilities()),
-        own("DIPVAE", defaults.plain_defaults, papers.DIPVAECapabilities()),
+        own("DIPVAE", defaults.dip_vae_defaults, papers.DIPVAECapabilities()),
     ]
     for name in sorted(stock.__all__):
         config = getattr(stock, f"{name}Config", None) or getattr(stock, f"{name}_Config", None)

@@ -21,8 +21,9 @@ from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
 from pythae_bf.adapters.adapting import probe_conditions
 from pythae_bf.adapters.base_vae import BaseVAEAdapter
-from pythae_bf.api import Adapter
+from pythae_bf.api import Adapter, FloatArray
 from pythae_bf.checkpoints.tracing import ROWS, Forward, Graph, trace
+from pythae_bf.checkpoints.wrappers import rotated_output
 from pythae_bf.data import Schema
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import CheckpointError
@@ -34,6 +35,11 @@ FORMAT_VERSION = 1
 MARKER = "export.json"
 
 _TOLERANCE = 2e-3
+_ROTATED = (
+    "The latents are rotated as in the run. Their posteriors correlate, and `log_covariance` has "
+    "the variances alone. After an oblique rotation the prior's latents correlate too, which "
+    "Pythae's samplers do not know."
+)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pythae_bf.checkpoints"),
     undefined=jinja2.StrictUndefined,
@@ -58,8 +64,9 @@ def export_files(
     seed: str | None = None,
     order: Sequence[int] = (),
     signs: Sequence[int] = (),
+    rotation: FloatArray | None = None,
 ) -> dict[str, bytes]:
-    """One folder's files, by name. The run's latent k is `signs[k]` times latent `order[k]`."""
+    """One folder's files, by name. The last three are as in the run's `SeedSummary`."""
     name = type(model).__name__
     own_class = type(model).__module__.startswith("pythae.")
     if own_class and storage.network_of(model) is None:
@@ -67,9 +74,13 @@ def export_files(
     if not (shape := tuple(schema.shape if schema else model.model_config.input_dim or ())):
         raise CheckpointError(f"To export this {name}, save it with an input_dim in its config.")
     adapter = adapt(model, shape)
+    is_chain = adapter.name in ("gaussian", "deterministic")
+    own_class = own_class and (is_chain or rotation is None)
     encode, decode = _own_networks(adapter) if own_class else _through(adapter)
+    if rotation is not None:
+        encode, decode = _rotated(encode, decode, adapter.tensor(rotation))
     # A flow, a codebook or a learned prior is tied to the order in which it was trained.
-    aligned = bool(order) and (not own_class or adapter.name in ("gaussian", "deterministic"))
+    aligned = bool(order) and (not own_class or is_chain)
     if aligned:
         encode, decode = _in_order(encode, decode, torch.tensor(order), torch.tensor(signs))
     with private_rng(0):
@@ -105,7 +116,8 @@ def export_files(
         latents=adapter.latent_dim,
         conditional=conditional,
         python=python,
-        lost=_lost(adapter, type(outline), schema, conditional),
+        lost=_lost(adapter, type(outline), schema, conditional)
+        + [_ROTATED] * (rotation is not None),
     )
     # Pythae writes null for some unset sizes, and then refuses to read that.
     options = storage.without_unset(json.loads(config.to_json_string()), type(config))
@@ -161,6 +173,14 @@ def _through(adapter: Adapter) -> tuple[Forward, Forward]:
     typical = decode(origin, conditions)["reconstruction"]
     has_variances = adapter.encode(typical, conditions).sd is not None
     return by_contract, decode
+
+
+def _rotated(encode: Forward, decode: Forward, matrix: Tensor) -> tuple[Forward, Forward]:
+    inverse = matrix.double().inverse().float()
+    return (
+        lambda x, conditions: rotated_output(encode(x, conditions), matrix),
+        lambda z, conditions: decode(z @ inverse.T, conditions),
+    )
 
 
 def _in_order(

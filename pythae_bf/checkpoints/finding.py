@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from pythae_bf._utils.messages import first_few
-from pythae_bf.errors import CheckpointError
+from pythae_bf.errors import CheckpointError, warn
 from pythae_bf.models.storage import CONFIG_FILE, WEIGHTS_FILE
 from pythae_bf.trainers.checkpointing import is_finished
 
@@ -13,6 +13,7 @@ _WANTED = (
     f"final_model, a {WEIGHTS_FILE}, or a pythae-bf run folder."
 )
 _MOST_LISTED = 5
+_FINAL = "final_model"
 
 
 def find_checkpoints(path: str | os.PathLike[str]) -> list[Path]:
@@ -52,17 +53,40 @@ def _finished_seeds(run: Path) -> list[Path]:
 
 
 def _inside(folder: Path) -> Path:
-    for candidate in (folder, folder / "final_model"):
-        if (candidate / CONFIG_FILE).exists() or (candidate / WEIGHTS_FILE).exists():
-            return candidate
+    if _is_model(folder):
+        return folder
     # The output_dir of Pythae's trainer holds a folder per training.
-    finals = sorted(config.parent for config in folder.glob(f"*/final_model/{CONFIG_FILE}"))
-    if len(finals) == 1:
-        return finals[0]
-    below = finals or sorted(config.parent for config in folder.glob(f"*/{CONFIG_FILE}"))
+    latest = _latest(folder)
+    found = [latest] if latest else [*filter(None, map(_latest, sorted(folder.glob("*/"))))]
+    finals = [one for one in found if one.name == _FINAL]
+    if len(found) == 1 and not finals:
+        warn(
+            f"{found[0].parent} has no {_FINAL}, so its training did not finish. Its last "
+            f"checkpoint, {found[0].name}, is used."
+        )
+    if len(finals or found) == 1:
+        return (finals or found)[0]
+    below = finals or found or sorted(config.parent for config in folder.glob(f"*/{CONFIG_FILE}"))
     if not below:
         raise CheckpointError(f"{folder} holds no checkpoint. {_WANTED}")
     raise CheckpointError(
         f"{folder} is not itself a checkpoint. Name the ones below it that you mean: "
         f"{first_few(below, _MOST_LISTED)}."
     )
+
+
+def _is_model(folder: Path) -> bool:
+    return (folder / CONFIG_FILE).exists() or (folder / WEIGHTS_FILE).exists()
+
+
+def _latest(training: Path) -> Path | None:
+    """The final model of one of Pythae's trainings, or else its last epoch that was saved whole."""
+    if _is_model(training / _FINAL):
+        return training / _FINAL
+    epochs = {
+        int(number): saved
+        for saved in training.glob("checkpoint_epoch_*")
+        if (number := saved.name.rpartition("_")[2]).isdecimal()
+        and all((saved / name).is_file() for name in (CONFIG_FILE, WEIGHTS_FILE))
+    }
+    return epochs[max(epochs)] if epochs else None

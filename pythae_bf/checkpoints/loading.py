@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pythae.models
 from pythae.models.nn import BaseDiscriminator, BaseMetric
 
 from pythae_bf import registry
+from pythae_bf._utils.options import option_fields
 from pythae_bf._utils.rng import private_rng
 from pythae_bf._utils.versioned import read_json
 from pythae_bf.checkpoints.networks import stored_network, supplied_network
@@ -22,12 +23,16 @@ from pythae_bf.models.storage import (
     load_model,
     read_tensors,
     set_weights,
+    with_rotation,
     without_unset,
 )
 from pythae_bf.notices import Advice
 
 FLOWS = ("MAF", "IAF", "MADE", "PixelCNN", "PlanarFlow", "RadialFlow")
 _COPY_AGAIN = "Copy it again from its source."
+_LOSS = "reconstruction_loss"
+_RENAMED = {"quantizer.embeddings.weight": "quantizer.embeddings"}
+"""Keys of the weights before Pythae 0.1.2, and since."""
 _TRAINING_ONLY = ("discriminator", "metric")
 
 
@@ -105,7 +110,7 @@ def _foreign(folder: Path, trust_pickle: bool, networks: Mapping[str, Any]) -> A
             "Check that its files come from one training."
         ) from error
     _fill(model, content, folder / WEIGHTS_FILE)
-    return model
+    return with_rotation(model, folder)
 
 
 def _read_config(file: Path) -> tuple[type, Any]:
@@ -116,6 +121,9 @@ def _read_config(file: Path) -> tuple[type, Any]:
         raise CheckpointError(f"{file} is damaged, or is not a Pythae config. {_COPY_AGAIN}")
     name = str(values.pop("name"))
     cls, config_cls = _classes(name, file)
+    known = get_args(getattr(option_fields(config_cls).get(_LOSS), "annotation", None))
+    if known and values.get(_LOSS, known[0]) not in known:
+        del values[_LOSS]  # It is from a fork of Pythae, and only training would use it.
     try:
         return cls, config_cls.from_dict(without_unset(values, config_cls))
     except (AssertionError, AttributeError, TypeError, ValueError) as error:
@@ -177,6 +185,9 @@ def _fill(model: Any, content: dict[str, Any], file: Path) -> None:
         return {key: getattr(value, "shape", None) for key, value in mine.items()}
 
     weights = content["model_state_dict"]
+    for old, new in _RENAMED.items():
+        if old in weights and new in model.state_dict():
+            weights[new] = weights.pop(old)
     for role in _TRAINING_ONLY:
         # FactorVAE's config does not record that its discriminator was replaced.
         if hasattr(model, role) and shapes(weights, role) != shapes(model.state_dict(), role):

@@ -14,7 +14,7 @@ from pythae_bf import __version__
 from pythae_bf._utils.memory import OUT_OF_MEMORY, is_out_of_memory
 from pythae_bf.cli.data import encode, inspect
 from pythae_bf.cli.extensions import check, plugins
-from pythae_bf.cli.jobs import compare, evaluate, export, recovery, run, train, tune
+from pythae_bf.cli.jobs import compare, evaluate, export, recovery, rotate, run, train, tune
 from pythae_bf.cli.publishing import name, paper
 from pythae_bf.errors import StudyWarning, UserError, notice_of
 from pythae_bf.notices import as_flags
@@ -25,6 +25,7 @@ COMMANDS = {
         run,
         train,
         evaluate,
+        rotate,
         encode,
         name,
         paper,

@@ -29,7 +29,9 @@ def _default_items(from_files: bool) -> list[object]:
         return [entry.item for entry in others or entries]
     if items := [entry.item for entry in entries if entry.origin.way == "file"]:
         return items
-    raise PluginError("The --plugin files register no model, evaluator or aligner to check.")
+    raise PluginError(
+        "The --plugin files register no model, rotation, evaluator or aligner to check."
+    )
 
 
 def _run(one: Check) -> str:

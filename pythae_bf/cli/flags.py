@@ -77,6 +77,7 @@ JOB = {
     **CONFIG,
     "overwrite": (bool, "--overwrite", None, _OVERWRITE),
     "evaluators": (list[str], "--evaluator", "NAME", "Not the default. Repeatable."),
+    "rotation": (str, "--rotation", "NAME", "New axes: geomin, varimax, independent or target."),
     "aligner": (str, "--aligner", "NAME", "Default: gas."),
     "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core, or 1 on a GPU."),
     "threads": (int, "--threads", "N", "Threads in each worker. Default: 1."),

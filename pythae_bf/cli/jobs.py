@@ -1,4 +1,4 @@
-"""`pythae-bf run`, `train`, `evaluate`, `compare`, `tune`, `export` and `recovery`."""
+"""`pythae-bf run`, `train`, `evaluate`, `rotate`, `compare`, `tune`, `export`, `recovery`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +7,7 @@ import typer
 
 import pythae_bf as bf
 from pythae_bf.cli.flags import (
+    CONFIG,
     DATA,
     JOB,
     Model,
@@ -24,6 +25,12 @@ Flags = dict[str, Any]
 
 _job = with_flags(job=JOB, data=DATA)
 _NO_STACK = (int, "--stack", "N", "Has no effect here, since nothing is trained.")
+_ROTATIONS = (
+    list[str],
+    "--rotation",
+    "NAME",
+    "New axes for every model. Repeatable: none and geomin show each model both ways.",
+)
 _CHECKPOINT = "A final_model folder, its parent, a model.pt, a run folder, or hf://OWNER/NAME."
 _MODELS = (
     "A model's name, a YAML config, a checkpoint or a run folder. Repeatable. Default: the "
@@ -103,7 +110,24 @@ def evaluate(
     _conclude(worded_summary(study), out)
 
 
-@_job
+@with_flags(job=CONFIG | {key: JOB[key] for key in ("rotation", "overwrite")}, data=DATA)
+def rotate(
+    checkpoints: Annotated[list[str], typer.Argument(metavar="CHECKPOINT...", help=_CHECKPOINT)],
+    source: Annotated[str, typer.Option("--data", metavar="DATA", help="The model's data.")],
+    out: Out,
+    job: Flags,
+    data: Flags,
+    trust_pickle: TrustPickle = False,
+) -> None:
+    """Give Pythae checkpoints new axes, without retraining. The default rotation is geomin."""
+    from pythae_bf.jobs.rotate import SUMMARY
+
+    bf.rotate(checkpoints, source, out, trust_pickle=trust_pickle, data_options=data, **job)
+    print((out.expanduser() / SUMMARY).read_text(encoding="utf-8"))
+    print(f"Rotated: {out}")
+
+
+@with_flags(job=JOB | {"rotation": _ROTATIONS}, data=DATA)
 def compare(
     source: Source,
     out: Out,
@@ -123,6 +147,10 @@ def compare(
     Run again with the same --out, it resumes, and trains only what is new.
     """
     given: Flags = {"source": source, "models": models, "out": out, "seeds": seeds, "data": data}
+    if len(rotations := job.pop("rotation", [])) > 1:
+        given["sweep"] = {"rotation.name": rotations}
+    elif rotations:
+        job["rotation"] = rotations[0]
     if dry_run:
         from pythae_bf.jobs.compare import preview
 

@@ -28,6 +28,8 @@ from pythae_bf.config.yaml_io import is_yaml
 from pythae_bf.errors import ConfigError, warn
 
 CHECKPOINT = "checkpoint"
+OWN_SECTIONS = (*TRAINING_SECTIONS, "rotation")
+"""What compared models may differ in."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,7 @@ def _is_checkpoint(own: Any) -> bool:
 
 def _own_sections(label: str, own: Any) -> dict[str, Any]:
     if is_yaml(own):
-        used = (*TRAINING_SECTIONS, "plugins")
+        used = (*OWN_SECTIONS, "plugins")
         return {key: part for key, part in config_values(own).items() if key in used}
     if _is_checkpoint(own):
         own = {CHECKPOINT: own}
@@ -200,13 +202,14 @@ def _own_sections(label: str, own: Any) -> dict[str, Any]:
         raise ConfigError(problem, path=f"compare.{label}")
     if own and CHECKPOINT in own:
         path = own[CHECKPOINT]
-        if len(own) > 1 or not isinstance(path, str | os.PathLike):
-            problem = "expected a path or a Hub id, with no section beside it."
+        if own.keys() - {CHECKPOINT, "rotation"} or not isinstance(path, str | os.PathLike):
+            problem = "expected a path or a Hub id, with no section but rotation beside it."
             raise ConfigError(problem, path=f"compare.{label}.{CHECKPOINT}")
-        return {CHECKPOINT: path if is_hub_id(path) else str(Path(path).expanduser().resolve())}
+        path = path if is_hub_id(path) else str(Path(path).expanduser().resolve())
+        return {**own, CHECKPOINT: path}
     for key in own or ():
-        if key not in TRAINING_SECTIONS:
-            hint = suggest(str(key), [*TRAINING_SECTIONS, CHECKPOINT])
+        if key not in OWN_SECTIONS:
+            hint = suggest(str(key), [*OWN_SECTIONS, CHECKPOINT])
             problem = f"a compared model has no such section of its own. {hint}"
             raise ConfigError(problem, path=f"compare.{label}.{key}")
     return dict(own or {})

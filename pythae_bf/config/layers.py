@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from pythae_bf import registry
 from pythae_bf.config.merging import dotted, flattened, merge, spelled_out, value_at
-from pythae_bf.config.schema import Origin, StudyConfig, parse_config
+from pythae_bf.config.pythae_files import as_sections, is_json, without_pythae_keys
+from pythae_bf.config.schema import Origin, StudyConfig, parse_config, without_name
 from pythae_bf.config.yaml_io import is_yaml, read_config, read_override
 from pythae_bf.errors import ConfigError
 from pythae_bf.io.options import DataOptions
@@ -53,7 +54,8 @@ def merge_layers(
     for key, value in changes:
         values = merge(values, {key: value})
 
-    values = _with_paths(_with_plugins(spelled_out(values), Path()), Path())
+    values = _with_pythae_sections(_with_plugins(spelled_out(values), Path()), Path())
+    values = _with_paths(values, Path())
     file = next((str(one) for one in layers[::-1] if isinstance(one, str | os.PathLike)), None)
     data = values["data"].get("source") if isinstance(values.get("data"), dict) else None
     if isinstance(data, str | None):
@@ -74,13 +76,14 @@ def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
     else:
         path = ready_made().get(str(config), Path(config).expanduser())
         values, folder = read_config(path), path.parent
+    values = as_sections(values)
     extends = values.pop("extends", None)
     parents = [extends] if isinstance(extends, str) else [] if extends is None else extends
     with Origin(str(config) if isinstance(config, str | os.PathLike) else None).located():
         if not isinstance(parents, list) or not all(isinstance(name, str) for name in parents):
             problem = f"expected the path of a config or a list of them, found {extends!r}."
             raise ConfigError(problem, path="extends")
-        values = _with_plugins(spelled_out(values), folder)
+        values = _with_pythae_sections(_with_plugins(spelled_out(values), folder), folder)
         if parents and depth >= _MAX_EXTENDS:
             raise ConfigError("these configs extend each other without end.", path="extends")
     layers = [config_values(n if n in ready_made() else folder / n, depth + 1) for n in parents]
@@ -122,9 +125,26 @@ def _with_plugins(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {**values, "plugins": paths} if "plugins" in values else values
 
 
+def _with_pythae_sections(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`model` and `training` may each be the path of Pythae's file, or what that file holds."""
+    values, model = dict(values), values.get("model")
+    if isinstance(model, Mapping) and is_json(model.get("name")):
+        stored = read_config(folder / Path(model["name"]).expanduser())
+        values["model"] = stored | without_name(model)
+    elif is_json(model):
+        values["model"] = read_config(folder / Path(str(model)).expanduser())
+    if is_json(training := values.get("training")):
+        values["training"] = read_config(folder / Path(str(training)).expanduser())
+    return without_pythae_keys(values)
+
+
 def _with_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The config with its paths made absolute: of its data, swept data and compared models."""
+    """The config with its paths made absolute: of data, compared models and a rotation's files."""
     values = dict(values)
+    if isinstance(rotation := values.get("rotation"), Mapping):
+        values["rotation"] = {
+            key: own if key == "name" else _located(own, folder) for key, own in rotation.items()
+        }
     if isinstance(sweep := flattened(values.get("sweep")), dict):
         for key, swept in sweep.items():
             if key.split(".")[0] == "data" and isinstance(swept, list | tuple):
@@ -136,6 +156,12 @@ def _with_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     elif isinstance(models, list):
         values["compare"] = [_compared(own, folder) for own in models]
     return _with_data_paths(values, folder)
+
+
+def _located(value: Any, folder: Path) -> Any:
+    """An option that names a file or a folder in `folder`, as an absolute path."""
+    path = isinstance(value, str | os.PathLike) and value and folder / Path(value).expanduser()
+    return str(path.absolute()) if path and os.path.exists(path) else value  # noqa: PTH110
 
 
 def _compared(own: Any, folder: Path) -> Any:

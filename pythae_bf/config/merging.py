@@ -7,7 +7,7 @@ from typing import Any
 from pythae_bf._utils.options import join_path
 from pythae_bf.errors import ConfigError
 
-NAMED_SECTIONS = ("model", "network", "aligner")
+NAMED_SECTIONS = ("model", "network", "rotation", "aligner")
 _LISTED_SECTIONS = ("evaluators", "loggers")
 _LISTS = ("data.exclude", "plugins")
 
@@ -17,7 +17,7 @@ def merge(
 ) -> dict[str, Any]:
     """Lay `over` on `base`: mappings merge key by key, and any other value replaces the old one.
 
-    - A section that names another model, network or aligner starts afresh, but for `latent_dim`.
+    - A section that names another model, network or plugin starts afresh, but for `latent_dim`.
     - `evaluators`, `loggers`, `plugins` and `data.exclude` list all that is wanted, unless `adding`
       names them.
     - A key that is a tuple, such as `("model", "beta")`, sets that one value and nothing else.

@@ -31,8 +31,11 @@ _UNUSABLE = ("Optimizer", "LBFGS", "SparseAdam", "Muon", "LRScheduler")
 
 def hidden_model_options(config: type) -> list[str]:
     """The fields of a model config that the study fills in."""
-    names = option_fields(config)
-    return [name for name in names if name in _SET_BY_DATA or name.startswith("uses_default_")]
+    return list(filter(is_set_by_the_study, option_fields(config)))
+
+
+def is_set_by_the_study(option: str) -> bool:
+    return option in _SET_BY_DATA or option.startswith("uses_default_")
 
 
 def check_model_options(spec: ModelSpec, values: Mapping[str, Any]) -> dict[str, Any]:

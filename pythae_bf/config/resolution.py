@@ -13,6 +13,7 @@ from pythae_bf.api import (
     Evaluator,
     Logger,
     ModelSpec,
+    Rotation,
     Rows,
 )
 from pythae_bf.config.merging import merge
@@ -31,7 +32,7 @@ from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
 from pythae_bf.models.falling_beta import levels_for
-from pythae_bf.notices import Notice, advise
+from pythae_bf.notices import Advice, Notice, advise
 from pythae_bf.trainers.pythae_compat import spread_options
 from pythae_bf.trainers.recipe import Recipe
 
@@ -60,6 +61,7 @@ class EvaluationConfig:
     settings: StudyConfig
     evaluators: dict[str, Evaluator]
     aligner: Aligner
+    rotation: Rotation | None
 
     def stored(self) -> dict[str, Any]:
         """The content of config.yaml."""
@@ -69,6 +71,7 @@ class EvaluationConfig:
         settings = self.settings
         used = {
             "plugins": settings.plugins,
+            "rotation": settings.rotation,
             "loggers": settings.loggers,
             "monitor": settings.monitor.evaluators,
         }
@@ -150,6 +153,13 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
             model["falling_beta"] = levels_for(train, model["reconstruction_loss"])
         network = make_network(sections["network"])
         training = check_training_options(spec, sections["training"])
+        takes_labels = getattr(spec.model, "takes_labels", False)
+        if train.labels is not None and not (takes_labels or config.make_rotation()):
+            cure = advise("To compare the latents with a column, pass it to {}.", annotations=None)
+            aim = Advice("To turn latents towards it, pass {}.", {"rotation": "target"})
+            raise ConfigError(
+                Notice(f"{spec.name} takes no labels.", cure, aim), path="data.labels"
+            )
         recipe = Recipe.of(spec, model, network, training)
         recipe = replace(recipe, model_config=recipe.model_config_for(train))
         recipe.check(train)
@@ -182,14 +192,16 @@ def resolve_evaluation(config: StudyConfig, rows: Rows) -> EvaluationConfig:
         both = merge({"evaluators": defaults}, {"evaluators": listed or {}}, ["evaluators"])
         config = config.model_copy(update=both)
     evaluators, aligner = config.make_evaluators(), config.make_aligner()
+    rotation = config.make_rotation()
     filled: dict[str, Any] = {
+        "rotation": {} if rotation is None else _section(rotation),
         "evaluators": {label: _section(made) for label, made in evaluators.items()},
         "default_evaluators": False,
         "aligner": _section(aligner),
     }
     # Made anew, to leave behind the data that came with the config.
     settings = StudyConfig.model_construct(**dict(config) | filled)
-    return EvaluationConfig(settings, evaluators, aligner)
+    return EvaluationConfig(settings, evaluators, aligner, rotation)
 
 
 def _section(component: Component) -> dict[str, Any]:

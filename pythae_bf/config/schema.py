@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -11,8 +12,8 @@ from pydantic import Field, PrivateAttr, field_validator
 
 from pythae_bf import registry
 from pythae_bf._utils.messages import suggest
-from pythae_bf._utils.options import Options, join_path, parse_options
-from pythae_bf.api import Aligner, Evaluator, Logger, ModelSpec, Network
+from pythae_bf._utils.options import Options, all_mistakes, join_path, parse_options
+from pythae_bf.api import Aligner, Evaluator, Logger, ModelSpec, Network, Rotation
 from pythae_bf.config.informative import InformativeRule
 from pythae_bf.config.merging import spelled_out
 from pythae_bf.errors import ConfigError, notice_of
@@ -73,7 +74,7 @@ class StudyConfig(Options):
     ----------
     format_version : int, default=1
     data : DataOptions or mapping, default=DataOptions()
-    model, network, training, aligner : mapping, default={}
+    model, network, training, rotation, aligner : mapping, default={}
     n_factors : int, default=None
     seeds : int or list of int, default=5
     evaluators : mapping, default=None
@@ -110,6 +111,9 @@ class StudyConfig(Options):
     """Options by label, or false. A label is the evaluator's name, unless `name` says another."""
     default_evaluators: bool = False
     """Whether the default evaluators run beside those listed. With none listed, they always do."""
+    rotation: dict[str, Any] = {}
+    """`name`, and that rotation's options. Without it, or with the name `none`, each model is
+    evaluated on the axes that it was trained to."""
     aligner: dict[str, Any] = {}
     """`name`, and that aligner's options."""
     informative: InformativeRule = InformativeRule()
@@ -155,7 +159,7 @@ class StudyConfig(Options):
             raise ValueError(f"seeds must be distinct and from 0 to 2**32 - 1, found {seeds}")
         return sorted(seeds)
 
-    @field_validator("model", "network", "training", "aligner", mode="before")
+    @field_validator("model", "network", "training", "rotation", "aligner", mode="before")
     @classmethod
     def _empty_section(cls, section: Any) -> Any:
         return {} if section is None else section
@@ -174,11 +178,20 @@ class StudyConfig(Options):
 
     def make_evaluators(self) -> dict[str, Evaluator]:
         """The listed evaluators that are not switched off, by label."""
-        return {
-            label: _component("evaluator", {"name": label, **options}, f"evaluators.{label}")
-            for label, options in (self.evaluators or {}).items()
-            if options is not False
-        }
+        made = {}
+        with all_mistakes() as noting:
+            for label, options in (self.evaluators or {}).items():
+                if options is not False:
+                    with noting:
+                        section = {"name": label, **options}
+                        made[label] = _component("evaluator", section, f"evaluators.{label}")
+        return made
+
+    def make_rotation(self) -> Rotation | None:
+        """The rotation of the `rotation` section, if there is one."""
+        if not self.rotation or self.rotation.get("name") == "none":
+            return None
+        return _component("rotation", {"name": "geomin", **self.rotation}, "rotation")
 
     def make_aligner(self) -> Aligner:
         """The aligner of the `aligner` section."""
@@ -216,28 +229,40 @@ def parse_config(values: Mapping[str, Any], origin: Origin | None = None) -> Stu
     """
     origin = origin or Origin()
     own = {key: value for key, value in values.items() if key not in JOB_SECTIONS}
-    with origin.located():
-        for key, cls in _SECTIONS.items():
-            if key in own:
-                own[key] = parse_options(cls, own[key], key, f"the {key} section")
-        for key in (key for key in own if key not in StudyConfig.model_fields):
+    with origin.located(), all_mistakes() as noting:
+        for key in [key for key in own if key not in StudyConfig.model_fields]:
             hint = suggest(str(key), [*StudyConfig.model_fields, *JOB_SECTIONS, "extends"])
-            raise ConfigError(f"a config has no such option. {hint}", path=str(key))
-        config = parse_options(StudyConfig, own, "", "a config")
-        check_labels(config.evaluators or {}, "evaluators", RESERVED_LABELS)
-        config.make_evaluators()
-        config.make_aligner()
-        config.make_loggers()
-        config.make_monitored()
-        if not config.monitor.evaluators and config.monitor.every != MonitorOptions().every:
-            raise ConfigError("name the evaluators to run.", path="monitor.evaluators")
-        if config.resample == "groups" and config.data.group is None:
-            problem = "to resample groups, name their column in data.group."
-            raise ConfigError(problem, path="resample")
-        if config.model or config.network or config.training:
-            _check_training(config)
+            with noting:
+                del own[key]
+                raise ConfigError(f"a config has no such option. {hint}", path=str(key))
+        for key in list(own):
+            with noting:  # A section with a mistake is left out, so that the others are checked.
+                value = own.pop(key)
+                if key in _SECTIONS:
+                    value = parse_options(_SECTIONS[key], value, key, f"the {key} section")
+                parse_options(StudyConfig, {key: value}, "", "a config")
+                own[key] = value
+        config = StudyConfig(**own)
+        for check in _checks(config):
+            with noting:
+                check()
     config._origin = origin
     return config
+
+
+def _checks(config: StudyConfig) -> Iterator[Callable[[], object]]:
+    yield partial(check_labels, config.evaluators or {}, "evaluators", RESERVED_LABELS)
+    yield from (config.make_evaluators, config.make_rotation, config.make_aligner)
+    yield from (config.make_loggers, config.make_monitored, partial(_check_together, config))
+    if config.model or config.network or config.training:
+        yield from (partial(_check_training, config), partial(_check_network, config))
+
+
+def _check_together(config: StudyConfig) -> None:
+    if not config.monitor.evaluators and config.monitor.every != MonitorOptions().every:
+        raise ConfigError("name the evaluators to run.", path="monitor.evaluators")
+    if config.resample == "groups" and config.data.group is None:
+        raise ConfigError("to resample groups, name their column in data.group.", path="resample")
 
 
 def check_labels(labels: Iterable[str], path: str, reserved: Iterable[str] = ()) -> None:
@@ -282,10 +307,16 @@ def _check_training(config: StudyConfig) -> None:
 
     def check_model(kind: str) -> None:
         spec = model_spec(config.model, kind)
-        check_model_options(spec, without_name(config.model))
-        check_training_options(spec, config.training)
+        with all_mistakes() as noting:
+            with noting:
+                check_model_options(spec, without_name(config.model))
+            with noting:
+                check_training_options(spec, config.training)
 
     _suits_one(("table", "image", "either"), check_model)
+
+
+def _check_network(config: StudyConfig) -> None:
     _suits_one(
         registry.entries("network"), lambda name: make_network({"name": name, **config.network})
     )

@@ -245,7 +245,10 @@ def _dataset(
     fences: outliers.Fences | None = None,
 ) -> Dataset:
     if table.images is not None:
-        values = model_images(table, geometry, options.channel_order)
+        as_it_lies = list(table.images.shape[1:]) == options.row_shape
+        values = model_images(
+            table, geometry, options.channel_order or ("first" if as_it_lies else None)
+        )
         names = pixel_names(values.shape[1:])
     else:
         values, names = feature_values(table, features, columns), tuple(features.names)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +13,10 @@ from pythae_bf.api import (
     FloatArray,
     IntArray,
     LatentModel,
-    LinearHead,
     Posterior,
     Rows,
 )
+from pythae_bf.api.reparametrised import Reparametrised
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -61,52 +61,28 @@ class Alignment:
         return None if values is None else values[..., self.order.tolist()]
 
 
-class AlignedModel(LatentModel):
+class AlignedModel(Reparametrised):
     """`model` as seen through `alignment`."""
 
     def __init__(self, model: LatentModel, alignment: Alignment) -> None:
-        self.latent_dim = model.latent_dim
-        self.input_shape = model.input_shape
-        self.device = model.device
-        self.has_decoder = model.has_decoder
-        self.conditional_decoder = model.conditional_decoder
-        self.standard_prior = model.standard_prior
-        self.own_prior = model.own_prior
-        self.notes = model.notes
-        self._model = model
+        super().__init__(model)
         self._alignment = alignment
         self._signs = model.tensor(alignment.signs)
         self._inverse = model.tensor(np.argsort(alignment.order)).long()
 
     def encode(self, x: Tensor, conditions: Tensor | None = None) -> Posterior:
-        own, columns = self._model.encode(x, conditions), self._alignment.columns
+        own, columns = self.original.encode(x, conditions), self._alignment.columns
         return Posterior(columns(own.mean) * self._signs, columns(own.sd), columns(own.kl))
 
-    def decode(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
-        return self._model.decode(self._own(z), conditions)
-
-    def expected_rows(self, z: Tensor, rows: Rows) -> Tensor:
-        return self._model.expected_rows(self._own(z), rows)
-
     def codes(self, rows: Rows) -> Codes:
-        return self._alignment.codes(self._model.codes(rows))
+        return self._alignment.codes(self.original.codes(rows))
 
     def sample_prior(
         self, count: int, rng: np.random.Generator, conditions: Tensor | None = None
     ) -> FloatArray:
-        z = self._model.sample_prior(count, rng, conditions)
-        return self._alignment.columns(z) * self._alignment.signs if self.own_prior else z
+        z = self.original.sample_prior(count, rng, conditions)
+        is_symmetric = not self.own_prior and self.original.prior_rotation is None
+        return z if is_symmetric else self._alignment.columns(z) * self._alignment.signs
 
-    def simulate(
-        self, z: Tensor, rng: np.random.Generator, conditions: Tensor | None = None
-    ) -> Tensor:
-        return self._model.simulate(self._own(z), rng, conditions)
-
-    def linear_head(self) -> LinearHead | None:
-        head = self._model.linear_head()
-        if head is None:
-            return None
-        return replace(head, hidden=lambda z, conditions: head.hidden(self._own(z), conditions))
-
-    def _own(self, z: Tensor) -> Tensor:
+    def to_original(self, z: Tensor) -> Tensor:
         return (z * self._signs).index_select(1, self._inverse)

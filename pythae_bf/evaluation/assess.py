@@ -18,11 +18,12 @@ from pythae_bf.config.resolution import EvaluationConfig, ResolvedConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.columns import outliers
 from pythae_bf.errors import warn
+from pythae_bf.evaluation import rotation
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
 from pythae_bf.evaluation.annotations import annotation_effects
 from pythae_bf.evaluation.diagnostics import diagnose
 from pythae_bf.evaluation.evidence import EvidenceInputs
-from pythae_bf.evaluation.factors import find_factors
+from pythae_bf.evaluation.factors import FactorSet, find_factors
 from pythae_bf.evaluation.levels import factor_levels, with_general_level
 from pythae_bf.evaluation.measure import (
     SeedMeasurements,
@@ -40,7 +41,14 @@ from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.notices import Notice, advise
 from pythae_bf.results.bundle import Bundle, DeferredViews
-from pythae_bf.results.format import DataSummary, ModelSummary, NullTest, Results, latent_names
+from pythae_bf.results.format import (
+    DataSummary,
+    ModelSummary,
+    NullTest,
+    Results,
+    SeedSummary,
+    latent_names,
+)
 
 _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "scikit-learn")
 _version = cache(version)  # each look parses a package's whole description
@@ -72,6 +80,9 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     """Measure each model, align the seeds, run the evaluators on the aligned models, and sum up."""
     config, prepared, evaluators = inputs.config, inputs.prepared, inputs.config.evaluators
     models, count = [*inputs.seeds, *inputs.nulls], len(inputs.seeds)
+    if config.rotation is not None:
+        how = config.rotation, prepared.rows, inputs.model_name
+        models = rotation.rotated(inputs.seeds, inputs.nulls, *how, workers)
     tasks: list[Task[Any]] = [
         Task(f"the measuring of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]
@@ -117,6 +128,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     found = factors.result_fields(
         [s.name for s in inputs.seeds], all_codes.mean, all_codes.sd, range(bool(unjudged), count)
     )
+    found |= _rotations(config, models[:count], seeds[chosen], found["seeds"], factors)
     error, capabilities = found["reconstruction_l2"], seeds[chosen].capabilities
     findings = Findings(
         rows=study.rows,
@@ -187,6 +199,27 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         if all_codes.sd is None or prepared.dataset.correlations_only
         else pd.DataFrame(all_codes.sd, scores.index, names),
     )
+
+
+def _rotations(
+    config: EvaluationConfig,
+    models: Sequence[TrainedSeed],
+    measured: SeedMeasurements,
+    summaries: Sequence[SeedSummary],
+    factors: FactorSet,
+) -> dict[str, Any]:
+    """The fields of `Results` on the rotation that was applied, or else on what one would gain."""
+    chosen = factors.consensus.reference
+    if config.rotation is None or (axes := models[chosen].axes) is None:
+        is_open = factors.k_max > 1 and not measured.capabilities.pins_axes
+        return {"rotation": rotation.tried(models[chosen], measured.codes) if is_open else None}
+    return {
+        "rotation": rotation.applied(config.rotation, axes, factors.consensus.alignments[chosen]),
+        "seeds": [
+            summary.model_copy(update={"rotation": model.axes and model.axes.matrix})
+            for summary, model in zip(summaries, models, strict=True)
+        ],
+    }
 
 
 def versions() -> dict[str, str]:
@@ -343,6 +376,7 @@ def _origins(config: EvaluationConfig, adapters: Sequence[str]) -> dict[str, str
         "dataset": [config.settings.data.source],
         "adapter": adapters,
         "evaluator": [evaluator.name for evaluator in config.evaluators.values()],
+        "rotation": [config.settings.rotation.get("name")],
         "aligner": [config.aligner.name],
     }
     return {

@@ -14,6 +14,7 @@ import pandas as pd
 from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
 from pythae_bf.adapters import adapt
+from pythae_bf.adapters.rotating import NewAxes, RotatedModel
 from pythae_bf.api import (
     Capabilities,
     Codes,
@@ -48,6 +49,7 @@ class TrainedSeed:
     load: Callable[[], Any]
     rows: Callable[[], tuple[Rows, Rows]]
     device: str
+    axes: NewAxes | None = None
 
     def on_cpu(self) -> Any:
         """The model for its capabilities. It is a copy, since a caller's model may be given."""
@@ -57,7 +59,8 @@ class TrainedSeed:
 
     def open(self) -> tuple[LatentModel, Rows, Rows]:
         rows, held_out = self.rows()
-        return adapt(self.load(), rows.shape, resolve_device(self.device)), rows, held_out
+        model: LatentModel = adapt(self.load(), rows.shape, resolve_device(self.device))
+        return model if self.axes is None else RotatedModel(model, self.axes.matrix), rows, held_out
 
 
 @dataclass(frozen=True)
@@ -115,13 +118,16 @@ def measure(
             outcomes[label] = _evaluate(evaluator, model, rows, codes, n_seeds)
             if aligned_on is None and outcomes[label].evaluation.matrix is not None:
                 aligned_on = label
-    own = getattr(model, "model", model)
+    adapter = model.original if isinstance(model, RotatedModel) else model
+    own = getattr(adapter, "model", adapter)
     capabilities = registry.capabilities_of(type(own))
     solution = (solution := capabilities.solution(own)) and solution.padded(model.latent_dim)
-    found, adapter = profile(model, rows, codes, held_out, solution), getattr(model, "name", "")
+    if solution is not None and isinstance(model, RotatedModel):
+        solution = model.solution(solution)
+    found, name = profile(model, rows, codes, held_out, solution), getattr(adapter, "name", "")
     facts = model.notes, model.conditional_decoder, model.has_decoder
     return SeedMeasurements(
-        codes, found, outcomes, aligned_on, adapter, *facts, capabilities, solution
+        codes, found, outcomes, aligned_on, name, *facts, capabilities, solution
     )
 
 

@@ -33,6 +33,8 @@ def with_psychometrics(
         if results.informative:
             table = _table(rows)
             fields["psychometrics"] = _statistics(results, table, solution)
+            if results.rotation is not None and results.rotation.applied:
+                raise Skipped("each would need the model fitted and rotated anew")
             if solution is None or not results.model.can("refit"):
                 raise Skipped(f"each would need {results.model.name} trained anew")
             fields["intervals"] = intervals(results, rows, table, refit)

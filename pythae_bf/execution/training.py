@@ -1,8 +1,9 @@
 """Training the seeds of one or more runs, and their permutation nulls."""
 
+import shutil
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,12 +15,12 @@ from filelock import FileLock
 
 from pythae_bf._utils.transaction import WORK
 from pythae_bf.api import IntArray
-from pythae_bf.config.resolution import ResolvedConfig
+from pythae_bf.config.resolution import ONLY_FOR_TRAINING, ResolvedConfig
 from pythae_bf.config.schema import StudyConfig
 from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import TrainingError, UserError
-from pythae_bf.execution.folder import Folder, null_folder, seed_folder
+from pythae_bf.execution.folder import MODEL_FOLDERS, Folder, null_folder, seed_folder
 from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.watching import Watch
@@ -98,7 +99,10 @@ def train_runs(
     """
     tasks, pending, resources = [], [], workers.resources
     split: dict[tuple[int, bool], Splits] = {}
+    twins = dict(_twins(runs))
     for folder, run in runs.items():
+        if folder in twins:
+            continue
         config, settings = run.config, run.config.settings
         if (key := (id(run.data), settings.resample == "halves")) not in split:
             split[key] = Splits.of(run.data, by_content=key[1])
@@ -131,7 +135,34 @@ def train_runs(
             one.work_file("progress").unlink(missing_ok=True)
             if error is not None:
                 failed.setdefault(one.run, f"{one.name.capitalize()}: {error}")
+    for folder, first in twins.items():
+        if first in failed:
+            failed[folder] = failed[first]
+        else:
+            _copy_models(first, folder)
     return failed, seconds
+
+
+def _twins(runs: Mapping[Path, Run]) -> Iterator[tuple[Path, Path]]:
+    """For each run that differs from an earlier one only in its evaluation, that one's folder."""
+    firsts: dict[tuple[int, str], Path] = {}
+    for folder, run in runs.items():
+        stored = run.config.stored()
+        training = repr([stored.get(key) for key in ONLY_FOR_TRAINING])
+        first = firsts.setdefault((id(run.data), training), folder)
+        if first != folder and not (run.callbacks or run.config.loggers or run.config.monitored):
+            yield folder, first
+
+
+def _copy_models(source: Path, target: Path) -> None:
+    """Each model appears whole or not at all."""
+    for model in (path for kind in MODEL_FOLDERS for path in source.glob(f"{kind}/*")):
+        copy, partial_copy = target / model.relative_to(source), target / WORK / "copy"
+        if is_finished(model) and not is_finished(copy):
+            for leftover in (copy, partial_copy):
+                shutil.rmtree(leftover, ignore_errors=True)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copytree(model, partial_copy).rename(copy)
 
 
 def _all_failed(count: int, error: TrainingError) -> tuple[Sequence[TrainingError | None], float]:

@@ -1,4 +1,6 @@
 from .containers import folder_files as folder_files
+from .feature_sets import read_factor_loadings as read_factor_loadings
+from .feature_sets import read_feature_sets as read_feature_sets
 from .formats.array_files import is_hdf5 as is_hdf5
 from .formats.arrays import read_matrix as read_matrix
 from .formats.frames import read_frame as read_frame

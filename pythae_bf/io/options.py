@@ -141,6 +141,9 @@ class DataOptions(Options):
     """Turn images grey (1) or RGB (3)."""
     channel_order: Literal["first", "last"] | None = None
     """Where an array of images has its channels. Detected by default."""
+    row_shape: list[PositiveInt] | None = None
+    """The shape in which a model takes one row. A checkpoint's `input_dim` sets it, and an array
+    of such rows is then read as it lies."""
     pages: Literal["images", "channels", False] | None = None
     """What the pages of a TIFF file are, or false to read the first alone. By default a lone
     file's pages are images, and ImageJ's or OME's description says which are channels."""

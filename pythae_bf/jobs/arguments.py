@@ -32,6 +32,7 @@ class EvaluationOptions(TypedDict, total=False):
     exclude: Names
     evaluators: Names | Section
     default_evaluators: bool | None
+    rotation: Named
     aligner: Named
     informative: Section
     plugins: Files

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pythae_bf import registry
-from pythae_bf.config.cells import CHECKPOINT, Cell, Plan
+from pythae_bf.config.cells import CHECKPOINT, OWN_SECTIONS, Cell, Plan
 from pythae_bf.config.resolution import ResolvedConfig, read_data, resolve
 from pythae_bf.config.schema import TRAINING_SECTIONS, StudyConfig, model_spec
 from pythae_bf.config.sweep import canonical, plain_values
@@ -19,8 +19,9 @@ from pythae_bf.errors import DataError, FolderError, TrainingError, UserError
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.training import Run, as_failure
 from pythae_bf.execution.workers import Workers
-from pythae_bf.jobs.evaluate import evaluate_opened, open_checkpoints
+from pythae_bf.jobs.evaluate import evaluate_opened
 from pythae_bf.jobs.many import run_many
+from pythae_bf.jobs.opening import open_checkpoints
 from pythae_bf.jobs.provenance import note_start
 from pythae_bf.study.study import Study
 
@@ -175,7 +176,10 @@ class CellRuns:
         if self.plan.grid or any(CHECKPOINT in own for own in self.plan.values["compare"].values()):
             return plain_values(self.plan.values)
         configs = {cell.name: runs[cell.name][0].stored() for cell in self.plan.cells}
-        own = {name: {key: c.pop(key) for key in TRAINING_SECTIONS} for name, c in configs.items()}
+        own = {
+            name: {key: config.pop(key) for key in OWN_SECTIONS if key in config}
+            for name, config in configs.items()
+        }
         return {**next(iter(configs.values())), "compare": own}
 
     def _run(self, name: str, config: ResolvedConfig, data: Prepared) -> Run:

@@ -1,34 +1,31 @@
 """Evaluating models that were trained before, here or anywhere else."""
 
-import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, Unpack
 
-from pythae_bf._utils.hub import download, is_hub_id
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.adapters import adapt
 from pythae_bf.api import Network
-from pythae_bf.checkpoints import find_checkpoints, load_checkpoint
-from pythae_bf.config.merging import merge
-from pythae_bf.config.resolution import ONLY_FOR_TRAINING, read_data, resolve_evaluation
-from pythae_bf.config.schema import Origin, StudyConfig, parse_config
-from pythae_bf.config.yaml_io import read_config
-from pythae_bf.data import Prepared, Schema, prepare, prepare_like
+from pythae_bf.config.resolution import resolve_evaluation
+from pythae_bf.config.schema import Origin
+from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
-from pythae_bf.errors import CheckpointError, ConfigError, DataError, warn
+from pythae_bf.errors import CheckpointError, warn
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.workers import Workers
-from pythae_bf.io.options import DataOptions
 from pythae_bf.jobs.arguments import Arguments, EvaluationOptions, Section
 from pythae_bf.jobs.many import permutation_nulls, trained_seeds
+from pythae_bf.jobs.opening import (
+    COMPARE_INSTEAD,
+    Checkpoint,
+    checked_values,
+    open_checkpoints,
+    prepare_for,
+)
 from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
 from pythae_bf.results.store import read_histories
@@ -36,28 +33,8 @@ from pythae_bf.study.loaders import loader_of, weights_digest
 from pythae_bf.study.study import Study, publish, with_earlier_names
 from pythae_bf.trainers.device import suggest_gpu
 
-_SECTIONS = ("format_version", "data", "evaluators", "aligner", "informative")
-# A model from elsewhere does not say how its data was scaled, nor which rows it saw.
-_AS_GIVEN = {
-    "standardize": False,
-    "keep_constant": True,
-    "keep_outliers": True,
-    "keep_codes": True,
-    "as_is": True,
-    "test_fraction": 0,
-}
+_SECTIONS = ("format_version", "data", "evaluators", "rotation", "aligner", "informative")
 _INCIDENTAL = ("training_data", "study_plan", "uses_default_encoder", "uses_default_decoder")
-_COMPARE = "For a row each, give them to compare as its models."
-
-
-@dataclass(frozen=True)
-class _Checkpoint:
-    """`path` is None for a model that was given in memory."""
-
-    model: Any
-    load: Callable[[], Any]
-    path: Path | None = None
-    name: str = ""
 
 
 @default_modes()
@@ -105,14 +82,7 @@ def evaluate(
     """
     given = Arguments.of(options)
     resources, overwrite = given.resources, given.overwrite
-    scaling = {} if standardize is None else {"standardize": standardize}
-    values, origin = given.merged(data, data={**(data_options or {}), **scaling})
-    for key in [*replace(given, config=None).merged({})[0], *["callbacks"] * bool(given.callbacks)]:
-        if key in (*ONLY_FOR_TRAINING, "callbacks"):
-            problem = "this is a setting for training, and evaluate trains nothing."
-            raise ConfigError(problem, path=key)
-    values = {key: value for key, value in values.items() if key not in ONLY_FOR_TRAINING}
-    parse_config(values, origin)
+    values, origin = checked_values("evaluate", given, data, standardize, data_options)
     folders.check_writable(out, "evaluate", overwrite)
 
     checkpoints = open_checkpoints(models, trust_pickle, networks)
@@ -123,7 +93,7 @@ def evaluate(
 
 
 def evaluate_opened(
-    checkpoints: Mapping[str, _Checkpoint],
+    checkpoints: Mapping[str, Checkpoint],
     values: Mapping[str, Any],
     origin: Origin,
     out: folders.Folder,
@@ -132,7 +102,7 @@ def evaluate_opened(
     inherited: Sequence[str] = _SECTIONS,
 ) -> Study:
     """`evaluate`, once its arguments are checked. A run folder lends its `inherited` sections."""
-    settings, prepared, run = _prepare(values, origin, list(checkpoints.values()), inherited)
+    settings, prepared, run = prepare_for(values, origin, list(checkpoints.values()), inherited)
     _check_alike(checkpoints, prepared)
     paths = {name: one.path for name, one in checkpoints.items()}
     loaded = [one.model for one in checkpoints.values()]
@@ -172,107 +142,14 @@ def evaluate_opened(
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)
 
 
-def open_checkpoints(
-    models: Any, trust_pickle: bool, networks: Mapping[str, Any] | None = None
-) -> dict[str, _Checkpoint]:
-    """Each model under a short name that tells it from the others."""
-    load = partial(load_checkpoint, trust_pickle=trust_pickle, networks=networks)
-    found: list[_Checkpoint] = []
-    for item in models if isinstance(models, list | tuple) else [models]:
-        if is_hub_id(item):
-            folder = download(item)
-            found.append(
-                _Checkpoint(load(folder), partial(load, folder), folder, item.split("/")[-1])
-            )
-        elif isinstance(item, str | os.PathLike):
-            folders.recover(Path(item).expanduser())
-            paths = [path.resolve() for path in find_checkpoints(item)]
-            found += [_Checkpoint(load(path), partial(load, path), path) for path in paths]
-        else:
-            found.append(_Checkpoint(item, loader_of(item)))
-    if not found:
-        raise CheckpointError("There is nothing to evaluate: give a model or a checkpoint.")
-    names = [one.name or _short_name(one) for one in found]
-    return {
-        name if names.count(name) == 1 else f"{name} ({position + 1})": one
-        for position, (name, one) in enumerate(zip(names, found, strict=True))
-    }
-
-
-def _short_name(checkpoint: _Checkpoint) -> str:
-    path = checkpoint.path
-    if path is None:
-        return type(checkpoint.model).__name__
-    return path.parent.name if path.name == "final_model" else path.name
-
-
-def _prepare(
-    values: Mapping[str, Any],
-    origin: Origin,
-    checkpoints: list[_Checkpoint],
-    inherited: Sequence[str],
-) -> tuple[StudyConfig, Prepared, Path | None]:
-    """Scale the data as the checkpoints' schema says, or else as the user does.
-
-    The last item is the run folder, if all checkpoints are from one run and this is its data.
-    """
-    paths = [one.path for one in checkpoints if one.path is not None]
-    schemas = [Schema.load(path) for path in paths]
-    schema = schemas[0] if schemas else None
-    by_release = {"format_version", "as_is"}
-    if len({one and one.model_dump_json(exclude=by_release) for one in schemas}) > 1:
-        raise CheckpointError(
-            "These checkpoints do not share their columns and scaling, so they cannot be aligned "
-            f"as seeds. {_COMPARE}"
-        )
-
-    if schema is None:
-        config = parse_config(merge({"data": _AS_GIVEN}, values), origin)
-        return config, prepare(read_data(config), config.data), None
-
-    if len(paths) < len(checkpoints):
-        warn(f"Live models carry no scaling, so they are given the data as {paths[0]} scales it.")
-    run = paths[0].parent.parent
-    stored, fingerprint = _run_settings(run, inherited)
-    own_data = all(one.path and one.path.parent.parent == run for one in checkpoints)
-    config = parse_config(merge(stored, values), origin)
-    if config.data.standardize != stored["data"].get("standardize"):
-        warn("These checkpoints carry their own scaling, so the standardize option is not used.")
-    source = config.data.source if origin.data is None else origin.data
-    prepared = None
-    with suppress(DataError):  # the run's way of reading may not suit this file
-        prepared = prepare_like(source, schema, config.data)
-    if prepared is None or prepared.dataset.fingerprint() != fingerprint:
-        own_data = False
-        carried = DataOptions(**stored["data"]).for_new_data(source)
-        fresh = carried.model_dump(mode="json", exclude={"dependence", "keep_ties"})
-        config = parse_config(merge({**stored, "data": fresh}, values), origin)
-        prepared = prepare_like(source, schema, config.data)
-    for message in prepared.dataset.warnings:
-        warn(message)
-    return config, prepared, run if own_data else None
-
-
-def _run_settings(run: Path, sections: Sequence[str]) -> tuple[dict[str, Any], Any]:
-    """A run's config, if `run` is one, and the fingerprint of its data.
-
-    With them, the run's own data is split and evaluated as it was in the run.
-    """
-    if not ((run / folders.MANIFEST).is_file() and (run / folders.CONFIG).is_file()):
-        return {"data": {"test_fraction": 0}}, None
-    stored = read_config(run / folders.CONFIG)
-    settings = {key: stored[key] for key in sections if key in stored}
-    return settings, folders.read_manifest(run)["inputs"].get("data")
-
-
-def _check_alike(checkpoints: Mapping[str, _Checkpoint], prepared: Prepared) -> None:
+def _check_alike(checkpoints: Mapping[str, Checkpoint], prepared: Prepared) -> None:
     """Fail before anything is written if a model cannot take the data, or cannot be aligned."""
     sizes = {n: adapt(one.model, prepared.rows.shape).latent_dim for n, one in checkpoints.items()}
     if len(set(sizes.values())) > 1:
         listed = ", ".join(f"{name} has {size}" for name, size in sizes.items())
         raise CheckpointError(
             f"Models are aligned as seeds, so they need the same number of latents: {listed}. "
-            f"{_COMPARE}"
+            f"{COMPARE_INSTEAD}"
         )
     kinds = {name: _kind(one.model) for name, one in checkpoints.items()}
     (first, kind), *others = kinds.items()
@@ -281,7 +158,7 @@ def _check_alike(checkpoints: Mapping[str, _Checkpoint], prepared: Prepared) -> 
             key = next(iter(changed))
             warn(
                 f"{first} and {name} are different models ({key}: {kind.get(key)} and "
-                f"{other.get(key)}), yet are averaged here as the seeds of one. {_COMPARE}"
+                f"{other.get(key)}), yet are averaged here as the seeds of one. {COMPARE_INSTEAD}"
             )
             return
 

@@ -56,7 +56,7 @@ def export(
     paths = {path.name: path for path in find_checkpoints(source)}
     places = {}
     if isinstance(study, Study):
-        places = {seed.name: (seed.order, seed.signs) for seed in study.results.seeds}
+        places = {s.name: (s.order, s.signs, s.rotation) for s in study.results.seeds}
         paths = {name: paths[name] for name in places}
     files = {
         name: export_files(

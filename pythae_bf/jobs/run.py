@@ -59,6 +59,9 @@ def run(
         Names, or options by label. By default fvh_lt, dbsr_ls and the metrics that apply.
     default_evaluators : bool, default=False
         Whether the default evaluators run beside those listed.
+    rotation : str or mapping, default=None
+        A rotation's name, such as "geomin", or ``name`` and its options. Each seed is then
+        evaluated on new axes. The checkpoints stay as they were trained.
     aligner : str or mapping, default="gas"
         An aligner's name, or ``name`` and its options.
     informative : mapping, default=None

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from types import MethodType
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import BaseModel
 from pythae.models import RHVAE, BaseAE
@@ -34,6 +35,9 @@ FORMAT_VERSION = 2
 NETWORK_FILE = "network.json"
 CONFIG_FILE = "model_config.json"
 WEIGHTS_FILE = "model.pt"
+ROTATION_FILE, ROTATION_ATTRIBUTE = "rotation.json", "prior_rotation"
+"""Where a checkpoint and a model that were rotated keep the matrix, which their prior needs."""
+_ROTATION_VERSION = 1
 _CARD = """---
 library_name: pythae
 tags: [pythae, pythae-bf]
@@ -97,11 +101,35 @@ def save_model(model: BaseAE, folder: Path, name: str | None = None) -> None:
         folder / CONFIG_FILE: model.model_config.to_json_string(),
         folder / NETWORK_FILE: json.dumps(manifest, indent=2),
     }
+    texts |= {folder / name: text for name, text in rotation_file(model).items()}
+    if folder / ROTATION_FILE not in texts:
+        (folder / ROTATION_FILE).unlink(missing_ok=True)
     for path, text in texts.items():
         # These stay the same from one checkpoint to the next, and each write waits for the disk.
         if not path.is_file() or path.read_bytes() != text.encode():
             write_atomic(path, text)
     write_tensors(folder / WEIGHTS_FILE, weights_of(model))
+
+
+def rotation_file(model: BaseAE) -> dict[str, str]:
+    """The file that a rotated model has, by its name. Any other model has none."""
+    if (matrix := getattr(model, ROTATION_ATTRIBUTE, None)) is None:
+        return {}
+    return {
+        ROTATION_FILE: json.dumps({"format_version": _ROTATION_VERSION, "matrix": matrix.tolist()})
+    }
+
+
+def with_rotation(model: BaseAE, folder: Path) -> Any:
+    """`model`, which has been given the matrix in `folder` if there is one."""
+    if (path := folder / ROTATION_FILE).is_file():
+
+        def parse(stored: Any) -> np.ndarray:
+            return np.array(stored["matrix"], dtype=float)
+
+        matrix = read_json(path, CheckpointError, version=_ROTATION_VERSION, parse=parse)
+        setattr(model, ROTATION_ATTRIBUTE, matrix)
+    return model
 
 
 def push_to_hf_hub(model: BaseAE, hf_hub_path: str, private: bool = True) -> None:
@@ -150,7 +178,7 @@ def load_as(model_class: type[BaseAE], config: Any, folder: Path) -> Any:
     if model_class.push_to_hf_hub is BaseAE.push_to_hf_hub:
         # Pythae's own answers any failure by making a public repository under another owner.
         model.push_to_hf_hub = MethodType(push_to_hf_hub, model)
-    return model.eval()
+    return with_rotation(model, folder).eval()
 
 
 def read_config(folder: Path, config: type) -> Any:

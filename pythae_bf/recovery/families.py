@@ -11,6 +11,7 @@ from pythae_bf._utils.messages import suggest
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.errors import ConfigError
 from pythae_bf.recovery.designs import CountFamily, ItemFamily, Sample
+from pythae_bf.recovery.interactions import InteractingFamily
 
 _CURVES = (np.tanh, np.square, np.sin)
 _GRID = 500
@@ -40,7 +41,9 @@ class Family:
     missing: float = 0
 
 
-FAMILIES: dict[str, Family | ItemFamily | CountFamily] = {
+AnyFamily = Family | ItemFamily | CountFamily | InteractingFamily
+
+FAMILIES: dict[str, AnyFamily] = {
     "equal": Family(),
     "unequal": Family(block=(3, 25), equal_blocks=False),
     "narrow": Family(factors=(2, 3), block=(4, 5)),
@@ -52,6 +55,7 @@ FAMILIES: dict[str, Family | ItemFamily | CountFamily] = {
     "correlated": Family(correlation=(0.3, 0.6)),
     "cross_loadings": Family(crossed=(0.25, 0.5)),
     "non_linear": Family(curved=True),
+    "interacting": InteractingFamily(),
     "skewed": Family(skewed=True),
     "noise_columns": Family(noise_columns=(10, 60)),
     "missing": Family(missing=0.1),
@@ -123,7 +127,7 @@ class _Truth:
         return np.column_stack([_CURVES[j % len(_CURVES)](z) for j, z in enumerate(inputs)])
 
 
-def family(name: str) -> Family | ItemFamily | CountFamily:
+def family(name: str) -> AnyFamily:
     if name not in FAMILIES:
         raise ConfigError(
             f"There is no family of tables called {name!r}. {suggest(name, FAMILIES)}"
@@ -147,6 +151,8 @@ def draw(name: str, number: int) -> Draw:
     """
     kind, rng = family(name), np.random.default_rng([zlib.crc32(name.encode()), number])
     rows = round(np.exp(rng.uniform(*np.log(kind.rows))))
+    if isinstance(kind, InteractingFamily):
+        return Draw(*kind.sample(rows, rng))
     if not isinstance(kind, Family):
         return _shuffled(kind.sample(rows, rng), rng)
     truth = _draw_truth(kind, rng)

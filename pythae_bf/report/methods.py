@@ -43,7 +43,7 @@ _REFERENCES = {
 }
 _REPORTED = ("logs", "depth", "codes_applied", "weights", "correlation_matrix")
 """The steps of reading that change the analysis."""
-_PAPERS = {"gas": " (Lang et al., 2026)"}
+_PAPERS = {"gas": " (Lang et al., 2026)", "geomin": " (Yates, 1987)"}
 _NULLS = {
     "independent": "surrogate data with independent features",
     "series": "surrogate series that keep each feature's autocorrelation",
@@ -54,7 +54,8 @@ _LEFT_OUT = {"rows": "random sets of rows", "groups": "sets of whole groups", "s
 
 def methods(results: Results) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
-    text = " ".join([*_data(results), *_model(results), *_testing(results), *_classical(results)])
+    text = " ".join([*_data(results), *_model(results), *_rotation(results)])
+    text = " ".join([text, *_testing(results), *_classical(results)])
     known = _REFERENCES | results.model.references
     return text, [known[key] for key in sorted(known) if key in text]
 
@@ -127,6 +128,15 @@ def _model(results: Results) -> Iterator[str]:
             f"The runs were aligned by the method '{aligner}'{_PAPERS.get(aligner, '')}"
             f"{' and their loadings averaged' * averaged}; the scores"
             f"{' and loadings' * (not averaged)} are those of one run."
+        )
+
+
+def _rotation(results: Results) -> Iterator[str]:
+    if results.rotation is not None and results.rotation.applied:
+        name = results.rotation.name
+        yield (
+            f"After training, each model's latents were rotated by the method '{name}'"
+            f"{_PAPERS.get(name, '')}, which leaves its reconstructions as they are."
         )
 
 

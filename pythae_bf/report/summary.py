@@ -26,6 +26,8 @@ VERDICT_LABELS: dict[Verdict, str] = {
 MOST_FACTORS = 24
 _NAME_LENGTH = 60
 _NEGLIGIBLE = 0.001
+_WORTH_ROTATING = 0.05
+"""The least gain in simplicity for which a rotation is suggested."""
 _CHANCE = {
     "independent": "what unrelated features show by chance",
     "series": "what unrelated time series show by chance",
@@ -66,6 +68,7 @@ def trust(results: Results) -> list[str]:
         *_against_chance(results),
         *_repeats(results),
         *_left_out(results),
+        *_rotation(results),
         *_general(results),
         *_other_counts(results),
         *_fit(results),
@@ -195,6 +198,32 @@ def _doubt(latent: LatentSummary, results: Results) -> str:
         return "not yet repeated"
     unsteady = latent.stability < SOLID_STABILITY
     return f"not alike {_between(results)}" if unsteady else "short of the other tests"
+
+
+def _rotation(results: Results) -> list[str]:
+    if (found := results.rotation) is None:
+        return []
+    before, after = (f"{share:.0%}" for share in found.simplicity)
+    share = "of a feature's response goes to its leading latent"
+    if found.applied:
+        fits = [
+            f"{results.names[one.latent]} with {shortened(one.name, _NAME_LENGTH)} at "
+            f"{fixed(one.correlation)}"
+            for one in found.targets
+        ]
+        return [
+            f"The latents were rotated by {found.name}, which changes no reconstruction. Now "
+            f"{after} {share}, against {before} as the model was trained.",
+            *[f"They correlate with their targets: {in_prose(fits, MOST_FACTORS)}."] * bool(fits),
+        ]
+    if found.simplicity[1] - found.simplicity[0] < _WORTH_ROTATING:
+        return [f"A rotation would gain little: {before} {share} now, and {after} would."]
+    finding = (
+        f"A rotation would separate these factors better, with no retraining: {before} {share} "
+        f"now, and {after} would."
+    )
+    advice = Advice("To see that, run the same again with {}.", {"rotation": found.name})
+    return [Notice(finding, advice, code="rotation_gain")]
 
 
 def _general(results: Results) -> list[str]:

@@ -198,7 +198,7 @@ class LatentSummary(Record):
 
 
 class SeedSummary(Record):
-    """One seed. Latent k of the run is `signs[k]` times the checkpoint's latent `order[k]`."""
+    """One seed. Latent k of the run is `signs[k]` times latent `order[k]`, after any `rotation`."""
 
     name: str
     order: list[int]
@@ -211,6 +211,27 @@ class SeedSummary(Record):
     kl: Array | None
     explained: Array
     reconstruction_l2: float | None
+    rotation: Array | None = None
+    """(latents, latents): the rotated latents are this matrix times the checkpoint's."""
+
+
+class RotationTarget(Record):
+    """Something that the user knows, and the latent that a rotation aimed at it."""
+
+    name: str
+    latent: int
+    """Counted from 0."""
+    correlation: float
+
+
+class RotationSummary(Record):
+    """The rotation of the reference seed: one that was `applied`, or one that was only tried."""
+
+    name: str
+    applied: bool
+    simplicity: tuple[float, float]
+    """Before and after: the share of the features' responses that goes to their leading latents."""
+    targets: list[RotationTarget] = []
 
 
 class NoiseReference(Record):
@@ -418,6 +439,7 @@ class Results(WithWarnings):
     aligned_on: str | None
     """Label of the evaluator whose matrices aligned the seeds. None: the `responses` did."""
     seeds: list[SeedSummary]
+    rotation: RotationSummary | None = None
     noise_reference: NoiseReference | None = None
     null_test: NullTest | None = None
     factor_counts: list[int] = []

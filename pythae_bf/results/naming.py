@@ -10,7 +10,15 @@ from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf.api import IntArray
 from pythae_bf.errors import UserError, warn
 from pythae_bf.results.bundle import Bundle
-from pythae_bf.results.format import Intervals, Psychometrics, Record, Results, Table, latent_names
+from pythae_bf.results.format import (
+    Intervals,
+    Psychometrics,
+    Record,
+    Results,
+    RotationSummary,
+    Table,
+    latent_names,
+)
 
 R = TypeVar("R", bound=Record)
 
@@ -121,6 +129,7 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
         loadings=results.loadings * signs[:, None] + 0.0,
         latent_correlations=results.latent_correlations * np.outer(signs, signs),
         seeds=[_with(seed, signs=(signs * seed.signs).tolist()) for seed in results.seeds],
+        rotation=results.rotation and _rotation(results.rotation, signs),
         intervals=results.intervals and _intervals(results.intervals, signs[results.informative]),
         psychometrics=_psychometrics(results.psychometrics, renamed, sign),
         levels=[
@@ -145,6 +154,11 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
             for label, result in results.evaluators.items()
         },
     )
+
+
+def _rotation(found: RotationSummary, signs: IntArray) -> RotationSummary:
+    turned = [_with(one, correlation=one.correlation * signs[one.latent]) for one in found.targets]
+    return _with(found, targets=turned)
 
 
 def _psychometrics(

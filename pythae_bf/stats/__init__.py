@@ -12,7 +12,14 @@ from pythae_bf.stats.depth import size_factors
 from pythae_bf.stats.duplicates import repeats_by_chance, row_codes, tie_chances
 from pythae_bf.stats.factor_model import LEAST_UNIQUENESS, FactorModel, effective_rows
 from pythae_bf.stats.moments import Moments
-from pythae_bf.stats.rotation import general_loadings, geomin
+from pythae_bf.stats.rotation import (
+    general_loadings,
+    geomin,
+    geomin_axes,
+    independent_axes,
+    inverse_root,
+    varimax_axes,
+)
 from pythae_bf.stats.spectrum import Spectrum, interpolated
 from pythae_bf.stats.working_table import WorkingTable, closures
 
@@ -30,7 +37,10 @@ __all__ = [
     "effective_rows",
     "general_loadings",
     "geomin",
+    "geomin_axes",
+    "independent_axes",
     "interpolated",
+    "inverse_root",
     "pairwise_correlations",
     "ranks",
     "repeats_by_chance",
@@ -38,4 +48,5 @@ __all__ = [
     "size_factors",
     "standardised",
     "tie_chances",
+    "varimax_axes",
 ]

@@ -1,6 +1,15 @@
-"""Rotation: the axes along which each feature depends on few factors, and a general factor."""
+"""Rotation: the axes along which features or scores are simplest, and a general factor.
 
-from collections.abc import Sequence
+All criteria start from uncorrelated factors z. Their result is `axes`, whose unit columns give the
+new factors as z @ axes. Loadings then become loadings @ inv(axes).T.
+
+A feature's response to a non-linear decoder differs from row to row, so it can have several
+loadings on each factor. `responses` is then (terms, features, factors), and the squared loading is
+the sum over terms. A plain (features, factors) matrix is the case of one term.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
 import numpy as np
@@ -11,7 +20,11 @@ from pythae_bf.api import FloatArray
 _STARTS = 4
 _SMOOTH_OFFSET = 0.03
 """With so large an offset geomin has few local optima, so every search starts there."""
+_STEPS_OF_A_START, _MOST_STEPS, _TOLERANCE = 30, 1000, 1e-9
 _LARGEST_LOADING = 0.99
+
+_Optimum = tuple[float, FloatArray]
+"""A criterion, of which less is better, and the axes that reach it."""
 
 
 def geomin(
@@ -20,9 +33,7 @@ def geomin(
     near: FloatArray | None = None,
     variants: Sequence[FloatArray] = (),
 ) -> tuple[FloatArray, FloatArray]:
-    """Oblique geomin (Yates, 1987): the pattern, (features, factors), and the correlations.
-
-    It minimises the sum over features of the geometric mean of (squared loading + `offset`).
+    """The pattern, (features, factors), and the factors' correlations under `geomin_axes`.
 
     Parameters
     ----------
@@ -35,20 +46,90 @@ def geomin(
     variants : sequence of ndarray, default=()
         Loadings that mean the same. If there are any, the simplest of them decides the axes.
     """
-    count, rng = loadings.shape[1], np.random.default_rng(0)
-    if count < 2:
-        return loadings, np.eye(count)
+    if loadings.shape[1] < 2:
+        return loadings, np.eye(loadings.shape[1])
 
-    def best(own: FloatArray) -> tuple[float, FloatArray]:
-        if near is not None:
-            axes = np.linalg.pinv(np.linalg.lstsq(loadings, near, rcond=None)[0]).T
-            return _descend(own, offset, axes)
-        turns = (linalg.qr(rng.standard_normal((count, count)))[0] for _ in range(_STARTS))
-        found = (_descend(own, _SMOOTH_OFFSET, _varimax(own, turn)) for turn in turns)
-        return _descend(own, offset, min(found, key=itemgetter(0))[1])
+    def best(own: FloatArray) -> _Optimum:
+        if near is None:
+            return _geomin_search(own, offset, _STARTS)
+        start = np.linalg.pinv(np.linalg.lstsq(loadings, near, rcond=None)[0]).T
+        return _geomin_descent(own, offset, start)
 
     axes = min(map(best, variants or [loadings]), key=itemgetter(0))[1]
     return loadings @ np.linalg.inv(axes).T, axes.T @ axes
+
+
+def geomin_axes(responses: FloatArray, offset: float, starts: int = _STARTS) -> FloatArray:
+    """Oblique geomin (Yates, 1987), which lets factors correlate.
+
+    It minimises the sum over features of the geometric mean of (squared loading + `offset`).
+
+    Parameters
+    ----------
+    responses : ndarray of shape (features, factors) or (terms, features, factors)
+        The loadings of uncorrelated factors.
+    offset : float
+        A loading whose square is well below this counts as 0.
+    starts : int, default=4
+        From how many random axes to search. The best optimum is kept.
+    """
+    return _geomin_search(responses, offset, starts)[1]
+
+
+def varimax_axes(responses: FloatArray, starts: int = _STARTS) -> FloatArray:
+    """Varimax (Kaiser, 1958): orthogonal axes whose squared loadings vary most over the features.
+
+    Parameters
+    ----------
+    responses : ndarray of shape (features, factors) or (terms, features, factors)
+        The loadings of uncorrelated factors.
+    starts : int, default=4
+        From how many random axes to search. The best optimum is kept.
+    """
+    turns = _random_axes(responses.shape[-1], starts)
+    return min((_varimax(responses, turn, _MOST_STEPS) for turn in turns), key=itemgetter(0))[1]
+
+
+def independent_axes(scores: FloatArray, starts: int = _STARTS) -> FloatArray:
+    """FastICA (Hyvärinen, 1999): the axes along which the scores are furthest from normal.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (rows, factors)
+        They need not be uncorrelated. The new scores are.
+    starts : int, default=4
+        From how many random axes to search. The best optimum is kept.
+    """
+    from sklearn.decomposition import FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
+    whitening = inverse_root(np.atleast_2d(np.cov(scores.T, bias=True)))
+    white = (scores - scores.mean(axis=0)) @ whitening
+    nodes, weights = np.polynomial.hermite_e.hermegauss(32)
+    normal = np.log(np.cosh(nodes)) @ weights / weights.sum()
+
+    def search(start: FloatArray) -> _Optimum:
+        # Normal factors have no best axes, so the search cannot settle among them.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            axes = FastICA(whiten=False, w_init=start).fit(white).components_.T
+        sizes = np.abs(white @ axes)
+        log_cosh = (sizes + np.log1p(np.exp(-2 * sizes)) - np.log(2)).mean(axis=0)
+        return -float(((log_cosh - normal) ** 2).sum()), axes
+
+    axes = whitening @ min(map(search, _random_axes(len(whitening), starts)), key=itemgetter(0))[1]
+    return axes / np.linalg.norm(axes, axis=0)
+
+
+def inverse_root(covariance: FloatArray) -> FloatArray:
+    """The symmetric matrix that makes variables of this covariance uncorrelated, of variance 1.
+
+    Parameters
+    ----------
+    covariance : ndarray of shape (variables, variables)
+        It must have full rank.
+    """
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors / np.sqrt(values) @ vectors.T
 
 
 def general_loadings(correlations: FloatArray) -> FloatArray:
@@ -71,26 +152,53 @@ def general_loadings(correlations: FloatArray) -> FloatArray:
     return optimize.minimize(error, start, jac=True, bounds=bounds).x
 
 
-def _varimax(loadings: FloatArray, turn: FloatArray) -> FloatArray:
-    """A start for geomin, so it need not converge. scikit-learn's is private, and has no start."""
-    for _ in range(30):
-        turned = loadings @ turn
-        squares = turned * turned
-        left, _, right = np.linalg.svd(loadings.T @ (turned * (squares - squares.mean(axis=0))))
-        turn = left @ right
-    return turn
+def _random_axes(count: int, starts: int) -> Iterator[FloatArray]:
+    rng = np.random.default_rng(0)
+    return (linalg.qr(rng.standard_normal((count, count)))[0] for _ in range(starts))
 
 
-def _descend(loadings: FloatArray, offset: float, axes: FloatArray) -> tuple[float, FloatArray]:
-    """The criterion at its nearest minimum, and the unit axes there (Jennrich, 2002)."""
+def _terms(responses: FloatArray) -> FloatArray:
+    return responses.reshape(-1, *responses.shape[-2:])
+
+
+def _products(first: FloatArray, second: FloatArray) -> FloatArray:
+    """(factors, factors): the sum over terms and features."""
+    return first.reshape(-1, first.shape[-1]).T @ second.reshape(-1, second.shape[-1])
+
+
+def _varimax(responses: FloatArray, axes: FloatArray, steps: int) -> _Optimum:
+    """scikit-learn's varimax is private, and takes neither a start nor several terms."""
+    responses, spread = _terms(responses), 0.0
+    for _ in range(steps):
+        turned = responses @ axes
+        squares = (turned * turned).sum(axis=0)
+        before, spread = spread, float(squares.var(axis=0).sum())
+        if abs(spread - before) <= _TOLERANCE * spread:
+            break
+        slope = _products(responses, turned * (squares - squares.mean(axis=0)))
+        left, _, right = np.linalg.svd(slope)
+        axes = left @ right
+    return -spread, axes
+
+
+def _geomin_search(responses: FloatArray, offset: float, starts: int) -> _Optimum:
+    turns = _random_axes(responses.shape[-1], starts)
+    begun = (_varimax(responses, turn, _STEPS_OF_A_START)[1] for turn in turns)
+    found = (_geomin_descent(responses, _SMOOTH_OFFSET, axes) for axes in begun)
+    return _geomin_descent(responses, offset, min(found, key=itemgetter(0))[1])
+
+
+def _geomin_descent(responses: FloatArray, offset: float, axes: FloatArray) -> _Optimum:
+    """The nearest minimum, with the gradient of Jennrich (2002)."""
+    responses = _terms(responses)
 
     def criterion(flat: FloatArray) -> tuple[float, FloatArray]:
         lengths = np.linalg.norm(given := flat.reshape(axes.shape), axis=0)
         inverse = np.linalg.inv(unit := given / lengths)
-        pattern = loadings @ inverse.T
-        squares = pattern**2 + offset
+        pattern = responses @ inverse.T
+        squares = (pattern * pattern).sum(axis=0) + offset
         means = np.exp(np.log(squares).mean(axis=1, keepdims=True))
-        slope = -(pattern.T @ (2 / len(axes) * pattern / squares * means) @ inverse).T
+        slope = -(_products(pattern, pattern * (2 / len(axes) * means / squares)) @ inverse).T
         slope = (slope - unit * (unit * slope).sum(axis=0)) / lengths / means.sum()
         return float(np.log(means.sum())), slope.ravel()
 

@@ -15,6 +15,7 @@ from pythae_bf._utils.files import write_atomic
 from pythae_bf._utils.messages import listed, suggest
 from pythae_bf._utils.ownership import write_beside, write_folder
 from pythae_bf._utils.transaction import readable, was_carried_out
+from pythae_bf.api import FloatArray
 from pythae_bf.config.yaml_io import read_config
 from pythae_bf.data import Schema
 from pythae_bf.errors import FolderError, UserError, warn
@@ -333,6 +334,9 @@ class Study(Trained):
 
     def _names(self) -> list[str]:
         return self.results.names
+
+    def _rotation(self) -> FloatArray | None:
+        return next(s.rotation for s in self.results.seeds if s.name == self.reference_seed)
 
     def _alignment(self) -> Alignment:
         seed = next(seed for seed in self.results.seeds if seed.name == self.reference_seed)

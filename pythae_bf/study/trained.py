@@ -11,7 +11,7 @@ import pandas as pd
 from pythae_bf._utils.messages import suggest
 from pythae_bf._utils.options import parse_options
 from pythae_bf._utils.torch_modes import default_modes
-from pythae_bf.api import LatentModel, Rows
+from pythae_bf.api import FloatArray, LatentModel, Rows
 from pythae_bf.data import Schema, prepare_like
 from pythae_bf.errors import DataError, UserError, warn
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
@@ -76,7 +76,7 @@ class Trained:
 
     @default_modes()
     def model(self, seed: int | str | None = None) -> Any:
-        """A seed's Pythae model. It takes scaled rows, and has its latents in its own order.
+        """A seed's Pythae model. It takes scaled rows, and has its latents as it was trained to.
 
         Parameters
         ----------
@@ -212,13 +212,19 @@ class Trained:
     def _alignment(self) -> Alignment | None:
         return None
 
+    def _rotation(self) -> FloatArray | None:
+        return None
+
     @cached_property
     def _latent_model(self) -> LatentModel:
         # This imports torch, which reading results does not need.
         from pythae_bf.adapters import adapt
+        from pythae_bf.adapters.rotating import RotatedModel
 
-        model, alignment = adapt(self.model(), self._schema.shape), self._alignment()
-        return model if alignment is None else AlignedModel(model, alignment)
+        model: LatentModel = adapt(self.model(), self._schema.shape)
+        if (matrix := self._rotation()) is not None:
+            model = RotatedModel(model, matrix)
+        return model if (alignment := self._alignment()) is None else AlignedModel(model, alignment)
 
 
 def _without_round_off(values: Any, schema: Schema) -> Any:

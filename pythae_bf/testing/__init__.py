@@ -1,4 +1,4 @@
-"""Conformance checks for models, evaluators and aligners.
+"""Conformance checks for models, rotations, evaluators and aligners.
 
     @pytest.mark.parametrize("check", checks("MyModel", MyEvaluator), ids=str)
     def test_conformance(check):

@@ -9,13 +9,13 @@ from unittest import SkipTest
 
 from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
-from pythae_bf.api import Aligner, Evaluator, ModelSpec
+from pythae_bf.api import Aligner, Evaluator, ModelSpec, Rotation
 from pythae_bf.errors import PluginError
-from pythae_bf.testing import aligners, capabilities, consistency, evaluators, models
+from pythae_bf.testing import aligners, capabilities, consistency, evaluators, models, rotations
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import ComponentTrial, options_round_trip
 
-CHECKED_KINDS: tuple[registry.Kind, ...] = ("model", "evaluator", "aligner")
+CHECKED_KINDS: tuple[registry.Kind, ...] = ("model", "rotation", "evaluator", "aligner")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def checks(*plugins: Any, options: Mapping[str, Any] | None = None) -> list[Chec
     Parameters
     ----------
     *plugins : str, ModelSpec or type
-        Registered names, or specs and subclasses of `Evaluator` or `Aligner`, registered or not.
+        Registered names, or specs and classes of the other kinds that have checks, registered or
+        not.
     options : mapping, default=None
         The plugins' options, as in a config.
     """
@@ -95,9 +96,11 @@ def _prepare(item: Any, options: dict[str, Any]) -> tuple[list[Callable[[Any], N
         return [options_round_trip, *_defined_in(evaluators)], trial
     if isinstance(item, type) and issubclass(item, Aligner):
         return [options_round_trip, *_defined_in(aligners)], ComponentTrial(item, options)
+    if isinstance(item, type) and issubclass(item, Rotation):
+        return [options_round_trip, *_defined_in(rotations)], ComponentTrial(item, options)
     raise PluginError(
         f"Cannot check {item!r}. Pass a registered name, ModelSpec(Model, Config), or a subclass "
-        "of Evaluator or Aligner."
+        "of Evaluator, Aligner or Rotation."
     )
 
 

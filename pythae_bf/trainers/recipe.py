@@ -157,21 +157,9 @@ class Recipe:
         return self.spec.reads_training_data or chosen or types is not None
 
     def _check_labels(self, rows: Rows) -> None:
-        takes = getattr(self.spec.model, "takes_labels", False)
-        if takes != (rows.labels is not None):
-            notice = (
-                Notice(
-                    f"{self.spec.name} learns from labels.",
-                    advise("Name their columns with {}.", labels=None),
-                )
-                if takes
-                else Notice(
-                    f"{self.spec.name} takes no labels.",
-                    advise(
-                        "To compare the latents with a column, pass it to {}.", annotations=None
-                    ),
-                )
-            )
+        if getattr(self.spec.model, "takes_labels", False) and rows.labels is None:
+            cure = advise("Name their columns with {}.", labels=None)
+            notice = Notice(f"{self.spec.name} learns from labels.", cure)
             raise ConfigError(notice, path="data.labels")
 
     def _check_conditions(self, rows: Rows) -> None:

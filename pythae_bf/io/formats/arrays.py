@@ -24,27 +24,43 @@ _LABEL_KEYS = ("label", "labels", "target", "y")
 def read_array(array: Any, source: str, options: DataOptions) -> Table:
     """Read an array or a `RowStore`: a table if it has two axes, images if three or four.
 
-    Rows with only one axis longer than 1 are signals, which make a table too.
+    Signals, which have only one axis longer than 1, and rows of more axes than an image has are
+    flattened into a table.
     """
     shape = tuple(array.shape)
     if isinstance(array, np.ndarray) and array.dtype.names and array.ndim == 1:
         return replace(read_frame(pd.DataFrame(array), source, options), ids=None)
-    if len(shape) not in (2, 3, 4) or not math.prod(shape):
+    if len(shape) < 2 or not math.prod(shape):
         raise DataError(
             f"{source} has the shape {shape}. A table is (rows, features), and images are "
             "(rows, height, width), with any channels before or after height and width."
         )
     if len(shape) == 2:
         return read_matrix(array, source, options)
-    length = math.prod(shape[1:])
-    if length == max(shape[1:]) and options.signals is None:
+    length, wanted = math.prod(shape[1:]), tuple(options.row_shape or ())
+    if _long_axes(wanted) == _long_axes(shape[1:]) and len(wanted) == 3 and length > max(wanted):
+        limits.check_size(source, shape[0], 1)
+        if shape[1:] != wanted:
+            array = LazyRows(array, partial(_reshaped, shape=wanted), wanted)
+        return Table.of_images(source, array)
+    is_signal = length == max(shape[1:]) and options.signals is None
+    if is_signal or len(shape) > 4 or _long_axes(wanted) == _long_axes(shape[1:]):
         limits.check_size(source, shape[0], length)
-        signals = array if isinstance(array, np.ndarray) else array[np.arange(shape[0])]
-        table = read_matrix(signals.reshape(-1, length), source, options)
-        table.steps.append(f"Each row of the shape {shape[1:]} was read as a signal, not an image.")
+        rows = array if isinstance(array, np.ndarray) else array[np.arange(shape[0])]
+        table = read_matrix(rows.reshape(-1, length), source, options)
+        how = "read as a signal, not an image" if is_signal else "flattened into a row of a table"
+        table.steps.append(f"Each row of the shape {shape[1:]} was {how}.")
         return table
     limits.check_size(source, shape[0], 1)
     return Table.of_images(source, array)
+
+
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size > 1]
+
+
+def _reshaped(rows: Any, shape: tuple[int, ...]) -> np.ndarray:
+    return np.reshape(rows, (-1, *shape))
 
 
 def read_matrix(matrix: Any, source: str, options: DataOptions) -> Table:
@@ -132,6 +148,11 @@ def unpack(item: Any, source: str) -> tuple[np.ndarray, Any]:
         item, label = item[key], next((item[key] for key in _LABEL_KEYS if key in item), None)
     elif isinstance(item, tuple | list) and not np.isscalar(item[0]):
         item, label = item[0], item[1] if len(item) > 1 else None
+    if isinstance(item, Mapping):
+        raise DataError(
+            f"{source}: the data of each item is a dict, with the keys {list(item)}. A model here "
+            "has one input, so join the parts into one tensor, as torch.cat does."
+        )
     label = None if label is None else to_numpy(label)
     return to_numpy(item), label.item() if label is not None and label.size == 1 else None
 

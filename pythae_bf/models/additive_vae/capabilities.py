@@ -23,7 +23,8 @@ from pythae_bf.api import (
     Skipped,
     listed,
 )
-from pythae_bf.models.additive_vae.factor_analysis.analysis import CURVE_ROWS, extended
+from pythae_bf.models.additive_vae.factor_analysis.analysis import extended
+from pythae_bf.models.additive_vae.factor_analysis.counting import CURVE_ROWS
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
 from pythae_bf.models.additive_vae.factor_analysis.products import product_shares
 from pythae_bf.models.additive_vae.factor_analysis.solution import Solution, geomin_offset
@@ -51,7 +52,7 @@ _LIKELIHOODS = {
 
 class AdditiveCapabilities(Capabilities):
     count_option = "factors"
-    calibrated = encodes_gaps = linear_links = cross_fitted = takes_weights = True
+    calibrated = encodes_gaps = linear_links = cross_fitted = takes_weights = pins_axes = True
     data_options = {"test_fraction": 0, "transform": True}
     no_factors = Notice(
         "The features share no structure that stands out from noise, so no latent is in use.",

@@ -8,7 +8,8 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from pythae_bf.api import FloatArray
-from pythae_bf.models.additive_vae.factor_analysis.analysis import CURVE_ROWS, Analysis
+from pythae_bf.models.additive_vae.factor_analysis.analysis import Analysis
+from pythae_bf.models.additive_vae.factor_analysis.counting import CURVE_ROWS
 from pythae_bf.models.additive_vae.networks import CURVES, LOGISTIC_SD, AdditiveDecoder
 from pythae_bf.stats import CURVE_EVIDENCE, LEAST_UNIQUENESS, Moments, WorkingTable, closures
 

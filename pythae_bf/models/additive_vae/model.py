@@ -25,8 +25,8 @@ from pythae_bf.models import (
 )
 from pythae_bf.models.additive_vae.config import AdditiveVAEConfig, rows_at_once
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
-from pythae_bf.models.additive_vae.factor_analysis.analysis import CURVE_ROWS, Analysis, analyse
-from pythae_bf.models.additive_vae.factor_analysis.counting import Plan, make_plan
+from pythae_bf.models.additive_vae.factor_analysis.analysis import Analysis, analyse
+from pythae_bf.models.additive_vae.factor_analysis.counting import CURVE_ROWS, Plan, make_plan
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
 from pythae_bf.models.additive_vae.initialization import (
     Slopes,

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pythae_bf.api import BoolArray, FloatArray
-from pythae_bf.models.additive_vae.factor_analysis.counting import Plan
+from pythae_bf.models.additive_vae.factor_analysis.counting import CURVE_ROWS, Plan
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
 from pythae_bf.models.additive_vae.factor_analysis.curves import Group, join_curves
 from pythae_bf.models.additive_vae.factor_analysis.products import without_products
 from pythae_bf.models.additive_vae.factor_analysis.solution import Solution
 from pythae_bf.stats import Moments, WorkingTable, effective_rows, standardised
 
-CURVE_ROWS = 1200
 _LEADING_FEATURES = 12
 _FEWEST_ROWS_FOR_CURVES = 50
 """Rows that are worth fewer lie on some curve, whatever drives them."""

@@ -9,9 +9,12 @@ from pydantic.dataclasses import dataclass
 
 from pythae_bf.api import FloatArray
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
+from pythae_bf.models.additive_vae.factor_analysis.products import before_curvature
 from pythae_bf.models.additive_vae.factor_analysis.solution import WELL_DEFINED, Solution
 from pythae_bf.stats import FactorModel, Moments, WorkingTable
 
+CURVE_ROWS = 1200
+"""So many rows are searched for curves."""
 _HORN_DRAWS, _HORN_MOST_FEATURES = 100, 100
 _CLIFF = 4.0
 """Where more directions pass than can be fitted, a fall of this ratio ends the count."""
@@ -46,6 +49,13 @@ def make_plan(table: WorkingTable, criteria: Criteria, most: int, given: int | N
     moments, found = max(fits, key=lambda fit: fit[1].loadings.shape[1])
     solve = cache(partial(Solution.fit, moments, start=found))
     counts, criterion = _levels(moments, found, criteria, solve)
+    if criteria.level == "auto" and (table.types == "continuous").all() and counts[criterion] > 1:
+        whole = solve(counts[criterion]).unrotated
+        scores = moments.table.x[:CURVE_ROWS, moments.features]
+        scores = np.linalg.qr(np.nan_to_num(scores) @ whole.loadings)[0]
+        sizes = (whole.loadings**2).sum(axis=0)
+        if (flat := before_curvature(scores, sizes, criteria.curvature)) < counts[criterion]:
+            counts[criterion := "scree"] = flat
     directions = min(given or counts[criterion], most, len(table.features))
     solution = solve(directions)
     if (above := solve(counts[criterion]).higher_order()) > 1:

@@ -24,5 +24,7 @@ class Criteria:
     """The shared variance of the last direction before an elbow: that of three loadings of 0.5."""
     parsimony: Annotated[float, Field(ge=0)] = 0.05
     """How much simpler Kaiser's narrow factors must be, to be fitted in place of the broad ones."""
+    curvature: Annotated[float, Field(gt=0, le=1)] = 0.6
+    """Minor directions are no factors if so much of their variance is a function of the others."""
     general: Annotated[float, Field(gt=0, le=1)] = 0.75
     """Factors that correlate so highly are reported as a general factor with its parts."""

@@ -1,4 +1,4 @@
-"""Directions that are the product of two factors, and so are no factor themselves."""
+"""Directions that are products or other functions of the factors, and no factor themselves."""
 
 from itertools import combinations
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from pythae_bf.api import FloatArray
-from pythae_bf.stats import WINSOR_LIMIT, standardised
+from pythae_bf.stats import WINSOR_LIMIT, ranks, standardised
 
 # The factors among which products are looked for.
 _MOST_FACTORS = 20
@@ -14,6 +14,8 @@ _LEAST_Z = 5.0
 _FAMILYWISE_ERROR = 0.001
 # Of its true variance. If c = ab, then a also follows bc, but with a third of its variance.
 _PRODUCT_SHARE = 0.5
+_PAIR_DEGREES = ((1, 1), (1, 2), (2, 1))
+_CURVATURE_SIZE = 0.25
 
 
 def product_shares(scores: FloatArray, targets: FloatArray) -> dict[tuple[int, int], FloatArray]:
@@ -38,6 +40,34 @@ def product_shares(scores: FloatArray, targets: FloatArray) -> dict[tuple[int, i
         share = weights[-1] ** 2 / len(pair) / variance
         shares[a, b] = np.where(np.abs(weights[-1]) > least * error, share, 0)
     return shares
+
+
+def before_curvature(scores: FloatArray, sizes: FloatArray, least: float) -> int:
+    """The fewest leading directions, of which all later ones are mostly smooth functions.
+
+    A curved surface sticks out of its plane in many small directions. `scores` are uncorrelated,
+    and `sizes` are their falling shared variances. The later directions must together be under a
+    quarter of the kept ones, and `least` of their variance must follow the kept ones.
+    """
+    rows, count = scores.shape
+    degrees = np.polynomial.legendre.legvander(2 * ranks(scores) / (rows + 1) - 1, 4)
+    terms = [np.ones(rows)]
+    for k in range(1, min(count, _MOST_FACTORS + 1)):
+        new = degrees[:, k - 1]
+        terms += [*new[:, 1:].T]
+        terms += [degrees[:, a, i] * new[:, j] for a in range(k - 1) for i, j in _PAIR_DEGREES]
+        if 2 * len(terms) > rows:
+            break
+        if sizes[k:].sum() < _CURVATURE_SIZE * sizes[:k].sum():
+            later = standardised(scores[:, k:])
+            left = later - (design := np.transpose(terms)) @ np.linalg.lstsq(design, later, None)[0]
+            unexplained = (left**2).sum(axis=0) / (rows - len(terms))
+            if (
+                unexplained[0] < 1 - least
+                and np.average(unexplained, weights=sizes[k:]) < 1 - least
+            ):
+                return k
+    return count
 
 
 def without_products(scores: FloatArray) -> list[int]:

@@ -1,0 +1,45 @@
+"""Rotations that need nothing but the model and its data."""
+
+from pydantic import Field
+
+from pythae_bf.api import Axes, LatentSpace, Rotation
+from pythae_bf.stats import geomin_axes, independent_axes, varimax_axes
+
+
+class _Searched(Rotation):
+    starts: int = Field(4, ge=1, le=1000)
+    """From how many random axes to search. The criterion has local optima, and the best is kept."""
+
+
+class Geomin(_Searched):
+    """Each feature responds to few latents, which may correlate (Yates, 1987)."""
+
+    name = "geomin"
+
+    offset: float = Field(0.03, gt=0)
+    """A squared response well below this share of the mean feature's counts as none."""
+
+    def axes(self, space: LatentSpace) -> Axes:
+        return Axes(geomin_axes(space.responses, self.offset, self.starts))
+
+
+class Varimax(_Searched):
+    """Each feature responds to few latents, which stay at right angles (Kaiser, 1958)."""
+
+    name = "varimax"
+    orthogonal = True
+
+    def axes(self, space: LatentSpace) -> Axes:
+        return Axes(varimax_axes(space.responses, self.starts))
+
+
+class Independent(_Searched):
+    """The scores are independent and far from normal, as in ICA (Hyvärinen, 1999).
+
+    It suits factors that are skewed, flat or clustered. Among normal factors it finds no axes.
+    """
+
+    name = "independent"
+
+    def axes(self, space: LatentSpace) -> Axes:
+        return Axes(independent_axes(space.scores, self.starts))
