@@ -127,7 +127,7 @@ def _flags(key: str, value: Any) -> list[str]:
         return [flag]
     if value is False:
         return [f"--no-{flag[2:]}"]
-    if name in ("columns", "long"):
+    if name in ("columns", "long", "views"):
         return [f"{flag} {_quoted(','.join(value))}"]
     if isinstance(value, Mapping) and name == "na_values":
         value = [f"{columns}={code}" for columns, codes in value.items() for code in codes]

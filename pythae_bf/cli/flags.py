@@ -105,6 +105,8 @@ DATA = {
     "skip_footer": (int, "--skip-footer", "N", "Rows below the table."),
     "sheet": (str, "--sheet", "NAME", "The sheet of a workbook."),
     "key": (str, "--key", "NAME", "The array, layer or file inside the data file."),
+    "views": (str, "--views", "NAMES", "The kinds of features to analyse: rna,prot or all."),
+    "view_column": (str, "--view-column", "COL", "Names the view of each feature."),
     "features_in_rows": (bool, "--features-in-rows", None, "Each row is a feature."),
     "exclude": (list[str], "--exclude", "COL", "Not a feature. Repeatable."),
     "columns": (list[str], "--columns", "COLS", "The only features: a,b or 'gene_*'."),

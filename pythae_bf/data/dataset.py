@@ -64,6 +64,10 @@ class Dataset:
         Whether the total of a row of 30 or more counts is its depth.
     correlations_only : bool, default=False
         Whether the rows only stand in for a matrix of correlations.
+    views : tuple of str, default=None
+        The view of each feature, or None where all are of one view.
+    rounded : bool, default=False
+        Whether the counts are estimates with fractions, which a model is to see rounded.
     """
 
     source: str
@@ -92,6 +96,8 @@ class Dataset:
     codes: dict[str, list[str]] = field(default_factory=dict)
     depth: bool = True
     correlations_only: bool = False
+    views: tuple[str, ...] | None = None
+    rounded: bool = False
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -149,6 +155,7 @@ class Dataset:
             "groups": _digest([] if self.groups is None else [self.groups.tobytes()]),
             **({"labels": _digest([self.labels.to_csv().encode()])} if self.labels.size else {}),
             **({} if weights is None else {"weights": _digest([weights.tobytes()])}),
+            **({"views": _digest([json.dumps(self.views).encode()])} if self.views else {}),
             **({"outliers": [*self.fences]} if self.fences else {}),
         }
 

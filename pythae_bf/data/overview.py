@@ -1,6 +1,7 @@
 """How a dataset was read, for people and as JSON."""
 
 import textwrap
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ def overview(dataset: Dataset) -> dict[str, Any]:
         "shape": list(dataset.shape),
         "features": list(dataset.features),
         "types": _types(dataset),
+        "views": dataset.views and list(dataset.views),
         "feature_labels": dataset.feature_labels,
         "answers": dataset.answers,
         "dropped": dataset.dropped,
@@ -68,6 +70,8 @@ def overview_text(dataset: Dataset) -> str:
     naming = f"named by {dataset.ids.name!r}, such as {listed(dataset.ids[:1])}"
     uses = [f"Rows are {'numbered' if dataset.ids.name == 'row' else naming}."]
     uses += [f"{role}: {listed(names, 20)}." for role, names in roles.items() if names]
+    sizes = Counter(dataset.views or ())
+    uses += [f"The view {view!r} has {counted(n, 'feature')}." for view, n in sizes.items()]
     labelled = [*dataset.feature_labels.items()][:_MOST_SHOWN]
     blocks.append(
         _section("What the features stand for", [f"{name}: {label}" for name, label in labelled])

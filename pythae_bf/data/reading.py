@@ -42,6 +42,7 @@ from pythae_bf.io.factors import with_changed_observations
 from pythae_bf.io.geometry import Geometry
 from pythae_bf.io.options import DataOptions as DataOptions
 from pythae_bf.io.table import Table
+from pythae_bf.io.views import ALL, require_views
 from pythae_bf.notices import advise
 
 _TABLE_OPTIONS = (
@@ -147,6 +148,9 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     stored = schema.na_values if isinstance(schema.na_values, dict) else {"*": schema.na_values}
     as_is = options.as_is or schema.as_is
     options = options.with_codes(stored).model_copy(update={"as_is": as_is})
+    if not (options.views or options.key) and (schema.views or schema.format_version < 4):
+        # Up to version 3, all features of an h5ad file were read.
+        options = options.model_copy(update={"views": [ALL]})
     geometry = Geometry()
     if schema.kind == "image":
         geometry = Geometry.of(schema.shape[1:], options.crop or schema.crop, schema.shape[0])
@@ -183,6 +187,7 @@ def _open(
     elif table.features_in == "rows" or (options.features_in_rows and not table.features_in):
         table, options = transposed(table, options)
     if schema is None:
+        require_views(table, options)
         codes.require_columns(table.source, [*given, *table.names], options)
     codes.apply_column_codes(table, options)
     if not (options.as_is or table.is_matrix or table.images is not None):
@@ -252,9 +257,6 @@ def _dataset(
         names = pixel_names(values.shape[1:])
     else:
         values, names = feature_values(table, features, columns), tuple(features.names)
-        if fences is None and not options.keep_outliers:
-            fences = outliers.find_fences(values, names, tuple(features.logged))
-        table.warnings += outliers.describe(values, names, fences or {}, table.locations)
         table.factors = _with_selected_sampler(table, [columns.get(name, name) for name in names])
     factors = metadata.factors(table, roles)
     dataset = Dataset(
@@ -275,7 +277,6 @@ def _dataset(
         dropped=features.dropped,
         types=features.types,
         labels=metadata.labels(table, roles),
-        fences=fences or {},
         deep=table.deep,
         answers=features.answers,
         feature_labels={n: table.feature_labels[n] for n in names if n in table.feature_labels},
@@ -283,17 +284,22 @@ def _dataset(
         warnings=table.warnings,
         design=Design(weights=weights.row_weights(table, roles)),
         correlations_only=options.observations is not None,
+        views=_views(table, features),
     )
-    if dataset.kind == "table" and not columns:
-        # Answers are items, however few the rows are.
-        for name in (name for name in features.answers if name not in roles.types):
-            is_pair = len(set(features.answers[name].values())) == 2
-            dataset.recognised[name] = "binary" if is_pair else "ordinal"
-        dataset.recognised.update(recognition.undeclared_types(dataset, roles.types))
-        dataset = recognition.with_depth(dataset, options.depth)
-    if dataset.kind == "table" and (gaps := gap_warning(dataset)):
-        dataset.warnings.append(gaps)
+    if dataset.kind == "table":
+        if fences is None:
+            dataset = recognition.typed(dataset, roles.types, options, bool(table.views))
+        else:
+            dataset = replace(dataset, fences=fences)
+        dataset.warnings.extend(outliers.describe(values, names, dataset.fences, table.locations))
+        dataset.warnings.extend(filter(None, [gap_warning(dataset)]))
     return examined(dataset, table, inferred, roles, options)
+
+
+def _views(table: Table, features: Features) -> tuple[str, ...] | None:
+    sources = (features.indicators.get(name, (name,))[0] for name in features.names)
+    views = tuple(table.views.get(name, "") for name in sources)
+    return views if len(set(views)) > 1 else None
 
 
 def _nothing_to_model(table: Table, dropped: dict[str, str]) -> DataError:

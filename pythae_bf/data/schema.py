@@ -19,8 +19,8 @@ from pythae_bf.data.dataset import pixel_names
 from pythae_bf.errors import CheckpointError, DataError
 from pythae_bf.io.table import to_labels
 
-FORMAT_VERSION = 3
-"""Version 2 lacks `log_units` and `depth`, and 1 also `types`, `recognised` and `fences`."""
+FORMAT_VERSION = 4
+"""Version 3 lacks `views` and `rounded`, 2 also `log_units` and `depth`, and 1 also the types."""
 FILE_NAME = "schema.json"
 MISSING_LEVEL = "(missing)"
 
@@ -77,6 +77,8 @@ class Schema(_Stored):
     """Of one row: (features,) or (channels, height, width)."""
     columns: tuple[str, ...] = ()
     """The features of a table."""
+    views: tuple[str, ...] | None = None
+    """The view of each feature, or None where all are of one view."""
     center: tuple[float, ...]
     """What is subtracted."""
     scale: tuple[PositiveFloat, ...]
@@ -91,6 +93,8 @@ class Schema(_Stored):
     """For each further feature of which log(1 + x / c) is taken, its c. Below 0, x counts as 0."""
     depth: bool = True
     """Whether the total of a row of 30 or more counts is its depth."""
+    rounded: bool = False
+    """Whether the recognised counts are estimates with fractions, and are rounded first."""
     indicators: dict[str, tuple[str, str]] = {}
     """The column and the level of each feature that marks a category."""
     levels: dict[str, tuple[str, ...]] = {}
@@ -121,7 +125,7 @@ class Schema(_Stored):
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
         if self.kind == "table":
-            parts = (self.columns, self.center, self.scale, self.fill)
+            parts = (self.columns, self.center, self.scale, self.fill, self.views or self.columns)
             agree = all((len(part),) == self.shape for part in parts)
         else:
             agree = len(self.shape) == 3 and len(self.center) == len(self.scale) == 1
@@ -263,10 +267,13 @@ class Scaler:
         self.logged = np.array(facts.logged) if any(facts.logged) else None
         self.log_unit = np.array(facts.log_unit or [1.0] * len(facts))
         self.bound = schema.bound
+        self.rounded = np.array(facts.recognised) == "count" if schema.rounded else None
 
     def __call__(self, values: FloatArray, columns: Any = slice(None)) -> FloatArray:
         """`columns` picks the feature of each position on the last axis."""
         x = np.array(values, dtype=np.float64)
+        if self.rounded is not None:
+            np.rint(x, out=x, where=self.rounded[columns])
         if self.logged is not None:
             np.log1p(x.clip(0) / self.log_unit[columns], out=x, where=self.logged[columns])
         x -= self.center[columns]

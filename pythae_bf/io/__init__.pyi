@@ -19,3 +19,4 @@ from .text.cells import clean as clean
 from .text.delimited import read_delimited as read_delimited
 from .text.layout import Preamble as Preamble
 from .text.layout import Record as Record
+from .views import read_views as read_views

@@ -20,7 +20,7 @@ from pythae_bf.io.cache import file_key
 from pythae_bf.io.formats import array_files, arrays, frames, idx, labelled, r_objects
 from pythae_bf.io.formats.loaders import read_loader
 from pythae_bf.io.formats.pictures import is_picture, read_pictures
-from pythae_bf.io.formats.single_cell import read_anndata
+from pythae_bf.io.formats.single_cell import read_anndata, read_mudata
 from pythae_bf.io.formats.workbook import read_workbook
 from pythae_bf.io.geometry import Geometry
 from pythae_bf.io.options import DataOptions, is_named
@@ -30,7 +30,7 @@ from pythae_bf.io.text.delimited import read_delimited, text_encoding
 from pythae_bf.notices import Notice, advise
 
 _FORMATS = (
-    "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, loom, Matrix "
+    "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, h5mu, loom, Matrix "
     "Market, idx, or a folder of images"
 )
 _READ_IN_PLACE = (
@@ -63,6 +63,8 @@ def _open(source: Any, options: DataOptions, geometry: Geometry) -> Table:
     anndata, torch = sys.modules.get("anndata"), sys.modules.get("torch")
     if isinstance(source, pd.DataFrame | pd.Series):
         return frames.read_frame(pd.DataFrame(source), "the DataFrame", options)
+    if (mudata := sys.modules.get("mudata")) and isinstance(source, mudata.MuData):
+        return read_mudata(source, "the MuData object", options)
     if anndata and isinstance(source, anndata.AnnData):
         return read_anndata(source, "the AnnData object", options)
     if torch and isinstance(source, torch.utils.data.DataLoader):

@@ -61,6 +61,11 @@ class DataOptions(Options):
     """The sheet of a workbook, by name or by number from 1."""
     key: str | None = None
     """The array in an npz or HDF5 file, the layer of an h5ad file, or the file in an archive."""
+    views: Entries = []
+    """The kinds of features to analyse together, such as `rna,prot`, or `all`. By default a 10x
+    file or an h5mu file gives its gene expression alone."""
+    view_column: str | None = None
+    """The column that names each feature's view: of `var`, or of a table with features in rows."""
     features_in_rows: bool = False
     """Whether each row is a feature and each column an observation."""
     na_values: Names | dict[str, Annotated[Entries, Field(min_length=1)]] = []
@@ -281,13 +286,13 @@ class DataOptions(Options):
         source : str, path or object
             The new data.
         """
-        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id", "long"}
-        if hasattr(source, "layers"):  # an AnnData
-            kept.add("key")
+        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id", "long", "views"}
+        if hasattr(source, "obsm"):  # an AnnData or a MuData
+            kept |= {"key", "view_column"}
         if self.source is not None and isinstance(source, str | os.PathLike):
             ours, theirs = Path(self.source), Path(source).expanduser().resolve()
             if ours.suffix and ours.suffix.lower() == theirs.suffix.lower():
-                kept |= {"key", "sheet", "separator", "decimal", "encoding"}
+                kept |= {"key", "view_column", "sheet", "separator", "decimal", "encoding"}
             if ours == theirs:
                 kept |= {"header", "skip_rows", "skip_footer"}
         plain: dict[str, Any] = {"test_fraction": 0, "dependence": "independent", "keep_ties": True}

@@ -85,6 +85,8 @@ class Table:
     """Where the features are, if the format settles that."""
     about_columns: pd.DataFrame | None = None
     """With features in rows, the annotations of the samples, indexed by their columns."""
+    views: dict[str, str] = field(default_factory=dict)
+    """The view of each feature, where the source tells kinds of features apart."""
     steps: list[str] = field(default_factory=list)
     """What was done in reading, for the report."""
     warnings: list[str] = field(default_factory=list)
@@ -284,7 +286,9 @@ def made_up_names(count: int) -> list[str]:
     return [f"x{j + 1}" for j in range(count)]
 
 
-def unique_names(given: Sequence[str], source: str, warnings: list[str]) -> list[str]:
+def unique_names(
+    given: Sequence[str], source: str, warnings: list[str], *, as_scanpy: bool = False
+) -> list[str]:
     """The names, with `unnamed_3` for an empty third one and `a_2` for a second `a`.
 
     Parameters
@@ -293,23 +297,25 @@ def unique_names(given: Sequence[str], source: str, warnings: list[str]) -> list
         The names, and that of their file.
     warnings : list of str
         A notice is added to it if names repeat.
+    as_scanpy : bool, default=False
+        Whether a second `a` becomes `a-1`, as with `var_names_make_unique`.
     """
     names, repeated = [], []
     taken = set(given)
     last_suffix: dict[str, int] = {}
     for position, name in enumerate(given):
-        stem = name or "unnamed"
-        if not name or name in last_suffix:
-            suffix = last_suffix[name] + 1 if name else position + 1
-            while f"{stem}_{suffix}" in taken:
-                suffix += 1
-            last_suffix[name] = suffix
-            repeated += [f"{stem}_{suffix}"] * bool(name)
-            name = f"{stem}_{suffix}"
-            taken.add(name)
-        else:
-            last_suffix[name] = 1
-        names.append(name)
+        if name and name not in last_suffix:
+            last_suffix[name] = 0 if as_scanpy else 1
+            names.append(name)
+            continue
+        stem = f"{name}{'-' if as_scanpy else '_'}" if name else "unnamed_"
+        suffix = last_suffix[name] + 1 if name else position + 1
+        while f"{stem}{suffix}" in taken:
+            suffix += 1
+        last_suffix[name] = suffix
+        names.append(f"{stem}{suffix}")
+        taken.add(names[-1])
+        repeated += names[-1:] * bool(name)
     if repeated:
         finding = f"{source} repeats some names. The later ones became {listed(repeated)}."
         warnings.append(Notice(finding, code="repeated_names", columns=repeated))

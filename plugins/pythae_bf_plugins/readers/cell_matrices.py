@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pythae_bf.api import DataError, Notice, Reader, advise, import_extra, listed, quoted, suggest
+from pythae_bf.api import DataError, Notice, Reader, advise, import_extra, listed, suggest
 from pythae_bf.io import (
     DataOptions,
     Table,
@@ -22,12 +21,11 @@ from pythae_bf.io import (
     metadata_columns,
     open_bytes,
     read_matrix,
+    read_views,
     reading,
-    unique_names,
 )
 
 _MATRIX = re.compile(r"(.*?)(matrix)?\.mtx(\.\w+)?", re.IGNORECASE)
-_GENES = "Gene Expression"
 _LOOM_GENES = ("Gene", "gene_name", "gene_names", "var_names", "Accession")
 _LOOM_CELLS = ("CellID", "cell_id", "cell_names", "obs_names")
 _SLAB_VALUES = 2**23
@@ -202,21 +200,14 @@ def _cells_by_genes(
     """From (genes, cells). `kinds` tells genes from antibodies and peaks, where there are those."""
     if any(n and len(n) != size for n, size in zip((genes, cells), matrix.shape, strict=True)):
         raise DataError(f"{source} is damaged: its names do not fit its matrix. Copy it again.")
-    choices = [*dict.fromkeys(kinds)] if genes and len(kinds) == len(genes) else []
-    if options.key is not None and options.key not in choices:
-        raise DataError(
-            f"{source} has no features {options.key!r}. {suggest(options.key, choices)}"
-        )
-    steps = ["The file has a row for each gene, so each of its columns is an observation."]
-    if genes and len(choices) > 1:
-        kind = options.key or (_GENES if _GENES in choices else choices[0])
-        kept = np.flatnonzero(np.array(kinds) == kind)
-        matrix, genes = sparse.csr_matrix(matrix)[kept], [genes[j] for j in kept.tolist()]
-        finding = f"Only {quoted(kind)} was read, of {listed(choices)}."
-        steps.append(Notice(finding, advise("{} chooses another.", key=None), code="part"))
-    table = read_matrix(matrix.T, source, options)
-    if genes:
-        table.rename(unique_names(genes, source, steps))  # symbols repeat in every genome
+    kinds = kinds if genes and len(kinds) == len(genes) else []
+    if options.key is not None and options.key not in kinds:
+        hint = suggest(options.key, dict.fromkeys(kinds))
+        raise DataError(f"{source} has no features {options.key!r}. {hint}")
+    table = read_views(matrix.T, genes or [], kinds, source, options)
+    table.steps.insert(
+        0, "The file has a row for each gene, so each of its columns is an observation."
+    )
     table.ids = pd.Index(cells, name="id") if cells else None
-    table.features_in, table.steps = "columns", steps
+    table.features_in = "columns"
     return table

@@ -10,6 +10,7 @@ import numpy as np
 
 from pythae_bf._utils.messages import listed, suggest
 from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.data.columns.recognition import sequenced_counts
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import dense_columns
 from pythae_bf.errors import DataError
@@ -88,9 +89,12 @@ def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[MissingCodes]
     values = subset(dataset.values, slice(None, None, -(-len(dataset) // _JUDGED_ROWS)))
     apart, far, runs = {}, {}, {}
     counts = {name for name, kind in types.items() if kind == "count"}.union(dataset.logged)
+    sequenced = sequenced_counts(dataset, types)
     for part, block in dense_columns(values):
         lows, highs = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
         for name, cells, *ends in zip(dataset.features[part], block.T, lows, highs, strict=True):
+            if name in sequenced and ends[0] >= 0 and (cells == ends[1]).sum() < _FEWEST_CELLS:
+                continue  # such a count may be any number, but a large one does not recur
             low, high = map(_spelled, ends)
             if ends[0] >= 0 and ends[1] <= _USUAL_TOP:  # no code, and most columns end here
                 runs[name] = ends[0], ends[1]

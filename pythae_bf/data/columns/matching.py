@@ -1,5 +1,6 @@
 """Finding a stored schema's columns in new data."""
 
+import re
 from collections import Counter
 
 from pythae_bf._utils.messages import counted, did_you_mean, listed, quoted
@@ -37,6 +38,10 @@ def match_columns(table: Table, schema: Schema) -> dict[str, str]:
     counts = Counter(name.casefold() for name in spare)
     by_case = {name.casefold(): name for name in spare if counts[name.casefold()] == 1}
     columns = {name: name if name in table else by_case.pop(name.casefold(), "") for name in needed}
+    if schema.format_version < 4:  # a second gene `a` was `a_2`, and is now `a-1`
+        for name in (name for name in needed if not columns[name]):
+            today = re.sub(r"_(\d+)$", lambda found: f"-{int(found[1]) - 1}", name)
+            columns[name] = today if today in spare else ""
     if absent := [name for name, column in columns.items() if not column]:
         hint = did_you_mean(absent[0], sorted(spare)[:1000])
         raise DataError(

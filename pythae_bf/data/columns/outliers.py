@@ -1,7 +1,7 @@
 """Gross outliers: the few cells that are so far out as to be much of a column's variance."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import partial
 from typing import Any
 
@@ -32,16 +32,22 @@ _FURTHEST_CASE = 50
 """In standard deviations. A row that is further out is in other units."""
 
 
-def find_fences(values: RowStore, features: tuple[str, ...], logged: tuple[str, ...]) -> Fences:
+def find_fences(
+    values: RowStore,
+    features: tuple[str, ...],
+    logged: tuple[str, ...],
+    exempt: Set[str] = frozenset(),
+) -> Fences:
     """For each column that has gross outliers, the bounds that part them from the other cells."""
     fences: Fences = {}
     doubtful: dict[str, IntArray] = {}
     outer: dict[str, IntArray] = {}
     is_logged = np.isin(features, logged)
-    for j, column in _suspects(values) if values.shape[0] >= _FEWEST_ROWS else ():
+    is_judged = values.shape[0] >= _FEWEST_ROWS and len(exempt) < len(features)
+    for j, column in _suspects(values) if is_judged else ():
         rows = np.flatnonzero(~np.isnan(column))
         cells = np.log1p(column[rows], dtype=float) if is_logged[j] else column[rows].astype(float)
-        if len(cells) < _FEWEST_ROWS:
+        if len(cells) < _FEWEST_ROWS or features[j] in exempt:
             continue
         counts = cells.min() == 0 and (column[rows] % 1 == 0).all()  # which come in bursts
         gap = _after_a_gap(cells)

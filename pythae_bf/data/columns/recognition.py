@@ -2,32 +2,79 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from pythae_bf.api import FloatArray
+from pythae_bf.api import BoolArray, FloatArray
 from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
-from pythae_bf.data.columns.outliers import without
+from pythae_bf.data.columns.outliers import find_fences, without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import dense_columns
+from pythae_bf.io.options import DataOptions
 from pythae_bf.notices import Notice, advise
 
 _MOST_ANSWERS = 11
 """As on a scale from 0 to 10."""
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _FEWEST_MATRIX_ROWS = 30, 4
 _SAMPLED_CELLS, _FEWEST_SAMPLED = 500_000, 300
 _DISTINCT_MAXIMA = 8
 _CEILING_SHARE = 0.2
 _LEAST_SKEW = 0.5
 _SEQUENCED, _SPREAD = 100, 10
+_SMALL_COUNT = 100
+"""A matrix of counts has some below this. Intensities that were rounded have none."""
 
 
-def undeclared_types(dataset: Dataset, declared: Mapping[str, str]) -> dict[str, str]:
-    """The type of each discrete feature that the user gave none, judged on evenly spaced rows."""
+def typed(
+    dataset: Dataset, declared: Mapping[str, str], options: DataOptions, has_views: bool
+) -> Dataset:
+    """`dataset` with the types that its values suggest, its depth, and its outliers' fences.
+
+    Sequencing counts are known first, since a large one is no outlier. Outliers come next, since a
+    mistyped answer must not hide that its column is an item.
+    """
     size = min(len(dataset), max(_FEWEST_SAMPLED, _SAMPLED_CELLS // len(dataset.features)))
-    sample = dataset.values[np.arange(size) * len(dataset) // size]
-    sample = np.asarray(without(sample, dataset.features, dataset.fences))
-    found = dict(zip(dataset.features, recognise_types(sample), strict=True))
+    sample = np.asarray(dataset.values[np.arange(size) * len(dataset) // size])
+    views = np.array(dataset.views or [""] * len(dataset.features))
+    counts = np.zeros(len(views), bool)
+    for view in set(views):
+        counts[views == view] = matrix_counts(sample[:, views == view], has_views)
+    counted = dict.fromkeys(compress(dataset.features, counts), "count")
+    if not options.keep_outliers:
+        has_depth = has_views or _has_depth(sample[:, counts], options.depth)
+        exempt = counted.keys() if has_depth else frozenset[str]()
+        fences = find_fences(dataset.values, dataset.features, dataset.logged, exempt)
+        dataset = replace(dataset, fences=fences)
+        sample = np.asarray(without(sample, dataset.features, fences))
+    others = compress(dataset.features, ~counts)
+    found = dict(zip(others, recognise_types(sample[:, ~counts]), strict=True)) | counted
+    found = _undeclared(found, dataset, declared)
+    rounded = "count" in found.values() and not _are_whole(sample[:, counts]).all()
+    if rounded:
+        dataset.steps.append("The values are estimated counts, so the model takes them rounded.")
+    if found and size < len(dataset):
+        found = _confirmed(found, dataset, rounded)
+    # Answers are items, however few the rows are.
+    items = {
+        name: "binary" if len(set(scores.values())) == 2 else "ordinal"
+        for name, scores in dataset.answers.items()
+        if name not in declared
+    }
+    dataset = replace(dataset, recognised=items | found, rounded=rounded)
+    return _with_depth(dataset, sample, options.depth)
+
+
+def sequenced_counts(dataset: Dataset, types: Mapping[str, str]) -> set[str]:
+    """The counts of a matrix whose rows have a depth, as of genes or taxa."""
+    counts = {name for name, kind in types.items() if kind == "count"}
+    return counts if dataset.depth and len(counts) >= COUNT_MATRIX_COLUMNS else set()
+
+
+def _undeclared(
+    found: dict[str, str], dataset: Dataset, declared: Mapping[str, str]
+) -> dict[str, str]:
+    """The types of those discrete features of which the user has said nothing."""
     # A category's levels are tied to each other, which a likelihood for each would not know.
     for name, (column, _) in dataset.indicators.items():
         if column in declared or len(dataset.levels[column]) > 2:
@@ -36,23 +83,33 @@ def undeclared_types(dataset: Dataset, declared: Mapping[str, str]) -> dict[str,
     for name in dataset.logged:
         if found.get(name) == "count":
             del found[name]
-    found = {n: kind for n, kind in found.items() if kind != "continuous" and n not in declared}
-    return _confirmed(found, dataset) if found and size < len(dataset) else found
+    kinds = ((name, found.get(name, "continuous")) for name in dataset.features)
+    return {name: kind for name, kind in kinds if kind != "continuous" and name not in declared}
 
 
-def with_depth(dataset: Dataset, depth: bool | None) -> Dataset:
-    """`dataset`, which now says whether the total of a row's counts is its depth.
+def _has_depth(counts: FloatArray, stated: bool | None) -> bool:
+    """Whether the total of a row's counts is its depth.
 
     Sequencing and the like give very many counts, or some that are common and others that are rare.
     Symptoms or errors are counted on a few like scales, and their total is the trait.
     """
+    if stated is not None or counts.shape[1] < COUNT_MATRIX_COLUMNS:
+        return bool(stated)
+    return counts.shape[1] >= _SEQUENCED or _are_uneven(counts)
+
+
+def _are_uneven(counts: FloatArray) -> bool:
+    means = np.nansum(counts, axis=0) / (~np.isnan(counts)).sum(axis=0).clip(1)
+    rare, common = np.quantile(means, [0.05, 0.95])
+    return bool(common > _SPREAD * rare)
+
+
+def _with_depth(dataset: Dataset, sample: FloatArray, stated: bool | None) -> Dataset:
     kinds = dataset.recognised | dataset.types
     counts = np.array([kinds.get(name) == "count" for name in dataset.features])
     if counts.sum() < COUNT_MATRIX_COLUMNS:
         return dataset
-    if depth is None and not (depth := bool(counts.sum() >= _SEQUENCED)):
-        rare, common = np.quantile(dataset.means()[counts], [0.05, 0.95])
-        depth = bool(common > _SPREAD * rare)
+    depth = _has_depth(sample[:, counts], stated)
     finding = (
         "The total of a row's counts was taken as its depth, which is no factor."
         if depth
@@ -63,7 +120,7 @@ def with_depth(dataset: Dataset, depth: bool | None) -> Dataset:
     return replace(dataset, depth=depth)
 
 
-def _confirmed(found: dict[str, str], dataset: Dataset) -> dict[str, str]:
+def _confirmed(found: dict[str, str], dataset: Dataset, are_estimated: bool) -> dict[str, str]:
     """Those of the types that no cell outside the sample contradicts."""
     kept = {}
     for part, block in dense_columns(dataset.values):
@@ -76,20 +133,47 @@ def _confirmed(found: dict[str, str], dataset: Dataset) -> dict[str, str]:
         scale = whole & (high - low < 2 * _MOST_ANSWERS)
         for j, name in enumerate(names):
             kind = found.get(name)
-            if kind == "count" and whole[j] and low[j] >= 0:
+            if kind == "count" and (whole[j] or are_estimated) and low[j] >= 0:
                 kept[name] = kind
             elif kind in ("binary", "ordinal") and (two[j] or scale[j]):
                 kept[name] = "binary" if two[j] else "ordinal"
     return kept
 
 
-def recognise_types(sample: FloatArray) -> list[str]:
-    """The type of each column of some rows, with NaN in their gaps.
+def matrix_counts(sample: FloatArray, is_view: bool = False) -> BoolArray:
+    """Which columns of some rows belong to a matrix of counts, such as of genes or taxa.
 
-    Two values are binary, and up to 11 whole numbers ordinal. A count is whole and not negative,
-    skewed to the right, and varies at least about as much as Poisson's. A lone one must also reach
-    0. In a matrix of counts, such as of genes, the rare columns are counts too, however few values
-    they have: it is told from a long questionnaire by having no ceiling that its columns share.
+    Its columns are whole and not negative, and most vary at least about as much as Poisson's. They
+    share no ceiling, which tells them from a long questionnaire. Most are skewed to the right, or
+    else some are rare and others common, which shows even in a few rows. The rare ones are counts
+    too, however few values they have. A view is of one kind, so it may have any number of columns.
+    """
+    low, high = np.fmin.reduce(sample, axis=0), np.fmax.reduce(sample, axis=0)
+    natural = (_are_whole(sample) | _are_estimated(sample)) & (low >= 0)
+    varying, none = natural & (low < high), np.zeros_like(natural)
+    cells, maxima = sample[:, varying].astype(np.float32), high[varying]
+    is_view = is_view and natural.all() and maxima.max(initial=0) > _MOST_ANSWERS
+    is_wide = len(maxima) >= COUNT_MATRIX_COLUMNS and len(np.unique(maxima)) >= _DISTINCT_MAXIMA
+    if len(sample) < _FEWEST_MATRIX_ROWS or not (is_wide or is_view):
+        return none
+    has_ceiling = (maxima == maxima.max()).sum() >= max(2, _CEILING_SHARE * len(maxima))
+    if has_ceiling or not ((cells > 0) & (cells < _SMALL_COUNT)).any():
+        return none
+    dispersed, skewed = _shapes(cells)
+    is_sequenced = (
+        natural.mean() > 0.9
+        and (len(maxima) >= _SEQUENCED or (low[varying] == 0).mean() > _CEILING_SHARE)
+        and _are_uneven(cells)
+    )
+    shaped = dispersed if is_view or is_sequenced else dispersed & skewed
+    return natural & ((low < high) | (high == 0)) if shaped.mean() > 0.5 else none
+
+
+def recognise_types(sample: FloatArray) -> list[str]:
+    """The type of each column of some rows, judged alone. Gaps are NaN.
+
+    Two values are binary, and up to 11 whole numbers ordinal. A count is whole, starts at 0, is
+    skewed to the right, and varies at least about as much as Poisson's.
     """
     types = np.full(sample.shape[1], "continuous", dtype=object)
     if len(sample) < _FEWEST_ROWS:
@@ -97,29 +181,37 @@ def recognise_types(sample: FloatArray) -> list[str]:
     ranked = np.sort(sample, axis=0)  # NaN comes last
     levels = 1 + (np.diff(ranked, axis=0) > 0).sum(axis=0)
     low, high = ranked[0], np.fmax.reduce(sample, axis=0)
-    whole = ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0) & (high < 2**24)
+    whole = _are_whole(sample) & (high < 2**24)
     types[whole & (levels > 2) & (levels <= _MOST_ANSWERS) & (high - low < 2 * _MOST_ANSWERS)] = (
         "ordinal"
     )
     types[levels == 2] = "binary"
-
-    natural = np.flatnonzero(whole & (low >= 0) & (levels > 1))
-    cells = sample[:, natural].astype(np.float32)
-    mean = np.nanmean(cells, axis=0)
-    cells = np.where(np.isnan(cells), mean, cells)
-    spread = (_skewness(cells) > _LEAST_SKEW) & (np.nanvar(sample[:, natural], axis=0) > 0.8 * mean)
-    maxima = high[natural]
-    if (
-        len(natural) >= COUNT_MATRIX_COLUMNS
-        and spread.mean() > 0.5
-        and len(np.unique(maxima)) >= _DISTINCT_MAXIMA
-        and (maxima == maxima.max()).mean() < _CEILING_SHARE
-    ):
-        types[natural] = "count"
-        types[whole & (high == 0)] = "count"  # silent in these rows
-    else:
-        types[natural[spread & (low[natural] == 0) & (levels[natural] > _MOST_ANSWERS)]] = "count"
+    natural = np.flatnonzero(whole & (low == 0) & (levels > _MOST_ANSWERS))
+    types[natural[np.logical_and(*_shapes(sample[:, natural].astype(np.float32)))]] = "count"
     return types.tolist()
+
+
+def _are_whole(sample: FloatArray) -> BoolArray:
+    return np.count_nonzero(np.abs(sample - np.rint(sample)) > 0, axis=0) == 0
+
+
+def _are_estimated(sample: FloatArray) -> bool:
+    """Whether these are counts in which some reads were shared out, as salmon and RSEM do.
+
+    Most cells are whole then, and so are many in the columns that have fractions.
+    """
+    if sample.shape[1] < _SEQUENCED:
+        return False
+    positive, whole = (sample > 0).sum(axis=0), ((sample > 0) & (sample % 1 == 0)).sum(axis=0)
+    mixed = whole < positive
+    return bool(2 * whole.sum() > positive.sum() and 4 * whole[mixed].sum() > positive[mixed].sum())
+
+
+def _shapes(cells: FloatArray) -> tuple[BoolArray, BoolArray]:
+    """Whether each column varies about as much as Poisson's or more, and whether it is skewed."""
+    mean = np.nanmean(cells, axis=0)
+    dispersed = np.nanvar(cells, axis=0) > 0.8 * mean
+    return dispersed, _skewness(np.where(np.isnan(cells), mean, cells)) > _LEAST_SKEW
 
 
 def _skewness(cells: FloatArray) -> FloatArray:

@@ -72,7 +72,8 @@ def transposed(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         result.rename(made_up_names(len(table)))
         result.named = False
     else:
-        result.rename(unique_names([str(name) for name in names], table.source, result.warnings))
+        given = [str(name) for name in names]
+        result.rename(unique_names(given, table.source, result.warnings, as_scanpy=True))
     if unused := [name for name in table.names if name in aside and name not in naming[:1]]:
         finding = f"{counted(len(unused), 'column')} of the file became no observation"
         result.steps.append(Notice(finding, code="left_out", cells=f": {listed(unused)}."))

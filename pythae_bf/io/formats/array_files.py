@@ -19,7 +19,7 @@ from pythae_bf.io import limits
 from pythae_bf.io.cache import file_key, unpacked
 from pythae_bf.io.factors import stored_factors
 from pythae_bf.io.formats.arrays import read_array, read_matrix
-from pythae_bf.io.formats.single_cell import read_h5ad
+from pythae_bf.io.formats.single_cell import read_h5ad, read_h5mu
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.stores import MappedArray
 from pythae_bf.io.streams import reading
@@ -95,7 +95,8 @@ def read_hdf5(path: Path, options: DataOptions) -> Table:
         if "obs" not in file or "var" not in file:
             file.visititems(visit)
             return _read_entries(entries, path, options)
-    return read_h5ad(path, options)
+        read = read_h5mu if "mod" in file else read_h5ad
+    return read(path, options)
 
 
 def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -157,7 +158,8 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
     others = {k: entry for k, entry in entries.items() if k != key and not entry.dtype.hasobject}
     for name, entry in others.items():
         if name in _NAME_KEYS and entry.shape == main.shape[1:] and entry.dtype.kind in "SU":
-            table.rename(unique_names(entry.read().astype(str).tolist(), path.name, table.warnings))
+            given = entry.read().astype(str).tolist()
+            table.rename(unique_names(given, path.name, table.warnings, as_scanpy=True))
         elif entry.shape in ((len(table),), (len(table), 1)) and _same_part(name, key):
             table.metadata |= metadata_columns(
                 pd.DataFrame({name: entry.read().ravel()}), classes=True

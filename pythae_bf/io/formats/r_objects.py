@@ -187,6 +187,6 @@ def _read_matrix(found: _Object, source: str, options: DataOptions) -> Table:
     if names is not None and matrix.ndim == 2:
         rows, columns = ([*map(str, one.values())] for _, one in names.members())
         if columns and table.is_matrix:
-            table.rename(unique_names(columns, source, table.warnings))
+            table.rename(unique_names(columns, source, table.warnings, as_scanpy=True))
         table.ids = pd.Index(rows, name="id") if rows else None
     return table
