@@ -108,6 +108,7 @@ DATA = {
     "views": (str, "--views", "NAMES", "The kinds of features to analyse: rna,prot or all."),
     "view_column": (str, "--view-column", "COL", "Names the view of each feature."),
     "features_in_rows": (bool, "--features-in-rows", None, "Each row is a feature."),
+    "features_in_columns": (bool, "--features-in-columns", None, "Each row is an observation."),
     "exclude": (list[str], "--exclude", "COL", "Not a feature. Repeatable."),
     "columns": (list[str], "--columns", "COLS", "The only features: a,b or 'gene_*'."),
     "include": (list[str], "--include", "COL", "A feature, though it would be set aside."),

@@ -1,6 +1,7 @@
 """From a source to a dataset: open it, name its rows, and give each column its role."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +22,8 @@ from pythae_bf.data.columns import (
     types,
     weights,
 )
-from pythae_bf.data.columns.checks import gap_warning
+from pythae_bf.data.columns.annotation_file import join_annotations
+from pythae_bf.data.columns.checks import blank_warning, gap_warning, timer_warning
 from pythae_bf.data.columns.features import (
     Features,
     check_most_are_used,
@@ -29,8 +31,9 @@ from pythae_bf.data.columns.features import (
     feature_values,
 )
 from pythae_bf.data.columns.matching import match_columns, stored_features
-from pythae_bf.data.columns.reshaping import join_annotations, transposed
+from pythae_bf.data.columns.orientation import has_features_in_rows
 from pythae_bf.data.columns.roles import Roles
+from pythae_bf.data.columns.transposing import transposed
 from pythae_bf.data.dataset import Dataset, pixel_names
 from pythae_bf.data.preprocessing.images import model_images
 from pythae_bf.data.preprocessing.scaling import Prepared, scale_like
@@ -75,19 +78,24 @@ def read(source: Any, options: DataOptions) -> Dataset:
     DataError
         If the data is broken or ambiguous. The message names the place and the cure.
     """
-    dataset = _read(source, options)
+    geometry = Geometry.of(options.image_size, options.crop, options.channels)
+    table = open_source(source, options, geometry)
+    dataset, examine = _read(table.copy(), options, geometry)
     found = _codes(dataset, options, dataset.recognised | dataset.types)
     if clear := [one for one in found if one.clear]:
-        # Reading it anew gives just what a file with those cells blank would.
+        # The columns are judged anew, as they would be in a file with those cells blank.
         applied: dict[str, list[str]] = {}
         for columns, own in (entry for one in clear for entry in one.option.items()):
             applied.setdefault(columns, []).extend(own)
-        dataset = replace(_read(source, options.with_codes(applied)), codes=applied)
+        codes.apply_common_codes(table, applied.get("*", []))
+        del dataset, examine
+        dataset, examine = _read(table, options.with_codes(applied), geometry)
+        dataset = replace(dataset, codes=applied)
         dataset.steps.extend(notices := [one.applied() for one in clear])
         dataset.warnings.extend(notice.prefixed(f"{dataset.source}: ") for notice in notices)
         found = _codes(dataset, options, dataset.recognised | dataset.types)
     dataset.warnings.extend(one.notice(dataset.source, stops=True) for one in found)
-    return dataset
+    return examine(dataset)
 
 
 def _codes(
@@ -96,9 +104,11 @@ def _codes(
     return [] if options.keep_codes or dataset.kind == "image" else codes.find_codes(dataset, kinds)
 
 
-def _read(source: Any, options: DataOptions) -> Dataset:
-    geometry = Geometry.of(options.image_size, options.crop, options.channels)
-    table, inferred, options = _open(source, options, geometry)
+def _read(
+    table: Table, options: DataOptions, geometry: Geometry
+) -> tuple[Dataset, Callable[[Dataset], Dataset]]:
+    """The dataset, and a function that adds its design once its values are settled."""
+    table, inferred, options = _arranged(table, options)
     is_image = table.images is not None
     for name in _TABLE_OPTIONS if is_image else _IMAGE_OPTIONS:
         if getattr(options, name):
@@ -109,7 +119,8 @@ def _read(source: Any, options: DataOptions) -> Dataset:
         weights.set_aside(table, inferred, roles)
     features = Features() if is_image else _features(table, inferred, roles, options)
     conditions = metadata.conditions(table, roles, {name: name for name in roles.conditions})
-    return _dataset(table, inferred, roles, features, conditions, geometry, options, {})
+    dataset = _dataset(table, inferred, roles, features, conditions, geometry, options, {})
+    return dataset, partial(examined, table=table, inferred=inferred, roles=roles, options=options)
 
 
 def _features(
@@ -155,7 +166,7 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     if schema.kind == "image":
         geometry = Geometry.of(schema.shape[1:], options.crop or schema.crop, schema.shape[0])
         options = options.model_copy(update={"signals": False})
-    table, inferred, options = _open(source, options, geometry, schema)
+    table, inferred, options = _arranged(open_source(source, options, geometry), options, schema)
     if (table.images is not None) != (schema.kind == "image"):
         takes = "a table" if schema.kind == "table" else f"images of the shape {schema.shape}"
         holds = "images" if schema.kind == "table" else "a table"
@@ -170,22 +181,22 @@ def _read_like(source: Any, schema: Schema, options: DataOptions) -> Dataset:
     wanted = {coding.name: columns[coding.name] for coding in schema.conditions}
     conditions = metadata.conditions(table, roles, wanted)
     fences = {} if options.keep_outliers else schema.fences
-    return _dataset(
+    dataset = _dataset(
         table, inferred, roles, features, conditions, geometry, options, columns, fences
     )
+    return examined(dataset, table, inferred, roles, options)
 
 
-def _open(
-    source: Any, options: DataOptions, geometry: Geometry, schema: Schema | None = None
+def _arranged(
+    table: Table, options: DataOptions, schema: Schema | None = None
 ) -> tuple[Table, dict[str, str], DataOptions]:
     """The rows to use, with `ids` set, the types of their columns, and the options still open."""
-    table = open_source(source, options, geometry)
     given = table.names
     # New data may be wide already.
     if options.long and (schema is None or options.long[-1] in table):
         table, options = shapes.pivoted(table, options)
-    elif table.features_in == "rows" or (options.features_in_rows and not table.features_in):
-        table, options = transposed(table, options)
+    elif has_features_in_rows(table, options, schema):
+        table, options = transposed(table, options, schema)
     if schema is None:
         require_views(table, options)
         codes.require_columns(table.source, [*given, *table.names], options)
@@ -288,12 +299,14 @@ def _dataset(
     )
     if dataset.kind == "table":
         if fences is None:
-            dataset = recognition.typed(dataset, roles.types, options, bool(table.views))
+            dataset = recognition.typed(dataset, roles.types, options, table)
         else:
             dataset = replace(dataset, fences=fences)
         dataset.warnings.extend(outliers.describe(values, names, dataset.fences, table.locations))
-        dataset.warnings.extend(filter(None, [gap_warning(dataset)]))
-    return examined(dataset, table, inferred, roles, options)
+        dataset.warnings.extend(filter(None, [gap_warning(dataset), timer_warning(dataset)]))
+    elif fences is None:
+        dataset.warnings.extend(filter(None, [blank_warning(dataset)]))
+    return dataset
 
 
 def _views(table: Table, features: Features) -> tuple[str, ...] | None:

@@ -1,6 +1,8 @@
 from .containers import folder_files as folder_files
 from .feature_sets import read_factor_loadings as read_factor_loadings
 from .feature_sets import read_feature_sets as read_feature_sets
+from .folders import folder_classes as folder_classes
+from .folders import natural_order as natural_order
 from .formats.array_files import is_hdf5 as is_hdf5
 from .formats.arrays import read_matrix as read_matrix
 from .formats.frames import read_frame as read_frame
@@ -10,13 +12,17 @@ from .streams import decode as decode
 from .streams import first_bytes as first_bytes
 from .streams import open_bytes as open_bytes
 from .streams import reading as reading
+from .table import ANNOTATION as ANNOTATION
+from .table import CATEGORICAL as CATEGORICAL
 from .table import IDENTIFIER as IDENTIFIER
+from .table import WEIGHT as WEIGHT
 from .table import Table as Table
 from .table import metadata_columns as metadata_columns
 from .table import unique_names as unique_names
 from .text.cells import Missing as Missing
 from .text.cells import clean as clean
 from .text.delimited import read_delimited as read_delimited
+from .text.delimited import read_text as read_text
 from .text.layout import Preamble as Preamble
 from .text.layout import Record as Record
 from .views import read_views as read_views

@@ -62,14 +62,19 @@ def archive_files(path: Path) -> dict[str, Callable[[], bytes]]:
 
 
 def unpack(files: Mapping[str, Callable[[], bytes]], folder: Path) -> Path:
-    """Write an archive's files into a new folder. No name can lead out of it."""
+    """Write an archive's files into a new folder."""
     folder.mkdir()
     for name, read in files.items():
-        path = folder.joinpath(*(re.sub(r"^\.\.$|[\\:]", "_", part) for part in name.split("/")))
+        path = unpacked_path(folder, name)
         with reading(path, OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(read())
     return folder
+
+
+def unpacked_path(folder: Path, name: str) -> Path:
+    """Where `unpack` puts a file. No name can lead out of the folder."""
+    return folder.joinpath(*(re.sub(r"^\.\.$|[\\:]", "_", part) for part in name.split("/")))
 
 
 def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:

@@ -4,35 +4,32 @@ import os
 import sys
 import tempfile
 import zipfile
-from collections.abc import Collection, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pythae_bf import registry
-from pythae_bf._utils.messages import counted, did_you_mean, listed, suggest
+from pythae_bf._utils.messages import did_you_mean
 from pythae_bf._utils.options import parse_options
 from pythae_bf.errors import ConfigError, DataError, PluginError
-from pythae_bf.io import containers, streams
+from pythae_bf.io import containers, folders, streams
 from pythae_bf.io.cache import file_key
 from pythae_bf.io.formats import array_files, arrays, frames, idx, labelled, r_objects
 from pythae_bf.io.formats.loaders import read_loader
-from pythae_bf.io.formats.pictures import is_picture, read_pictures
+from pythae_bf.io.formats.pictures import read_pictures
 from pythae_bf.io.formats.single_cell import read_anndata, read_mudata
 from pythae_bf.io.formats.workbook import read_workbook
 from pythae_bf.io.geometry import Geometry
 from pythae_bf.io.options import DataOptions, is_named
 from pythae_bf.io.readers import interpreted, read_by_plugin
 from pythae_bf.io.table import Table, metadata_columns
-from pythae_bf.io.text.delimited import read_delimited, text_encoding
-from pythae_bf.notices import Notice, advise
+from pythae_bf.io.text.delimited import read_text
+from pythae_bf.notices import advise
 
-_FORMATS = (
-    "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, h5mu, loom, Matrix "
-    "Market, idx, or a folder of images"
-)
 _READ_IN_PLACE = (
     b"PK\x03\x04",
     b"\xd0\xcf\x11\xe0",
@@ -41,7 +38,6 @@ _READ_IN_PLACE = (
     b"PAR1\x15",
     b"ARROW1\0",
 )
-_NOT_DATA = {"", ".md", ".names", ".pdf", ".html"}
 
 
 def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Table:
@@ -111,10 +107,10 @@ def _open_named(name: str, options: DataOptions, geometry: Geometry) -> Table:
 def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
     if not (path.is_dir() or path.is_file()):
         raise _not_found(path)
-    if (table := _open_by_plugin(path.resolve() if path.is_dir() else path, options)) is not None:
-        return table
     if path.is_dir():
         return _open_folder(path.resolve(), options, geometry)
+    if (table := _open_by_plugin(path, options)) is not None:
+        return table
     start = streams.first_bytes(path)
     if start.startswith(_READ_IN_PLACE):
         streams.refuse_compressed(path)
@@ -142,15 +138,12 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
         return labelled.read_labelled(path, kind, options)
     if idx.is_idx(start):
         return idx.read_idx(path, options)
-    if is_picture(path.name):
+    if folders.is_picture(path.name):
         files = {path.name: path.read_bytes}
         return read_pictures(files, path.name, geometry, file_key(path), options.pages)
     if start.startswith((b"PAR1\x15", b"ARROW1\0")):
         return frames.read_arrow(path, start.startswith(b"PAR1"), options)
-    encoding = text_encoding(start)
-    if encoding is None or start.startswith(b"%PDF"):
-        raise DataError(f"{path.name} is in no format that can be read. Save it as {_FORMATS}.")
-    return read_delimited(path, encoding, options)
+    return read_text(path, options)
 
 
 def _open_by_plugin(path: Path, options: DataOptions) -> Table | None:
@@ -179,35 +172,76 @@ def _not_found(path: Path) -> DataError:
 def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Table:
     if idx.image_files(folder):
         return idx.read_idx_folder(folder, options)
-    files = containers.folder_files(folder)
-    if pictures := {name: path for name, path in files.items() if is_picture(name)}:
-        loaders = {name: path.read_bytes for name, path in pictures.items()}
-        key = "".join(file_key(path) for path in pictures.values())
-        return _noting_others(
-            read_pictures(loaders, folder.name, geometry, key, options.pages), files
-        )
+    paths = containers.folder_files(folder)
     # Spark leaves _SUCCESS and its like beside the parts, and Hive gives those no suffix.
-    parts = [path for path in files.values() if not path.name.startswith("_")]
-    if folder.suffix == ".parquet" or (parts and all(map(_is_parquet, parts))):
+    parts = [path for path in paths.values() if not path.name.startswith("_")]
+    if options.key is None and (
+        folder.suffix == ".parquet" or (parts and all(map(_is_parquet, parts)))
+    ):
         return frames.read_arrow(folder, True, options)
-    holds = f"It holds {listed([*files])}: pass one of them." if files else "It is empty."
-    raise DataError(f"{folder} is a folder without images. {holds}")
+    files = {name: path.read_bytes for name, path in paths.items()}
+    return _open_files(folder, files, options, geometry)
+
+
+def _open_files(
+    path: Path, files: folders.Loaders, options: DataOptions, geometry: Geometry
+) -> Table:
+    """Read a folder or an archive: as a plugin does, as images, or as the one table in it."""
+    named = folders.named_by(options.key, files)
+    chosen = {name: files[name] for name in named} or files
+    options = options.model_copy(update={"key": None}) if named else options
+    is_whole = len(chosen) == len(files)
+    # Images are read from an archive in memory, so it is unpacked only if it holds something else.
+    is_mixed = len(folders.data_files(chosen)) > 1
+    with ExitStack() as stack:
+
+        def on_disk(some: folders.Loaders) -> Path:
+            if path.is_dir() and len(some) == len(files):
+                return path
+            scratch = stack.enter_context(tempfile.TemporaryDirectory())
+            return containers.unpack(some, Path(scratch, path.name))
+
+        mostly_pictures = 2 * sum(map(folders.is_picture, chosen)) >= max(
+            len(chosen), 2 * folders.MANY_PICTURES
+        )
+        is_offered = (is_whole and path.is_dir()) or (is_mixed and not mostly_pictures)
+        if is_offered and (table := _open_by_plugin(on_disk(chosen), options)) is not None:
+            return table
+        if options.key is None and (pictures := folders.pictures_to_read(chosen, path.name)):
+            return _open_pictures(path, chosen, pictures, options, geometry)
+        if options.key is not None and (path.is_file() or len(folders.data_files(files)) != 1):
+            raise folders.no_such_file(options.key, files, path.name)
+        name = folders.only_file(chosen, path.name)
+        root = on_disk(files)
+        inner = root / name if root == path else containers.unpacked_path(root, name)
+        start = streams.first_bytes(inner)
+        is_lazy = start.startswith(b"\x93NUMPY") or (start[:2] == b"PK" and inner.suffix != ".xlsx")
+        if is_lazy and path.is_file():
+            raise DataError(f"{path.name} holds {name}. Unpack it, and pass that file.")
+        table = _open_path(inner, options, geometry)
+    if plots := [*filter(folders.is_picture, chosen.keys() - {name})]:
+        table.warnings += folders.left_out(path.name, "of images", sorted(plots), "other_files")
+    return table
+
+
+def _open_pictures(
+    path: Path, files: folders.Loaders, names: list[str], options: DataOptions, geometry: Geometry
+) -> Table:
+    masks = folders.masks_among(names)
+    pictures = {name: files[name] for name in sorted({*names} - {*masks})}
+    key = "".join(file_key(path / n) if path.is_dir() else file_key(path, n) for n in pictures)
+    table = read_pictures(pictures, path.name, geometry, key, options.pages)
+    others = [name for name in files if not folders.is_picture(name)]
+    kinds = "of other kinds than PNG, JPEG, BMP, GIF, TIFF, WebP and PPM"
+    table.warnings += folders.left_out(path.name, "as the masks of the images", masks, "masks")
+    table.warnings += folders.left_out(path.name, kinds, others, "other_files")
+    return table
 
 
 def _is_parquet(path: Path) -> bool:
     return path.suffix == ".parquet" or (
         path.is_file() and streams.first_bytes(path)[:4] == b"PAR1"
     )
-
-
-def _noting_others(table: Table, names: Collection[str]) -> Table:
-    if others := [name for name in names if not is_picture(name)]:
-        finding = (
-            f"{table.source}: left out {counted(len(others), 'file')} of other kinds than PNG, "
-            "JPEG, BMP, GIF, TIFF, WebP and PPM"
-        )
-        table.warnings.append(Notice(finding, code="other_files", cells=f": {listed(others, 3)}."))
-    return table
 
 
 def _open_zip(path: Path, options: DataOptions, geometry: Geometry) -> Table:
@@ -226,31 +260,4 @@ def _open_zip(path: Path, options: DataOptions, geometry: Geometry) -> Table:
 
 
 def _open_archive(path: Path, options: DataOptions, geometry: Geometry) -> Table:
-    files = containers.archive_files(path)
-    pictures = {name: load for name, load in files.items() if is_picture(name)}
-    if options.key is None and len(pictures) * 2 > len(files):
-        table = read_pictures(pictures, path.name, geometry, file_key(path), options.pages)
-        return _noting_others(table, files)
-    if options.key is None:
-        choices = [name for name in files if PurePosixPath(name).suffix.lower() not in _NOT_DATA]
-    else:
-        choices = [name for name in files if f"/{name}".endswith(f"/{options.key}")]
-    if len(choices) != 1:
-        with tempfile.TemporaryDirectory() as folder:
-            unpacked = containers.unpack(files, Path(folder, path.name))
-            if (whole := _open_by_plugin(unpacked, options)) is not None:
-                return whole
-    if not choices:
-        raise DataError(f"{path.name} holds no such data. {suggest(options.key or '', files)}")
-    if len(choices) > 1:
-        raise DataError(
-            f"{path.name} holds several files: {listed(choices)}.",
-            advise("Choose one, as in {}.", key=choices[0]),
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        inner = Path(folder, PurePosixPath(choices[0]).name)
-        inner.write_bytes(files[choices[0]]())
-        start = streams.first_bytes(inner)
-        if start.startswith(b"\x93NUMPY") or (start[:2] == b"PK" and inner.suffix != ".xlsx"):
-            raise DataError(f"{path.name} holds {choices[0]}. Unpack it, and pass that file.")
-        return _open_path(inner, options.model_copy(update={"key": None}), geometry)
+    return _open_files(path, containers.archive_files(path), options, geometry)

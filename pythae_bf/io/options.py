@@ -67,7 +67,9 @@ class DataOptions(Options):
     view_column: str | None = None
     """The column that names each feature's view: of `var`, or of a table with features in rows."""
     features_in_rows: bool = False
-    """Whether each row is a feature and each column an observation."""
+    """Whether each row is a feature and each column an observation. Detected by default."""
+    features_in_columns: bool = False
+    """Whether each row is an observation, though the table looks as if it were a feature."""
     na_values: Names | dict[str, Annotated[Entries, Field(min_length=1)]] = []
     """Further spellings or codes of a missing cell, such as -200. For some columns only, an entry
     such as `q*=77`, or a mapping from columns to their codes."""
@@ -226,6 +228,8 @@ class DataOptions(Options):
     def _rows_are_left(self) -> Self:
         if self.test_fraction + self.validation_fraction >= 1:
             raise ValueError("test_fraction and validation_fraction leave no rows to train on")
+        if self.features_in_rows and self.features_in_columns:
+            raise ValueError("features_in_rows and features_in_columns contradict each other")
         return self
 
     @property
@@ -286,7 +290,8 @@ class DataOptions(Options):
         source : str, path or object
             The new data.
         """
-        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id", "long", "views"}
+        kept = {"na_values", "features_in_rows", "channel_order", "pages", "id", "long"}
+        kept |= {"views", "features_in_columns"}
         if hasattr(source, "obsm"):  # an AnnData or a MuData
             kept |= {"key", "view_column"}
         if self.source is not None and isinstance(source, str | os.PathLike):

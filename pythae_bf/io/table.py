@@ -16,6 +16,9 @@ from pythae_bf.io.stores import subset
 from pythae_bf.notices import Notice
 
 IDENTIFIER = "identifier"
+CATEGORICAL = "categorical"
+ANNOTATION = "annotation"
+WEIGHT = "sampling weight"
 
 
 @dataclass(frozen=True)
@@ -74,17 +77,26 @@ class Table:
     column_codes: dict[str, Sequence[float]] = field(default_factory=dict)
     """Further codes for missing, of single columns."""
     aside: dict[str, str] = field(default_factory=dict)
-    """The columns that the format says are no features, and why, or `IDENTIFIER`."""
+    """The columns that the format says are no features, and why. `IDENTIFIER` names the rows,
+    `CATEGORICAL` and `ANNOTATION` make annotations, and a `WEIGHT` is offered for weighting."""
     feature_labels: dict[str, str] = field(default_factory=dict)
     """A question's text, a variable's label or a gene's description."""
     codes: dict[str, dict[str, float]] = field(default_factory=dict)
     """The number behind each of a column's `labels`: its code, or its place among ordered ones."""
     ranked: set[str] = field(default_factory=set)
     """The columns that the file declares to be ordinal."""
+    nominal: set[str] = field(default_factory=set)
+    """The columns that the file declares to have no order."""
+    questions: set[str] = field(default_factory=set)
+    """The columns that the file declares to be the user's own, whatever they are called."""
     features_in: Literal["rows", "columns"] | None = None
     """Where the features are, if the format settles that."""
     about_columns: pd.DataFrame | None = None
     """With features in rows, the annotations of the samples, indexed by their columns."""
+    intensities: bool = False
+    """True if the numbers are an instrument's readings, and no counts even where they are whole."""
+    sample_names: dict[str, str] = field(default_factory=dict)
+    """With features in rows, the name of each sample whose column is called otherwise."""
     views: dict[str, str] = field(default_factory=dict)
     """The view of each feature, where the source tells kinds of features apart."""
     steps: list[str] = field(default_factory=list)
@@ -184,6 +196,13 @@ class Table:
         for name in self.numeric.keys() - columns.keys() if self.missing_codes else ():
             self.column_codes[name] = [*self.column_codes.get(name, ()), *self.missing_codes]
         self.missing_codes = ()
+
+    def copy(self) -> Table:
+        """A table whose columns and notices can be changed, and which shares their values."""
+        own = {
+            name: part.copy() for name, part in vars(self).items() if isinstance(part, dict | list)
+        }
+        return replace(self, **own)  # type: ignore[arg-type]
 
     def without_codes(self) -> Table:
         """The same table with no number counted as missing: 999 may be someone's identifier."""

@@ -123,7 +123,7 @@ def test_the_files_of_htseq_are_joined_by_gene(tmp_path):
 
 
 def test_files_of_htseq_whose_names_start_alike_keep_their_whole_names(tmp_path):
-    names = ["rep.1.txt", "rep.10.txt", "rep.2.txt"]
+    names = ["rep.1.txt", "rep.2.txt", "rep.10.txt"]
     for j, name in enumerate(names, 1):
         (tmp_path / name).write_text("".join(f"{row[0]}\t{row[j]}\n" for row in ROWS + COUNTERS))
     assert list(load(tmp_path).ids) == names

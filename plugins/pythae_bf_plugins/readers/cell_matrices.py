@@ -1,5 +1,6 @@
 """Sparse matrices of genes by cells: Matrix Market, 10x's folders and HDF5 files, and loom."""
 
+import csv
 import io
 import re
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
-from pythae_bf.api import DataError, Notice, Reader, advise, import_extra, listed, suggest
+from pythae_bf.api import DataError, Notice, Reader, advise, import_extra, listed, quoted, suggest
 from pythae_bf.io import (
     DataOptions,
     Table,
@@ -26,24 +27,39 @@ from pythae_bf.io import (
 )
 
 _MATRIX = re.compile(r"(.*?)(matrix)?\.mtx(\.\w+)?", re.IGNORECASE)
+_CELL_RANGER = re.compile(r".*_bc_matri(x|ces_h5)\.h5")
+_LIST = r".*(?<![a-z])({})(?![a-z]).*\.(tsv|txt|csv)(\.\w+)?"
 _LOOM_GENES = ("Gene", "gene_name", "gene_names", "var_names", "Accession")
 _LOOM_CELLS = ("CellID", "cell_id", "cell_names", "obs_names")
 _SLAB_VALUES = 2**23
 
 
 class MatrixMarket(Reader):
-    """A Matrix Market file, or a folder with one, as 10x's Cell Ranger writes it."""
+    """A Matrix Market file, or a folder with a matrix, as Cell Ranger and Space Ranger write it."""
 
     name = "matrix_market"
 
     def accepts(self, path: Path) -> bool:
         if path.is_dir():
-            return len(_matrices(path)) == 1
+            return bool(_matrices(path))
         return first_bytes(path).lower().startswith(b"%%matrixmarket")
 
-    def read(self, path: Path, options: DataOptions) -> Table:
-        matrix = _matrices(path)[0] if path.is_dir() else path
-        return _read_matrix_market(matrix, path.name, options)
+    def read(self, path: Path, options: DataOptions) -> Table | None:
+        if not path.is_dir():
+            return _read_matrix_market(path, path.name, options)
+        (name, matrix), *others = _matrices(path).items()
+        if others:
+            raise DataError(
+                f"{path.name} holds several matrices: {listed([name, *dict(others)])}.",
+                advise("Choose one, as in {}.", key=name),
+            )
+        if is_hdf5(matrix):
+            table = CellHdf5().read(matrix, options)
+        else:
+            table = _read_matrix_market(matrix, path.name, options)
+        if table is not None:
+            table.steps.insert(0, f"The file {quoted(name)} was read.")
+        return table
 
 
 class CellHdf5(Reader):
@@ -64,8 +80,15 @@ class CellHdf5(Reader):
             return _read_cell_ranger(file, path.name, options)
 
 
-def _matrices(folder: Path) -> list[Path]:
-    return [path for name, path in folder_files(folder).items() if _MATRIX.fullmatch(name)]
+def _matrices(folder: Path) -> dict[str, Path]:
+    """Those of a folder. Cell Ranger writes each twice, and also with its empty droplets."""
+    files = folder_files(folder)
+    names = [name for name in files if _MATRIX.fullmatch(name) or _CELL_RANGER.fullmatch(name)]
+    names = [
+        name for name in names if not re.search("raw_(feature|gene|peak|probe)", name)
+    ] or names
+    stems = tuple(f"{name.removesuffix('.h5')}/" for name in names if name.endswith(".h5"))
+    return {name: files[name] for name in names if not name.startswith(stems)}
 
 
 def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
@@ -83,7 +106,9 @@ def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
         if entries > len(content) and symmetry == "general":
             raise ValueError(f"it has fewer than the {entries:,} entries that it declares")
         matrix = mmread(io.BytesIO(content))
-    genes, cells = _beside(path, "features", "genes"), _beside(path, "barcodes", "cells")
+    genes, cells = (
+        _beside(path, kinds, matrix.shape) for kinds in ("features|genes", "barcodes|cells")
+    )
     if genes is None and cells is None and b"%metadata_json" not in content[:200]:
         table = read_matrix(matrix, source, options)
         if not options.features_in_rows:
@@ -105,7 +130,7 @@ def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
             raise DataError(
                 f"{source} is {rows:,} by {columns:,}, and the files beside it name "
                 f"{len(genes or ()):,} genes and {len(cells or ()):,} barcodes. Check that they "
-                "are whole, have no header, and come from the same run."
+                "are whole, and come from the same run."
             )
         matrix = matrix.T  # other programs write a row for each cell
     return _cells_by_genes(
@@ -118,17 +143,26 @@ def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
     )
 
 
-def _beside(path: Path, *kinds: str) -> list[list[str]] | None:
-    """The lines of the list that goes with a matrix. GEO starts all three names alike."""
-    named = _MATRIX.fullmatch(path.name)
-    pattern = (
-        rf"({re.escape(named[1]) if named else ''})?[._]?({'|'.join(kinds)})\.(tsv|txt)(\.\w+)?"
-    )
-    found = [other for other in path.parent.iterdir() if re.fullmatch(pattern, other.name)]
-    if not found:
-        return None
-    with open_bytes(max(found, key=lambda other: (len(other.name), other.name))) as stream:
-        return [line.split("\t") for line in decode(stream.read()).splitlines() if line.strip()]
+def _beside(path: Path, kinds: str, shape: tuple[int, int]) -> list[list[str]] | None:
+    """The lines of the list that goes with a matrix.
+
+    GEO adds accessions and the names of samples to all three files, and not always the same. So
+    it is the list whose name is most like the matrix's, among those of a length that fits.
+    """
+
+    def words(file: Path) -> set[str]:
+        stem = re.sub(rf"{kinds}|matrix|\.(mtx|tsv|txt|csv).*", " ", file.name.lower())
+        return set(re.findall(r"[^\W_]+", stem))
+
+    own, pattern = words(path), re.compile(_LIST.format(kinds), re.IGNORECASE)
+    found = [other for other in sorted(path.parent.iterdir()) if pattern.fullmatch(other.name)]
+    for other in sorted(found, key=lambda one: (-len(words(one) & own), len(words(one) - own))):
+        with open_bytes(other) as stream:
+            lines = [line for line in decode(stream.read()).splitlines() if line.strip()]
+        if len(lines) in shape or len(lines) - 1 in shape or words(other) <= own:
+            rows = csv.reader(lines, delimiter="," if ".csv" in other.suffixes else "\t")
+            return [*rows][len(lines) not in shape and len(lines) - 1 in shape :]
+    return None
 
 
 def _read_cell_ranger(file: Any, source: str, options: DataOptions) -> Table | None:

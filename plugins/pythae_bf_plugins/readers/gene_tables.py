@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,11 +17,6 @@ from pythae_bf.io import (
     Record,
     Table,
     clean,
-    folder_files,
-    metadata_columns,
-    open_bytes,
-    read_delimited,
-    read_frame,
 )
 
 _ABOUT_GENE = "describes the gene"
@@ -43,21 +37,13 @@ class GeneTables(Reader):
 
     name = "gene_tables"
 
-    def accepts(self, path: Path) -> bool:
-        """A folder of the files that `htseq-count` wrote, one for each sample."""
-        files = _samples(path) if path.is_dir() else []
-        return len(files) > 1 and all(map(_is_htseq, files))
-
-    def read(self, path: Path, options: DataOptions) -> Table:
-        return _join_htseq(_samples(path), path, options)
-
     def find_preamble(self, head: Sequence[Record], source: str) -> Preamble | None:
         return _find_preamble(head, source)
 
     def interpret(self, table: Table, options: DataOptions) -> Table:
-        if table.features_in == "columns":
+        if table.features_in == "columns" or options.features_in_columns:
             return table
-        return _mark_gene_table(table, options.features_in_rows)
+        return _mark_gene_table(table)
 
 
 def _find_preamble(head: Sequence[Record], source: str) -> Preamble | None:
@@ -104,10 +90,6 @@ def _gct(head: Sequence[Record], at: int, sizes: list[int]) -> Preamble:
         facts = {row.cells[0]: row.cells[1 + about_genes :] for row in head[at + 3 : start]}
         _mark(table, "a GCT file", table.names[0], described)
         table.about_columns = _sample_facts(facts, names)
-        for name in described:
-            if name.lower() in ("description", "pr_gene_symbol", "gene_symbol", "symbol"):
-                pairs = zip(table.as_labels(table.names[0]), table.as_labels(name), strict=True)
-                table.feature_labels = {k: v for k, v in pairs if isinstance(v, str) and v != k}
 
     return Preamble(at, start, head[at + 2], finish, footer=0)
 
@@ -124,6 +106,8 @@ def _finish_geo(above: Sequence[Record], table: Table, footer: list[Record]) -> 
             for j, cell in enumerate(cells[: len(samples)]):
                 trait, colon, value = cell.partition(":")
                 if colon:
+                    # The second channel of an array is another sample, with traits of its own.
+                    trait += "" if kind.endswith(("ch1", "characteristics")) else f" ({kind[-3:]})"
                     facts.setdefault(trait, [""] * len(samples))[j] = value
         elif kind.startswith(("!Sample_title", "!Sample_source_name")):
             facts[kind.removeprefix("!Sample_")] = cells
@@ -132,14 +116,11 @@ def _finish_geo(above: Sequence[Record], table: Table, footer: list[Record]) -> 
 
 
 def _sample_facts(facts: Mapping[str, Sequence[str]], samples: list[str]) -> pd.DataFrame:
-    columns = {}
-    for name, cells in facts.items():
-        words = pd.Series([*map(_GCT_MISSING.label, cells)], dtype=object)
-        numbers = pd.to_numeric(words, errors="coerce")
-        chosen = numbers if numbers.count() == words.count() else words
-        columns[clean(name)] = chosen.reindex(range(len(samples)))
-    typed = metadata_columns(pd.DataFrame(columns))
-    return pd.DataFrame(typed, pd.RangeIndex(len(samples))).set_axis(samples)
+    columns = {
+        clean(name): pd.Series([*map(_GCT_MISSING.label, cells)], dtype=object)
+        for name, cells in facts.items()
+    }
+    return pd.DataFrame(columns, pd.RangeIndex(len(samples)), dtype=object).set_axis(samples)
 
 
 def _mark(table: Table, what: str, naming: str | None, described: Sequence[str] = ()) -> None:
@@ -151,13 +132,11 @@ def _mark(table: Table, what: str, naming: str | None, described: Sequence[str] 
     table.steps.append(f"This is {what}.")
 
 
-def _mark_gene_table(table: Table, features_in_rows: bool) -> Table:
+def _mark_gene_table(table: Table) -> Table:
     """Know the tables of featureCounts and HTSeq by their names, in whichever format they came."""
     described = [name for name in table.names if name.lower() in _DESCRIPTIONS]
     if table.features_in is None and described:
         _mark_featurecounts(table, described)
-        if features_in_rows:
-            table.aside |= dict.fromkeys(described, _ABOUT_GENE)
     if "__no_feature" in table or "N_noFeature" in table:  # it was transposed before
         counters = filter(_COUNTERS.fullmatch, table.names)
         table.aside |= dict.fromkeys(counters, "counts the reads that belong to no gene")
@@ -190,34 +169,3 @@ def _mark_featurecounts(table: Table, described: list[str]) -> None:
 def _are_counts(table: Table) -> bool:
     sound = [name for name in table.numeric if name not in table.errors]
     return not any((block % 1 > 0).any() for _, block in table.blocks(sound))
-
-
-def _is_htseq(path: Path) -> bool:
-    """Whether a file holds the counts of one sample, as `htseq-count` writes them."""
-    with open_bytes(path) as stream:
-        if not re.match(rb"[^\t\n]+\t\d+\r?\n", stream.readline(2**10)):
-            return False
-        return b"no_feature\t" in stream.read()
-
-
-def _samples(folder: Path) -> list[Path]:
-    return [path for path in folder_files(folder).values() if not path.name.startswith("_")]
-
-
-def _join_htseq(paths: list[Path], folder: Path, options: DataOptions) -> Table:
-    own, samples = DataOptions(header=False, skip_footer=0, separator="tab"), []
-    names = [path.name.partition(".")[0] for path in paths]
-    if len(set(names)) < len(names):  # as of rep.1.txt and rep.2.txt, or s1/counts.txt
-        names = [path.relative_to(folder).as_posix() for path in paths]
-    for path, name in zip(paths, names, strict=True):
-        table = read_delimited(path, "utf-8", own)
-        if table.errors or "x2" not in table.numeric:
-            raise DataError(table.errors.get("x2", f"{path} holds no counts."))
-        genes = pd.Index(table.as_labels("x1").astype(object))
-        samples.append(pd.Series(table.numbers[:, -1], genes, name=name))
-        if not genes.equals(samples[0].index):
-            raise DataError(
-                f"{path} lists other genes than {paths[0].name}. Count all samples with one "
-                "annotation, and check that both files are whole."
-            )
-    return read_frame(pd.concat(samples, axis=1), folder.name, options)

@@ -10,6 +10,7 @@ from pythae_bf.api import Notice, Reader, advise, counted, quoted
 from pythae_bf.io import IDENTIFIER, DataOptions, Preamble, Record, Table, clean
 
 _TITLE_ROWS = 10
+_QUESTION = "question"
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']: ?["']([^"']*)""")
 # Names are compared in lower case and without signs, since R and SPSS change those.
 _ONLY_QUALTRICS = re.compile(
@@ -20,7 +21,7 @@ _QUALTRICS = re.compile(
     rf"{_ONLY_QUALTRICS.pattern}|(start|end)date|status|responsetype|ipaddress|progress|finished|"
     "recipient(firstname|email)|location(latitude|longitude|accuracy)|qrecaptcha.*|qrelevantid.*|"
     "q(totalduration|duplicaterespondent|ballotboxstuffing|datapolicyviolations|url|language)|"
-    r"q(straightlining|unanswered|ambiguoustext).*|sc\d+"
+    r"q(straightlining|unanswered|ambiguoustext).*"
 )
 _QUALTRICS_DETAIL = re.compile(
     r"[_ .](first.?click|last.?click|page.?submit|click.?count)$|(?-i:_DO(_|$))|^DO-(Q|BL|BR)-|"
@@ -95,7 +96,7 @@ def _qualtrics(names: list[str], texts: list[str], third: list[str]) -> _Heading
         if not _are_qualtrics(names) or not filled[0] or re.search(r"\d", "".join(filled[:6])):
             return None
     for j, match in enumerate(found):
-        # These stay the same in every language, and a question's start with QID.
+        # These stay the same in every language.
         key = match[1] if match else ""
         if _plain(key) in ("recordid", "responseid"):
             own[j] = IDENTIFIER
@@ -106,6 +107,8 @@ def _qualtrics(names: list[str], texts: list[str], third: list[str]) -> _Heading
             or _QUALTRICS_DETAIL.search(key)
         ):
             own[j] = _own("Qualtrics")
+        elif "QID" in key:
+            own[j] = _QUESTION
     return "Qualtrics", size, names, texts, own
 
 
@@ -144,7 +147,8 @@ def _are_monkeys(names: Sequence[str]) -> bool:
 def _finish(
     tool: str, size: int, labels: list[str], own: dict[int, str], table: Table, _: list[Record]
 ) -> None:
-    table.aside |= {table.names[j]: reason for j, reason in own.items()}
+    table.aside |= {table.names[j]: why for j, why in own.items() if why != _QUESTION}
+    table.questions = {table.names[j] for j, why in own.items() if why == _QUESTION}
     pairs = zip(table.names, labels, strict=False)
     table.feature_labels |= {name: label for name, label in pairs if label and label != name}
     table.steps.append(f"This is an export of {tool}, with {size} rows of headings.")
@@ -154,12 +158,16 @@ def _mark_tool_columns(table: Table) -> None:
     """Set aside what a survey tool records by itself, in whichever format its export came."""
     names = table.names
     if _are_qualtrics(names):
-        for name in names:
+        for name in (name for name in names if name not in table.questions):
             if _plain(name) == "responseid":
                 table.aside[name] = IDENTIFIER
-            elif _QUALTRICS.fullmatch(_plain(name)) or any(
-                _QUALTRICS_DETAIL.search(text)
-                for text in (name, table.feature_labels.get(name, ""))
+            elif (
+                _QUALTRICS.fullmatch(_plain(name))
+                or _is_score(table, name)
+                or any(
+                    _QUALTRICS_DETAIL.search(text)
+                    for text in (name, table.feature_labels.get(name, ""))
+                )
             ):
                 table.aside[name] = _own("Qualtrics")
         _warn_of_previews(table)
@@ -168,6 +176,13 @@ def _mark_tool_columns(table: Table) -> None:
         table.aside |= dict.fromkeys(own, _own("SurveyMonkey")) | {names[0]: IDENTIFIER}
     else:
         _mark_redcap(table)
+
+
+def _is_score(table: Table, name: str) -> bool:
+    """Qualtrics numbers its scores from SC0. A user's items SC1, SC2, ... have a scale's values."""
+    if not re.fullmatch(r"SC\d+", name) or name not in table.numeric or name in table.errors:
+        return False
+    return name == "SC0" or not table.column(name).dropna().isin([*range(11), -99]).all()
 
 
 def _warn_of_previews(table: Table) -> None:

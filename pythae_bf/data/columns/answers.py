@@ -1,6 +1,7 @@
 """Turning answers in words into the scores of ordinal items."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -25,7 +26,7 @@ from pythae_bf.errors import DataError
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.patterns import by_column, find_columns, pattern_for
 from pythae_bf.io.table import Table
-from pythae_bf.io.text.cells import Missing
+from pythae_bf.io.text.cells import Missing, is_non_answer
 from pythae_bf.notices import Notice, advise
 
 _MANY = 5
@@ -48,6 +49,8 @@ def score_answers(
             )
     items, scored = _by_levels(table, options, item_of, taken, strict=True)
     if not options.as_is:
+        inferred |= dict.fromkeys(nominal := _declared_nominal(table, roles), types.CATEGORICAL)
+        taken |= nominal - {*scored}
         found = _candidates(table, inferred, roles, options, item_of, {*taken, *scored})
         asked = {name for name, kind in roles.types.items() if kind == "ordinal"}
         others = sum(name not in inferred and name not in table.errors for name in table.numeric)
@@ -59,6 +62,34 @@ def score_answers(
         items += [item for item in found if item.name in scored]
     _store(table, inferred, items, scored)
     return {name: scores for name, scores in scored.items() if not _change_nothing(scores)}
+
+
+def _declared_nominal(table: Table, roles: Roles) -> set[str]:
+    """The coded columns that the file declares to have no order, and whose answers agree.
+
+    SPSS calls a variable nominal until it is told otherwise. So the items of a scale stay items:
+    their words are those of a known scale, or several columns share them.
+    """
+    chosen, kinds = {*roles.include, *roles.types}, {}
+    for name in (n for n in table.nominal if n in table.numeric and n not in table.aside):
+        values = table.column(name).dropna().unique()
+        words = [
+            parse_answer(text) for text in table.codes.get(name, ()) if not is_non_answer(text)
+        ]
+        is_scale = scales.known_scale(a.words for a in words) or any(a.marked for a in words)
+        if words and not is_scale:
+            kinds[name] = tuple(answer.words for answer in words)
+        elif not words and 2 < len(values) <= MOST_ANSWERS and 0 <= values.min() <= 2:
+            kinds[name] = ()
+    sizes = Counter(kinds.values())
+    limits = {name: _MANY if words else SEVERAL for name, words in kinds.items()}
+    nominal = {name for name in kinds if sizes[kinds[name]] < limits[name] and name not in chosen}
+    if nominal:
+        names = [name for name in table.names if name in nominal]
+        finding = f"The file declares {listed(names)} as nominal, so the codes were read as labels."
+        advice = advise("If a column's codes have an order, pass {}.", types={names[0]: "ordinal"})
+        table.steps.append(Notice(finding, advice, code="nominal", columns=names))
+    return nominal
 
 
 def _item_maker(table: Table, options: DataOptions) -> _ItemOf:

@@ -1,15 +1,21 @@
 """Warnings about values that can be read, but may not mean what they seem to."""
 
+import re
+
 import numpy as np
 
 from pythae_bf._utils.messages import counted, listed
+from pythae_bf.data.columns.types import words_of
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import column_range, dense_columns
+from pythae_bf.io.patterns import pattern_for
 from pythae_bf.io.stores import slabs, subset
 from pythae_bf.notices import Notice, advise
 
 _JUDGED_ROWS = 100_000
 _SKEWED = 3
+_TIMER = re.compile(r"\b(timers?|timing|time|duration|latency|seconds|secs|rts?)\d*\b")
+_FEWEST_TIMERS = 3
 
 
 def gap_warning(dataset: Dataset) -> str | None:
@@ -27,6 +33,29 @@ def gap_warning(dataset: Dataset) -> str | None:
     advice = [advise("{} leaves a column out.", exclude=[name]) for name in sparse[:1]]
     finding = " ".join([f"{dataset.source}:", *sentences])
     return Notice(finding, *advice, code="gaps", columns=sparse) if sentences else None
+
+
+def timer_warning(dataset: Dataset) -> str | None:
+    """Of the timers of an unknown survey tool, which would make a factor of their own."""
+    items = [name for name, kind in dataset.recognised.items() if kind in ("ordinal", "binary")]
+    if 2 * len(items) < len(dataset.features):
+        return None
+    timers = [n for n in dataset.features if n not in items and _TIMER.search(words_of(n))]
+    if len(timers) < _FEWEST_TIMERS:
+        return None
+    finding = f"{dataset.source}: {listed(timers, 4)} look like timers, and were read as features."
+    pattern = pattern_for(timers, {*dataset.features, *dataset.dropped} - {*timers})
+    advice = advise("If they are no answers, pass {}.", exclude=[pattern])
+    return Notice(finding, advice, code="timers", columns=timers)
+
+
+def blank_warning(dataset: Dataset) -> str | None:
+    """Of images that are all the same."""
+    first = dataset.values[np.arange(1)]
+    if len(dataset) < 2 or any((slab != first).any() for slab in slabs(dataset.values)):
+        return None
+    finding = f"{dataset.source}: all images are the same once they are read, so nothing varies."
+    return Notice(f"{finding} Check their transparency, and any crop.", code="blank")
 
 
 def skew_warning(dataset: Dataset) -> str | None:

@@ -3,14 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
 from pythae_bf._utils.messages import listed, suggest
 from pythae_bf.api import FloatArray, RowStore
+from pythae_bf.data.columns import scale_ends
 from pythae_bf.data.columns.recognition import sequenced_counts
+from pythae_bf.data.columns.scales import known_scale, parse_answer
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import dense_columns
 from pythae_bf.errors import DataError
@@ -42,6 +45,13 @@ def apply_column_codes(table: Table, options: DataOptions) -> None:
             cells = table.labels[name]
             gaps = [c for c in cells.categories if c.lower() in map(str.lower, values)]
             table.labels[name] = cells.remove_categories(gaps)
+
+
+def apply_common_codes(table: Table, values: list[str]) -> None:
+    """Have some numbers count as missing in every column of a table that has been read."""
+    table.missing_codes = [*table.missing_codes, *Missing(values).codes]
+    for name, cells in table.labels.items():
+        table.labels[name] = cells.remove_categories(cells.categories.intersection(values))
 
 
 def require_columns(source: str, names: list[str], options: DataOptions) -> None:
@@ -93,6 +103,8 @@ def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[MissingCodes]
     for part, block in dense_columns(values):
         lows, highs = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
         for name, cells, *ends in zip(dataset.features[part], block.T, lows, highs, strict=True):
+            if _are_known_answers(dataset.answers.get(name, {})):
+                continue
             if name in sequenced and ends[0] >= 0 and (cells == ends[1]).sum() < _FEWEST_CELLS:
                 continue  # such a count may be any number, but a large one does not recur
             low, high = map(_spelled, ends)
@@ -126,7 +138,30 @@ def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[MissingCodes]
                 c: [name for name in found if c in found[name]] for c in sorted(kept, key=float)
             }
             kinds.append(_described(dataset, values, holders, how))
-    return kinds
+    return kinds or _at_the_ends(dataset, values, runs)
+
+
+def _are_known_answers(scores: Mapping[str, float]) -> bool:
+    """Whether each of an item's answers has words that place it on a scale."""
+    return bool(scores) and known_scale(parse_answer(key).words for key in scores) is not None
+
+
+def _at_the_ends(dataset: Dataset, values: RowStore, runs: dict[str, _Run]) -> list[MissingCodes]:
+    """The codes that continue a rating scale without a gap."""
+    ordinal = (name for name in runs if dataset.recognised.get(name) == "ordinal")
+    names = [name for name in ordinal if runs[name][0] >= 0][: scale_ends.MOST_ITEMS]
+    if len(names) < _FEWEST_CELLS:
+        return []
+    rows = np.arange(0, values.shape[0], -(-values.shape[0] // scale_ends.MOST_ROWS))
+    chosen = np.isin(dataset.features, names)
+    items = np.hstack([b[np.ix_(rows, chosen[part])] for part, b in dense_columns(values)])
+    found = scale_ends.find_end_codes(items)
+    holders = {_spelled(code): [*compress(names, found[code])] for code in sorted(found)}
+    if not holders:
+        return []
+    codes = _described(dataset, values, holders, "at the end of the rating scale")
+    reason = ", but the people who gave such an answer are not extreme on related items"
+    return [replace(codes, finding=codes.finding + reason)]
 
 
 def _spelled(value: float) -> str:

@@ -15,7 +15,7 @@ from pythae_bf.data.columns.roles import Roles
 from pythae_bf.errors import DataError
 from pythae_bf.io import limits
 from pythae_bf.io.factors import factors_of
-from pythae_bf.io.table import Table, group_codes
+from pythae_bf.io.table import ANNOTATION, Table, group_codes
 from pythae_bf.notices import Notice, advise
 
 _MOST_ANNOTATIONS = 200
@@ -96,6 +96,7 @@ def annotations(
         for name in dropped
         if name in labelled
         or inferred.get(name) == types.CATEGORICAL
+        or inferred.get(name) == ANNOTATION
         or (name in excluded and name not in inferred and name not in table.errors)
     ]
     offered = [name for name in offered if name not in columns and name not in unwanted]
@@ -106,7 +107,7 @@ def annotations(
     for name in offered[:_MOST_ANNOTATIONS]:
         cells = (
             table.as_labels(name)
-            if name in labelled or name in table.labels
+            if name in labelled or name in table.labels or inferred.get(name) == types.CATEGORICAL
             else table.column(name)
         )
         levels = cells.nunique()

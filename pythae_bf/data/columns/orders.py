@@ -1,6 +1,7 @@
 """Finding the order of a column's answers: from the file's codes, their numbers or their words."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ SEVERAL = 3
 MOST_ANSWERS = 15
 _BY_CHANCE = 0.001
 _SAMPLED_ROWS, _SAMPLED_ITEMS = 2000, 30
+_ANSWER_CODE = re.compile(r"(ao|a|l|answer ?|option ?|opt)\d{1,3}")
 _UNANSWERED = "-99"
 """What Qualtrics writes, among words too, for a question that was seen and left."""
 
@@ -113,7 +115,7 @@ def find_orders(
     scored: dict[str, Scores] = {}
     lone: dict[str, Scores] = {}
     ranked = {name for name in table.ranked if not types.is_id_name(name)}
-    for rule in (_by_codes, _by_numbers, _by_words):
+    for rule in (_by_codes, _by_answer_codes, _by_numbers, _by_words):
         left = [item for item in items if item.name not in scored]
         sure, doubtful = rule(table, left, wanted | ranked)
         scored, lone = scored | sure, doubtful | lone
@@ -123,8 +125,24 @@ def find_orders(
         finding = f"{table.source}: the answers in {listed([*lone], 4)} were taken to be ordered."
         advice = advise("Pass {} for any column whose answers are not.", categorical=None)
         table.warnings.append(Notice(finding, advice, code="ordered", columns=lone))
-        return scored | lone
-    return scored
+        scored |= lone
+    return scored | _reordered(table, scored)
+
+
+def _reordered(table: Table, scored: dict[str, Scores]) -> dict[str, Scores]:
+    """New scores for the items whose numbers are not in the order of their words."""
+    mended: dict[str, Scores] = {}
+    for scores in distinct(scored):
+        if (better := scales.in_order_of_words(scores)) is not None:
+            names = [name for name in scored if scored[name] == scores]
+            mended |= dict.fromkeys(names, better)
+            finding = (
+                f"{table.source}: the numbers of the answers in {listed(names, 3)} are not in the "
+                f"order of their words, so the words were followed: {listed([*better], 11)}."
+            )
+            advice = advise("To give another order, pass {}.", levels=None)
+            table.warnings.append(Notice(finding, advice, code="reordered", columns=names))
+    return mended
 
 
 _Found = tuple[dict[str, Scores], dict[str, Scores]]
@@ -157,6 +175,38 @@ def _by_codes(table: Table, items: list[Item], wanted: set[str]) -> _Found:
         ):
             sure[name] = scores
     return sure, own
+
+
+def _by_answer_codes(table: Table, items: list[Item], wanted: set[str]) -> _Found:
+    """Codes such as AO01 or A1. LimeSurvey gives them to choices too, so only a grid is a scale."""
+    grids: dict[tuple[str, str], list[Item]] = {}
+    for item in items:
+        found = [_ANSWER_CODE.fullmatch(key) for key in item.counts]
+        if len(stems := {one and one[1] for one in found}) == 1 and (stem := stems.pop()):
+            grids.setdefault((re.sub(r"\[.*|[._]SQ\d+.*|\d+$", "", item.name), stem), []).append(
+                item
+            )
+    sure: dict[str, Scores] = {}
+    for (_, stem), grid in grids.items():
+        scores = {key: float(key.removeprefix(stem)) for item in grid for key in item.counts}
+        is_scale = len(grid) >= SEVERAL and len(scores) <= MOST_ANSWERS
+        sure |= {item.name: scores for item in grid if is_scale or item.name in wanted}
+    if unasked := [name for name in sure if name not in wanted]:
+        finding = (
+            f"{table.source}: the answer codes in {listed(unasked, 3)} were taken to be in the "
+            "order of their numbers."
+        )
+        table.warnings.append(
+            Notice(
+                finding,
+                advise("To give another order, pass {}.", levels=None),
+                advise("If one means Don't know, pass it to {}.", na_values=None),
+                advise("If a column's answers have no order, pass it to {}.", categorical=None),
+                code="ordered",
+                columns=unasked,
+            )
+        )
+    return sure, {}
 
 
 def _by_numbers(table: Table, items: list[Item], wanted: set[str]) -> _Found:

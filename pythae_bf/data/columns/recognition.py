@@ -12,6 +12,7 @@ from pythae_bf.data.columns.outliers import find_fences, without
 from pythae_bf.data.dataset import Dataset
 from pythae_bf.data.sparse import dense_columns
 from pythae_bf.io.options import DataOptions
+from pythae_bf.io.table import Table
 from pythae_bf.notices import Notice, advise
 
 _MOST_ANSWERS = 11
@@ -27,23 +28,28 @@ _SMALL_COUNT = 100
 
 
 def typed(
-    dataset: Dataset, declared: Mapping[str, str], options: DataOptions, has_views: bool
+    dataset: Dataset, declared: Mapping[str, str], options: DataOptions, table: Table
 ) -> Dataset:
     """`dataset` with the types that its values suggest, its depth, and its outliers' fences.
 
     Sequencing counts are known first, since a large one is no outlier. Outliers come next, since a
-    mistyped answer must not hide that its column is an item.
+    mistyped answer must not hide that its column is an item. An instrument's intensities have no
+    types and no typing errors.
     """
+    if table.intensities:
+        return dataset
     size = min(len(dataset), max(_FEWEST_SAMPLED, _SAMPLED_CELLS // len(dataset.features)))
     sample = np.asarray(dataset.values[np.arange(size) * len(dataset) // size])
     views = np.array(dataset.views or [""] * len(dataset.features))
     counts = np.zeros(len(views), bool)
     for view in set(views):
-        counts[views == view] = matrix_counts(sample[:, views == view], has_views)
+        counts[views == view] = matrix_counts(sample[:, views == view], bool(table.views))
     counted = dict.fromkeys(compress(dataset.features, counts), "count")
     if not options.keep_outliers:
-        has_depth = has_views or _has_depth(sample[:, counts], options.depth)
-        exempt = counted.keys() if has_depth else frozenset[str]()
+        has_depth = table.views or _has_depth(sample[:, counts], options.depth)
+        exempt = set(counted if has_depth else ())
+        if table.is_matrix and table.named and _are_abundances(sample):
+            exempt = set(dataset.features)
         fences = find_fences(dataset.values, dataset.features, dataset.logged, exempt)
         dataset = replace(dataset, fences=fences)
         sample = np.asarray(without(sample, dataset.features, fences))
@@ -96,6 +102,11 @@ def _has_depth(counts: FloatArray, stated: bool | None) -> bool:
     if stated is not None or counts.shape[1] < COUNT_MATRIX_COLUMNS:
         return bool(stated)
     return counts.shape[1] >= _SEQUENCED or _are_uneven(counts)
+
+
+def _are_abundances(sample: FloatArray) -> bool:
+    """Whether these are intensities or the like, of which a few are huge by nature."""
+    return sample.shape[1] >= _SEQUENCED and not (sample < 0).any() and _are_uneven(sample)
 
 
 def _are_uneven(counts: FloatArray) -> bool:

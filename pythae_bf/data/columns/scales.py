@@ -55,10 +55,42 @@ class Scale(NamedTuple):
         return rungs | {last} | ({0} if self.alone and min(rungs) > 1 else set())
 
 
+_ZU = "(ich )?(stimme|trifft)( ich)?"
+_AGREEMENT_ABROAD = [
+    [
+        f"{_ZU} (überhaupt|gar|absolut|ganz und gar) nicht zu|lehne (stark|völlig|voll) ab",
+        f"{_ZU} nicht zu|lehne ab",
+        f"{_ZU} (eher nicht|weniger|wenig|kaum) zu|lehne eher ab",
+        f"{_MIDDLE}|weder[ ,/.]*noch|teils[ ,/-]*teils|unentschieden|{_ZU} (teilweise|weder) zu.*",
+        f"{_ZU} (eher|etwas) zu",
+        f"{_ZU} zu",
+        f"{_ZU} (voll|voll und ganz|völlig|voll(kommen|ständig)|sehr|stark|absolut|genau) zu",
+    ],
+    [
+        "pas du tout d'accord|(tout à fait|totalement|fortement) en désaccord",
+        "pas d'accord|en désaccord",
+        "plutôt (pas d'accord|en désaccord)",
+        "neutre|ni (d'accord|en accord|en désaccord|pas d'accord),? ni .*accord",
+        "plutôt (d'accord|en accord)",
+        "d'accord|en accord",
+        "(tout à fait|totalement|fortement) (d'accord|en accord)",
+    ],
+    [
+        "(totalmente|completamente|muy) en desacuerdo",
+        "en desacuerdo",
+        "(algo|parcialmente) en desacuerdo",
+        "neutral|neutro|indiferente|ni (de acuerdo|en desacuerdo),? ni .*acuerdo",
+        "(algo|parcialmente) de acuerdo",
+        "de acuerdo",
+        "(totalmente|completamente|muy) de acuerdo",
+    ],
+]
+"""In German, French and Spanish."""
 _ADJECTIVE = "( (?!dis|un|agree)[a-z]+)?"
 TRUE_OR_FALSE = Scale(["false", "true"], first=0, whole=True)
 SCALES = [
     Scale(_bipolar("disagree", "agree"), bipolar=True, alone=True),
+    *(Scale(rungs, bipolar=True, alone=True) for rungs in _AGREEMENT_ABROAD),
     Scale(_bipolar("(dis|un)satisfied", "satisfied"), bipolar=True, alone=True),
     Scale(
         [
@@ -138,8 +170,8 @@ def folded(text: str) -> str:
 
 def parse_answer(text: str) -> Answer:
     text = folded(text)
-    if re.fullmatch(r"[-+]?\d{1,9}(\.0)?", text):
-        return Answer(float(text), "")
+    if re.fullmatch(r"[-+]?\d{1,9}(\.0)?|\(\d\d?\)|\[\d\d?\]", text):
+        return Answer(float(text.strip("()[]")), "")
     for pattern in _NUMBERED:
         if found := pattern.fullmatch(text):
             return Answer(float(found["score"]), found["words"], bool(found["mark"]))
@@ -150,6 +182,30 @@ def known_scale(words: Iterable[str]) -> tuple[Scale, dict[str, int]] | None:
     """The first scale that has each of the words on a rung of its own, and those rungs."""
     words = set(words)
     return next(((scale, rungs) for scale in SCALES if (rungs := scale.rungs_of(words))), None)
+
+
+def in_order_of_words(scores: Mapping[str, float]) -> dict[str, float] | None:
+    """New scores for answers whose numbers contradict their words, or None if they do not.
+
+    Survey tools give an answer that was added later the next free number. Two neighbours that are
+    swapped are left, since the order of words such as Sometimes and Occasionally is open to doubt.
+    """
+    words = {key: parse_answer(key).words for key in scores}
+    if (
+        len(scores) < 3
+        or len({*words.values()}) < len(scores)
+        or not (found := known_scale(words.values()))
+    ):
+        return None
+    by_words = sorted(scores, key=lambda key: found[1][words[key]])
+    by_numbers = sorted(scores, key=scores.__getitem__)
+
+    def moves(order: list[str]) -> list[int]:
+        return [abs(order.index(key) - place) for place, key in enumerate(by_numbers)]
+
+    order = min(by_words, by_words[::-1], key=lambda one: sum(moves(one)))
+    first = min(scores.values())
+    return {key: first + k for k, key in enumerate(order)} if max(moves(order)) > 1 else None
 
 
 def scores_between(numbers: set[float], words: Iterable[str]) -> dict[str, float] | None:

@@ -7,13 +7,12 @@ import pandas as pd
 
 from pythae_bf.api import FloatArray
 from pythae_bf.io import limits
-from pythae_bf.io.table import IDENTIFIER, Table
+from pythae_bf.io.table import CATEGORICAL, IDENTIFIER, Table
 from pythae_bf.notices import Notice, advise
 
 ROW_COUNTER = "identifier: it counts the rows"
 DATE = "date or time"
 FREE_TEXT = "free text"
-CATEGORICAL = "categorical"
 CONSTANT = "constant"
 EMPTY = "empty"
 

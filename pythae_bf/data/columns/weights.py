@@ -9,10 +9,10 @@ from pythae_bf.api import FloatArray
 from pythae_bf.data.columns.roles import Roles
 from pythae_bf.data.columns.types import words_of
 from pythae_bf.errors import DataError
-from pythae_bf.io.table import Table
+from pythae_bf.io.table import WEIGHT, Table
 from pythae_bf.notices import Notice, advise
 
-WEIGHT, SAMPLING = "sampling weight", "part of the sampling design"
+SAMPLING = "part of the sampling design"
 
 _WEIGHT = re.compile(
     r"(samp|sampling|survey|design|final|person|post ?strat\w*|raked|raking|per|hh|p|d|an|psp)"
@@ -39,7 +39,9 @@ def set_aside(table: Table, inferred: dict[str, str], roles: Roles) -> None:
         if _WEIGHT.fullmatch(own) or (_MAYBE_WEIGHT.fullmatch(own) and is_evident(name))
     ]
     inferred |= dict.fromkeys(design, SAMPLING) | dict.fromkeys(weights, WEIGHT)
-    if (unused := [name for name in weights if name not in roles.exclude]) and not roles.weights:
+    chosen = {*roles.exclude, *roles.include}
+    unused = [name for name, kind in inferred.items() if kind == WEIGHT and name not in chosen]
+    if unused and not roles.weights:
         table.warnings.append(
             Notice(
                 f"{table.source}: {listed(unused)} looks like a sampling weight, so it is no "

@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 import subprocess
 import sys
 import warnings
@@ -18,7 +19,7 @@ from pythae_bf.io import limits
 from pythae_bf.io.formats.frames import read_frame
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.streams import open_bytes, reading
-from pythae_bf.io.table import Table
+from pythae_bf.io.table import WEIGHT, Table
 from pythae_bf.io.text.cells import clean, is_non_answer
 
 _SIGNATURES = {
@@ -66,8 +67,28 @@ def read_labelled(path: Path, kind: str, options: DataOptions) -> Table:
             if not any(gap["lo"] <= code <= gap["hi"] for gap in declared.get(given, ()))
         }
         add_labels(table, name, about.column_names_to_labels.get(given), values, options)
-    table.ranked = {names[k] for k, level in about.variable_measure.items() if level == "ordinal"}
+    measures = {names[given]: level for given, level in about.variable_measure.items()}
+    table.ranked = {name for name, level in measures.items() if level == "ordinal"}
+    table.nominal = {name for name, level in measures.items() if level == "nominal"}
+    if kind == "sav" and (place := _weight_place(content)) is not None:
+        numeric = [n for n in names if about.readstat_variable_types[n] != "string"]
+        table.aside |= {names[given]: WEIGHT for given in numeric[place : place + 1]}
     return table
+
+
+def _weight_place(content: bytes) -> int | None:
+    """The place of a sav file's weight among its numeric variables. pyreadstat does not tell it."""
+    order = "<" if content[64] else ">"  # the layout code is 2 or 3
+    (index,), at, numeric = struct.unpack_from(f"{order}i", content, 76), 176, -1
+    for _ in range(index):
+        record, width, has_label, missing = struct.unpack_from(f"{order}4i", content, at)
+        if record != 2:
+            return None
+        at, numeric = at + 32, numeric + (width == 0)
+        if has_label:
+            at += 4 + -(-struct.unpack_from(f"{order}i", content, at)[0] // 4) * 4
+        at += 8 * abs(missing)
+    return numeric if numeric >= 0 else None
 
 
 def _try_heading(content: bytes, kind: str) -> None:

@@ -1,14 +1,12 @@
 """Image files, in a folder or an archive. Each one's folder is its class."""
 
 import io
-import re
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -18,32 +16,27 @@ from PIL import ExifTags, Image, ImageFile, ImageOps
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import IntArray
 from pythae_bf.errors import DataError, notice_of
+from pythae_bf.io.folders import Loaders, folder_classes, natural_order
 from pythae_bf.io.formats.stacks import Frame, Pages, frames_of
 from pythae_bf.io.geometry import Geometry
 from pythae_bf.io.stores import Decoded
-from pythae_bf.io.table import Table, to_labels
+from pythae_bf.io.table import Table
 from pythae_bf.notices import Notice, advise
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
-_JUDGED_FILES = 2000
+_JUDGED_FILES, _JUDGED_GROUNDS = 2000, 50
+_NEARLY_WHITE = 0.9
 _LARGEST_KEPT_SIDE = 128
 _DEFAULT_SIDE = 64
 _FULL_SCALE = {"I;16": 65535, "I;16B": 65535, "I;16L": 65535, "I": 65535, "F": 1}
 """The modes that hold more than 8 bits a pixel."""
-
-Loaders = Mapping[str, Callable[[], bytes]]
-
-
-def is_picture(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in _SUFFIXES
 
 
 def read_pictures(
     files: Loaders, source: str, geometry: Geometry, key: str, pages: Pages = None
 ) -> Table:
     """Read files by their relative paths. `key` changes whenever any of them does."""
-    names = sorted(files, key=_natural_order)
+    names = sorted(files, key=natural_order)
     sizes: Counter[tuple[int, int]] = Counter()
     modes, cut, animated = set(), [], []
     for name in names[:: -(-len(names) // _JUDGED_FILES)]:
@@ -63,7 +56,9 @@ def read_pictures(
         channels=geometry.channels or planes * (1 if grey else 3),
     )
     floats = planes > 1 or not modes.isdisjoint(_FULL_SCALE)
-    pictures = _Pictures(files, frames, source, settled, floats, grey, f"{key}{settled}{pages}")
+    ground = _ground(files, names, source)
+    key = f"{key}{settled}{pages}{ground}"
+    pictures = _Pictures(files, frames, source, settled, floats, grey, ground, key)
     ids = pd.Index([frame.label for frame in frames], name="file")
     deep = bool(cut) or not modes.isdisjoint(_FULL_SCALE)
     table = Table.of_images(source, pictures, ids=ids, deep=deep)
@@ -91,13 +86,9 @@ def read_pictures(
     if len(sizes) > 1:
         table.steps.append("The images differ in size.")
     table.steps += settled.steps(None if len(sizes) > 1 else next(iter(sizes)))
-    folders = [PurePosixPath(frame.name).parent.parts for frame in frames]
-    depth = max(map(len, folders))
-    levels = [[parts[k] if k < len(parts) else None for parts in folders] for k in range(depth)]
-    varying = [level for level in levels if len(set(level)) > 1]
-    for k, level in enumerate(varying):
-        name = "class" if k == len(varying) - 1 else f"folder{k + 1}"
-        table.metadata[name] = pd.Series(to_labels(level))
+    if ground == "black":
+        table.steps.append("The shapes are white, so their transparent ground became black.")
+    table.metadata = folder_classes([frame.name for frame in frames])
     return table
 
 
@@ -119,9 +110,16 @@ def _frames(files: Loaders, names: list[str], source: str, pages: Pages) -> list
     return frames
 
 
-def _natural_order(name: str) -> list[Any]:
-    """Sorts 2.png before 10.png."""
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]
+def _ground(files: Loaders, names: list[str], source: str) -> str:
+    """White, unless what is drawn on a transparent ground would vanish against it."""
+    light = covered = 0.0
+    for name in names[:: -(-len(names) // _JUDGED_GROUNDS)]:
+        with _opened(files, name, source) as image:
+            if image.has_transparency_data and image.mode not in _FULL_SCALE:
+                grey, alpha = np.asarray(image.convert("RGBA").convert("LA"), float).T / 255
+                if alpha.min() < 1:
+                    light, covered = light + (grey * alpha).sum(), covered + alpha.sum()
+    return "black" if light > _NEARLY_WHITE * covered else "white"
 
 
 def _lies_on_its_side(image: Image.Image) -> bool:
@@ -165,6 +163,8 @@ class _Pictures(Decoded):
     floats: bool
     """Whether all become floats, as where some files have more than 8 bits a pixel."""
     grey: bool
+    ground: str
+    """The colour that shows through transparent pixels."""
     key: str
 
     @property
@@ -197,8 +197,8 @@ class _Pictures(Decoded):
             pixels = geometry.apply(pixels[None, None])[0]
             return pixels if self.floats else np.rint(255 * pixels.clip(0, 1)).astype(np.uint8)
         if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
+            ground = Image.new("RGBA", image.size, self.ground)
+            image = Image.alpha_composite(ground, image.convert("RGBA"))
         if geometry.channels not in (1, 3):
             raise DataError(
                 f"the model takes {geometry.channels} channels.",

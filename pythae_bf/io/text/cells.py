@@ -12,7 +12,7 @@ MISSING_LABELS = frozenset(
 )
 """Missing in any column, in any letter case."""
 MISSING_NUMBERS = MISSING_LABELS | {
-    *("none", "nil", "missing", "?", ".", "..", "...", ":", "-", "--", "---", "–", "—"),
+    *("none", "nil", "missing", "filtered", "?", ".", "..", "...", ":", "-", "--", "---", "–", "—"),
     *("#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "1.#qnan"),
     *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_"),  # Stata's and SAS's
 }
@@ -143,6 +143,12 @@ def any_number(cell: str) -> Number | None:
             pass
     cell = cell.strip().lstrip("<>≤≥=~")
     return read_number(cell, ".") or read_number(cell, ",")
+
+
+def numbers_in(cells: Iterable[Any]) -> list[float]:
+    """The bare number in each cell, or NaN. pandas' `to_numeric` crashes on some hashes."""
+    found = (any_number(cell) if isinstance(cell, str) else None for cell in cells)
+    return [number.value if number and not number.unit else math.nan for number in found]
 
 
 class Missing:

@@ -15,7 +15,7 @@ from pythae_bf._utils.text import WESTERN, detect_encoding
 from pythae_bf.errors import DataError
 from pythae_bf.io import limits
 from pythae_bf.io.options import DataOptions
-from pythae_bf.io.streams import open_bytes
+from pythae_bf.io.streams import first_bytes, open_bytes
 from pythae_bf.io.table import Table
 from pythae_bf.io.text.cells import MISSING_NUMBERS, any_number
 from pythae_bf.io.text.grid import read_grid
@@ -24,6 +24,10 @@ from pythae_bf.io.text.parser import Parser
 from pythae_bf.io.text.text_columns import TextNeeded
 from pythae_bf.notices import Notice, advise
 
+_FORMATS = (
+    "CSV, Excel, SPSS, Stata, SAS, rds, Parquet, Feather, npy, npz, HDF5, h5ad, h5mu, loom, BIOM, "
+    "Matrix Market, NIfTI, idx, or a folder of images"
+)
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _SNIFFED_LINES = 150
 _SNIFFED_CHARACTERS = 2**21
@@ -44,6 +48,20 @@ def text_encoding(start: bytes) -> str | None:
     text = start.decode(encoding, "replace")
     is_binary = len(_CONTROL.findall(text)) > len(text) / 50 or text.count("\0") > len(text) / 5
     return None if is_binary else encoding.replace("_", "-")
+
+
+def read_text(path: Path, options: DataOptions) -> Table:
+    """Read a text table in whichever encoding it has, and refuse any other file.
+
+    Parameters
+    ----------
+    path, options : Path and DataOptions
+        The file, and the data section.
+    """
+    start = first_bytes(path)
+    if (encoding := text_encoding(start)) is None or start.startswith(b"%PDF"):
+        raise DataError(f"{path.name} is in no format that can be read. Save it as {_FORMATS}.")
+    return read_delimited(path, encoding, options)
 
 
 def read_delimited(path: Path, encoding: str, options: DataOptions) -> Table:
@@ -149,6 +167,13 @@ def _unquoted(line: str) -> str:
     return found[1].replace('""', '"') if found else line
 
 
+def _cuts_into_words(lines: list[str], separator: str) -> bool:
+    """Whether all lines get as many cells, and it is no decimal comma that cuts them."""
+    rows = [*csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+    is_beside_a_letter = re.compile(rf"[^\d\s][{separator}]|[{separator}]\D").search
+    return len({*map(len, rows)}) == 1 and any(map(is_beside_a_letter, lines))
+
+
 def _find_separator(lines: list[str]) -> str:
     """The separator that cuts the lines most evenly, and into most numbers."""
     lines = [line for line in lines if line.strip()]
@@ -170,4 +195,7 @@ def _find_separator(lines: list[str]) -> str:
         return count / len(rows) * (1 + 2 * plain / len(cells)) * (0.85 if separator == " " else 1)
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
+    # A mark that stands equally often in every line, the header too, is not there by chance.
+    if any(merits[mark] and _cuts_into_words(lines, mark) for mark in "\t;,|"):
+        del merits[" "]
     return max(merits, key=merits.__getitem__) if any(merits.values()) else ","

@@ -8,6 +8,7 @@ from itertools import chain, dropwhile, islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from pythae_bf._utils.messages import counted, first_few, quoted
@@ -71,7 +72,7 @@ def read_grid(
         sample = [row.cells for row in head[heading.size :][-20:] if len(row.cells) == len(names)]
         rest = _not_empty(parser.blocks(header, held, sample))
     footer: list[Record] = []
-    data = _without_footer(chain(head[heading.size :], rest), body, held, options, footer)
+    data = _without_footer(chain(head[heading.size :], rest), body, names, held, options, footer)
     columns, lines, skipped = _gather(data, names, heading.header, where, source)
     if not lines:
         raise DataError(f"{source} has no rows of data below its first {unit}s.")
@@ -103,6 +104,7 @@ def read_grid(
         )
         for record in heading.units
     ]
+    table.about_columns = _about_columns([*heading.titles, *heading.units], names)
     if known is not None:
         known.finish(table, footer)
     if options.skip_footer is not None:
@@ -116,6 +118,17 @@ def read_grid(
         table.warnings.append(Notice(finding, advice, code="summary_row"))
     _warn_of_subtotals(table)
     return table
+
+
+def _about_columns(records: list[Record], names: list[str]) -> pd.DataFrame | None:
+    """The rows of headings that give each column a label, by their first cell."""
+    label = Missing([]).label
+    rows = {
+        clean(record.filled()[0]): [*map(label, record.cells)]
+        for record in records
+        if len(record.cells) == len(names) < 2 * len(record.filled())
+    }
+    return pd.DataFrame(rows, names, dtype=object) if rows else None
 
 
 def _not_empty(rows: Iterable[Any]) -> Iterator[Any]:
@@ -199,6 +212,7 @@ def _start_with_row_names(rows: list[Record], separator: str | None) -> bool:
 def _without_footer(
     rows: Iterable[Record | Block],
     body: Body,
+    names: list[str],
     held: int,
     options: DataOptions,
     footer: list[Record],
@@ -210,7 +224,7 @@ def _without_footer(
         if len(tail) > held:
             yield tail.popleft()
     if options.skip_footer is None:
-        for _ in range(0 if options.as_is else count_notes(tail, body)):
+        for _ in range(0 if options.as_is else count_notes(tail, body, names)):
             footer.insert(0, tail.pop())
         while tail and (is_note(tail[-1], body) or is_summary(tail[-1], body)):
             footer.insert(0, tail.pop())

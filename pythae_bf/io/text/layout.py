@@ -293,29 +293,54 @@ def is_note(record: Record, body: Body) -> bool:
     return len(filled) <= 2 and (words == len(filled) == 1 or bool(is_sentence))
 
 
-def count_notes(tail: Sequence[Record], body: Body) -> int:
-    """How many of the last rows are a block of notes, which may spread over several cells."""
+def count_notes(tail: Sequence[Record], body: Body, names: Sequence[str]) -> int:
+    """How many of the last rows are a block of notes, which may spread over several cells.
+
+    A note fills few cells, and at least half of them are unlike the cells above.
+    """
     count = 0
     for size, record in enumerate(reversed(tail), 1):
         above = [row for row in body.sample if row.line < record.line][:30]
-        numbers, words = body.numbers_and_words(record)
-        cells = {j: record.cells[j] for j in body.text if "".join(record.cells[j : j + 1]).strip()}
-        labels = sum(
-            _pattern(cell) in (_pattern(row.cells[j]) for row in above) for j, cell in cells.items()
-        )
-        filled = record.filled()
-        is_sparse = 2 * len(filled) <= len(body.numeric) + len(body.text)
-        is_remark = is_note(record, body)
-        foreign = words + len(cells) - labels
-        if not is_remark and (
-            foreign < max(1, len(numbers) + labels) or (numbers and not is_sparse)
-        ):
-            break
-        is_text = not numbers and not labels
-        is_prose = is_text and words and any(" " in cell for cell in filled)
-        if is_remark or is_prose or (record.after_gap and (words or is_text)):
+        fitting, foreign, new = _fit(record, above, body, names)
+        filled = sum(not body.missing.as_number(cell) for cell in record.cells)
+        is_sparse = 2 * (filled - foreign - new) < len(body.numeric) + len(body.text) - 1
+        is_foreign = foreign >= max(1, fitting) and not _starts_like(record, above, body)
+        is_apart = record.after_gap and (foreign + new >= max(1, fitting) or filled == 1)
+        if is_note(record, body) or (above and is_sparse and (is_foreign or is_apart)):
             count = size
+        elif fitting > new or not is_sparse:
+            break
     return count
+
+
+def _starts_like(record: Record, above: list[Record], body: Body) -> bool:
+    """Whether a row starts with an identifier of the kind that those above it have."""
+    return 0 in body.text and _pattern(record.cells[0]) in (_pattern(r.cells[0]) for r in above)
+
+
+def _fit(
+    record: Record, above: list[Record], body: Body, names: Sequence[str]
+) -> tuple[int, int, int]:
+    """How many cells of a row are like those `above`, are unlike them, and are merely new text."""
+    fitting = foreign = new = 0
+    for j, cell in enumerate(cell.strip() for cell in record.cells[: body.width]):
+        if body.missing.as_number(cell):
+            continue
+        if j >= _MOST_COLUMNS_JUDGED:
+            return fitting + len(record.filled()), foreign, new
+        patterns = {_pattern(row.cells[j].strip()) for row in above}
+        is_value = any_number(cell) or cell in body.answers or is_non_answer(cell)
+        if patterns == {""} and any(names) and not "".join(names[j : j + 1]):
+            foreign += 1  # it stands beside the table
+        elif _pattern(cell) in patterns or (
+            j not in body.text and (is_value or _RESULT.fullmatch(cell))
+        ):
+            fitting += 1
+        elif j in body.numeric or (j == 0 and len(patterns) == 1 and len(above) > 9):
+            foreign += 1
+        else:
+            new += 1
+    return fitting, foreign, new
 
 
 def is_total(label: str) -> bool:

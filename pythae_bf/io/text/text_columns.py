@@ -47,6 +47,8 @@ _LEADING_ZERO = re.compile(r"\0 *0\d")
 _AMBIGUOUS = re.compile(r"[.,]\d{3}(?![\deE])")
 _UNGROUPED = re.compile(r"\0 *-?\d{4,} *(?=\0|$)")
 _BARE_WHOLE = re.compile(r"\0 *-?[1-9]\d{0,2} *(?=\0|$)")
+_POINT = re.compile(r" *\((\d|10)\) *")
+"""A point of a rating scale. Among other numbers, brackets are an accountant's minus sign."""
 _TICKS = re.compile(r"[1-9]?\d( ?[,;] ?[1-9]?\d)*")
 
 
@@ -343,6 +345,8 @@ def _convert_any(
     counts = np.bincount(codes)
     gaps = np.array([missing.as_number(cell) for cell in distinct])
     numbers = {k: read_number(distinct[k], point) for k in np.flatnonzero(~gaps)}
+    if len(numbers) <= _FEW_LEVELS and all(_POINT.fullmatch(distinct[k]) for k in numbers):
+        numbers = {k: read_number(distinct[k].strip("() "), point) for k in numbers}
     votes: Counter[str] = Counter()
     for k, number in numbers.items():
         if number is not None and number.value != 0:
