@@ -48,8 +48,8 @@ class ConditionCoding(_Stored):
             bad = (numbers.isna() & cells.notna()) | np.isinf(numbers)
             if bad.any():
                 raise DataError(
-                    f"The condition {self.name!r} is a finite number, and "
-                    f"{quoted(cells[bad].iloc[0])} is none."
+                    f"The condition {self.name!r} must be a finite number, and "
+                    f"{quoted(cells[bad].iloc[0])} is not."
                 )
             return np.nan_to_num((numbers.to_numpy()[:, None] - self.center) / self.scale)
         labels = pd.Series(to_labels(cells)).astype(object).fillna(MISSING_LEVEL)

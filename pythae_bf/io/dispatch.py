@@ -46,7 +46,7 @@ def open_source(source: Any, options: DataOptions, geometry: Geometry) -> Table:
         return _open_named(source, options, geometry)
     if options.options:
         raise ConfigError(
-            "only a named dataset has options, and this is none.", path="data.options"
+            "only a named dataset has options, and this source is not one.", path="data.options"
         )
     table = _open(source, options, geometry)
     return table if options.as_is or not table.names else interpreted(table, options)
@@ -120,7 +120,8 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
         return read_workbook(path, options)
     if options.sheet is not None:
         raise DataError(
-            f"{path.name} is no workbook, so it has no sheets.", advise("Leave out {}.", sheet=None)
+            f"{path.name} is not a workbook, so it has no sheets.",
+            advise("Leave out {}.", sheet=None),
         )
     if start[257:262] == b"ustar":
         return _open_archive(path, options, geometry)

@@ -199,7 +199,7 @@ class DataOptions(Options):
         for columns, kind in types.items() if isinstance(types, dict) else ():
             if kind not in known:
                 hint = suggest(str(kind), known).rstrip(".")
-                raise ValueError(f"{columns!r} is given the type {kind!r}, which is none. {hint}")
+                raise ValueError(f"{columns!r} is given the unknown type {kind!r}. {hint}")
         return types
 
     @field_validator("levels")

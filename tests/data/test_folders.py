@@ -138,6 +138,15 @@ def test_spectra_in_a_file_each_are_put_on_one_axis(given):
         read()
 
 
+def test_a_title_above_a_spectrum_is_no_header(tmp_path):
+    put(
+        tmp_path,
+        "s.csv",
+        "# Exported: today\n" + "".join(f"{90 - x},{x**2 / 7}\n" for x in range(30)),
+    )
+    assert len(load(tmp_path / "s.csv")) == 30
+
+
 def test_the_folders_of_salmon_are_joined(tmp_path):
     for i, counts in enumerate(COUNTS):
         rows = "".join(f"{g}\t900\t0.5\t{n}\n" for g, n in zip(GENES, counts, strict=True))

@@ -145,3 +145,8 @@ def test_a_typed_number_survives_as_text_under_either_mark(value, point):
 def test_grouped_cents_read_back(cents, marks):
     text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
     assert read_number(text, marks[1]).value == cents / 100
+
+
+def test_thousands_among_whole_numbers_are_no_fractions_whatever_other_columns_have(read_text):
+    with pytest.raises(DataError, match="'1,360' may be a fraction or a number in the thousands"):
+        read_text("a;b\n2,6;1,360\n2,25;955\n1,5;972\n3,1;1,046\n4,2;880\n")

@@ -219,7 +219,9 @@ def _read_loom(file: Any, source: str, options: DataOptions) -> Table:
     table.metadata = metadata_columns(pd.DataFrame(facts))
     if len(layers) > 1:
         finding = f"The layer {key!r} was read, of {listed([*layers])}."
-        table.steps.append(Notice(finding, advise("{} chooses another.", key=None), code="part"))
+        table.steps.append(
+            Notice(finding, advise("To read another, pass {}.", key=None), code="part")
+        )
     return table
 
 

@@ -148,7 +148,7 @@ def _mark_gene_table(table: Table) -> Table:
             if table.features_in is None:
                 _mark(table, "a table of read counts", naming, described)
             table.steps.append(
-                f"The rows {listed([*cells[is_counter]])} are no genes, and were left out."
+                f"The rows {listed([*cells[is_counter]])} are not genes, and were left out."
             )
             return table.take(np.flatnonzero(~is_counter))
     return table

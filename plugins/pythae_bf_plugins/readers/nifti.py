@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import DataError, Reader, import_extra, listed
+from pythae_bf.api import DataError, Notice, Reader, import_extra, listed
 from pythae_bf.io import (
     DataOptions,
     Table,
@@ -67,7 +67,8 @@ class Nifti(Reader):
             "numbered from 0, towards the right, the front and the top."
         )
         if masks := [name for name in names if name not in scans]:
-            table.warnings.append(f"{path.name}: left out as masks: {listed(masks, 3)}.")
+            finding = f"{path.name}: some files are named as masks, and were left out"
+            table.warnings.append(Notice(finding, code="masks", cells=f": {listed(masks, 3)}."))
         return table
 
 

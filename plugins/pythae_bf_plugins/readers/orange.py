@@ -19,9 +19,11 @@ class Orange(Reader):
     name = "orange"
 
     def find_preamble(self, head: Sequence[Record], source: str) -> Preamble | None:
-        if all(len(cell) == 1 and cell.isalpha() for cell in head[-1].filled()[1:]):
+        if all(len(cell) == 1 and cell.isalpha() for row in head[-3:] for cell in row.filled()[1:]):
             return None  # in a table of letters, such as the answers to a test, any row may look so
         for at, (names, types) in enumerate(pairwise(head[:-1][:11])):
+            if not any(map(_TYPE.fullmatch, map(clean, types.cells[:50]))):
+                continue
             kinds = [*map(clean, types.cells)]
             declared = [kind for kind in kinds if _TYPE.fullmatch(kind)]
             # A discrete column may list its values in place of a type.

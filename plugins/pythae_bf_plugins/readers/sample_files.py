@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pythae_bf.api import DataError, Reader, listed
+from pythae_bf.api import DataError, Notice, Reader, listed
 from pythae_bf.io import (
     IDENTIFIER,
     DataOptions,
@@ -63,7 +63,8 @@ class SampleFiles(Reader):
                 "of the first, within the range that they share."
             )
         if others := [name for name in folder_files(path) if name not in files]:
-            table.steps.append(f"Other files were left out: {listed(others, 3)}.")
+            cells = f": {listed(others, 3)}."
+            table.steps.append(Notice("Other files were left out", code="other_files", cells=cells))
         return table
 
 

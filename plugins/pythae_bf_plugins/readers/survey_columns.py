@@ -39,7 +39,7 @@ _TOOLS = [
         r"serial|time\d{3}|lastpage|finished|qviewer|missing|mailsent|degmiss|degrade",
     ),
 ]
-_GPS = re.compile(r"(.*)[_.:-](latitude|longitude|altitude|precision|accuracy)", re.IGNORECASE)
+_GPS = re.compile(r"(.*)[ _.:-](latitude|longitude|altitude|precision|accuracy)", re.IGNORECASE)
 _OTHER = re.compile(r"-oth-|others?|sonstiges?|autre|otros?", re.IGNORECASE)
 _MOST_OPTIONS = 30
 

@@ -11,6 +11,7 @@ from pythae_bf.io import IDENTIFIER, DataOptions, Preamble, Record, Table, clean
 
 _TITLE_ROWS = 10
 _QUESTION = "question"
+_NUMBER, _JUDGED_CELLS = re.compile(r"[-+.,\deE]+"), 50
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']: ?["']([^"']*)""")
 # Names are compared in lower case and without signs, since R and SPSS change those.
 _ONLY_QUALTRICS = re.compile(
@@ -66,7 +67,9 @@ def _own(tool: str) -> str:
 def _find_headings(head: Sequence[Record]) -> Preamble | None:
     """The rows of headings of a survey tool, if the first rows of a file hold them."""
     for at, record in enumerate(head[:_TITLE_ROWS]):
-        if len(record.cells) > 3:
+        # No row of headings is all numbers, and a wide table's rows are slow to look through.
+        are_numbers = all(map(_NUMBER.fullmatch, record.cells[1:_JUDGED_CELLS]))
+        if len(record.cells) > 3 and not are_numbers:
             rows = [[*map(clean, row.cells)] for row in head[at : at + 3]]
             rows += [[]] * (3 - len(rows))
             rows = [(row + [""] * len(rows[0]))[: len(rows[0])] for row in rows]
@@ -122,12 +125,21 @@ def _are_qualtrics(names: Sequence[str]) -> bool:
 def _surveymonkey(questions: list[str], parts: list[str], first: list[str]) -> _Headings | None:
     """A question stands above the first of its columns, and below it stands each one's part."""
     leading = next((j for j, part in enumerate(parts) if part), 0)
+    is_named = (
+        _are_monkeys(questions)
+        and any(parts)
+        and not any(
+            part
+            for name, part in zip(questions, parts, strict=True)
+            if _plain(name) == "respondentid"
+        )
+    )
     in_any_language = (
         leading >= 4
         and all(re.fullmatch(r"\d{8,}", cell) for cell in first[:2])
         and all(re.match(r"\d+[-/.]\d+[-/.]\d+", cell) for cell in first[2:4])
     )
-    if not (leading and all(questions[:leading]) and (_are_monkeys(questions) or in_any_language)):
+    if not (is_named or (in_any_language and all(questions[:leading]))):
         return None
     names, labels, question = [], [], ""
     for j, (own, part) in enumerate(zip(questions, parts, strict=True)):
@@ -137,11 +149,11 @@ def _surveymonkey(questions: list[str], parts: list[str], first: list[str]) -> _
         names.append(question if alone else label)
         labels.append(label)
     aside = dict.fromkeys(range(leading if in_any_language else 0), _own("SurveyMonkey"))
-    return "SurveyMonkey", 2, names, labels, aside | {0: IDENTIFIER}
+    return "SurveyMonkey", 2, names, labels, aside | ({} if is_named else {0: IDENTIFIER})
 
 
 def _are_monkeys(names: Sequence[str]) -> bool:
-    return [*map(_plain, names[:2])] == ["respondentid", "collectorid"]
+    return {"respondentid", "collectorid"} <= {*map(_plain, names)}
 
 
 def _finish(
@@ -172,8 +184,11 @@ def _mark_tool_columns(table: Table) -> None:
                 table.aside[name] = _own("Qualtrics")
         _warn_of_previews(table)
     elif _are_monkeys(names):
-        own = (name for name in names[:9] if _SURVEYMONKEY.fullmatch(_plain(name)))
-        table.aside |= dict.fromkeys(own, _own("SurveyMonkey")) | {names[0]: IDENTIFIER}
+        own = (name for name in names if _SURVEYMONKEY.fullmatch(_plain(name)))
+        table.aside |= {
+            name: IDENTIFIER if _plain(name) == "respondentid" else _own("SurveyMonkey")
+            for name in own
+        }
     else:
         _mark_redcap(table)
 
@@ -194,7 +209,7 @@ def _warn_of_previews(table: Table) -> None:
             table.warnings.append(
                 f"{table.locations.cell(int(np.argmax(trials)), 'Status')}: Qualtrics marks "
                 f"{counted(int(trials.sum()), 'row')} as previews, tests or spam. They were read "
-                "as responses; delete them if they are none."
+                "as responses; delete any that are not."
             )
 
 
@@ -227,7 +242,7 @@ def _mark_redcap(table: Table) -> None:
         table.aside[names[0]] = IDENTIFIER
         if table.as_labels(names[0]).duplicated().any():
             finding = f"A record has a row for each event or form, so {quoted(names[0])} repeats."
-            advice = advise("{} keeps its rows together.", group=names[0])
+            advice = advise("To keep each record's rows together, pass {}.", group=names[0])
             table.steps.append(Notice(finding, advice, code="repeated_ids", columns=names[:1]))
 
 

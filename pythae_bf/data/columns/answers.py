@@ -195,8 +195,8 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
                 levels={columns: guess},
             ),
             advise("\nGive one that stands for missing to {} instead.", na_values=None),
-            advise("If they have no order, {} models them.", types={columns: "categorical"}),
-            advise("{} keeps them as annotations.", categorical=[columns]),
+            advise("If they have no order, pass {} to model them.", types={columns: "categorical"}),
+            advise("To keep them as annotations, pass {}.", categorical=[columns]),
             code="unknown_order",
             columns=names,
         )

@@ -1,6 +1,7 @@
 """Warnings about values that can be read, but may not mean what they seem to."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
@@ -25,12 +26,14 @@ def gap_warning(dataset: Dataset) -> str | None:
     if sparse := [name for name, count in missing.items() if count * 2 > len(dataset)]:
         sentences.append(f"More than half of the cells are missing in {listed(sparse)}.")
     if len(missing) == len(dataset.features):
-        empty = sum(int(np.isnan(slab).all(axis=1).sum()) for slab in slabs(dataset.values))
-        if empty:
+        is_empty = np.ones(len(dataset), bool)
+        for _, block in takewhile(lambda _: is_empty.any(), dense_columns(dataset.values)):
+            is_empty &= np.isnan(block).all(axis=1)
+        if empty := int(is_empty.sum()):
             sentences.append(
                 f"Every feature is missing in {counted(empty, 'row')}, whose scores mean nothing."
             )
-    advice = [advise("{} leaves a column out.", exclude=[name]) for name in sparse[:1]]
+    advice = [advise("To leave a column out, pass {}.", exclude=[name]) for name in sparse[:1]]
     finding = " ".join([f"{dataset.source}:", *sentences])
     return Notice(finding, *advice, code="gaps", columns=sparse) if sentences else None
 
@@ -45,7 +48,7 @@ def timer_warning(dataset: Dataset) -> str | None:
         return None
     finding = f"{dataset.source}: {listed(timers, 4)} look like timers, and were read as features."
     pattern = pattern_for(timers, {*dataset.features, *dataset.dropped} - {*timers})
-    advice = advise("If they are no answers, pass {}.", exclude=[pattern])
+    advice = advise("If they are not answers, pass {}.", exclude=[pattern])
     return Notice(finding, advice, code="timers", columns=timers)
 
 
@@ -80,7 +83,7 @@ def skew_warning(dataset: Dataset) -> str | None:
         return None
     advice = [advise("Pass {}.", log=True)]
     if values.shape[1] > 5000:
-        advice.append(advise("{} keeps the most variable.", top_features=2000))
+        advice.append(advise("To keep the most variable features, pass {}.", top_features=2000))
     return Notice(
         f"{dataset.source}: {skewed:,} of {values.shape[1]:,} features are strongly skewed, as raw "
         "counts or intensities are, so a few large values will dominate.",

@@ -30,7 +30,7 @@ def stand_in(table: Table, inferred: dict[str, str], options: DataOptions) -> Ta
         )
     if matrix is None:
         raise DataError(
-            f"data.observations is for a matrix of correlations, and {table.source} is none: that "
+            f"data.observations is for a matrix of correlations, and {table.source} is not one: that "
             "is square and symmetric, or has one half empty."
         )
     if rows <= len(names):

@@ -96,7 +96,7 @@ def has_features_in_rows(table: Table, options: DataOptions, schema: Schema | No
     notice = Notice(
         f"{table.source} may be the wrong way round: {reason}. Its rows were read as observations.",
         advise("If each row is a feature, pass {}.", features_in_rows=True),
-        advise("Otherwise {} ends this warning.", features_in_columns=True),
+        advise("If not, pass {} to silence this warning.", features_in_columns=True),
         code="orientation",
     )
     table.warnings.append(notice)
@@ -133,7 +133,9 @@ def _sides(table: Table) -> dict[str | None, list[str]]:
     if table.ids is not None and table.ids.name != "row":
         sides[None] = [*map(label_of, table.ids)]
     texts = (name for name in table.names if name in table.labels and name not in table.errors)
-    for name in () if table.is_matrix else [*islice(texts, _JUDGED_TEXTS), table.names[0]]:
+    ends = (*table.names[:_JUDGED_TEXTS], *table.names[-_JUDGED_TEXTS:])
+    axes = filter(feature_names.heads_axis, ends)
+    for name in () if table.is_matrix else [*islice(texts, _JUDGED_TEXTS), table.names[0], *axes]:
         cells = types.column_ids(table, name)
         if cells.nunique() > 0.7 * len(table):
             sides[name] = [*cells.fillna("")]
@@ -193,6 +195,8 @@ def _evidence(table: Table) -> tuple[str, bool]:
         return "", False
     if profile.uneven and feature_names.are_sample_names(samples):
         return "its columns are named as samples are, and share one profile", True
+    if numbered and _has_row_of_groups(table, samples):
+        return "a second row of headings puts its columns into groups", False
     curves = [
         side
         for side in axes
@@ -216,6 +220,11 @@ def _holds_features(table: Table, side: str | None, cells: list[str]) -> bool:
     # Under `protein` or `lipid`, numbers are amounts, unless the heading calls them identifiers.
     is_key = re.search("id|entrez|otu", _heading(table, side).lower().replace("pid", ""))
     return side not in table.numeric or bool(is_key and "".join(cells).isdecimal())
+
+
+def _has_row_of_groups(table: Table, samples: list[str]) -> bool:
+    above = pd.DataFrame(table.about_columns).reindex(samples)
+    return any(1 < size <= len(samples) / 3 for size in above.nunique())
 
 
 def _fact_names(table: Table, sides: dict[str | None, list[str]]) -> list[str]:

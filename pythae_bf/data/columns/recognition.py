@@ -122,7 +122,7 @@ def _with_depth(dataset: Dataset, sample: FloatArray, stated: bool | None) -> Da
         return dataset
     depth = _has_depth(sample[:, counts], stated)
     finding = (
-        "The total of a row's counts was taken as its depth, which is no factor."
+        "The total of a row's counts was taken as its sequencing depth, not as a factor."
         if depth
         else "The total of a row's counts may be a trait, so it was not taken as a depth."
     )

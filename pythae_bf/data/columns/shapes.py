@@ -227,7 +227,7 @@ def pivoted(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
             cells = table.as_labels(name) if name in table.labels else table.column(name)
             result.metadata[name] = cells.groupby(rows).first().reset_index(drop=True)
     if left_out:
-        result.steps.append(f"{listed(left_out)} differ within a row of it, and were left out.")
+        result.steps.append(f"{listed(left_out)} vary within a case, and were left out.")
     levels = {"*" if clean(k) == value else k: v for k, v in options.levels.items()}
     left = {"levels": levels, "id": None if options.id in keys else options.id}
     return result, options.model_copy(update=left)

@@ -67,7 +67,7 @@ def transposed(
         _mark_undetected(result)
     used = {*samples, naming}
     if unused := [name for name in table.names if name not in used]:
-        finding = f"{counted(len(unused), 'column')} of the file became no observation"
+        finding = f"{counted(len(unused), 'column')} of the file did not count as observations"
         advice = advise("If one is an observation, pass it to {}.", include=None)
         result.steps.append(Notice(finding, advice, code="left_out", cells=f": {listed(unused)}."))
     left = {
@@ -153,7 +153,7 @@ def _samples(table: Table, others: set[str], options: DataOptions) -> list[str]:
             others = others | {*unlike}
             finding = (
                 f"{table.source}: {counted(len(unlike), 'column')} unlike the others seemed to "
-                "describe the features, and became no observation"
+                "describe the features, and did not count as observations"
             )
             advice = advise("If one is an observation, pass it to {}.", include=None)
             cells = f": {listed(unlike)}."

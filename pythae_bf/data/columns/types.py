@@ -1,6 +1,7 @@
 """Telling measurements from identifiers, dates, categories and free text."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ _PERSONAL_NAME = re.compile(
 # Under these, a few values are kinds of people, as in patient: yes or no.
 _PERSON, _FEWEST_PEOPLE = re.compile("patient|person|client|customer|employee|student"), 8
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
-_OLD_ROW_NAMES = re.compile(r"X(\.\d+|1)?|(X1?)?\.\.\.\d+|Unnamed: 0(\.\d+)*|unnamed_\d")
+_OLD_ROW_NAMES = re.compile(r"X(\.\d+|1)?|(X1?)?\.\.\.\d+|Unnamed: 0(\.\d+)*|unnamed_\d+", re.I)
 _DATE_NAME = re.compile(r"(.* )?(date|datum|fecha|datetime|timestamp|dob)( .*)?")
 _TIME_NAME = re.compile(r"(.* )?(t|ts|time|epoch|created|updated)( .*)?")
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
@@ -93,12 +94,16 @@ def mark_row_names(table: Table) -> None:
                 table.warnings.append(Notice(finding, advice, code="row_names", columns=["x1"]))
         return
     # Each time that a table is written with its row names and read again, it gains such a column.
-    is_coordinate = any(name in table for name in ("Y", "X2"))
-    for name in table.names:
-        if not _OLD_ROW_NAMES.fullmatch(name) or (name in ("X", "X1") and is_coordinate):
-            return
-        if _are_row_numbers(table, name) and name != "unnamed_1":
-            table.aside[name] = IDENTIFIER
+    is_coordinate = any(name in table for name in ("Y", "y", "X2", "x2"))
+    for names in table.names, table.names[::-1]:
+        old = [*takewhile(_OLD_ROW_NAMES.fullmatch, names)]
+        # A lone X is taken for one only as R writes it: in capitals, and at the start.
+        is_sure = len(old) > 1 or (names is table.names and old != ["x"] and old != ["x1"])
+        for name in old:
+            if name.upper() in ("X", "X1") and (is_coordinate or not is_sure):
+                break
+            if _are_row_numbers(table, name) and name != "unnamed_1":
+                table.aside[name] = IDENTIFIER
 
 
 def _are_row_numbers(table: Table, name: str) -> bool:

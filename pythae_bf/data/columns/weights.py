@@ -44,8 +44,8 @@ def set_aside(table: Table, inferred: dict[str, str], roles: Roles) -> None:
     if unused and not roles.weights:
         table.warnings.append(
             Notice(
-                f"{table.source}: {listed(unused)} looks like a sampling weight, so it is no "
-                "feature. All rows count alike.",
+                f"{table.source}: {listed(unused)} looks like a sampling weight, so it is not "
+                "a feature. The rows are not weighted.",
                 advise("To weight them, pass {}.", weights=unused[0]),
                 advise("If it is a measurement, pass {}.", include=unused[:1]),
                 code="unused_weights",

@@ -17,6 +17,7 @@ _TYPICAL, _STRONG = 0.2, 0.6
 """Rows depend on each other if their neighbours correlate so in most columns, or in two."""
 _CHANCE = 3.0
 """Standard errors that such a correlation must pass too."""
+_FIRST_COLUMNS = 8
 _COPIED_SHARE = 0.05
 _BLOCKS = 20
 _MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 20_000, 300_000, 20
@@ -174,7 +175,10 @@ def _copies(values: RowStore) -> IntArray | None:
     """A code for each distinct row, if many of them repeat. A few popular answers do not count."""
     if not isinstance(values, np.ndarray):
         return None
-    codes = row_codes(values)
-    if (np.bincount(codes) > 1).mean() < _COPIED_SHARE or repeats_by_chance(values):
+    # Rows that differ in a few columns differ in all, which settles most tables quickly.
+    few = values[:, :_FIRST_COLUMNS]
+    if (np.bincount(row_codes(few)) > 1).sum() == 0:
         return None
-    return codes
+    codes = row_codes(values)
+    by_chance = repeats_by_chance(few) and repeats_by_chance(values)
+    return None if (np.bincount(codes) > 1).mean() < _COPIED_SHARE or by_chance else codes

@@ -162,8 +162,9 @@ class Missing:
 
     def __init__(self, na_values: Iterable[str]) -> None:
         given = {clean(value) for value in na_values}
-        self._labels = MISSING_LABELS | {value.lower() for value in given}
-        self._numbers = MISSING_NUMBERS | self._labels
+        self.labels = MISSING_LABELS | {value.lower() for value in given}
+        """The spellings in any column, in lower case."""
+        self._numbers = MISSING_NUMBERS | self.labels
         self.exact = frozenset(
             spelled
             for value in self._numbers | given
@@ -184,7 +185,7 @@ class Missing:
             As it stands in the file.
         """
         label = clean(cell)
-        return None if label.lower() in self._labels else label
+        return None if label.lower() in self.labels else label
 
     def as_number(self, cell: str) -> bool:
         """Whether a cell among numbers is missing.

@@ -98,7 +98,7 @@ def _read(
         head = [*islice(lines, options.skip_rows or 0), *_first_lines(lines)]
         if head and _OTHER_TEXT.match(head[0]):
             raise DataError(
-                f"{path.name} holds HTML, XML or JSON, and no plain table. Export it as CSV."
+                f"{path.name} holds HTML, XML or JSON, not a plain table. Export it as CSV."
             )
         separator = options.separator
         if head and (declared := _DECLARED.fullmatch(head[0])):

@@ -104,7 +104,7 @@ def read_grid(
         )
         for record in heading.units
     ]
-    table.about_columns = _about_columns([*heading.titles, *heading.units], names)
+    table.about_columns = _about_columns([*heading.titles, *heading.units], names, body)
     if known is not None:
         known.finish(table, footer)
     if options.skip_footer is not None:
@@ -120,11 +120,11 @@ def read_grid(
     return table
 
 
-def _about_columns(records: list[Record], names: list[str]) -> pd.DataFrame | None:
-    """The rows of headings that give each column a label, by their first cell."""
-    label = Missing([]).label
+def _about_columns(records: list[Record], names: list[str], body: Body) -> pd.DataFrame | None:
+    """The rows of headings that give each column a label, by their own names."""
+    label, side = Missing([]).label, min([*body.text, len(names) - 1]) * bool(body.text)
     rows = {
-        clean(record.filled()[0]): [*map(label, record.cells)]
+        clean(record.cells[side]) or f"row {record.line}": [*map(label, record.cells)]
         for record in records
         if len(record.cells) == len(names) < 2 * len(record.filled())
     }
@@ -195,7 +195,7 @@ def _check_header(
         f"{where} {line}: this heading has {counted(len(names), 'name')} "
         f"({heading.header.excerpt()}), and the rows below it have {body.width:,} cells. Give each "
         "column a name.",
-        advise("If the heading is no part of the table, pass {}.", skip_rows=line),
+        advise("If the heading is not part of the table, pass {}.", skip_rows=line),
     )
 
 
@@ -224,10 +224,12 @@ def _without_footer(
         if len(tail) > held:
             yield tail.popleft()
     if options.skip_footer is None:
-        for _ in range(0 if options.as_is else count_notes(tail, body, names)):
-            footer.insert(0, tail.pop())
-        while tail and (is_note(tail[-1], body) or is_summary(tail[-1], body)):
-            footer.insert(0, tail.pop())
+        size = -1
+        while size < (size := len(footer)):  # totals may stand below the notes, or above them
+            for _ in range(0 if options.as_is else count_notes(tail, body, names)):
+                footer.insert(0, tail.pop())
+            while tail and (is_note(tail[-1], body) or is_summary(tail[-1], body)):
+                footer.insert(0, tail.pop())
     if options.skip_footer:
         footer += tail
     else:

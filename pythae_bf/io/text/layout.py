@@ -213,6 +213,8 @@ def _is_second_heading(record: Record, body: Body) -> bool:
 def _could_name(record: Record, body: Body) -> bool:
     columns = len(body.numeric) + len(body.text)
     filled = len(record.filled())
+    if len(record.cells) == 1 and len(body.numeric) > 1:
+        return False  # a title above a spectrum
     if len(record.cells) < columns - 1 or filled * 2 < columns or (filled == 1 and columns > 2):
         return False
     return (

@@ -88,19 +88,19 @@ class Parser:
         """The cells, if each line is one full row and none is blank or the header."""
         # Unlike `csv`, pyarrow does not pass over padding.
         padding = (b"\t", b"  ", b" \n", b"\n ") if self.separator == " " else (b' "',)
-        content, quotes = pa.BufferOutputStream(), False
+        pieces, quotes = [], False
         # In pieces, since the page faults of one large string cost more than its copying.
         for start in range(0, len(lines), 128):
             piece = "\n".join(["", *lines[start : start + 128], ""]).encode()
             if not self.separator.isascii() or any(p[-1:] in piece and p in piece for p in padding):
                 return None
-            content.write(piece)
+            pieces.append(piece)
             quotes |= b'"' in piece
         names = [str(j) for j in range(len(header))]
         size = min(2**30, max(2**20, 256 * max(map(len, lines))))  # to stay in the CPU's cache
         try:
             cells = arrow_csv.read_csv(
-                pa.BufferReader(content.getvalue()),
+                pa.BufferReader(b"".join(pieces)),
                 arrow_csv.ReadOptions(use_threads=False, block_size=size, column_names=names),
                 arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=quotes),
                 arrow_csv.ConvertOptions(

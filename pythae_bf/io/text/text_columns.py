@@ -154,6 +154,8 @@ def read_columns(
     for column in unsettled:
         point = agreed or _guess_point(table, column.name, column.text, separator)
         unit_of[column.name] = _convert(table, column, point, own.get(column.name, usual))
+        if agreed and not options.decimal:
+            _doubt_thousands(table, column, point)
     pa.default_memory_pool().release_unused()
     table.numbers = numbers[:, : len(table.numeric)]
     units: dict[str, list[str]] = {}
@@ -188,9 +190,12 @@ def _merge(pieces: Sequence[pa.Array], text: _Column, missing: Missing, out: Flo
     values = _convert_plain(text, ".", missing)
     if values is None:
         raise TextNeeded
-    is_text = np.repeat([piece.type == pa.string() for piece in pieces], [*map(len, pieces)])
-    floats = pa.concat_arrays([piece for piece in pieces if piece.type != pa.string()])
-    out[is_text], out[~is_text] = values, floats.to_numpy(zero_copy_only=False)
+    start = used = 0
+    for piece in pieces:
+        size, is_text = len(piece), pa.types.is_string(piece.type)
+        own = values[used : used + size] if is_text else piece.to_numpy(zero_copy_only=False)
+        out[start : start + size] = own
+        start, used = start + size, used + size * is_text
 
 
 def _holds_ticks(
@@ -295,12 +300,29 @@ def _guess_point(table: Table, name: str, text: str, separator: str | None) -> s
             )
         return "."
     if mark == "," or separator == ";" or (text.count(".") > 3 and _BARE_WHOLE.search(text)):
-        table.errors[name] = Notice(
-            f"{where}: {quoted(cell)} may be a fraction or a number in the thousands.",
-            advise("Name the decimal mark with {}.", decimal="point"),
-            advise("Or pass {}.", decimal="comma"),
-        )
+        table.errors[name] = _ambiguity(table, name, row, cell)
     return "."
+
+
+def _doubt_thousands(table: Table, column: _Column, point: str) -> None:
+    """Note a fault where 1,360 stands among 955 and 972, though other columns have fractions."""
+    values = table.numbers[:, table.numeric[column.name]]
+    marked = pc.match_substring(column.cells, point).to_numpy(zero_copy_only=False)
+    bare = values[~marked & (values > 0)]
+    if marked.any() and len(bare) > 2 and np.median(bare) > 50 * np.median(np.abs(values[marked])):
+        row = int(marked.argmax())
+        table.errors.setdefault(
+            column.name, _ambiguity(table, column.name, row, column.cells[row].as_py())
+        )
+
+
+def _ambiguity(table: Table, name: str, row: int, cell: str) -> Notice:
+    return Notice(
+        f"{table.locations.cell(row, name)}: {quoted(cell)} may be a fraction or a number in the "
+        "thousands.",
+        advise("Name the decimal mark with {}.", decimal="point"),
+        advise("Or pass {}.", decimal="comma"),
+    )
 
 
 def _convert(table: Table, column: _Column, point: str, missing: Missing) -> str:
@@ -375,8 +397,14 @@ def _convert_any(
 
 
 def _labels(column: _Column, missing: Missing) -> pd.Categorical:
-    codes, distinct = column.factorize()
-    labels = pa.array([missing.label(cell) for cell in distinct], pa.large_string())
+    coded = column.cells.cast(pa.large_string()).dictionary_encode()
+    labels = coded.dictionary
+    # Identifiers are many, and few of them need cleaning or can stand for missing.
+    odd = pc.match_substring_regex(labels, r"[^!-~]|e0$")
+    odd = pc.or_(odd, pc.is_in(pc.ascii_lower(labels), pa.array(missing.labels, labels.type)))
+    cleaned = [missing.label(cell) for cell in labels.filter(odd).to_pylist()]
+    labels = pc.replace_with_mask(labels, odd, pa.array(cleaned, labels.type))
     levels = labels.drop_null().unique().sort()
     positions = pc.index_in(labels, levels).fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(positions[codes], pd.Index(levels.to_pylist()))
+    codes = positions[coded.indices.to_numpy()]
+    return pd.Categorical.from_codes(codes, pd.Index(levels.to_pylist()))
