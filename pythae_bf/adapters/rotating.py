@@ -75,6 +75,8 @@ def choose_axes(
     space = LatentSpace(model, rows, codes.mean, weights, directions)
     with private_rng(0):
         chosen = rotation.axes(space)
+    if chosen is None:
+        return NewAxes(matrix, (space.simplicity(),) * 2)
     axes = _checked(chosen, rotation, int(used.sum()))
 
     turned = np.column_stack([basis[:, used] @ axes, basis[:, ~used]]).T
@@ -84,14 +86,8 @@ def choose_axes(
     signs[: len(chosen.targets)] = 1  # A latent points the way of its target.
     matrix[np.ix_(live[places], live)] = turned * signs[:, None]
     fits = zip(chosen.targets.items(), live[places].tolist(), strict=False)
-    old = weights[live].T if keeps_prior else weights[live].T * np.sqrt(total.diagonal())
-    before, after = (_simplicity(space.responses @ own) for own in (old, np.linalg.inv(axes).T))
-    return NewAxes(matrix, (before, after), {name: (k, float(fit)) for (name, fit), k in fits})
-
-
-def _simplicity(responses: FloatArray) -> float:
-    squares = (responses**2).sum(axis=0)
-    return float(squares.max(axis=1).sum() / max(squares.sum(), 1e-300))
+    targets = {name: (k, float(fit)) for (name, fit), k in fits}
+    return NewAxes(matrix, (space.simplicity(), space.simplicity(axes)), targets)
 
 
 def _variances(covariance: FloatArray, directions: FloatArray) -> FloatArray:

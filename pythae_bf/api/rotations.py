@@ -70,6 +70,21 @@ class LatentSpace:
             (vectors[..., :terms] * np.sqrt(values)[:, None]).transpose(2, 0, 1)
         )
 
+    def simplicity(self, matrix: FloatArray | None = None) -> float:
+        """The share of the features' squared responses that goes to their leading latents.
+
+        Parameters
+        ----------
+        matrix : ndarray of shape (factors, factors), default=None
+            Some axes, as in `Axes`. By default, those that the model was trained to.
+        """
+        if matrix is None:
+            steps = self.weights.T * np.linalg.norm(self.directions, axis=0)
+        else:
+            steps = np.linalg.inv(matrix / np.linalg.norm(matrix, axis=0)).T
+        squares = ((self.responses @ steps) ** 2).sum(axis=0)
+        return float(squares.max(axis=1).sum() / max(squares.sum(), 1e-300))
+
     def _slopes(self, probe: Rows) -> FloatArray:
         """(features, factors, rows), by central differences."""
         model, z = self.model, self.codes[: len(probe)]
@@ -115,8 +130,8 @@ class Rotation(Component):
     """Whether `Axes.matrix` is always orthogonal. A standard normal prior then stays as it is."""
 
     @abstractmethod
-    def axes(self, space: LatentSpace) -> Axes:
-        """The new axes. It must give the same answer each time. It may raise `UserError`.
+    def axes(self, space: LatentSpace) -> Axes | None:
+        """The new axes, or None to leave them. It must be repeatable, and may raise `UserError`.
 
         Parameters
         ----------

@@ -41,6 +41,8 @@ class BeforeAndAfter:
         lines = [f"{self.title}."]
         if not len(self.after.in_use):
             return f"{lines[0]}\nIt uses no latent on this data, so nothing has changed.\n"
+        if np.array_equal(self.before.matrix, self.after.matrix) and not self.targets:
+            return f"{lines[0]}\nNo other axes are clearly simpler, so nothing has changed.\n"
         for word, own in self._stages().items():
             in_use = counted(len(own.in_use), "latent")
             lines += ["", f"{word}: LSSI {fixed(own.lssi)}, with {in_use} in use."]

@@ -205,6 +205,8 @@ def _rotation(results: Results) -> list[str]:
         return []
     before, after = (f"{share:.0%}" for share in found.simplicity)
     share = "of a feature's response goes to its leading latent"
+    if found.applied and before == after and not found.targets:
+        return [f"The rotation {found.name} found no clearly simpler axes: {before} {share}."]
     if found.applied:
         fits = [
             f"{results.names[one.latent]} with {shortened(one.name, _NAME_LENGTH)} at "
@@ -217,7 +219,7 @@ def _rotation(results: Results) -> list[str]:
             *[f"They correlate with their targets: {in_prose(fits, MOST_FACTORS)}."] * bool(fits),
         ]
     if found.simplicity[1] - found.simplicity[0] < _WORTH_ROTATING:
-        return [f"A rotation would gain little: {before} {share} now, and {after} would."]
+        return [f"A rotation would gain little. As it is, {before} {share}."]
     finding = (
         f"A rotation would separate these factors better, with no retraining: {before} {share} "
         f"now, and {after} would."

@@ -61,7 +61,7 @@ def test_pythae_alone_gives_each_models_codes_and_rows_as_the_run_does():
         "aligned": ("BetaVAE", table, partial(run_tiny, seeds=[0, 3])),
         "GCVAE": ("VAE", table, partial(tiny, model="GCVAE")),
         "conditional": (
-            "BetaVAE",
+            "VAE",
             sites,
             partial(tiny, model="BfCVAE", job=partial(bf.train, data=given)),
         ),

@@ -29,10 +29,13 @@ def test_several_trainings_are_listed_and_not_guessed_between(tmp_path):
         find_checkpoints(tmp_path)
 
 
-def test_an_interrupted_training_has_its_epoch_checkpoints_named(tmp_path):
-    model_folder(tmp_path / "checkpoint_epoch_3")
-    with pytest.raises(CheckpointError, match="checkpoint_epoch_3"):
-        find_checkpoints(tmp_path)
+def test_an_interrupted_training_gives_its_last_whole_epoch_and_says_so(tmp_path):
+    for epoch in (3, 10):
+        model_folder(tmp_path / "VAE_training" / f"checkpoint_epoch_{epoch}")
+    (tmp_path / "VAE_training" / "checkpoint_epoch_11").mkdir()
+    for path in (tmp_path, tmp_path / "VAE_training"):
+        with pytest.warns(UserWarning, match="did not finish.*checkpoint_epoch_10"):
+            assert find_checkpoints(path) == [tmp_path / "VAE_training" / "checkpoint_epoch_10"]
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ def test_a_built_in_passes_every_check_that_can_apply(item):
     expected = ONLY_FOR_BASE_VAE if stock else set()
     if item.name in ("HVAE", "RHVAE", "SVAE", "PoincareVAE"):
         expected = {*expected, "evaluates_what_it_trains"}
+    if item.name in ("geomin", "independent", "target"):
+        expected = {"is_orthogonal_if_it_says_so"}
     assert skipped(item, QUICKER.get(item.name)) == expected
 
 

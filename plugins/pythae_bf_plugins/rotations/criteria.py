@@ -18,9 +18,14 @@ class Geomin(_Searched):
 
     offset: float = Field(0.03, gt=0)
     """A squared response well below this share of the mean feature's counts as none."""
+    image_gain: float = Field(0.15, ge=0, le=1)
+    """A model of images keeps its axes unless their simplicity rises by this much. Factors such as
+    position move the same pixels, and the small optima among them are mostly worse axes."""
 
-    def axes(self, space: LatentSpace) -> Axes:
-        return Axes(geomin_axes(space.responses, self.offset, self.starts))
+    def axes(self, space: LatentSpace) -> Axes | None:
+        matrix = geomin_axes(space.responses, self.offset, self.starts)
+        is_slight = space.simplicity(matrix) - space.simplicity() < self.image_gain
+        return None if space.rows.is_image and is_slight else Axes(matrix)
 
 
 class Varimax(_Searched):
