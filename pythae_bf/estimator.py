@@ -306,7 +306,8 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             weights.append(cells.sum(dim=1) + prior.log_prob(z) - q.log_prob(z))
         evidence = torch.stack(weights).double().logsumexp(dim=0).numpy() - math.log(_DRAWS)
         # A density, unlike a probability, depends on the units.
-        typed = model.decoder.typed
+        own = model.encoder.projection
+        typed = model.decoder.typed if own is None else own.counts
         scales = np.log(self._schema.scale) * (1 if typed is None else ~typed.numpy())
         facts = self._schema.column_facts
         logs = (x.numpy() * facts.scale + facts.center + np.log(facts.log_unit or 1)) * facts.logged

@@ -82,7 +82,8 @@ class BaseVAEAdapter(EncoderDecoder):
 
     def expected_rows(self, z: Tensor, rows: Rows) -> Tensor:
         model = self.model
-        if model.observation_model is None or overrides(model, "decode"):
+        is_plain = model.observation_model is None and not overrides(model, "likelihood")
+        if is_plain or overrides(model, "decode"):
             return super().expected_rows(z, rows)
         x = self.tensor(rows.flat()).reshape(len(z), *self.input_shape)
         observed = None if rows.observed is None else self.tensor(rows.observed).reshape_as(x) > 0

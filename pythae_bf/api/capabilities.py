@@ -121,6 +121,16 @@ class Capabilities:
         """
         return None
 
+    def measures_columns(self, config: Any) -> bool:
+        """Whether the model itself measures what its types need, and so takes no `training_data`.
+
+        Parameters
+        ----------
+        config : object
+            The model's config.
+        """
+        return False
+
     def shared_options(self, model: Any, rows: Rows) -> Mapping[str, Any]:
         """Options of the model that are settled once, on all training rows, before any seed trains.
 

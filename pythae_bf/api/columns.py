@@ -55,6 +55,8 @@ class Columns:
     """What a logged value is divided by first. Empty where that is 1 for all."""
     depth: bool = True
     """False where the total of a row's counts may be a trait, however many they are."""
+    views: tuple[str, ...] = ()
+    """The kind of measurement that each feature is, such as RNA or protein. Empty for one kind."""
 
     @classmethod
     def unscaled(cls, names: Sequence[str]) -> Self:

@@ -149,6 +149,7 @@ class Schema(_Stored):
         either: Any = tuple(self.recognised.get(n, t) for n, t in zip(names, types, strict=True))
         units = tuple(self.log_units.get(name, 1.0) for name in names) if self.log_units else ()
         facts: dict[str, Any] = {"recognised": either, "log_unit": units, "depth": self.depth}
+        facts["views"] = self.views or ()
         return Columns(names, types, self.center, self.scale, is_logged, category, **facts)
 
     @property

@@ -15,6 +15,7 @@ from pythae_bf.stats import (
     WINSOR_LIMIT,
     FactorModel,
     Moments,
+    WideTable,
     WorkingTable,
     closures,
     effective_rows,
@@ -43,6 +44,9 @@ def p_values(scores: FloatArray, rows: Rows, conditional: bool) -> FloatArray:
     if rows.is_image:  # Evenly spaced pixels say as much.
         pixels = rows.flat()[:, :: -(-len(rows.features) // _MOST_PIXELS)]
         rows = replace(Rows.from_array(pixels), design=rows.design, conditions=rows.conditions)
+    elif rows.columns is not None and rows.columns.is_count_matrix:
+        wide = WideTable.of(rows)
+        rows, scores = wide.without_depth(), scores[wide.positions]
     rows = _with_log_shares(rows if conditional else replace(rows, conditions=None))
     table = WorkingTable.of(rows)
     if len(table.x) < _FEWEST_ROWS or len(table.features) < 2:

@@ -21,6 +21,7 @@ from pythae_bf.stats.rotation import (
     varimax_axes,
 )
 from pythae_bf.stats.spectrum import Spectrum, interpolated
+from pythae_bf.stats.wide_table import WideTable, least_size
 from pythae_bf.stats.working_table import WorkingTable, closures
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "FactorModel",
     "Moments",
     "Spectrum",
+    "WideTable",
     "WorkingTable",
     "closures",
     "condition_effects",
@@ -41,6 +43,7 @@ __all__ = [
     "independent_axes",
     "interpolated",
     "inverse_root",
+    "least_size",
     "pairwise_correlations",
     "ranks",
     "repeats_by_chance",

@@ -8,7 +8,6 @@ loadings on each factor. `responses` is then (terms, features, factors), and the
 the sum over terms. A plain (features, factors) matrix is the case of one term.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
@@ -21,6 +20,9 @@ _STARTS = 4
 _SMOOTH_OFFSET = 0.03
 """With so large an offset geomin has few local optima, so every search starts there."""
 _STEPS_OF_A_START, _MOST_STEPS, _TOLERANCE = 30, 1000, 1e-9
+_MOST_INDEPENDENT_STEPS = 150
+_NORMAL_LOG_COSH = 0.374567
+"""The mean of log cosh under a standard normal distribution."""
 _LARGEST_LOADING = 0.99
 
 _Optimum = tuple[float, FloatArray]
@@ -90,34 +92,45 @@ def varimax_axes(responses: FloatArray, starts: int = _STARTS) -> FloatArray:
     return min((_varimax(responses, turn, _MOST_STEPS) for turn in turns), key=itemgetter(0))[1]
 
 
-def independent_axes(scores: FloatArray, starts: int = _STARTS) -> FloatArray:
-    """FastICA (Hyvärinen, 1999): the axes along which the scores are furthest from normal.
+def independent_axes(
+    scores: FloatArray, loadings: FloatArray | None = None, starts: int = _STARTS
+) -> FloatArray:
+    """Orthogonal axes along which the scores are furthest from normal, as in ICA.
+
+    The measure is the squared gap in mean log cosh (Hyvärinen, 1999). With `loadings`, theirs
+    counts too, each side by its number of values. So few rows can lean on many features, and
+    factors with normal scores on their sparse loadings.
 
     Parameters
     ----------
     scores : ndarray of shape (rows, factors)
-        They need not be uncorrelated. The new scores are.
+        Centred and about uncorrelated, with a variance of 1.
+    loadings : ndarray of shape (features, factors), default=None
+        If given, the one search starts from their varimax axes.
     starts : int, default=4
-        From how many random axes to search. The best optimum is kept.
+        Otherwise, from how many random axes to search. The best optimum is kept.
     """
-    from sklearn.decomposition import FastICA
-    from sklearn.exceptions import ConvergenceWarning
+    count = scores.shape[1]
+    sides = [scores] if loadings is None else [scores, loadings]
 
-    whitening = inverse_root(np.atleast_2d(np.cov(scores.T, bias=True)))
-    white = (scores - scores.mean(axis=0)) @ whitening
-    nodes, weights = np.polynomial.hermite_e.hermegauss(32)
-    normal = np.log(np.cosh(nodes)) @ weights / weights.sum()
+    def criterion(flat: FloatArray) -> tuple[float, FloatArray]:
+        left, sizes, right = np.linalg.svd(flat.reshape(count, count))
+        parts = [_non_normality(side, left @ right) for side in sides]
+        value = sum(part[0] for part in parts) + 1e-12
+        # The gradient, through the nearest orthogonal matrix.
+        slope = left.T @ sum(part[1] for part in parts) @ right.T
+        slope = left @ ((slope - slope.T) / (sizes[:, None] + sizes)) @ right
+        return -np.log(value), -slope.ravel() / value
 
     def search(start: FloatArray) -> _Optimum:
-        # Normal factors have no best axes, so the search cannot settle among them.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            axes = FastICA(whiten=False, w_init=start).fit(white).components_.T
-        sizes = np.abs(white @ axes)
-        log_cosh = (sizes + np.log1p(np.exp(-2 * sizes)) - np.log(2)).mean(axis=0)
-        return -float(((log_cosh - normal) ** 2).sum()), axes
+        limit = {"maxiter": _MOST_INDEPENDENT_STEPS}
+        found = optimize.minimize(
+            criterion, start.ravel(), jac=True, method="L-BFGS-B", options=limit
+        )
+        return found.fun, linalg.polar(found.x.reshape(count, count))[0]
 
-    axes = whitening @ min(map(search, _random_axes(len(whitening), starts)), key=itemgetter(0))[1]
-    return axes / np.linalg.norm(axes, axis=0)
+    begun = _random_axes(count, starts) if loadings is None else [varimax_axes(loadings, 1)]
+    return min(map(search, begun), key=itemgetter(0))[1]
 
 
 def inverse_root(covariance: FloatArray) -> FloatArray:
@@ -179,6 +192,17 @@ def _varimax(responses: FloatArray, axes: FloatArray, steps: int) -> _Optimum:
         left, _, right = np.linalg.svd(slope)
         axes = left @ right
     return -spread, axes
+
+
+def _non_normality(values: FloatArray, axes: FloatArray) -> tuple[float, FloatArray]:
+    """The criterion of `independent_axes` for one side, and its gradient in the axes."""
+    turned = values @ axes
+    spread = np.sqrt(np.einsum("ij,ij->j", turned, turned) / len(turned)).clip(1e-12)
+    turned /= spread
+    slopes = np.tanh(turned)
+    gaps = (np.abs(turned) - np.log1p(np.abs(slopes))).mean(axis=0) - _NORMAL_LOG_COSH
+    slopes -= turned * np.einsum("ij,ij->j", slopes, turned) / len(turned)
+    return len(values) * float(gaps @ gaps), values.T @ slopes * (2 * gaps / spread)
 
 
 def _geomin_search(responses: FloatArray, offset: float, starts: int) -> _Optimum:

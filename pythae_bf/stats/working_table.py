@@ -10,7 +10,7 @@ import numpy as np
 from pythae_bf.api import BoolArray, FloatArray, IntArray, Rows
 from pythae_bf.stats.conditions import condition_effects
 from pythae_bf.stats.correlations import WINSOR_LIMIT
-from pythae_bf.stats.depth import size_factors
+from pythae_bf.stats.depth import depth_weights, size_factors
 
 # A larger table is sampled, since the cost of a fit grows with its values.
 _MOST_VALUES, _ROWS_KEPT = 8_000_000, (500, 20_000)
@@ -138,8 +138,7 @@ def _log_counts(counts: FloatArray, seen: BoolArray, has_depth: bool, curves: Cu
     if not has_depth:
         return np.log1p(counts)
     usual = (counts * seen).sum(axis=0) / seen.sum(axis=0).clip(1)
-    # The noise of a feature that is much of the total would otherwise become every other's.
-    weights = (np.quantile(usual, 0.95) / usual.clip(1e-12)).clip(max=1)
+    weights = depth_weights(usual)
     size = size_factors(counts * weights, usual * weights, seen)[:, None]
     # Zeros stay zeros whatever the depth, so its trace must be regressed out too.
     depth = (np.log(size) - np.log(size).mean()) / (np.log(size).std() or 1)

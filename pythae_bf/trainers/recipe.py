@@ -154,7 +154,8 @@ class Recipe:
             return False
         chosen = takes_likelihoods(self.spec.config) and self.model_config.likelihood is not None
         types = self.feature_types(rows.columns or Columns.unscaled(rows.features))
-        return self.spec.reads_training_data or chosen or types is not None
+        by_itself = registry.capabilities_of(self.spec).measures_columns(self.model_config)
+        return self.spec.reads_training_data or chosen or (types is not None and not by_itself)
 
     def _check_labels(self, rows: Rows) -> None:
         if getattr(self.spec.model, "takes_labels", False) and rows.labels is None:

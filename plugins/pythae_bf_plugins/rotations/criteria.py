@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from pythae_bf.api import Axes, LatentSpace, Rotation
-from pythae_bf.stats import geomin_axes, independent_axes, varimax_axes
+from pythae_bf.stats import geomin_axes, independent_axes, inverse_root, varimax_axes
 
 
 class _Searched(Rotation):
@@ -47,4 +47,5 @@ class Independent(_Searched):
     name = "independent"
 
     def axes(self, space: LatentSpace) -> Axes:
-        return Axes(independent_axes(space.scores, self.starts))
+        whitening = inverse_root(space.scores.T @ space.scores / len(space.scores))
+        return Axes(whitening @ independent_axes(space.scores @ whitening, starts=self.starts))

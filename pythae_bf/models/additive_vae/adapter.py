@@ -21,7 +21,13 @@ class Additive(BaseVAEAdapter):
         return isinstance(model, AdditiveVAE)
 
     def set_up(self) -> None:
-        if self.model.decoder.typed is None:
+        if (own := self.model.encoder.projection) is not None:
+            if own.counts.any():
+                self.note(
+                    "Counts are negative binomial, at each row's own depth. Latents are decoded at "
+                    "the usual depth. FVH-LT follows their straight lines also below 0."
+                )
+        elif self.model.decoder.typed is None:
             self.note(
                 "The prior lets the latents correlate. Each latent's KL is from a standard normal, "
                 "and its posterior sd holds the others fixed, so is low where they correlate."

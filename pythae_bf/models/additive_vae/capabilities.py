@@ -35,6 +35,7 @@ from pythae_bf.stats import Moments, WorkingTable
 # Of a feature's variance: Cohen's medium effect.
 _PRODUCT_SHARE = 0.09
 _MOST_PRODUCTS = 3
+_FEW_ROWS = 30
 _PARALLEL = (
     "the directions of a maximum-likelihood fit that passed the Tracy-Widom bound (Johnstone, "
     "2001), or where that gave more, the eigenvalues that passed parallel analysis (Horn, 1965)"
@@ -60,16 +61,28 @@ class AdditiveCapabilities(Capabilities):
         code="no_factors",
     )
     refit_method = "the same fit and rotation"
+    references = {
+        "Haghverdi et al., 2018": "Haghverdi, L., Lun, A. T. L., Morgan, M. D., & Marioni, J. C. "
+        "(2018). Batch effects in single-cell RNA-sequencing data are corrected by matching mutual "
+        "nearest neighbors. Nature Biotechnology, 36(5), 421–427.",
+        "Hyvärinen, 1999": "Hyvärinen, A. (1999). Fast and robust fixed-point algorithms for "
+        "independent component analysis. IEEE Transactions on Neural Networks, 10(3), 626–634.",
+    }
 
     def feature_types(self, config: Any, columns: Columns) -> tuple[str, ...] | None:
+        if config.typed and config.programs:
+            return tuple(kind if kind == "count" else "continuous" for kind in columns.modelled)
         return columns.modelled if config.typed else None
+
+    def measures_columns(self, config: Any) -> bool:
+        return bool(config.programs)
 
     def shared_options(self, model: AdditiveVAE, rows: Rows) -> Mapping[str, Any]:
         return {"study_plan": model.plan(rows)}
 
     @torch.no_grad()
     def solution(self, model: AdditiveVAE) -> FactorSolution | None:
-        """None for a matrix of counts, whose loadings are the slopes of the expected counts."""
+        """None for a matrix of counts under a log link, which has no standardised loadings."""
         decoder, data = model.decoder, model.model_config.training_data
         typed = decoder.typed is not None and data is not None
         if typed and data.columns.is_count_matrix:  # type: ignore[union-attr]
@@ -92,6 +105,9 @@ class AdditiveCapabilities(Capabilities):
         plan = model.model_config.study_plan or copy.deepcopy(model).plan(rows)
         if rows.is_image or not plan.counts:
             return None
+        if model.model_config.programs:
+            scree = np.array(plan.eigenvalues), np.array(plan.edge)
+            return FactorCounts(np.arange(min(len(rows), CURVE_ROWS)), {}, plan.criterion, scree)
         table = model.working_table(rows)
         moments, follows = Moments(table, plan.whitened), model.model_config.factors is None
         # The study has the scores of the level that was fitted.
@@ -111,9 +127,10 @@ class AdditiveCapabilities(Capabilities):
         )
 
     def refit(self, model: AdditiveVAE, rows: Rows, folds: IntArray) -> Sequence[FactorSolution]:
-        config, table = model.model_config, model.working_table(rows)
-        if (plan := config.study_plan) is None or model.needs_training():
+        config = model.model_config
+        if (plan := config.study_plan) is None or model.needs_training() or config.programs:
             raise Skipped("each would need the model trained anew")
+        table = model.working_table(rows)
         if (whole := model.analysis(table, plan).oblique) is None:
             raise Skipped("some factor follows curves, or some features a product of factors")
         salience, own, found = (config.counting or Criteria()).salience, folds[table.positions], []
@@ -135,11 +152,20 @@ class AdditiveCapabilities(Capabilities):
             said.append(
                 Notice(finding, Advice("Try a lower {}.", {"n_factors": None}), code="converged")
             )
+        if model.model_config.programs and findings.verdicts and len(findings.rows) < _FEW_ROWS:
+            finding = (
+                f"With only {len(findings.rows)} rows, a factor shows that these samples differ "
+                "along it in many features at once. It cannot show that other samples would, nor "
+                "tell a treatment from a batch or from one odd sample."
+            )
+            said.append(Notice(finding, code="few_rows"))
         return said
 
     def methods(self, model: AdditiveVAE, findings: Findings) -> str:
         config, data = model.model_config, model.model_config.training_data
         plan, rows = config.study_plan, findings.rows
+        if config.programs:
+            return _methods_of_programs(model)
         found: Counter[str] = Counter(data.columns.modelled if data and config.typed else ())
         sentences = [
             f"The model was {model.model_name}, a variational autoencoder (Kingma & Welling, 2014) "
@@ -188,6 +214,29 @@ class AdditiveCapabilities(Capabilities):
             else f"The number of factors was chosen by {counted}."
         )
         return " ".join(sentences)
+
+
+def _methods_of_programs(model: AdditiveVAE) -> str:
+    config, own = model.model_config, model.encoder.projection
+    plan, has_counts = config.study_plan, bool(own.counts.any())
+    sentences = [
+        f"The model was {model.model_name}, in which each feature is a weighted sum of factors.",
+        "Counts were divided by each row's depth, and the most overdispersed of them, with those "
+        "that best followed a first fit, entered by their logarithms." * has_counts,
+        "Each view was scaled to the same largest eigenvalue of noise." * bool(own.views.any()),
+        f"The scores are principal components of {len(own.features):,} standardised features, "
+        "clipped at 5 standard deviations, and shrunk by their distance from noise.",
+        "Their axes maximise the non-normality (Hyvärinen, 1999) of scores and loadings together."
+        if plan is not None and plan.independent
+        else "They were rotated by oblique geomin (Yates, 1987).",
+        "Batches were aligned by mutual nearest neighbours (Haghverdi et al., 2018)."
+        * bool(len(own.anchors)),
+        "The loadings are the standardised regression weights of all features on the factors.",
+        f"We set the number of factors to {config.factors}."
+        if config.factors
+        else "The number of factors was chosen by parallel analysis (Horn, 1965).",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,18 @@ from typing import Any, Literal
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from pythae_bf.api import DataShape, Defaults
+from pythae_bf.api import Columns, DataShape, Defaults
 from pythae_bf.models import BfVAEConfig
 from pythae_bf.models.additive_vae.factor_analysis.counting import Plan
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
-from pythae_bf.stats import FactorModel, Moments, WorkingTable
+from pythae_bf.models.additive_vae.programs.components import Standardised
+from pythae_bf.stats import FactorModel, Moments, WideTable, WorkingTable
 
 _USUAL_LATENTS = 30
 # For general factors.
 _SPARE_LATENTS = 3
+_WIDE = 500
+"""Up to so many features, a table gets confidence intervals and the classical statistics."""
 _STEPS = 200
 # Past so many typed features, the start is all the closer to the end.
 _FULLY_TRAINED, _FEWEST_STEPS = 500, 60
@@ -38,6 +41,10 @@ class AdditiveVAEConfig(BfVAEConfig):
     typed: bool | None = field(default=None, kw_only=True)
     """Whether items get the graded response model and counts a negative binomial. A study turns it
     on where it has such columns. Otherwise all noise is Gaussian."""
+    programs: bool | None = field(default=None, kw_only=True)
+    """Whether the factors are found as programs, from the principal components of the informative
+    features. A study turns it on for a matrix of counts, for several views, and for a table of
+    measurements that has over 500 features and fewer rows than features."""
     gamma: NonNegativeFloat = 0.0
     """Weight on the total correlation. Leave it at 0 if the factors may correlate."""
     factors: PositiveInt | None = None
@@ -45,8 +52,7 @@ class AdditiveVAEConfig(BfVAEConfig):
     counting: Criteria | None = field(default=None, kw_only=True)
     """The criteria by which factors are counted, such as `level` and `salience`."""
     overlap: NonNegativeFloat = 0.0
-    """Strength of the penalty on features that follow several latents. It biases the loadings, so a
-    study sets it, to 1, only for a matrix of counts."""
+    """Strength of the penalty on features that follow several latents. It biases the loadings."""
     curvature: NonNegativeFloat = 1.0
     """Strength of the penalty on responses that are not straight, where the model is trained."""
     study_plan: Plan | None = field(default=None, kw_only=True)
@@ -68,6 +74,12 @@ def rows_at_once(features: int) -> int:
     return max(_FEWEST_ROWS, _MOST_CELLS // features)
 
 
+def _has_programs(columns: Columns, rows: int) -> bool:
+    measured = not {"binary", "ordinal"} & {*columns.modelled}
+    is_wide = measured and len(columns) > max(rows, _WIDE)
+    return is_wide or columns.is_count_matrix or len({*columns.views}) > 1
+
+
 def additive_defaults(data: DataShape) -> Defaults:
     """Where it is trained at all, about 200 steps at a falling rate: it starts near its end."""
     batch = min(max(64, data.rows // 100), 512)
@@ -79,9 +91,11 @@ def additive_defaults(data: DataShape) -> Defaults:
             model["typed"], size = True, len(rows.features)
             batch, held_out = (min(own, rows_at_once(size)) for own in (batch, held_out))
             steps = max(_FEWEST_STEPS, min(steps, _STEPS * _FULLY_TRAINED // size))
-        if rows.columns.is_count_matrix:
-            model["overlap"] = 1.0
-        if len(rows.features) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
+        if _has_programs(rows.columns, len(rows)):
+            wide = WideTable.of(rows)
+            count = Standardised.of(wide, wide.overdispersed()).count()[0]
+            model |= {"programs": True, "latent_dim": count + _SPARE_LATENTS}
+        elif len(rows.features) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
             found = FactorModel.counted(Moments(WorkingTable.of(rows)), Criteria.alpha)
             needed = min(found.loadings.shape[1] + _SPARE_LATENTS, len(rows.features) // 2 + 1)
             model["latent_dim"] = max(model["latent_dim"], needed)

@@ -126,18 +126,3 @@ def regress_counts(
         decoder.effects[used] = torch.where(counts, weights[1 + count :], decoder.effects[used])
     # A count's noise is that on the scale of its link.
     decoder.log_noise[counts] = -0.5 * information[counts].log()
-
-
-def log_linear_rank(decoder: AdditiveDecoder, scores: FloatArray) -> int:
-    """How many directions of the fitted log means stand above the edge of noise.
-
-    Logarithms of small counts bend, so to the factor analysis a strong factor's square is another
-    direction. On the scale of the link it has no weights of its own. A shift of all features is
-    the size factor's, and does not count.
-    """
-    root = (-decoder.log_noise).exp().double()
-    weights, common = decoder.weight[:, 0] * root, root / root.norm()
-    weights = weights - (weights @ common)[:, None] * common
-    spread = torch.linalg.qr(torch.as_tensor(scores).double()).R
-    edge = len(scores) ** 0.5 + len(root) ** 0.5
-    return int((torch.linalg.svdvals(spread @ weights) > edge).sum())

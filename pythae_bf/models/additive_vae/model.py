@@ -17,7 +17,6 @@ from pythae_bf.models import (
     Batch,
     BfVAE,
     DiagonalNormal,
-    NegativeBinomial,
     ObservationModel,
     Step,
     Term,
@@ -30,7 +29,6 @@ from pythae_bf.models.additive_vae.factor_analysis.counting import CURVE_ROWS, P
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
 from pythae_bf.models.additive_vae.initialization import (
     Slopes,
-    log_linear_rank,
     regress_counts,
     set_decoder,
     set_items,
@@ -42,7 +40,10 @@ from pythae_bf.models.additive_vae.networks import (
     AdditiveNetwork,
     InvertingEncoder,
 )
-from pythae_bf.stats import LEAST_UNIQUENESS, WorkingTable, standardised
+from pythae_bf.models.additive_vae.programs.analysis import plan_programs
+from pythae_bf.models.additive_vae.programs.initialization import set_programs
+from pythae_bf.models.additive_vae.programs.projection import CountsAndMeasurements, Projection
+from pythae_bf.stats import LEAST_UNIQUENESS, WideTable, WorkingTable
 
 # However many rows there are, a curve must be this large in noise units. Smaller ones would bend a
 # latent towards copying one skewed or discrete feature.
@@ -114,7 +115,9 @@ class AdditiveVAE(BfVAE):
     A last term, `scale`, holds each latent's variance at 1.
     Conditions add effects of their own, and the factors are those of what they leave.
     It starts from a rotated factor analysis, which also decides how many latents are used. That is
-    the optimum of the plain evidence bound, so it is trained only for another loss, or for counts.
+    the optimum of the plain evidence bound, so it is trained only for another loss.
+    With `programs`, as for a matrix of counts, the responses are straight, and the encoder projects
+    the informative features.
 
     Parameters
     ----------
@@ -125,6 +128,7 @@ class AdditiveVAE(BfVAE):
     """
 
     model_config: AdditiveVAEConfig
+    encoder: InvertingEncoder
     decoder: AdditiveDecoder
 
     def __init__(
@@ -152,40 +156,47 @@ class AdditiveVAE(BfVAE):
             decoder.typed = torch.ones(len(decoder.bias), dtype=torch.bool)
             for block, cells in zip(blocks.blocks, blocks.cells, strict=True):
                 decoder.typed[cells] = block.likelihood.name != "gaussian"
-            encoder.variational = not self._only_counts()
+        if model_config.programs:
+            decoder.straighten()
+            encoder.projection = Projection(len(decoder.bias))
 
     def make_observation_model(self) -> ObservationModel | None:
-        return _typed_blocks(self.model_config) if self.model_config.typed else None
+        config = self.model_config
+        return _typed_blocks(config) if config.typed and not config.programs else None
 
     @torch.no_grad()
     def initialize(self, rows: Rows) -> None:
         """Set the decoder to a factor analysis of the rows."""
-        table = self.working_table(rows)
-        self._set_to(table, self.analysis(table, self.model_config.study_plan or self.plan(rows)))
+        config = self.model_config
+        plan = config.study_plan or self.plan(rows)
+        if config.programs:
+            wide = WideTable.of(rows, bool(config.typed))
+            set_programs(self.decoder, self.encoder.projection, wide, plan)
+        else:
+            self._set_to(table := self.working_table(rows), self.analysis(table, plan))
 
     def needs_training(self) -> bool:
         config = self.model_config
         plain = (config.beta, config.gamma, config.C, config.overlap) == (1, 0, 0, 0)
         extended = type(self).loss_terms is not AdditiveVAE.loss_terms
-        return bool(self.decoder.used) and (not plain or extended or self._only_counts())
+        return bool(self.decoder.used) and (not plain or extended)
 
     @torch.no_grad()
     def plan(self, rows: Rows) -> Plan:
-        """Count the factors. For a matrix of counts, this changes the decoder.
+        """Count the factors.
 
         Parameters
         ----------
         rows : Rows
             The training rows.
         """
-        config, table = self.model_config, self.working_table(rows)
+        config = self.model_config
+        if config.programs:
+            wide = WideTable.of(rows, bool(config.typed))
+            return plan_programs(wide, config.latent_dim, config.factors)
+        table = self.working_table(rows)
         plan = make_plan(table, config.counting or Criteria(), config.latent_dim, config.factors)
-        if config.factors is None and plan.directions > 1 and self._only_counts():
-            self._set_to(table, found := self.analysis(table, replace(plan, joins=0)))
-            rank = log_linear_rank(self.decoder, standardised(found.scores[:CURVE_ROWS]))
-            count = min(max(rank, 1), plan.directions)
-            plan = replace(plan, directions=count, counts={plan.criterion: count})
-        elif plan.directions > 1:
+        if plan.directions > 1:
             plan = replace(plan, straight=self.analysis(table, plan).oblique is not None)
         return plan
 
@@ -234,6 +245,9 @@ class AdditiveVAE(BfVAE):
         )
 
     def likelihood(self, output: Tensor, batch: Batch) -> Distribution:
+        if (own := self.encoder.projection) is not None and own.counts.any():
+            sd = self.decoder.noise().sqrt() * self.decoder.scale
+            return CountsAndMeasurements(output, sd, own.sizes(batch.x, batch.observed), own)
         if self.observation_model is None:
             return _WinsorizedNormal(output, self.decoder, batch.conditions, slice(None))
         px, blocks = self.observation_model(output, batch), self.observation_model
@@ -252,12 +266,7 @@ class AdditiveVAE(BfVAE):
         # The constant rounds off the corner of each norm at 0.
         curved = power[:, 1:].sum(dim=1) / noise + 1e-4
         whole = torch.addcdiv(curved, power[:, 0], noise)
-        own = whole
-        if self._only_counts() and decoder.used:
-            # A factor that raises the total lowers every other share, and is no overlap for that.
-            lines = decoder.weight[:, 0]
-            own = curved + (lines - lines.detach().median(dim=1, keepdim=True)[0]).square() / noise
-        overlap = own.sqrt().sum() - own.sum(dim=0).clamp(min=1e-12).sqrt().sum()
+        overlap = whole.sqrt().sum() - whole.sum(dim=0).clamp(min=1e-12).sqrt().sum()
         chance = 1 / math.sqrt(step.dataset_size)
         least_curve = max(math.sqrt(CURVES) * chance, _LEAST_CURVE)
         return {
@@ -299,32 +308,19 @@ class AdditiveVAE(BfVAE):
 
     def _set_counts(self, table: WorkingTable, first: FloatArray, block: Any, cells: Any) -> None:
         rows, size = table.rows.take(slice(len(first))), rows_at_once(len(table.types))
-        # Training takes a matrix of counts on from standardised scores. Elsewhere this is the end.
-        scores = torch.as_tensor(standardised(first) if self._only_counts() else first).float()
+        scores = torch.as_tensor(first).float()
         batches = [self._batch(rows.take(slice(k, k + size))) for k in range(0, len(rows), size)]
         conditions = None if rows.conditions is None else torch.as_tensor(rows.conditions)
         slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
         regress_counts(
             self.decoder, torch.from_numpy(table.types == "count"), scores, conditions, slopes
         )
-        if not self._only_counts():  # The dispersions, by the method of moments.
-            batch, z = (
-                self._batch(rows),
-                functional.pad(scores, (0, self.latent_dim - len(scores.T))),
-            )
-            output = self.decoder(z, conditions).reconstruction[:, cells]
-            mean = block.distribution(output, batch.x[:, cells], None).mean
-            excess = ((block.units.target(batch.x[:, cells]) - mean) ** 2 - mean).mean(dim=0)
-            block.log_theta.copy_((mean.square().mean(dim=0) / excess.clamp(min=1e-3)).log())
-
-    def _only_counts(self) -> bool:
-        """Whether the table is one matrix of counts, with a size factor."""
-        if self.observation_model is None or len(self.observation_model.blocks) > 1:
-            return False
-        likelihood = self.observation_model.blocks[0].likelihood
-        return isinstance(likelihood, NegativeBinomial) and likelihood.has_size_factor(
-            len(self.decoder.bias)
-        )
+        # The dispersions, by the method of moments.
+        batch, z = self._batch(rows), functional.pad(scores, (0, self.latent_dim - len(scores.T)))
+        output = self.decoder(z, conditions).reconstruction[:, cells]
+        mean = block.distribution(output, batch.x[:, cells], None).mean
+        excess = ((block.units.target(batch.x[:, cells]) - mean) ** 2 - mean).mean(dim=0)
+        block.log_theta.copy_((mean.square().mean(dim=0) / excess.clamp(min=1e-3)).log())
 
     def _batch(self, rows: Rows) -> Batch:
         parts = {"data": rows.flat(), "observed": rows.observed, "conditions": rows.conditions}

@@ -23,6 +23,8 @@ _ROUNDS = 2
 _LONGEST_STEP = 1.5
 # For each step, whether the likelihood's slopes are averaged over the posterior so far.
 _NEWTON_STEPS, _VARIATIONAL_STEPS = (False,) * 6, (False,) * 2 + (True,) * 3
+"""Training takes the second. A few items leave the posterior skewed, and its mode would shrink
+their slopes at every step, until a short scale had no factor."""
 # One outlier should not throw a row's scores. In standard deviations.
 ENCODER_LIMIT = 10.0
 
@@ -140,6 +142,10 @@ class AdditiveDecoder(BaseDecoder):
         self.weight.data = self.weight.new_zeros(count, *self.weight.shape[1:])
         self.links.data = self.links.new_zeros(count, count)
 
+    def straighten(self) -> None:
+        """Keep the straight lines alone."""
+        self.weight.data = self.weight.data[:, :1].clone()
+
     def noise(self) -> Tensor:
         """(features,): the noise variance."""
         return (2 * self.log_noise).exp() + LEAST_UNIQUENESS
@@ -186,7 +192,8 @@ class AdditiveDecoder(BaseDecoder):
 
     def hidden(self, z: Tensor, conditions: Tensor | None = None) -> Tensor:
         """The terms of the used latents and the conditions, in which the output is linear."""
-        terms = self.basis(z[:, : self.used]).flatten(1)
+        z = z[:, : self.used]
+        terms = self.basis(z).flatten(1) if self.weight.shape[1] > 1 else z
         if conditions is None:
             return terms
         curves = self.basis(conditions[:, self.bending()])[..., 1:].flatten(1)
@@ -232,14 +239,10 @@ class InvertingEncoder(BaseEncoder):
         super().__init__()
         self.network = generator.network
         self.generator = generator
+        self.projection: Any = None
+        """For a wide table, the `Projection` that gives the posterior instead."""
         self.learns = True
         """Whether gradients pass through. They must, unless `generator` is the model's decoder."""
-        self.variational = False
-        """Whether training takes the normal posterior of the best evidence bound, not the mode's.
-
-        A few items leave the posterior skewed. Its mode would shrink their slopes at every step,
-        until a short scale had no factor, or one that copied a single item.
-        """
 
     def forward(
         self,
@@ -264,6 +267,11 @@ class InvertingEncoder(BaseEncoder):
         model = self.generator
         if not model.used:
             return x[:, :0], x[:, :0], None
+        if (own := self.projection) is not None:
+            if not own.is_fitted:
+                return x.new_zeros(len(x), model.used), x.new_ones(len(x), model.used), None
+            mean = own.components(x, conditions, None if observed is None else observed.flatten(1))
+            return mean @ own.shrunken, own.sd.expand(len(x), -1), None
         seen = x != model.filling
         if observed is not None:
             seen = seen & observed.flatten(1).bool()
@@ -284,7 +292,7 @@ class InvertingEncoder(BaseEncoder):
             noise_precision = seen / noise
         else:
             mean = x.new_zeros(len(x), model.used)
-            steps = _VARIATIONAL_STEPS if self.training and self.variational else _NEWTON_STEPS
+            steps = _VARIATIONAL_STEPS if self.training else _NEWTON_STEPS
             precision = prior
             for averaged in steps:
                 fitted = mean @ lines

@@ -39,6 +39,8 @@ class Plan:
     converged: bool = True
     straight: bool = False
     """Whether each direction is known to be a factor, and no curve or product of others."""
+    independent: bool = False
+    """Whether the axes of a wide table's programs are those of ICA, in place of geomin's."""
 
 
 def make_plan(table: WorkingTable, criteria: Criteria, most: int, given: int | None) -> Plan:
@@ -108,9 +110,6 @@ def _levels(
         return counts, criteria.level
     if leads.min() >= (WELL_DEFINED if is_questionnaire and elbow else 2):
         return counts, "parallel analysis"
-    columns = moments.table.rows.columns
-    if columns is not None and columns.is_count_matrix:  # Minor factors are rare kinds of cell.
-        return counts, "Kaiser"
     broad, narrow = (
         solve(counts[name]).simplicity(criteria.salience) for name in ("scree", "Kaiser")
     )
