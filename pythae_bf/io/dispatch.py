@@ -191,9 +191,6 @@ def _open_files(
     named = folders.named_by(options.key, files)
     chosen = {name: files[name] for name in named} or files
     options = options.model_copy(update={"key": None}) if named else options
-    is_whole = len(chosen) == len(files)
-    # Images are read from an archive in memory, so it is unpacked only if it holds something else.
-    is_mixed = len(folders.data_files(chosen)) > 1
     with ExitStack() as stack:
 
         def on_disk(some: folders.Loaders) -> Path:
@@ -202,10 +199,9 @@ def _open_files(
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
             return containers.unpack(some, Path(scratch, path.name))
 
-        mostly_pictures = 2 * sum(map(folders.is_picture, chosen)) >= max(
-            len(chosen), 2 * folders.MANY_PICTURES
-        )
-        is_offered = (is_whole and path.is_dir()) or (is_mixed and not mostly_pictures)
+        # Images are read from an archive in memory, so they are not unpacked for a plugin.
+        is_whole_folder = path.is_dir() and len(chosen) == len(files)
+        is_offered = is_whole_folder or (len(chosen) > 1 and not folders.are_images(chosen))
         if is_offered and (table := _open_by_plugin(on_disk(chosen), options)) is not None:
             return table
         if options.key is None and (pictures := folders.pictures_to_read(chosen, path.name)):

@@ -27,7 +27,7 @@ _NOT_DATA = re.compile(
     r".*\.(md|names|pdf|html?|svg|eps|docx?|pptx?|r|rmd|py|ipynb|log|ya?ml))",
     re.IGNORECASE,
 )
-_FEW_PICTURES, MANY_PICTURES = 20, 100
+_FEW_PICTURES, _MANY_PICTURES = 20, 100
 """Beside a table that does not list them, few pictures are its plots, and many are the data."""
 _MASK = re.compile(r"masks?|labels?|annotations?|seg|segmentations?(class|object)?|gt|groundtruth")
 _IMAGE = re.compile(r"(jpeg)?images?|imgs?|raw|originals?|inputs?|frames?|photos?")
@@ -74,6 +74,12 @@ def named_by(key: str | None, names: Collection[str]) -> list[str]:
     return [n for n in names if inner in f"/{n}/" or fnmatchcase(f"/{n}", f"*/{key}")]
 
 
+def are_images(names: Collection[str]) -> bool:
+    """Whether their names alone show that these files are a set of images."""
+    count = sum(map(is_picture, names))
+    return count >= max(_MANY_PICTURES, len(names) / 2) or (count > 0 and not data_files(names))
+
+
 def pictures_to_read(files: Loaders, source: str) -> list[str]:
     """The image files if they are the data, and none if they only illustrate it."""
     pictures = [name for name in files if is_picture(name)]
@@ -84,7 +90,7 @@ def pictures_to_read(files: Loaders, source: str) -> list[str]:
         tables = [name for name in tables if _stem(name) not in stems]  # each describes an image
     if len(tables) > len(pictures):
         return []
-    if len(pictures) >= MANY_PICTURES or all(_lists(files[t], pictures, t) for t in tables):
+    if len(pictures) >= _MANY_PICTURES or all(_lists(files[t], pictures, t) for t in tables):
         return pictures
     if len(pictures) < _FEW_PICTURES:
         return []

@@ -45,7 +45,7 @@ def refuse_compressed(path: Path) -> None:
     with path.open("rb") as file:
         if file.peek().startswith(tuple(_DECOMPRESSORS)):
             raise DataError(
-                f"{path.name} is compressed, and its format cannot be read while compressed. Unpack "
+                f"{path.name} is compressed, and its format cannot be read that way. Unpack "
                 "it, and pass that file."
             )
 

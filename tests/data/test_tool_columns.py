@@ -80,13 +80,14 @@ def test_spss_declares_what_is_nominal_and_what_is_the_weight(tmp_path):
         column_labels={"town": "Where from"},
         variable_value_labels={name: {1: "Hindu", 2: "Jain", 3: "Sikh"} for name in faiths},
         # Items are often left nominal, which is the default.
-        variable_measure=dict.fromkeys([*faiths, *ITEMS.columns[:5]], "nominal") | {"q5": "scale"},
+        variable_measure=dict.fromkeys([*faiths, *ITEMS.columns[:5]], "nominal")
+        | {"region": "nominal"},
     )
     content = bytearray(path.read_bytes())
     struct.pack_into("<i", content, 76, 3)  # the town takes two of the dictionary's places
     path.write_bytes(content)
     data = load(path)
-    assert data.features == (*ITEMS, "region")
+    assert data.features == tuple(ITEMS)
     assert set(data.annotations["own"]) == {"Hindu", "Jain", "Sikh"}
     assert warned(data, "--weights v9")
 
@@ -124,3 +125,8 @@ def test_a_choice_is_a_category_with_other_or_with_answer_codes():
     }
     data = load(codes.assign(**choices))
     assert data.features == tuple(codes) and [*data.annotations] == ["lang", "sex"]
+
+
+@pytest.mark.parametrize("rows", [40, 80, 200])
+def test_chance_correlations_make_no_code_of_a_scales_end(rows):
+    assert not load(np.random.default_rng(rows).poisson(3, (rows, 36)).clip(0, 7)).lack()

@@ -70,20 +70,22 @@ def _declared_nominal(table: Table, roles: Roles) -> set[str]:
     SPSS calls a variable nominal until it is told otherwise. So the items of a scale stay items:
     their words are those of a known scale, or several columns share them.
     """
-    chosen, kinds = {*roles.include, *roles.types}, {}
+    chosen, worded, tops = {*roles.include, *roles.types}, {}, {}
     for name in (n for n in table.nominal if n in table.numeric and n not in table.aside):
         values = table.column(name).dropna().unique()
-        words = [
-            parse_answer(text) for text in table.codes.get(name, ()) if not is_non_answer(text)
-        ]
+        words = [parse_answer(t) for t in table.codes.get(name, ()) if not is_non_answer(t)]
         is_scale = scales.known_scale(a.words for a in words) or any(a.marked for a in words)
         if words and not is_scale:
-            kinds[name] = tuple(answer.words for answer in words)
+            worded[name] = tuple(answer.words for answer in words)
         elif not words and 2 < len(values) <= MOST_ANSWERS and 0 <= values.min() <= 2:
-            kinds[name] = ()
-    sizes = Counter(kinds.values())
-    limits = {name: _MANY if words else SEVERAL for name, words in kinds.items()}
-    nominal = {name for name in kinds if sizes[kinds[name]] < limits[name] and name not in chosen}
+            tops[name] = values[values <= MOST_ANSWERS].max()  # 99 may be a code
+    sharing_words, sharing_top = Counter(worded.values()), Counter(tops.values())
+    nominal = {name for name, words in worded.items() if sharing_words[words] < _MANY}
+    # Nobody may have chosen an item's highest answer.
+    nominal |= {
+        n for n, top in tops.items() if max(sharing_top[top], sharing_top[top + 1]) < SEVERAL
+    }
+    nominal -= chosen
     if nominal:
         names = [name for name in table.names if name in nominal]
         finding = f"The file declares {listed(names)} as nominal, so the codes were read as labels."

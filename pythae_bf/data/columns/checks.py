@@ -1,7 +1,6 @@
 """Warnings about values that can be read, but may not mean what they seem to."""
 
 import re
-from itertools import takewhile
 
 import numpy as np
 
@@ -27,8 +26,10 @@ def gap_warning(dataset: Dataset) -> str | None:
         sentences.append(f"More than half of the cells are missing in {listed(sparse)}.")
     if len(missing) == len(dataset.features):
         is_empty = np.ones(len(dataset), bool)
-        for _, block in takewhile(lambda _: is_empty.any(), dense_columns(dataset.values)):
+        for _, block in dense_columns(dataset.values):
             is_empty &= np.isnan(block).all(axis=1)
+            if not is_empty.any():
+                break
         if empty := int(is_empty.sum()):
             sentences.append(
                 f"Every feature is missing in {counted(empty, 'row')}, whose scores mean nothing."

@@ -30,8 +30,8 @@ def stand_in(table: Table, inferred: dict[str, str], options: DataOptions) -> Ta
         )
     if matrix is None:
         raise DataError(
-            f"data.observations is for a matrix of correlations, and {table.source} is not one: that "
-            "is square and symmetric, or has one half empty."
+            f"data.observations needs a matrix of correlations, and {table.source} is not one. "
+            "Such a matrix is square and symmetric, or has one half empty."
         )
     if rows <= len(names):
         raise DataError(f"data.observations: {len(names):,} variables need more than {rows} rows.")

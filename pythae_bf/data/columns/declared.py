@@ -52,8 +52,8 @@ def require_used(table: Table, options: DataOptions, dropped: dict[str, str]) ->
                 )
             order = advise("For answers, give their order with {}.", levels=None)
             raise DataError(
-                f"data.types: the type {kind} applies only to features, and {listed(names or [wanted], 3)} "
-                f"is set aside as {quoted(why)}.",
+                f"data.types: the type {kind} applies only to features, and "
+                f"{listed(names or [wanted], 3)} is set aside as {quoted(why)}.",
                 advise("Leave the type out, or make it a feature with {}.", include=None),
                 *[order] * (why == "categorical"),
             )

@@ -15,7 +15,7 @@ _FEWEST_ITEMS, _FEWEST_CELLS = 4, 10
 _RARE = 0.2
 """A code fills less than this share of an item's cells."""
 _RELATED = 0.25
-_LEAST_Z = 4.0
+_LEAST_Z, _FOLDS = 4.0, 4
 _LEAST_LEANING = 0.3
 """In standard deviations: how far the neighbouring answer must lean for the test to tell."""
 
@@ -51,13 +51,9 @@ def _are_codes(answers: FloatArray, marks: BoolArray, beside: BoolArray, sign: i
     whole_rows = marks[:, having].all(axis=1)
     if whole_rows.sum() > 2 and marks[whole_rows].sum() > 0.9 * marks.sum() and beside.any():
         return True  # whoever gives it once gives it throughout
-    known = ~np.isnan(answers)
-    z = np.nan_to_num((answers - np.nanmean(answers, 0)) / np.nanstd(answers, 0).clip(1e-9))
-    related = np.nan_to_num(pairwise_correlations(answers))
-    related *= (np.abs(related) > _RELATED) & ~np.eye(len(related), dtype=bool)
-    weight = known @ np.abs(related)
-    leaning = sign * (z @ related) / weight.clip(1e-9)
-    marks, beside = marks & (weight > 0), beside & (weight > 0)
+    leaning = sign * _predicted(answers)
+    marks, beside = marks & ~np.isnan(leaning), beside & ~np.isnan(leaning)
+    leaning = np.nan_to_num(leaning)
     # Each item's neighbouring answer sets the expectation for that item's marks.
     usual = (leaning * beside).sum(axis=0) / beside.sum(axis=0).clip(1)
     marks &= beside.sum(axis=0) > 2
@@ -71,3 +67,18 @@ def _are_codes(answers: FloatArray, marks: BoolArray, beside: BoolArray, sign: i
     error = (expected - own).std(ddof=1) / np.sqrt(len(own))
     is_below = expected.mean() - own.mean() > _LEAST_Z * error
     return bool(is_below and own.mean() < expected.mean() / 2 and expected.mean() > _LEAST_LEANING)
+
+
+def _predicted(answers: FloatArray) -> FloatArray:
+    """For each cell, the row's mean standard score on related items, or NaN without any.
+
+    The correlations come from other rows. Otherwise chance ones would favour the known answers.
+    """
+    z = (answers - np.nanmean(answers, 0)) / np.nanstd(answers, 0).clip(1e-9)
+    predicted, folds = np.empty_like(z), np.arange(len(z)) % _FOLDS
+    for own in (folds == fold for fold in range(_FOLDS)):
+        related = np.nan_to_num(pairwise_correlations(z[~own]))
+        related *= (np.abs(related) > _RELATED) & ~np.eye(len(related), dtype=bool)
+        weight = ~np.isnan(z[own]) @ np.abs(related)
+        predicted[own] = np.nan_to_num(z[own]) @ related / np.where(weight > 0, weight, np.nan)
+    return predicted
