@@ -78,6 +78,12 @@ JOB = {
     "overwrite": (bool, "--overwrite", None, _OVERWRITE),
     "evaluators": (list[str], "--evaluator", "NAME", "Not the default. Repeatable."),
     "rotation": (str, "--rotation", "NAME", "New axes: geomin, varimax, independent or target."),
+    "feature_sets": (
+        str,
+        "--feature-sets",
+        "FILE",
+        "Gene sets (GMT) or a key, to test factors on.",
+    ),
     "aligner": (str, "--aligner", "NAME", "Default: gas."),
     "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core, or 1 on a GPU."),
     "threads": (int, "--threads", "N", "Threads in each worker. Default: 1."),

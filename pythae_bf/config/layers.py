@@ -139,8 +139,10 @@ def _with_pythae_sections(values: dict[str, Any], folder: Path) -> dict[str, Any
 
 
 def _with_paths(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The config with its paths made absolute: of data, compared models and a rotation's files."""
+    """The config with its paths made absolute: of data, compared models and other files."""
     values = dict(values)
+    if isinstance(sets := values.get("feature_sets"), str | os.PathLike):
+        values["feature_sets"] = str(folder.absolute() / Path(sets).expanduser())
     if isinstance(rotation := values.get("rotation"), Mapping):
         values["rotation"] = {
             key: own if key == "name" else _located(own, folder) for key, own in rotation.items()

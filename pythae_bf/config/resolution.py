@@ -11,6 +11,7 @@ from pythae_bf.api import (
     DataShape,
     Defaults,
     Evaluator,
+    IntArray,
     Logger,
     ModelSpec,
     Rotation,
@@ -28,6 +29,7 @@ from pythae_bf.config.schema import (
 )
 from pythae_bf.data import Dataset, Prepared, prepare, read
 from pythae_bf.errors import ConfigError, warn
+from pythae_bf.io.feature_sets import matched_sets
 from pythae_bf.models.assembly import default_network
 from pythae_bf.models.config import takes_likelihoods
 from pythae_bf.models.defaults import stock_defaults
@@ -62,6 +64,8 @@ class EvaluationConfig:
     evaluators: dict[str, Evaluator]
     aligner: Aligner
     rotation: Rotation | None
+    feature_sets: dict[str, IntArray]
+    """The positions of each set's members among the features."""
 
     def stored(self) -> dict[str, Any]:
         """The content of config.yaml."""
@@ -72,6 +76,7 @@ class EvaluationConfig:
         used = {
             "plugins": settings.plugins,
             "rotation": settings.rotation,
+            "feature_sets": settings.feature_sets,
             "loggers": settings.loggers,
             "monitor": settings.monitor.evaluators,
         }
@@ -177,17 +182,17 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         "reference": ReferenceOptions(runs=runs),
         "resample": config.resample or ("halves" if capabilities.cross_fitted else "none"),
     }
-    evaluation = resolve_evaluation(config.model_copy(update=filled), train)
+    evaluation = resolve_evaluation(config.model_copy(update=filled), data)
     loggers, monitored = config.make_loggers(), config.make_monitored()
     return ResolvedConfig(**vars(evaluation), **vars(recipe), loggers=loggers, monitored=monitored)
 
 
-def resolve_evaluation(config: StudyConfig, rows: Rows) -> EvaluationConfig:
-    """Build the evaluators, with the default ones for `rows`, and the aligner."""
+def resolve_evaluation(config: StudyConfig, data: Prepared) -> EvaluationConfig:
+    """Build the evaluators, with the default ones for the data, and the other plugins."""
     listed = config.evaluators
     only_switched_off = listed and all(options is False for options in listed.values())
     if listed is None or config.default_evaluators or only_switched_off:
-        names = (*_ALWAYS, *(_WITH_FACTORS if rows.factors else _WITHOUT_FACTORS))
+        names = (*_ALWAYS, *(_WITH_FACTORS if data.rows.factors else _WITHOUT_FACTORS))
         defaults: dict[str, Any] = {n: {} for n in names if n in registry.entries("evaluator")}
         both = merge({"evaluators": defaults}, {"evaluators": listed or {}}, ["evaluators"])
         config = config.model_copy(update=both)
@@ -201,7 +206,10 @@ def resolve_evaluation(config: StudyConfig, rows: Rows) -> EvaluationConfig:
     }
     # Made anew, to leave behind the data that came with the config.
     settings = StudyConfig.model_construct(**dict(config) | filled)
-    return EvaluationConfig(settings, evaluators, aligner, rotation)
+    sets = {}
+    if config.feature_sets is not None:
+        sets = matched_sets(config.feature_sets, data.schema.features, data.schema.feature_labels)
+    return EvaluationConfig(settings, evaluators, aligner, rotation, sets)
 
 
 def _section(component: Component) -> dict[str, Any]:

@@ -79,6 +79,7 @@ class StudyConfig(Options):
     seeds : int or list of int, default=5
     evaluators : mapping, default=None
     default_evaluators : bool, default=False
+    feature_sets : str, default=None
     informative : mapping, default={"rule": "threshold", "min_kl": 0.1, "min_explained": 0.01}
     reference : mapping, default={"runs": None}
     resample : {"none", "rows", "groups", "halves"}, default=None
@@ -116,6 +117,8 @@ class StudyConfig(Options):
     evaluated on the axes that it was trained to."""
     aligner: dict[str, Any] = {}
     """`name`, and that aligner's options."""
+    feature_sets: str | None = None
+    """A GMT file of gene sets, or a table of each item's scale, to test each factor against."""
     informative: InformativeRule = InformativeRule()
     """Which latents of one seed count as informative."""
     reference: ReferenceOptions = ReferenceOptions()

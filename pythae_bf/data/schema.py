@@ -29,6 +29,14 @@ class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
+def _number(cell: Any) -> float:
+    """`pd.to_numeric` crashes on text such as 33e2147483648f."""
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
+
+
 class ConditionCoding(_Stored):
     """How one condition becomes numbers: standardised, or one indicator for each of `levels`."""
 
@@ -44,7 +52,7 @@ class ConditionCoding(_Stored):
     def encode(self, cells: pd.Series) -> FloatArray:
         """(rows, width). A missing number gets the training mean."""
         if self.levels is None:
-            numbers = pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
+            numbers = cells.astype(object).map(_number).astype(float)
             bad = (numbers.isna() & cells.notna()) | np.isinf(numbers)
             if bad.any():
                 raise DataError(

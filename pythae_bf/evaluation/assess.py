@@ -22,6 +22,7 @@ from pythae_bf.evaluation import rotation
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
 from pythae_bf.evaluation.annotations import annotation_effects
 from pythae_bf.evaluation.diagnostics import diagnose
+from pythae_bf.evaluation.enrichment import enrichment
 from pythae_bf.evaluation.evidence import EvidenceInputs
 from pythae_bf.evaluation.factors import FactorSet, find_factors
 from pythae_bf.evaluation.levels import factor_levels, with_general_level
@@ -187,9 +188,9 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         results = with_psychometrics(
             results, inputs.train, solution, partial(capabilities.refit, own)
         )
-    results = with_general_level(results)
+    results, sets = with_general_level(results), enrichment(results, config.feature_sets)
     return Bundle(
-        results.model_copy(update={"notices": notices}),
+        results.model_copy(update={"notices": notices, "enrichment": sets}),
         _row_table(scores, inputs),
         shown.later(prepared.schema, sample) if deferred else views | sample,
         dict(inputs.histories),

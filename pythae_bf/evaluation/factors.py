@@ -103,12 +103,14 @@ class FactorSet:
         evidence, twin = self.findings.evidence[k], self.findings.twins[k]
         kl = [p.kl[k] for p in self.profiles if p.kl is not None]
         explained = Spread.of([p.explained[k] for p in self.profiles])
-        own = {"mean": float(self.profiles[self.consensus.reference].explained[k])}
+        reference = self.profiles[self.consensus.reference]
+        own = {"mean": float(reference.explained[k])}
         return LatentSummary(
             name=latent_names(k + 1)[k],
             verdict=self.verdicts[k],
             kl=Spread.of(kl) if len(kl) == len(self.profiles) else None,
             explained=explained.model_copy(update=own),
+            by_view={view: shares[k] for view, shares in reference.by_view.items()},
             p_value=evidence.p_value,
             duplicate_of=None if twin is None else latent_names(twin + 1)[twin],
             found_in=int(self.consensus.matched[:, k].sum()),

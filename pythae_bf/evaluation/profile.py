@@ -1,7 +1,7 @@
 """How well one model reconstructs, and what each of its latents adds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Profile:
     """Mean Euclidean error of a row when its posterior mean is decoded."""
     baseline_l2: float
     """The same error for the column means."""
+    by_view: Mapping[str, FloatArray] = field(default_factory=dict)
+    """For each view of the features, `explained` within that view alone."""
 
     def aligned(self, alignment: Alignment) -> "Profile":
         patterns = self.patterns[alignment.order]
@@ -60,6 +62,7 @@ class Profile:
             loadings=self.loadings[alignment.order] * alignment.signs[:, None],
             responses=self.responses[alignment.order],
             patterns=patterns,
+            by_view={view: own[alignment.order] for view, own in self.by_view.items()},
         )
 
 
@@ -91,17 +94,22 @@ def profile(
         loadings, responses, patterns = _responses(model, rows, codes)
         variances = _errors(probe := _probe(rows, held_out), baseline)[0]
         lost = _lost(model, probe, codes, variances)
-        explained = lost @ counts_once / (variances @ counts_once or np.inf)
     else:
         loadings, curved = own.loadings, 0 if own.curved is None else own.curved
         responses = np.sqrt(loadings**2 + curved)
         patterns = np.hstack([loadings, np.sqrt(curved + 0 * loadings)])
         # What correlated factors explain together is split between them, as psych does.
-        shares = own.correlations @ loadings * loadings + curved
-        explained = (shares @ counts_once / counts_once.sum()).clip(0)
+        lost, variances = own.correlations @ loadings * loadings + curved, np.ones(len(total))
+
+    def share(features: FloatArray) -> FloatArray:
+        shares = lost @ features / (variances @ features or np.inf)
+        return shares if own is None else shares.clip(0)
+
+    views = np.array(rows.columns.views if rows.columns is not None else ())
     return Profile(
         kl=kl,
-        explained=explained,
+        explained=share(counts_once),
+        by_view={str(view): share(counts_once * (views == view)) for view in dict.fromkeys(views)},
         loadings=loadings,
         responses=responses,
         patterns=patterns,

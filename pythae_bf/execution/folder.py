@@ -37,7 +37,7 @@ Folder: TypeAlias = str | os.PathLike[str] | None
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", WORK, f".{MANIFEST}{PARTIAL_SUFFIX}"}
 _MOST_DIFFERENCES = 12
 _INCIDENTAL = ("plugins", "loggers", "monitor")
-_OF_EVALUATION = ("evaluators", "rotation", "aligner", "informative")
+_OF_EVALUATION = ("evaluators", "rotation", "feature_sets", "aligner", "informative")
 
 
 def seed_folder(run: Path, seed: int | str) -> Path:

@@ -1,14 +1,18 @@
 """What a user knows of the features: gene sets, a questionnaire's key, or an earlier run."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pythae_bf._utils.messages import listed
 from pythae_bf._utils.text import decode
 from pythae_bf._utils.versioned import read_json
-from pythae_bf.errors import DataError
+from pythae_bf.api import IntArray
+from pythae_bf.errors import ConfigError, DataError
 from pythae_bf.io.dispatch import open_source
 from pythae_bf.io.geometry import Geometry
 from pythae_bf.io.options import DataOptions
@@ -67,3 +71,24 @@ def read_factor_loadings(run: str | os.PathLike[str]) -> pd.DataFrame:
 def _table(file: Path) -> pd.DataFrame:
     table = open_source(file, DataOptions(as_is=True, header=True), Geometry())
     return pd.DataFrame({name: table.as_labels(name) for name in table.names[:2]})
+
+
+def matched_sets(
+    path: str, features: Sequence[str], labels: Mapping[str, str]
+) -> dict[str, IntArray]:
+    """The positions of each set's members, by a feature's name or label, in any case if need be."""
+    keys = [*((labels.get(name, name), j) for j, name in enumerate(features))]
+    keys += [(name, j) for j, name in enumerate(features)]
+    places = {name.casefold(): j for name, j in keys} | dict(keys)
+    sets = read_feature_sets(path)
+    found = {
+        name: np.setdiff1d([places.get(one, places.get(one.casefold(), -1)) for one in members], -1)
+        for name, members in sets.items()
+    }
+    if not any(map(len, found.values())):
+        raise ConfigError(
+            f"no member of these sets, such as {listed(next(iter(sets.values())), 3)}, is among "
+            f"the features, such as {listed(features, 3)}. Name them in the same way.",
+            path="feature_sets",
+        )
+    return {name: members for name, members in found.items() if len(members)}

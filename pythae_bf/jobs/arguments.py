@@ -34,6 +34,7 @@ class EvaluationOptions(TypedDict, total=False):
     default_evaluators: bool | None
     rotation: Named
     aligner: Named
+    feature_sets: str | os.PathLike[str] | None
     informative: Section
     plugins: Files
     jobs: int | None

@@ -115,7 +115,7 @@ def evaluate_opened(
     splits, device = Splits.of(prepared, by_content=cross_fitted), resources.device
     loaders = {name: one.load for name, one in checkpoints.items()}
     inputs = EvaluationInputs(
-        resolve_evaluation(settings, prepared.rows),
+        resolve_evaluation(settings, prepared),
         prepared,
         seeds=trained_seeds(loaders, splits, cross_fitted, device),
         nulls=[] if run is None else permutation_nulls(run, splits, device),

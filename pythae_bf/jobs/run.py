@@ -64,6 +64,8 @@ def run(
         evaluated on new axes. The checkpoints stay as they were trained.
     aligner : str or mapping, default="gas"
         An aligner's name, or ``name`` and its options.
+    feature_sets : path, default=None
+        A GMT file of gene sets, or a table of each item's scale, to test each factor against.
     informative : mapping, default=None
         ``rule`` ("threshold"), ``min_kl`` (0.1) and ``min_explained`` (0.01).
     reference : mapping, default=None

@@ -152,6 +152,11 @@ def _testing(results: Results) -> Iterator[str]:
     verdicts = Counter(results.latents[k].verdict for k in results.informative)
     judged = in_prose(f"{verdicts[v]} {v}" for v in ("solid", "weak") if verdicts[v])
     yield f"We retained {kept}{f' ({judged})' if judged else ''}."
+    if results.enrichment:
+        yield (
+            "Each factor's leading features were tested for over-representation in known sets by "
+            "the hypergeometric test, with the false discovery rate controlled over all tests."
+        )
     if flipped := [latent.name for latent in results.latents if latent.flipped]:
         yield f"We reflected {in_prose(flipped, 50)}."
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 from pythae_bf._utils.messages import counted
 from pythae_bf.notices import Advice, Notice, advise
-from pythae_bf.report.factors import Factor, factors
-from pythae_bf.report.text import fixed, in_prose, percent, shortened
+from pythae_bf.report.factors import SIGNIFICANCE, Factor, factors
+from pythae_bf.report.text import fixed, in_prose, p_value, percent, shortened
 from pythae_bf.results.format import (
     SOLID_P,
     SOLID_STABILITY,
@@ -24,7 +24,7 @@ VERDICT_LABELS: dict[Verdict, str] = {
     "not tested": "not tested",
 }
 MOST_FACTORS = 24
-_NAME_LENGTH = 60
+_NAME_LENGTH, _MOST_SETS = 60, 3
 _NEGLIGIBLE = 0.001
 _WORTH_ROTATING = 0.05
 """The least gain in simplicity for which a rotation is suggested."""
@@ -51,7 +51,7 @@ def findings(results: Results) -> list[str]:
     """
     found = factors(results)
     sentences = [f"{headline(results)}.", *trust(results)]
-    sentences += [describe(factor) for factor in found[:MOST_FACTORS]]
+    sentences += [describe(factor, results) for factor in found[:MOST_FACTORS]]
     if len(found) > MOST_FACTORS:
         sentences.append(f"{counted(len(found) - MOST_FACTORS, 'smaller factor')} not listed.")
     return sentences
@@ -77,14 +77,28 @@ def trust(results: Results) -> list[str]:
     ]
 
 
-def describe(factor: Factor) -> str:
+def describe(factor: Factor, results: Results) -> str:
     """One factor in a sentence or two."""
     latent = factor.latent
     share = f"{percent(latent.explained.mean)} of the variance"
     sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor)}."
     if factor.tracks:
         sentence += f" It tracks {tracked(factor)}."
-    return sentence
+    return " ".join([sentence, *known_of(factor, results)])
+
+
+def known_of(factor: Factor, results: Results) -> list[str]:
+    """Sentences on a factor's share of each view, and on the known sets that it holds."""
+    views = factor.latent.by_view.items()
+    shares = [f"{percent(share)} of {shortened(view, _NAME_LENGTH)}" for view, share in views]
+    sets = [
+        f"{shortened(one.set, _NAME_LENGTH)} ({len(one.higher + one.lower)} of its {one.size:,} "
+        f"features, corrected p {'' if '<' in (p := p_value(one.p_adjusted)) else '= '}{p})"
+        for one in results.enrichment
+        if one.latent == factor.position and one.p_adjusted < SIGNIFICANCE
+    ]
+    sentences = {"It explains {}.": shares, "Its leading features include {}.": sets[:_MOST_SETS]}
+    return [form.format(in_prose(parts, 10)) for form, parts in sentences.items() if parts]
 
 
 def tracked(factor: Factor) -> str:

@@ -179,6 +179,8 @@ class LatentSummary(Record):
     explained: Spread
     """Its share of the variance in the reference seed, and the sd of that over seeds. Unless the
     model gives its own solution, it is the held-out share that is lost when it is averaged out."""
+    by_view: dict[str, float] = {}
+    """Where the features are of several views, its share of each view's variance."""
     noise_level: float | None = None
     """Only in results of format version 2 or earlier: the share that `explained` had to pass."""
     p_value: float | None = None
@@ -303,6 +305,26 @@ class AnnotationEffect(Record):
     """The effect as a share of rank variance, so that both measures compare."""
     p_adjusted: float
     n: int
+
+
+class Enrichment(Record):
+    """Whether one factor's leading features are in a known set more often than by chance."""
+
+    latent: int
+    """Counted from 0."""
+    set: str
+    size: int
+    """The set's members among the features."""
+    leading: int
+    """How many leading features the factor has."""
+    higher: list[str]
+    lower: list[str]
+    """The leading features in the set that rise with the factor, and those that fall."""
+    fold: float
+    """Their number, over that expected by chance."""
+    p_value: float
+    p_adjusted: float
+    """By Benjamini and Hochberg's method, over all factors and sets."""
 
 
 class LevelFactor(Record):
@@ -460,6 +482,8 @@ class Results(WithWarnings):
     failed: dict[str, str] = {}
     """Evaluators that raised, and the error."""
     annotations: list[AnnotationEffect] = []
+    enrichment: list[Enrichment] = []
+    """By factor, from the smallest p-value up."""
     data: DataSummary
     model: ModelSummary
     settings: dict[str, Any]

@@ -31,7 +31,20 @@ def study_frames(results: Results) -> dict[str, pd.DataFrame]:
     if results.annotations:
         effects = pd.DataFrame([effect.model_dump() for effect in results.annotations])
         frames["annotations"] = effects.set_index("annotation")
+    if results.enrichment:
+        frames["enrichment"] = enrichment_frame(results)
     return frames
+
+
+def enrichment_frame(results: Results) -> pd.DataFrame:
+    rows = [
+        one.model_dump()
+        | {"latent": results.names[one.latent], "overlap": len(one.higher) + len(one.lower)}
+        | {end: ", ".join(getattr(one, end)) for end in ("higher", "lower")}
+        for one in results.enrichment
+    ]
+    numbers = ["size", "leading", "overlap", "fold", "p_value", "p_adjusted"]
+    return pd.DataFrame(rows).set_index("latent")[["set", *numbers, "higher", "lower"]]
 
 
 def factor_frame(results: Results) -> pd.DataFrame:
@@ -51,6 +64,7 @@ def factor_frame(results: Results) -> pd.DataFrame:
             "replication": latent.replication,
             "omega": found and found.omega[k],
             "determinacy": _determinacy(results, k),
+            **{f"explained_in_{view}": share for view, share in latent.by_view.items()},
         }
         for k, latent in enumerate(results.latents)
     ]

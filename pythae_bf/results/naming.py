@@ -129,6 +129,10 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
         loadings=results.loadings * signs[:, None] + 0.0,
         latent_correlations=results.latent_correlations * np.outer(signs, signs),
         seeds=[_with(seed, signs=(signs * seed.signs).tolist()) for seed in results.seeds],
+        enrichment=[
+            one if signs[one.latent] > 0 else _with(one, higher=one.lower, lower=one.higher)
+            for one in results.enrichment
+        ],
         rotation=results.rotation and _rotation(results.rotation, signs),
         intervals=results.intervals and _intervals(results.intervals, signs[results.informative]),
         psychometrics=_psychometrics(results.psychometrics, renamed, sign),

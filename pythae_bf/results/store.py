@@ -33,6 +33,7 @@ RESERVED_LABELS = (
     "annotations",
     "correlation_intervals",
     "correlations",
+    "enrichment",
     "factors",
     "features",
     "general_factor",

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal, nbinom, norm
 import pythae_bf as bf
 from pythae_bf.api import Rows
 from pythae_bf.data import DataOptions, prepare, prepare_like, read
-from pythae_bf.data.columns.recognition import recognise_types
+from pythae_bf.data.columns.recognition import matrix_counts, recognise_types
 from pythae_bf.errors import StudyWarning
 from pythae_bf.models.additive_vae.counts import TabulatedNegativeBinomial
 from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
@@ -60,7 +60,8 @@ def test_rare_genes_are_counts_and_rare_symptoms_are_items():
     rng = np.random.default_rng(0)
     genes = rng.poisson(np.geomspace(0.02, 20, 60) * rng.lognormal(0, 0.5, (500, 1)))
     symptoms = rng.choice(4, (500, 60), p=[0.7, 0.17, 0.08, 0.05])
-    assert {*recognise_types(genes.astype(float))} == {"count"}
+    assert matrix_counts(genes.astype(float)).all()
+    assert not matrix_counts(symptoms.astype(float)).any()
     assert {*recognise_types(symptoms.astype(float))} == {"ordinal"}
 
 

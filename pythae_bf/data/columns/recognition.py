@@ -164,7 +164,10 @@ def matrix_counts(sample: FloatArray, is_view: bool = False) -> BoolArray:
     varying, none = natural & (low < high), np.zeros_like(natural)
     cells, maxima = sample[:, varying].astype(np.float32), high[varying]
     is_view = is_view and natural.all() and maxima.max(initial=0) > _MOST_ANSWERS
-    is_wide = len(maxima) >= COUNT_MATRIX_COLUMNS and len(np.unique(maxima)) >= _DISTINCT_MAXIMA
+    # Shallow sequencing gives thousands of columns, mostly of zeros, that never reach 8.
+    is_shallow = len(maxima) >= _SEQUENCED and np.count_nonzero(cells) < cells.size / 4
+    distinct = _DISTINCT_MAXIMA // 2 if is_shallow else _DISTINCT_MAXIMA
+    is_wide = len(maxima) >= COUNT_MATRIX_COLUMNS and len(np.unique(maxima)) >= distinct
     if len(sample) < _FEWEST_MATRIX_ROWS or not (is_wide or is_view):
         return none
     has_ceiling = (maxima == maxima.max()).sum() >= max(2, _CEILING_SHARE * len(maxima))

@@ -117,6 +117,8 @@ def prepare(dataset: Dataset, options: DataOptions) -> Prepared:
     schema = Schema(
         kind=dataset.kind,
         shape=dataset.shape,
+        views=dataset.views,
+        rounded=dataset.rounded,
         logged=dataset.logged,
         indicators=dataset.indicators,
         levels=dataset.levels,
