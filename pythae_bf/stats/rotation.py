@@ -21,8 +21,6 @@ _SMOOTH_OFFSET = 0.03
 """With so large an offset geomin has few local optima, so every search starts there."""
 _STEPS_OF_A_START, _MOST_STEPS, _TOLERANCE = 30, 1000, 1e-9
 _MOST_INDEPENDENT_STEPS = 150
-_MOST_LOADINGS = 500
-"""Features follow each other, so the loadings of thousands count as no more values than this."""
 _NORMAL_LOG_COSH = 0.374567
 """The mean of log cosh under a standard normal distribution."""
 _LARGEST_LOADING = 0.99
@@ -113,12 +111,11 @@ def independent_axes(
         Otherwise, from how many random axes to search. The best optimum is kept.
     """
     count = scores.shape[1]
-    sides = [(scores, len(scores))]
-    sides += [] if loadings is None else [(loadings, min(len(loadings), _MOST_LOADINGS))]
+    sides = [scores] if loadings is None else [scores, loadings]
 
     def criterion(flat: FloatArray) -> tuple[float, FloatArray]:
         left, sizes, right = np.linalg.svd(flat.reshape(count, count))
-        parts = [_non_normality(*side, left @ right) for side in sides]
+        parts = [_non_normality(side, left @ right) for side in sides]
         value = sum(part[0] for part in parts) + 1e-12
         # The gradient, through the nearest orthogonal matrix.
         slope = left.T @ sum(part[1] for part in parts) @ right.T
@@ -197,7 +194,7 @@ def _varimax(responses: FloatArray, axes: FloatArray, steps: int) -> _Optimum:
     return -spread, axes
 
 
-def _non_normality(values: FloatArray, weight: int, axes: FloatArray) -> tuple[float, FloatArray]:
+def _non_normality(values: FloatArray, axes: FloatArray) -> tuple[float, FloatArray]:
     """The criterion of `independent_axes` for one side, and its gradient in the axes."""
     turned = values @ axes
     spread = np.sqrt(np.einsum("ij,ij->j", turned, turned) / len(turned)).clip(1e-12)
@@ -205,9 +202,7 @@ def _non_normality(values: FloatArray, weight: int, axes: FloatArray) -> tuple[f
     slopes = np.tanh(turned)
     gaps = (np.abs(turned) - np.log1p(np.abs(slopes))).mean(axis=0) - _NORMAL_LOG_COSH
     slopes -= turned * np.einsum("ij,ij->j", slopes, turned) / len(turned)
-    return weight * float(gaps @ gaps), values.T @ slopes * (
-        2 * weight * gaps / spread / len(values)
-    )
+    return len(values) * float(gaps @ gaps), values.T @ slopes * (2 * gaps / spread)
 
 
 def _geomin_search(responses: FloatArray, offset: float, starts: int) -> _Optimum:

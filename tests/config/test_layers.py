@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 
 import pythae_bf as bf
-from pythae_bf.api import Rows
 from pythae_bf.config.layers import config_values, load_layers, merge_layers
 from pythae_bf.config.resolution import resolve_evaluation
 from pythae_bf.config.schema import parse_config
+from pythae_bf.data import prepare, read
 from pythae_bf.errors import ConfigError
 
 
@@ -113,7 +114,14 @@ def test_listing_evaluators_replaces_the_defaults_and_setting_one_does_not(
     config, overrides, expected
 ):
     parsed = load_layers(config, overrides=overrides)
-    assert list(resolve_evaluation(parsed, Rows.from_array([[0, 1]])).evaluators) == expected
+    assert (
+        list(
+            resolve_evaluation(
+                parsed, prepare(read(np.eye(20), parsed.data), parsed.data)
+            ).evaluators
+        )
+        == expected
+    )
 
 
 def test_excluding_another_column_keeps_those_of_the_config():
