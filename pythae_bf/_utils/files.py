@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import csv
 import hashlib
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -86,12 +88,24 @@ def digest_of(path: Path) -> str:
 
 def csv_bytes(frame: pd.DataFrame, *, index: bool = True) -> bytes:
     """A table as CSV, with names and text cells escaped by `escape_cell`."""
+    if index and frame.shape[1] > len(frame) > 0 and (frame.dtypes == "float64").all():
+        return _wide_csv(frame).encode()
     table = frame.reset_index(allow_duplicates=True) if index else frame.copy(deep=False)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biuf":
             table.isetitem(position, table.iloc[:, position].map(escape_cell))
     table.columns = [escape_cell(name) for name in table.columns]
     return table.to_csv(index=False, lineterminator="\n").encode()
+
+
+def _wide_csv(frame: pd.DataFrame) -> str:
+    """The same text as pandas writes, which is slow for thousands of columns of numbers."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(escape_cell, [frame.index.name or "index", *frame.columns]))
+    for name, row in zip(frame.index, frame.to_numpy(object, na_value=None), strict=True):
+        writer.writerow([escape_cell(name), *row])
+    return text.getvalue()
 
 
 def escape_cell(cell: Any) -> Any:

@@ -4,7 +4,7 @@ from pythae_bf._utils.messages import counted, listed, quoted, suggest
 from pythae_bf.api.alignment import Aligner, Latents, row_correlations
 from pythae_bf.api.arrays import BoolArray, FloatArray, IntArray
 from pythae_bf.api.capabilities import Capabilities, FactorCounts, FactorSolution, Findings
-from pythae_bf.api.columns import Columns
+from pythae_bf.api.columns import WIDE_TABLE_COLUMNS, Columns
 from pythae_bf.api.component import Component
 from pythae_bf.api.datasets import NamedDataset, Observations
 from pythae_bf.api.design import Dependence, Design, Tie
@@ -23,6 +23,7 @@ from pythae_bf.notices import Advice, Notice, advise
 
 __all__ = [
     "API_VERSION",
+    "WIDE_TABLE_COLUMNS",
     "Adapter",
     "Advice",
     "AlignedSeeds",

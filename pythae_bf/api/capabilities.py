@@ -153,6 +153,28 @@ class Capabilities:
         """
         return None
 
+    def takes_other_data(self, model: Any) -> bool:
+        """Whether `encode` may be given data that lacks features, or has new levels of a condition.
+
+        The absent features are then missing cells, and a new level is the mean of the known ones.
+
+        Parameters
+        ----------
+        model : object
+            A trained seed.
+        """
+        return False
+
+    def shift_of_new_level(self, model: Any, rows: Rows) -> FloatArray | None:
+        """What to add to the model's latents for the rows of a new level, such as a new batch.
+
+        Parameters
+        ----------
+        model, rows : object and Rows
+            A trained seed that `takes_other_data`, and those rows in random order.
+        """
+        return None
+
     def count(self, model: Any, rows: Rows) -> FactorCounts | None:
         """The numbers of factors that the rows support. It is called once, with the first seed.
 

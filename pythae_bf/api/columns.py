@@ -12,6 +12,8 @@ ColumnType = Literal["continuous", "binary", "ordinal", "count", "categorical"]
 MOST_LEVELS = 50
 COUNT_MATRIX_COLUMNS = 30
 """So many columns of counts are a matrix, as of genes, whose rows each have a depth."""
+WIDE_TABLE_COLUMNS = 500
+"""With more, a table is wide: statistics of all pairs of its features would cost too much."""
 
 
 @dataclass(frozen=True)

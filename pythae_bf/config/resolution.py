@@ -6,6 +6,7 @@ from typing import Any
 from pythae_bf import registry
 from pythae_bf._utils.options import option_fields
 from pythae_bf.api import (
+    WIDE_TABLE_COLUMNS,
     Aligner,
     Component,
     DataShape,
@@ -174,7 +175,9 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
             problem = "the shuffled reference is for tables. Set it to 0."
             raise ConfigError(problem, path="reference.runs")
     if runs is None:
-        runs = 0 if train.is_image else _NULL_RUNS
+        runs = (
+            0 if train.is_image else 1 if len(train.features) > WIDE_TABLE_COLUMNS else _NULL_RUNS
+        )
     filled = {
         "model": {"name": spec.name, **model},
         "network": _section(network),

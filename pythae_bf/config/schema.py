@@ -52,7 +52,8 @@ class ReferenceOptions(Options):
     """The `reference` section."""
 
     runs: int | None = Field(None, ge=0, le=1000)
-    """How many models to train on the permutation null. Default: 2 for tables, 0 for images."""
+    """How many models to train on the permutation null. Default: 2 for tables, 1 for those of over
+    500 features, and 0 for images."""
 
 
 class MonitorOptions(Options):

@@ -12,6 +12,7 @@ import pandas as pd
 from pythae_bf.api import Design, Factors, FloatArray, RowStore
 from pythae_bf.data.sparse import dense_columns
 from pythae_bf.io.stores import slabs, spread_rows
+from pythae_bf.io.table import WholeMatrix
 from pythae_bf.notices import Notice, advise
 
 
@@ -68,6 +69,8 @@ class Dataset:
         The view of each feature, or None where all are of one view.
     rounded : bool, default=False
         Whether the counts are estimates with fractions, which a model is to see rounded.
+    whole : WholeMatrix, default=None
+        Where these rows are a sample of a matrix too large to hold, the way to all its rows.
     """
 
     source: str
@@ -98,6 +101,7 @@ class Dataset:
     correlations_only: bool = False
     views: tuple[str, ...] | None = None
     rounded: bool = False
+    whole: WholeMatrix | None = None
 
     def __len__(self) -> int:
         return self.values.shape[0]

@@ -289,6 +289,7 @@ def _dataset(
         types=features.types,
         labels=metadata.labels(table, roles),
         deep=table.deep,
+        whole=table.whole,
         answers=features.answers,
         feature_labels={n: table.feature_labels[n] for n in names if n in table.feature_labels},
         steps=table.steps,

@@ -37,6 +37,10 @@ def _number(cell: Any) -> float:
         return np.nan
 
 
+def _levels_of(cells: pd.Series) -> pd.Series:
+    return pd.Series(to_labels(cells)).astype(object).fillna(MISSING_LEVEL)
+
+
 class ConditionCoding(_Stored):
     """How one condition becomes numbers: standardised, or one indicator for each of `levels`."""
 
@@ -49,6 +53,10 @@ class ConditionCoding(_Stored):
     def width(self) -> int:
         return 1 if self.levels is None else len(self.levels)
 
+    def positions(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's place among the `levels`, or -1."""
+        return pd.Index(self.levels).get_indexer(_levels_of(cells))
+
     def encode(self, cells: pd.Series) -> FloatArray:
         """(rows, width). A missing number gets the training mean."""
         if self.levels is None:
@@ -60,10 +68,8 @@ class ConditionCoding(_Stored):
                     f"{quoted(cells[bad].iloc[0])} is not."
                 )
             return np.nan_to_num((numbers.to_numpy()[:, None] - self.center) / self.scale)
-        labels = pd.Series(to_labels(cells)).astype(object).fillna(MISSING_LEVEL)
-        codes = pd.Index(self.levels).get_indexer(labels)
-        if (codes < 0).any():
-            unknown = labels[codes < 0].iloc[0]
+        if ((codes := self.positions(cells)) < 0).any():
+            unknown = _levels_of(cells)[codes < 0].iloc[0]
             raise DataError(
                 f"The model was not trained with {quoted(unknown)} as the condition "
                 f"{self.name!r}. {suggest(unknown, self.levels)}"

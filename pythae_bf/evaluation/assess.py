@@ -37,6 +37,7 @@ from pythae_bf.evaluation.nuisance import following_the_order
 from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.evaluation.row_sample import row_sample
+from pythae_bf.evaluation.scoring import with_all_rows
 from pythae_bf.evaluation.views import Views, compute_views
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
@@ -189,7 +190,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
             results, inputs.train, solution, partial(capabilities.refit, own)
         )
     results, sets = with_general_level(results), enrichment(results, config.feature_sets)
-    return Bundle(
+    bundle = Bundle(
         results.model_copy(update={"notices": notices, "enrichment": sets}),
         _row_table(scores, inputs),
         shown.later(prepared.schema, sample) if deferred else views | sample,
@@ -200,6 +201,9 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         if all_codes.sd is None or prepared.dataset.correlations_only
         else pd.DataFrame(all_codes.sd, scores.index, names),
     )
+    if prepared.dataset.whole is None:
+        return bundle
+    return with_all_rows(bundle, AlignedModel(shown.trained.open()[0], shown.alignment), prepared)
 
 
 def _rotations(

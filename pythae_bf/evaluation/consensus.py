@@ -13,6 +13,7 @@ from pythae_bf.stats import correlation_sizes
 # A row whose sd is below this share of its mean is flat: its latent moves all features alike.
 _FLAT = 0.35
 _SAME_SCORES = 0.9
+_LEADING_FEATURES = 100
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,23 @@ def agreement(first: FloatArray, second: FloatArray) -> FloatArray:
 
 
 def stability(
-    reference: int, scores: Sequence[FloatArray], patterns: Sequence[FloatArray]
+    reference: int,
+    scores: Sequence[FloatArray],
+    patterns: Sequence[FloatArray],
+    is_wide: bool = False,
 ) -> FloatArray:
     """Per latent, the mean agreement of the other seeds with the reference. NaN with one seed.
 
     A seed agrees as far as both its scores correlate and its pattern is congruent (Tucker's phi).
+    If the table `is_wide`, the sampling noise of thousands of features would outweigh the pattern,
+    so that is compared on each latent's leading features alone.
     """
     others = [place for place in range(len(scores)) if place != reference]
     if not others:
         return np.full(len(patterns[0]), np.nan)
+    if is_wide:
+        leading = np.argsort(-np.abs(patterns[reference]), axis=1)[:, :_LEADING_FEATURES]
+        patterns = [np.take_along_axis(own, leading, axis=1) for own in patterns]
     unit = [own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-30) for own in patterns]
     alike = [correlation_sizes(scores[reference], scores[place]).diagonal() for place in others]
     congruent = [np.abs((unit[reference] * unit[place]).sum(axis=1)) for place in others]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pythae_bf.api import FloatArray, IntArray, Rows
+from pythae_bf.api.columns import WIDE_TABLE_COLUMNS
 from pythae_bf.evaluation.consensus import Consensus, stability
 from pythae_bf.evaluation.nuisance import Nuisance, nuisances
 from pythae_bf.evaluation.profile import Profile
@@ -56,7 +57,8 @@ def gather(
     chosen, informative = consensus.reference, consensus.informative
     reference, count = profiles[chosen], informative.shape[1]
     in_use = informative[chosen] & (informative.mean(axis=0) >= 0.5)
-    steady = stability(chosen, scores, [profile.patterns for profile in profiles])
+    is_wide = tested_with is not None and _is_wide_table(tested_with.rows)
+    steady = stability(chosen, scores, [profile.patterns for profile in profiles], is_wide)
     evidence = [Evidence(*own) for own in zip(in_use.tolist(), steady.tolist(), strict=True)]
     twins: list[int | None] = [None] * count
     follows: list[Nuisance | None] = [None] * count
@@ -75,6 +77,10 @@ def gather(
             is_artefact = nuisance is not None and nuisance.is_artefact
             evidence[k] = Evidence(True, steady[k], p_value, stronger >= 0, tied[k], is_artefact)
     return LatentTests(evidence, twins, follows)
+
+
+def _is_wide_table(rows: Rows) -> bool:
+    return not rows.is_image and len(rows.features) > WIDE_TABLE_COLUMNS
 
 
 def _tied_features(rows: Rows) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from pythae_bf.api import FloatArray, lssi
 from pythae_bf.results.format import LssiParts
 
-_RESAMPLES = 200
+_RESAMPLES, _MOST_ENTRIES = (40, 200), 10_000_000
 
 
 def separation_summary(
@@ -41,8 +41,8 @@ def _bootstrap_interval(matrices: FloatArray, k_max: int, value: float) -> tuple
     A bootstrap sample averages fewer distinct seeds than the study does, which can put nearly all
     of them to one side of it.
     """
-    count = len(matrices)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    count, resamples = len(matrices), np.clip(_MOST_ENTRIES // matrices[0].size, *_RESAMPLES)
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
     distinct, times = np.unique(draws, axis=0, return_counts=True)
     values = [lssi(np.tensordot(weights, matrices, axes=1), k_max).value for weights in distinct]
     low, high = np.quantile(np.repeat(values, times), [0.025, 0.975])

@@ -71,9 +71,11 @@ def held_out_p_values(explained: FloatArray, rows: Rows) -> FloatArray:
 
 def _test(moments: Moments, scores: FloatArray) -> FloatArray:
     x, latents = moments.x, scores.shape[1]
-    found = FactorModel.counted(moments, 0.05, most=2 * latents + 10)
+    # A wide table has directions without end, so they are not counted.
+    found = FactorModel.counted(moments, 0.05, 2 * latents + 10) if moments.paired else None
+    count = min(latents + 10 * (found is None), (x.shape[1] + 1) // 2, len(x) // 3)
     # A direction that only just fails the count must get its p-value too.
-    if found.loadings.shape[1] < (count := min(latents, (x.shape[1] + 1) // 2, len(x) // 3)):
+    if found is None or found.loadings.shape[1] < count:
         found = FactorModel.fit(moments, count, found, likelihood=True, tolerance=1e-3)
     # Each direction's loadings in the residual correlations that the earlier directions leave.
     squares = found.loadings**2

@@ -21,7 +21,7 @@ from pythae_bf.io.cache import file_key
 from pythae_bf.io.formats import array_files, arrays, frames, idx, labelled, r_objects
 from pythae_bf.io.formats.loaders import read_loader
 from pythae_bf.io.formats.pictures import read_pictures
-from pythae_bf.io.formats.single_cell import read_anndata, read_mudata
+from pythae_bf.io.formats.single_cell import is_zarr, read_anndata, read_mudata, read_zarr
 from pythae_bf.io.formats.workbook import read_workbook
 from pythae_bf.io.geometry import Geometry
 from pythae_bf.io.options import DataOptions, is_named
@@ -171,6 +171,8 @@ def _not_found(path: Path) -> DataError:
 
 
 def _open_folder(folder: Path, options: DataOptions, geometry: Geometry) -> Table:
+    if is_zarr(folder):
+        return read_zarr(folder, options)
     if idx.image_files(folder):
         return idx.read_idx_folder(folder, options)
     paths = containers.folder_files(folder)

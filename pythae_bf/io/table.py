@@ -34,6 +34,19 @@ class Locations:
         return f"{self.source}, {self.unit} {number}, column {quoted(column)}"
 
 
+@dataclass(frozen=True)
+class WholeMatrix:
+    """A matrix that is too large to hold, of which the rows at `sampled` have been read."""
+
+    read: Callable[[slice], Any]
+    """Gives some rows, with the columns that `columns` names."""
+    columns: pd.Index
+    ids: pd.Index
+    annotations: pd.DataFrame
+    sampled: IntArray
+    rows_at_once: int
+
+
 @dataclass
 class Table:
     """A table, or images with a table of their labels.
@@ -99,6 +112,8 @@ class Table:
     """With features in rows, the name of each sample whose column is called otherwise."""
     views: dict[str, str] = field(default_factory=dict)
     """The view of each feature, where the source tells kinds of features apart."""
+    whole: WholeMatrix | None = None
+    """If these rows are a sample of a large matrix, the way to all of its rows."""
     steps: list[str] = field(default_factory=list)
     """What was done in reading, for the report."""
     warnings: list[str] = field(default_factory=list)

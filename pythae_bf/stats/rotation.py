@@ -19,10 +19,15 @@ from pythae_bf.api import FloatArray
 _STARTS = 4
 _SMOOTH_OFFSET = 0.03
 """With so large an offset geomin has few local optima, so every search starts there."""
-_STEPS_OF_A_START, _MOST_STEPS, _TOLERANCE = 30, 1000, 1e-9
+_STEPS_OF_A_START, _MOST_STEPS, _TOLERANCE = 30, 1000, 1e-7
 _MOST_INDEPENDENT_STEPS = 150
-_NORMAL_LOG_COSH = 0.374567
-"""The mean of log cosh under a standard normal distribution."""
+_MOST_LOADINGS = 500
+"""Features follow each other, so the loadings of thousands count as no more values than this."""
+_BANDWIDTH, _GRID_STEP = 0.2, 0.125
+_KERNEL = linalg.toeplitz(
+    np.exp(-0.5 * (np.arange(256) * _GRID_STEP / _BANDWIDTH).clip(0, 12) ** 2)
+)
+_KERNEL /= _KERNEL[len(_KERNEL) // 2].sum()
 _LARGEST_LOADING = 0.99
 
 _Optimum = tuple[float, FloatArray]
@@ -97,9 +102,9 @@ def independent_axes(
 ) -> FloatArray:
     """Orthogonal axes along which the scores are furthest from normal, as in ICA.
 
-    The measure is the squared gap in mean log cosh (Hyvärinen, 1999). With `loadings`, theirs
-    counts too, each side by its number of values. So few rows can lean on many features, and
-    factors with normal scores on their sparse loadings.
+    The measure is negentropy (Comon, 1994), so a score with two peaks counts as well as one with a
+    long tail. With `loadings`, theirs counts too, each side by its number of values. So a few rows
+    can lean on many features, and factors with normal scores on their sparse loadings.
 
     Parameters
     ----------
@@ -111,14 +116,15 @@ def independent_axes(
         Otherwise, from how many random axes to search. The best optimum is kept.
     """
     count = scores.shape[1]
-    sides = [scores] if loadings is None else [scores, loadings]
+    sides = [(scores, len(scores))]
+    sides += [] if loadings is None else [(loadings, min(len(loadings), _MOST_LOADINGS))]
 
     def criterion(flat: FloatArray) -> tuple[float, FloatArray]:
         left, sizes, right = np.linalg.svd(flat.reshape(count, count))
-        parts = [_non_normality(side, left @ right) for side in sides]
-        value = sum(part[0] for part in parts) + 1e-12
+        parts = [(weight, *_negentropy(side, left @ right)) for side, weight in sides]
+        value = max(sum(weight * own for weight, own, _ in parts), 1e-12)
         # The gradient, through the nearest orthogonal matrix.
-        slope = left.T @ sum(part[1] for part in parts) @ right.T
+        slope = left.T @ sum(weight * own for weight, _, own in parts) @ right.T
         slope = left @ ((slope - slope.T) / (sizes[:, None] + sizes)) @ right
         return -np.log(value), -slope.ravel() / value
 
@@ -194,15 +200,24 @@ def _varimax(responses: FloatArray, axes: FloatArray, steps: int) -> _Optimum:
     return -spread, axes
 
 
-def _non_normality(values: FloatArray, axes: FloatArray) -> tuple[float, FloatArray]:
-    """The criterion of `independent_axes` for one side, and its gradient in the axes."""
-    turned = values @ axes
+def _negentropy(values: FloatArray, axes: FloatArray) -> tuple[float, FloatArray]:
+    """Summed over the columns of values @ axes, each scaled to 1; and its gradient in the axes.
+
+    The densities are kernel estimates on a grid, with each value shared between two of its points.
+    """
+    turned, count, size = values @ axes, len(axes), len(_KERNEL)
     spread = np.sqrt(np.einsum("ij,ij->j", turned, turned) / len(turned)).clip(1e-12)
     turned /= spread
-    slopes = np.tanh(turned)
-    gaps = (np.abs(turned) - np.log1p(np.abs(slopes))).mean(axis=0) - _NORMAL_LOG_COSH
+    places = (turned / _GRID_STEP + size / 2).clip(0, size - 1.001)
+    below = places.astype(int)
+    share, below = (places - below).ravel(), (below + size * np.arange(count)).ravel()
+    mass = np.bincount(below, 1 - share, size * count) + np.bincount(below + 1, share, size * count)
+    mass = mass.reshape(count, size) @ _KERNEL / len(turned)
+    logs = np.log(mass / _GRID_STEP + 1e-9)
+    normal = 0.5 * np.log(2 * np.pi * np.e * (1 + _BANDWIDTH**2))
+    slopes = np.diff((logs @ _KERNEL).ravel())[below].reshape(turned.shape) / _GRID_STEP
     slopes -= turned * np.einsum("ij,ij->j", slopes, turned) / len(turned)
-    return len(values) * float(gaps @ gaps), values.T @ slopes * (2 * gaps / spread)
+    return float((mass * logs).sum() + count * normal), values.T @ slopes / spread / len(turned)
 
 
 def _geomin_search(responses: FloatArray, offset: float, starts: int) -> _Optimum:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pythae_bf._utils.messages import listed
 from pythae_bf.errors import DataError, warn
+from pythae_bf.io.table import unique_names
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.frames import factor_frame
 from pythae_bf.results.paper_tables import require_factors_of_a_table
@@ -21,9 +22,11 @@ def annotate(bundle: Bundle, adata: Any, encode: Any) -> None:
     # Row numbers are no names: ours count from 1, and those of an AnnData from 0.
     ids = bundle.latents.index
     cells = _positions(
-        ids[:0] if ids.name == "row" and ids.dtype.kind == "i" else ids, adata.obs_names, "obs"
+        ids[:0] if ids.name == "row" and ids.dtype.kind == "i" else ids, adata.obs_names
     )
-    genes = _positions(pd.Index(results.features), adata.var_names, "var")
+    # Repeated symbols are numbered as they were in reading, which is scanpy's way.
+    symbols = unique_names([*map(str, adata.var_names)], "", [], as_scanpy=True)
+    genes = pd.Index(results.features).get_indexer(symbols)
     if (cells < 0).all() and (genes < 0).all():
         raise DataError(
             f"No cell or gene of this AnnData is in the study, whose rows are called "
@@ -61,11 +64,11 @@ def annotate(bundle: Bundle, adata: Any, encode: Any) -> None:
     }
 
 
-def _positions(ours: pd.Index, theirs: pd.Index, axis: str) -> Any:
+def _positions(ours: pd.Index, theirs: pd.Index) -> Any:
     """Where each of their names is among ours, or -1."""
     if not theirs.is_unique:
         raise DataError(
-            f"{axis}_names repeat ({listed(theirs[theirs.duplicated()], 3)}), so they cannot be "
-            f"matched. Call adata.{axis}_names_make_unique(), before the run too."
+            f"obs_names repeat ({listed(theirs[theirs.duplicated()], 3)}), so they cannot be "
+            "matched. Call adata.obs_names_make_unique(), before the run too."
         )
     return ours.astype(str).get_indexer(theirs.astype(str))

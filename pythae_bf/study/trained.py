@@ -8,17 +8,23 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pythae_bf._utils.messages import suggest
+from pythae_bf import registry
+from pythae_bf._utils.messages import listed, suggest
 from pythae_bf._utils.options import parse_options
 from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.api import FloatArray, LatentModel, Rows
-from pythae_bf.data import Schema, prepare_like
+from pythae_bf.data import Prepared, Schema, prepare_like
+from pythae_bf.data.new_rows import new_levels, prepare_loosely, widened
 from pythae_bf.errors import DataError, UserError, warn
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
 from pythae_bf.io.options import DataOptions
 from pythae_bf.results.format import latent_names
 
 Conditions: TypeAlias = Mapping[str, Any] | pd.DataFrame | None
+_FATES_OF_NEW_LEVELS = (
+    "Those rows are too few to show their own shift, so they were scored as an average level's.",
+    "Those rows were shifted onto the training rows that are most like them.",
+)
 _STORED: Any = ...
 """Stands for an option that is left out, since None is a value."""
 
@@ -138,11 +144,40 @@ class Trained:
         options = parse_options(
             DataOptions, stored | given | data_options, "data", "the data section"
         )
-        prepared = prepare_like(data, self._schema, options)
+        # This imports torch, which reading results does not need.
+        from pythae_bf.evaluation.scoring import score_all
+
+        capabilities = registry.capabilities_of(type(self._model))
+        prepare = prepare_loosely if capabilities.takes_other_data(self._model) else prepare_like
+        prepared = prepare(data, self._schema, options)
         for message in prepared.dataset.warnings:
             warn(message)
-        scores = self._latent_model.codes(prepared.rows).mean
-        return pd.DataFrame(scores, prepared.dataset.ids, self._names())
+        scores, whole = (
+            score_all(self._latent_model, prepared, self._schema).mean,
+            prepared.dataset.whole,
+        )
+        for name, levels in new_levels(prepared).items():
+            self._adjust(scores, prepared, name, levels)
+        return pd.DataFrame(scores, (whole or prepared.dataset).ids, self._names())
+
+    def _adjust(self, scores: FloatArray, prepared: Prepared, name: str, levels: pd.Series) -> None:
+        """Shift the `scores` of each new level of a condition, and say so."""
+        capabilities, whole = registry.capabilities_of(type(self._model)), prepared.dataset.whole
+        rows, order = widened(prepared.rows, self._schema), np.random.default_rng(0).permutation
+        rotation, alignment, outcomes = self._rotation(), self._alignment(), {}
+        for level in levels.dropna().unique():
+            own = (levels == level).to_numpy()
+            read = np.flatnonzero(own if whole is None else own[whole.sampled])
+            shift = capabilities.shift_of_new_level(self._model, rows.take(order(read)))
+            outcomes[level] = shift is not None
+            if shift is not None:
+                shift = shift if rotation is None else rotation @ shift
+                scores[own] += (
+                    shift if alignment is None else shift[alignment.order] * alignment.signs
+                )
+        for adjusted, fate in enumerate(_FATES_OF_NEW_LEVELS):
+            if named := [level for level, done in outcomes.items() if done == adjusted]:
+                warn(f"The model has not seen {listed(named)} as its condition {name!r}. {fate}")
 
     @default_modes()
     def decode(self, latents: Any, conditions: Conditions = None) -> Any:
@@ -216,12 +251,16 @@ class Trained:
         return None
 
     @cached_property
+    def _model(self) -> Any:
+        return self.model()
+
+    @cached_property
     def _latent_model(self) -> LatentModel:
         # This imports torch, which reading results does not need.
         from pythae_bf.adapters import adapt
         from pythae_bf.adapters.rotating import RotatedModel
 
-        model: LatentModel = adapt(self.model(), self._schema.shape)
+        model: LatentModel = adapt(self._model, self._schema.shape)
         if (matrix := self._rotation()) is not None:
             model = RotatedModel(model, matrix)
         return model if (alignment := self._alignment()) is None else AlignedModel(model, alignment)

@@ -39,7 +39,7 @@ class Varimax(_Searched):
 
 
 class Independent(_Searched):
-    """The scores are independent and far from normal, as in ICA (Hyvärinen, 1999).
+    """The scores are independent and far from normal, as in ICA (Comon, 1994).
 
     It suits factors that are skewed, flat or clustered. Among normal factors it finds no axes.
     """

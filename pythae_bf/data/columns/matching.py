@@ -13,6 +13,10 @@ from pythae_bf.notices import Notice, advise
 _MOST_NAMED = 30
 
 
+class MissingColumnsError(DataError):
+    absent: list[str]
+
+
 def match_columns(table: Table, schema: Schema) -> dict[str, str]:
     """The column of `table` for each column that the schema needs, conditions included."""
     sources = (schema.indicators.get(name, (name,))[0] for name in schema.columns)
@@ -44,11 +48,13 @@ def match_columns(table: Table, schema: Schema) -> dict[str, str]:
             columns[name] = today if today in spare else ""
     if absent := [name for name, column in columns.items() if not column]:
         hint = did_you_mean(absent[0], sorted(spare)[:1000])
-        raise DataError(
+        error = MissingColumnsError(
             f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: "
             f"{listed(absent, _MOST_NAMED)}. Add or rename them; the cells may be empty. "
             f"{hint}".rstrip()
         )
+        error.absent = absent
+        raise error
     return columns
 
 

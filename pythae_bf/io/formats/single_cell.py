@@ -1,4 +1,4 @@
-"""AnnData and MuData objects, and their h5ad and h5mu files."""
+"""AnnData and MuData objects, and their h5ad files, zarr stores and h5mu files."""
 
 import warnings
 from functools import reduce
@@ -10,10 +10,18 @@ import pandas as pd
 from scipy import sparse
 
 from pythae_bf._utils.messages import counted, listed, suggest
+from pythae_bf.api import IntArray
 from pythae_bf.errors import DataError, import_extra
+from pythae_bf.io.formats.stored_matrices import (
+    ENTRIES_AT_ONCE,
+    entries,
+    read_rows,
+    sample_size,
+    unread_anndata,
+)
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.streams import reading
-from pythae_bf.io.table import Table, metadata_columns
+from pythae_bf.io.table import Table, WholeMatrix, metadata_columns
 from pythae_bf.io.views import ALL, choose_views, read_views
 from pythae_bf.notices import Notice, advise
 
@@ -26,7 +34,22 @@ def read_h5ad(path: Path, options: DataOptions) -> Table:
     anndata = import_extra("anndata", "formats", "Reading h5ad files")
     # The warnings are about the old layout and repeated names, and we deal with both.
     with warnings.catch_warnings(action="ignore"), reading(path, *_ERRORS):
-        data = anndata.read_h5ad(path)
+        file = import_extra("h5py", "formats", "Reading h5ad files").File(path, "r")
+        is_current = "encoding-type" in file.attrs  # The file closes with its last reference.
+        data = unread_anndata(file) if is_current else anndata.read_h5ad(path)
+    return read_anndata(data, path.name, options)
+
+
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("zarr.json", ".zgroup"))
+
+
+def read_zarr(path: Path, options: DataOptions) -> Table:
+    with warnings.catch_warnings(action="ignore"), reading(path, *_ERRORS):
+        root = import_extra("zarr", "formats", "Reading zarr stores").open_group(path, mode="r")
+        if root.attrs.get("encoding-type") != "anndata":
+            raise DataError(f"{path.name} is a zarr store that AnnData did not write.")
+        data = unread_anndata(root)
     return read_anndata(data, path.name, options)
 
 
@@ -44,9 +67,48 @@ def read_anndata(data: Any, source: str, options: DataOptions) -> Table:
     if column != _FEATURE_TYPES or options.view_column:  # such views were put together on purpose
         options = options.model_copy(update={"views": options.views or [ALL] * (not is_view)})
     views = [*map(str, var[column])] if column in var else []
-    table = read_views(matrix, [*map(str, var.index)], views, source, options)
+    sampled = _sample(data.obs, sample_size(matrix, options.limit), options)
+    with reading(Path(source), *_ERRORS):
+        values = read_rows(matrix, slice(None) if sampled is None else sampled)
+    table = read_views(values, [*map(str, var.index)], views, source, options)
     table.steps += steps
-    return _with_rows(table, data.obs)
+    if sampled is None:
+        return _with_rows(table, data.obs)
+    finding = f"The model was fitted to a random {len(sampled):,} of the {len(data.obs):,} rows"
+    if options.limit is not None:
+        table.steps.append(f"{finding}.")
+        return _with_rows(table, data.obs.iloc[sampled])
+    advice = advise("To fit to another number, and score only those, pass {}.", limit=None)
+    table.steps.append(Notice(f"{finding}, and then scored all.", advice, code="sampled"))
+    kept = np.flatnonzero(np.isin(views, [*{*table.views.values()}])) if views else slice(None)
+    table.whole = WholeMatrix(
+        lambda rows: read_rows(matrix, rows)[:, kept],
+        pd.Index(table.names),
+        _ids(data.obs),
+        data.obs,
+        sampled,
+        max(1, ENTRIES_AT_ONCE * len(data.obs) // entries(matrix)),
+    )
+    return _with_rows(table, data.obs.iloc[sampled])
+
+
+def _sample(obs: pd.DataFrame, size: int, options: DataOptions) -> IntArray | None:
+    """The rising positions of random rows, with some of every batch; or None for all rows."""
+    if size >= len(obs):
+        return None
+    order = np.random.default_rng(options.split_seed).permutation(len(obs))
+    kept = np.arange(len(obs)) < size
+    for name in obs.columns.intersection(options.conditions):
+        if obs[name].dtype.kind != "f":
+            levels = pd.Series(pd.factorize(obs[name])[0][order])
+            kept |= (
+                levels.groupby(levels).cumcount().to_numpy() < size // (4 * levels.nunique()) + 1
+            )
+    return np.sort(order[kept])
+
+
+def _ids(obs: pd.DataFrame) -> pd.Index:
+    return pd.Index(obs.index.astype(str), name=obs.index.name or "id")
 
 
 def read_mudata(data: Any, source: str, options: DataOptions) -> Table:
@@ -74,7 +136,7 @@ def read_mudata(data: Any, source: str, options: DataOptions) -> Table:
     for view, part in zip(chosen, parts, strict=True):
         matrix, var, notes = _matrix(part, layer, f"{source}, view {view!r}")
         at = slice(None) if part.obs_names.equals(rows) else part.obs_names.get_indexer(rows)
-        matrices.append(matrix[at])
+        matrices.append(read_rows(matrix, slice(None))[at])
         names += map(str, var.index)
         views += [view] * len(var)
         steps += [note.prefixed(f"View {view!r}: ") for note in notes]
@@ -126,14 +188,12 @@ def _matrix(data: Any, key: str | None, source: str) -> tuple[Any, pd.DataFrame,
             f"{source} has no X. {suggest('', keys[1:])}",
             advise("Name a matrix with {}.", key=None),
         )
-    if hasattr(matrix, "to_memory"):  # a sparse matrix in a file that was opened as `backed`
-        matrix = matrix.to_memory()
     finding = f"The matrix {key!r} was read, of {listed(keys, 30)}."
     step = Notice(finding, advise("To read another, pass {}.", key=None), code="part")
     return matrix, var, [step] * (len(keys) > 1)
 
 
 def _with_rows(table: Table, obs: pd.DataFrame) -> Table:
-    table.ids = pd.Index(obs.index.astype(str), name=obs.index.name or "id")
+    table.ids = _ids(obs)
     table.metadata = metadata_columns(obs)
     return table

@@ -17,6 +17,7 @@ from pythae_bf.api import (
     FactorCounts,
     FactorSolution,
     Findings,
+    FloatArray,
     IntArray,
     Notice,
     Rows,
@@ -30,6 +31,7 @@ from pythae_bf.models.additive_vae.factor_analysis.products import product_share
 from pythae_bf.models.additive_vae.factor_analysis.solution import Solution, geomin_offset
 from pythae_bf.models.additive_vae.model import AdditiveVAE
 from pythae_bf.models.additive_vae.networks import LOGISTIC_SD
+from pythae_bf.models.additive_vae.programs.batches import ANCHORS, FEWEST_ROWS, offset_to
 from pythae_bf.stats import Moments, WorkingTable
 
 # Of a feature's variance: Cohen's medium effect.
@@ -65,8 +67,8 @@ class AdditiveCapabilities(Capabilities):
         "Haghverdi et al., 2018": "Haghverdi, L., Lun, A. T. L., Morgan, M. D., & Marioni, J. C. "
         "(2018). Batch effects in single-cell RNA-sequencing data are corrected by matching mutual "
         "nearest neighbors. Nature Biotechnology, 36(5), 421–427.",
-        "Hyvärinen, 1999": "Hyvärinen, A. (1999). Fast and robust fixed-point algorithms for "
-        "independent component analysis. IEEE Transactions on Neural Networks, 10(3), 626–634.",
+        "Comon, 1994": "Comon, P. (1994). Independent component analysis, a new concept? Signal "
+        "Processing, 36(3), 287–314.",
     }
 
     def feature_types(self, config: Any, columns: Columns) -> tuple[str, ...] | None:
@@ -100,6 +102,19 @@ class AdditiveCapabilities(Capabilities):
         general = [] if decoder.general is None else decoder.general.nonzero()[:, 0].tolist()
         pattern, shares = (lines / variance.sqrt()).numpy(), (curved / variance).numpy()
         return FactorSolution(pattern, (root @ root.T).numpy(), shares, general)
+
+    def takes_other_data(self, model: AdditiveVAE) -> bool:
+        return bool(model.model_config.programs)
+
+    @torch.no_grad()
+    def shift_of_new_level(self, model: AdditiveVAE, rows: Rows) -> FloatArray | None:
+        own = model.encoder.projection
+        if len(rows) < FEWEST_ROWS or not len(own.anchors):
+            return None
+        batches = map(model.batch_of, rows.take(slice(ANCHORS)).chunks())
+        found = torch.cat([own.components(one.x, one.conditions, one.observed) for one in batches])
+        shift = offset_to(own.anchors.numpy(), found.numpy()) @ own.shrunken.numpy()
+        return np.pad(shift, (0, model.latent_dim - len(shift)))
 
     def count(self, model: AdditiveVAE, rows: Rows) -> FactorCounts | None:
         plan = model.model_config.study_plan or copy.deepcopy(model).plan(rows)
@@ -226,7 +241,7 @@ def _methods_of_programs(model: AdditiveVAE) -> str:
         "Each view was scaled to the same largest eigenvalue of noise." * bool(own.views.any()),
         f"The scores are principal components of {len(own.features):,} standardised features, "
         "clipped at 5 standard deviations, and shrunk by their distance from noise.",
-        "Their axes maximise the non-normality (Hyvärinen, 1999) of scores and loadings together."
+        "Their axes maximise the negentropy (Comon, 1994) of scores and loadings together."
         if plan is not None and plan.independent
         else "They were rotated by oblique geomin (Yates, 1987).",
         "Batches were aligned by mutual nearest neighbours (Haghverdi et al., 2018)."

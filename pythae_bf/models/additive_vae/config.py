@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from pythae_bf.api import Columns, DataShape, Defaults
+from pythae_bf.api import WIDE_TABLE_COLUMNS, Columns, DataShape, Defaults
 from pythae_bf.models import BfVAEConfig
 from pythae_bf.models.additive_vae.factor_analysis.counting import Plan
 from pythae_bf.models.additive_vae.factor_analysis.criteria import Criteria
@@ -17,14 +17,14 @@ from pythae_bf.stats import FactorModel, Moments, WideTable, WorkingTable
 _USUAL_LATENTS = 30
 # For general factors.
 _SPARE_LATENTS = 3
-_WIDE = 500
-"""Up to so many features, a table gets confidence intervals and the classical statistics."""
 _STEPS = 200
 # Past so many typed features, the start is all the closer to the end.
 _FULLY_TRAINED, _FEWEST_STEPS = 500, 60
 _FEWEST_ROWS, _MOST_CELLS = 48, 2**19
 # The learning rate falls between epochs, so they are kept short.
 _STEPS_PER_EPOCH = 20
+_STEPS_OF_PROGRAMS = 2
+"""The one epoch that logs their loss would otherwise take as long as the fit."""
 
 
 @dataclass
@@ -76,14 +76,14 @@ def rows_at_once(features: int) -> int:
 
 def _has_programs(columns: Columns, rows: int) -> bool:
     measured = not {"binary", "ordinal"} & {*columns.modelled}
-    is_wide = measured and len(columns) > max(rows, _WIDE)
+    is_wide = measured and len(columns) > max(rows, WIDE_TABLE_COLUMNS)
     return is_wide or columns.is_count_matrix or len({*columns.views}) > 1
 
 
 def additive_defaults(data: DataShape) -> Defaults:
     """Where it is trained at all, about 200 steps at a falling rate: it starts near its end."""
     batch = min(max(64, data.rows // 100), 512)
-    held_out, steps = 1024, _STEPS
+    held_out, steps, per_epoch = 1024, _STEPS, _STEPS_PER_EPOCH
     # A factor needs two features.
     model: dict[str, Any] = {"latent_dim": min((math.prod(data.shape) + 3) // 2, _USUAL_LATENTS)}
     if (rows := data.training) is not None and rows.columns is not None and not rows.is_image:
@@ -95,11 +95,12 @@ def additive_defaults(data: DataShape) -> Defaults:
             wide = WideTable.of(rows)
             count = Standardised.of(wide, wide.overdispersed()).count()[0]
             model |= {"programs": True, "latent_dim": count + _SPARE_LATENTS}
+            per_epoch = _STEPS_OF_PROGRAMS
         elif len(rows.features) > 2 * (_USUAL_LATENTS - _SPARE_LATENTS):
             found = FactorModel.counted(Moments(WorkingTable.of(rows)), Criteria.alpha)
             needed = min(found.loadings.shape[1] + _SPARE_LATENTS, len(rows.features) // 2 + 1)
             model["latent_dim"] = max(model["latent_dim"], needed)
-    epochs = math.ceil(steps / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
+    epochs = math.ceil(steps / min(math.ceil(data.rows / batch), per_epoch))
     return Defaults(
         model=model,
         network={"name": "additive"},
@@ -107,7 +108,7 @@ def additive_defaults(data: DataShape) -> Defaults:
             "num_epochs": epochs,
             "per_device_train_batch_size": batch,
             "per_device_eval_batch_size": held_out,
-            "max_steps_per_epoch": _STEPS_PER_EPOCH,
+            "max_steps_per_epoch": per_epoch,
             "learning_rate": 0.02,
             "scheduler_cls": "CosineAnnealingLR",
         },

@@ -309,20 +309,27 @@ class AdditiveVAE(BfVAE):
     def _set_counts(self, table: WorkingTable, first: FloatArray, block: Any, cells: Any) -> None:
         rows, size = table.rows.take(slice(len(first))), rows_at_once(len(table.types))
         scores = torch.as_tensor(first).float()
-        batches = [self._batch(rows.take(slice(k, k + size))) for k in range(0, len(rows), size)]
+        batches = [self.batch_of(rows.take(slice(k, k + size))) for k in range(0, len(rows), size)]
         conditions = None if rows.conditions is None else torch.as_tensor(rows.conditions)
         slopes = [(len(batch.x), self._slopes(batch)) for batch in batches]
         regress_counts(
             self.decoder, torch.from_numpy(table.types == "count"), scores, conditions, slopes
         )
         # The dispersions, by the method of moments.
-        batch, z = self._batch(rows), functional.pad(scores, (0, self.latent_dim - len(scores.T)))
+        batch, z = self.batch_of(rows), functional.pad(scores, (0, self.latent_dim - len(scores.T)))
         output = self.decoder(z, conditions).reconstruction[:, cells]
         mean = block.distribution(output, batch.x[:, cells], None).mean
         excess = ((block.units.target(batch.x[:, cells]) - mean) ** 2 - mean).mean(dim=0)
         block.log_theta.copy_((mean.square().mean(dim=0) / excess.clamp(min=1e-3)).log())
 
-    def _batch(self, rows: Rows) -> Batch:
+    def batch_of(self, rows: Rows) -> Batch:
+        """Some rows as the model's methods take them.
+
+        Parameters
+        ----------
+        rows : Rows
+            Few enough for one pass.
+        """
         parts = {"data": rows.flat(), "observed": rows.observed, "conditions": rows.conditions}
         return to_batch(self, {k: torch.as_tensor(v) for k, v in parts.items() if v is not None})
 

@@ -79,13 +79,16 @@ def fit_programs(table: WideTable, plan: Plan) -> Programs:
     axes = axes / sizes * np.where(((white @ axes) ** 3).sum(axis=0) < 0, -1, 1)
     # Near the edge of noise a component is mostly noise, which would blur every program.
     kept = 1 - _SHRINKAGE * variances[count] / spreads**2
+    shrunken = axes * (kept / spreads)[:, None]
+    # A posterior mean's variance is its reliability, here the share of the factor that is kept.
+    shrunken /= np.sqrt((components @ shrunken).std(axis=0).clip(1e-9))
     return Programs(
         source,
         directions,
         offsets,
         components,
         axes / spreads[:, None],
-        axes * (kept / spreads)[:, None],
+        shrunken,
     )
 
 
