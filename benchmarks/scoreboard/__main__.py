@@ -11,17 +11,18 @@ import subprocess
 import sys
 import time
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import pythae_bf as bf
-from benchmarks.scoreboard import methods
+from benchmarks.scoreboard import methods, program_peers
 from benchmarks.scoreboard.sets import GROUPS, DataSet, Places
 from pythae_bf._utils.files import write_atomic
 from pythae_bf.recovery import psych
 from pythae_bf.recovery.summary import as_markdown
 
-METHODS = ("default", "psych", "PCA", "ICA", "NMF")
+METHODS = ("default", "psych", "PCA", "ICA", "varimax", *program_peers.PEERS)
 
 
 def source_digest() -> str:
@@ -30,12 +31,16 @@ def source_digest() -> str:
 
 
 def result(method: str, data: DataSet) -> dict[str, Any]:
-    start = time.monotonic()
+    start = time.process_time()
     try:
         fit = methods.default(data) if method == "default" else methods.peer(method, data)
     except bf.UserError as error:
         return {"error": str(error)}
-    found = {"count": fit.scores.shape[1], "solid": fit.solid, "seconds": time.monotonic() - start}
+    found = {
+        "count": fit.scores.shape[1],
+        "solid": fit.solid,
+        "cpu_seconds": time.process_time() - start,
+    }
     if data.measure is not None:
         found["score"] = data.measure.of(fit) if found["count"] else 0.0
     return found
@@ -69,10 +74,12 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"data sets, or of the groups {', '.join(GROUPS)}")
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
     parser.add_argument("--out", type=Path, required=True, help="the folder of results")
+    parser.add_argument("--skip", nargs="+", default=[], choices=METHODS, help="methods not to run")
     given = parser.parse_args()
     if unknown := [name for name in given.names if name not in sets | GROUPS]:
         parser.error(f"there is no {unknown[0]}. Choose from {', '.join([*GROUPS, *sets])}.")
-    skipped = set() if psych.is_installed() else {"psych"}
+    absent = {name for name, (module, _) in program_peers.PEERS.items() if not find_spec(module)}
+    skipped = {*given.skip, *absent} | (set() if psych.is_installed() else {"psych"})
     rows = [["Data", "Right count", "Measure", *METHODS]]
     warnings.simplefilter("ignore")
     for name in (one for asked in given.names or GROUPS for one in GROUPS.get(asked, [asked])):

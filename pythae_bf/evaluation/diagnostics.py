@@ -67,7 +67,9 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
     error = results.reconstruction_l2
     # A collapsed model that was trained here is the column means, and has had its own warning.
     margin = 1 if results.k_max else math.inf if results.model.trained_here else 1.02
-    if error is not None and not results.of_changes and error.mean > margin * results.baseline_l2:
+    if results.of_changes or results.resampled == "halves":  # The summary speaks of those fits.
+        return
+    if error is not None and error.mean > margin * results.baseline_l2:
         finding = (
             f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "
             f"{results.baseline_l2:.3g}), so its latents say little about this data."

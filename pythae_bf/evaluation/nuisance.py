@@ -11,6 +11,8 @@ from pythae_bf.api.columns import COUNT_MATRIX_COLUMNS
 from pythae_bf.stats import correlation_sizes, size_factors
 
 _JUDGED_CELLS, _FEWEST_ROWS = 2_000_000, 200
+_SURE_FROM = 20
+"""In fewer rows, a real factor may follow a nuisance by chance."""
 _ZERO_SHARE = 0.2
 # A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
 _FOLLOWS, _IS = 0.7, 0.9
@@ -61,7 +63,9 @@ def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
     for k, own in enumerate(closeness):
         if own.max() > _FOLLOWS:
             _, words, advice, certain = candidates[own.argmax()]
-            found[k] = Nuisance(words, advice, float(own.max()), certain)
+            found[k] = Nuisance(
+                words, advice, float(own.max()), certain and len(rows) >= _SURE_FROM
+            )
     return found
 
 

@@ -41,14 +41,14 @@ def p_values(scores: FloatArray, rows: Rows, conditional: bool) -> FloatArray:
     Each is credited only with what the stronger ones leave. Dependent rows are tested both as they
     are and whitened, with Bonferroni's correction.
     """
+    rows = rows if conditional else replace(rows, conditions=None)
     if rows.is_image:  # Evenly spaced pixels say as much.
         pixels = rows.flat()[:, :: -(-len(rows.features) // _MOST_PIXELS)]
         rows = replace(Rows.from_array(pixels), design=rows.design, conditions=rows.conditions)
     elif rows.columns is not None and rows.columns.is_count_matrix:
         wide = WideTable.of(rows)
         rows, scores = wide.without_depth(), scores[wide.positions]
-    rows = _with_log_shares(rows if conditional else replace(rows, conditions=None))
-    table = WorkingTable.of(rows)
+    table = WorkingTable.of(_with_log_shares(rows))
     if len(table.x) < _FEWEST_ROWS or len(table.features) < 2:
         return np.ones(scores.shape[1])
     scores, views = standardised(scores[table.positions].astype(float)), Moments.views(table)
@@ -82,9 +82,14 @@ def _test(moments: Moments, scores: FloatArray) -> FloatArray:
     squares = squares / (1 - squares.cumsum(axis=1) + squares).clip(1e-6)
     size = squares.sum(axis=0)
     shared = size - (squares**2).sum(axis=0) / size.clip(1e-12)
+    # Each earlier direction has taken a degree of freedom, which counts where rows are few.
+    freedom = max(len(x) - 1 - moments.table.spent, 1)
+    shared *= (1 - np.arange(len(shared)) / freedom).clip(0)
 
     overlaps, places = _overlaps(moments, found.components(moments), shared, scores)
-    whole = _tail(1 + overlaps @ shared, moments)
+    # With more features than rows, any other direction has an eigenvalue above 1 too.
+    others = (1 - overlaps.sum(axis=1)).clip(0) * max(x.shape[1] / freedom - 1, 0)
+    whole = _tail(1 + overlaps @ shared + others, moments)
     if moments.table.rows.design.series is not None:  # Any two cycles of like length would pass.
         return whole[places]
     pairs = np.where(overlaps > 0.5, _pair_tail(squares, x), 1).min(axis=1, initial=1)

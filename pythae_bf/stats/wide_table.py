@@ -18,6 +18,9 @@ _GENES, _GENE_CELLS = 2000, 4_000_000
 """So many counts of a view are analysed, and more while they make no more cells than that."""
 _USUAL_OVERDISPERSION = 0.1
 _FEWEST_DETECTIONS = 5
+_ROWS_PER_BIN, _MOST_BINS = 100, 20
+_ROWS_PER_POWER = 20
+"""In fewer rows, depth may well follow a real factor by chance."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,12 @@ class WideTable:
         usable[self.rows.design.derived] = False
         return usable & (self.moments[1] > 0)
 
+    @cached_property
+    def depth_bins(self) -> IntArray:
+        """Numbers the groups of rows that have about one depth. Without depth there is one."""
+        bins = np.clip(len(self.rows) // _ROWS_PER_BIN * self.depths.any(), 1, _MOST_BINS)
+        return np.argsort(np.argsort(self.sizes.prod(axis=1))) * bins // len(self.rows)
+
     def overdispersed(self) -> IntArray:
         """The `informative` features, by how much more they vary than counts of their mean do."""
         mean, variance = self.moments
@@ -127,18 +136,21 @@ class WideTable:
         return part.toarray()
 
     def without_depth(self) -> Rows:
-        """The overdispersed features as measurements, less what depth predicts of the counts.
+        """The overdispersed features as measurements, with depth among the conditions.
 
         Zeros stay zeros whatever the depth, so dividing by it leaves a trace.
         """
-        features = self.overdispersed()
-        x = self.logs(features)
-        for view in np.flatnonzero(self.depths.any(axis=0)):
-            own = (self.views[features] == view) & self.counts[features]
-            terms = np.linalg.qr(np.vander(np.log(self.sizes[:, view]), 4))[0].astype(np.float32)
-            x -= terms @ ((terms.T @ x) * own)
-        design = replace(self.rows.design, ties=())
-        return replace(Rows.from_array(x), design=design, conditions=self.rows.conditions)
+        powers = np.arange(1, min(3, len(self.rows) // _ROWS_PER_POWER) + 1)
+        logs = np.log(self.sizes[:, self.depths.any(axis=0)])
+        known = [(logs[:, :, None] ** powers).reshape(len(logs), -1)]
+        known.append(self.depth_bins[:, None] == np.arange(1, self.depth_bins.max() + 1))
+        known += [] if self.rows.conditions is None else [self.rows.conditions]
+        conditions = np.hstack(known).astype(np.float32)
+        return replace(
+            Rows.from_array(self.logs(self.overdispersed())),
+            design=replace(self.rows.design, ties=()),
+            conditions=conditions if conditions.size else None,
+        )
 
 
 def least_size(depths: FloatArray) -> FloatArray:

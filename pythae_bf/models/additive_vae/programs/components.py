@@ -15,7 +15,7 @@ from pythae_bf.stats import WideTable
 _LIMIT = 5.0
 """In standard deviations. Further out, a few cells would make a component of their own."""
 _FIRST_WIDTH, _SPARE_DIRECTIONS, _POWER_STEPS = 48, 10, 5
-_SHUFFLES, _ROWS_PER_BIN, _MOST_BINS = 2, 100, 20
+_SHUFFLES = 2
 _LARGEST_LOG_SIZE = 3.0
 _MAJOR_SHARE = 0.02
 """A direction with this share of all variance need only stand out from the directions after it."""
@@ -35,8 +35,7 @@ class Standardised:
     trace: FloatArray
     """(terms, features): what each of the `depth_terms` adds."""
     unit: FloatArray
-    sizes: FloatArray
-    """(rows, views): the size factors."""
+    depth_bins: IntArray
 
     @classmethod
     def of(cls, table: WideTable, features: IntArray) -> Self:
@@ -57,7 +56,7 @@ class Standardised:
         x *= unit
         if table.rows.design.weights is not None:
             x *= weights[:, None].astype(np.float32)
-        return cls(features, x, bounds, baseline, trace, unit, table.sizes)
+        return cls(features, x, bounds, baseline, trace, unit, table.depth_bins)
 
     def leading(self, count: int) -> tuple[FloatArray, FloatArray]:
         """The `count` largest variances, and their axes as (features, count)."""
@@ -88,13 +87,16 @@ class Standardised:
     def _edge(self) -> float:
         """The largest variance of any direction, where each column is shuffled on its own.
 
-        Shallow rows are noisier, so values move only between rows of about one depth.
+        Some rows are noisier than others, shallow ones above all. So values move only between rows
+        of about one depth. Where the rows are too few for that, each keeps its own size.
         """
-        rng, bins = np.random.default_rng(0), np.clip(len(self.x) // _ROWS_PER_BIN, 1, _MOST_BINS)
-        alike = np.array_split(np.argsort(self.sizes[:, 0]), bins if self.trace.any() else 1)
+        rng, bins = np.random.default_rng(0), self.depth_bins.max() + 1
+        alike = [np.flatnonzero(self.depth_bins == own) for own in range(bins)]
 
         def shuffled(rows: IntArray) -> FloatArray:
-            return rng.permuted((own := self.x[rows]) - own.mean(axis=0), axis=0)
+            own = self.x[rows] - self.x[rows].mean(axis=0)
+            sizes = np.linalg.norm(own, axis=1, keepdims=True).clip(1e-9) if bins == 1 else 1
+            return rng.permuted(own / sizes, axis=0) * sizes
 
         return max(_leading(np.vstack([*map(shuffled, alike)]), 1)[0][0] for _ in range(_SHUFFLES))
 

@@ -37,8 +37,11 @@ def set_programs(
     correlations = gram[:count, :count] / np.sqrt(
         np.outer(*[gram.diagonal()[:count]] * 2).clip(1e-12)
     )
-    spread = np.sqrt(noise + (slopes[:count] * (correlations @ slopes[:count])).sum(axis=0))
-    spread = np.where(variance > 0, spread.clip(1e-9), 1)
+    explained = (slopes[:count] * (correlations @ slopes[:count])).sum(axis=0)
+    spread = np.where(variance > 0, np.sqrt(noise + explained).clip(1e-9), 1)
+    # Most features follow no program. As James and Stein do, take off what chance would explain.
+    chance = noise * count / max(len(terms) - terms.shape[1], 1)
+    slopes[:count] *= (1 - chance / explained.clip(1e-30)).clip(0)
 
     centre, scale = projection.count_centre.numpy(), projection.count_scale.numpy()
     decoder.use(count)

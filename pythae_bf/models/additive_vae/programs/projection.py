@@ -103,7 +103,7 @@ class Projection(nn.Module):
             weights = self.depths * self.count_scale[:, None]
             totals = torch.addmm(self.count_centre @ self.depths, x, weights)
             return torch.maximum(totals, self.least).where(has_depth, 1)
-        if not observed.any():  # as when latents are decoded
+        if not observed.view(torch.uint8).max():  # as in decoding; `any` is ten times slower
             return x.new_ones(len(x), len(has_depth))
         counts = torch.addcmul(self.count_centre, x, self.count_scale) * observed
         totals, usual = (own @ self.depths for own in (counts, self.usual * observed))
