@@ -200,6 +200,17 @@ def _varimax(responses: FloatArray, axes: FloatArray, steps: int) -> _Optimum:
     return -spread, axes
 
 
+def negentropy(scores: FloatArray) -> float:
+    """How far from normal some scores are, in nats.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (rows,)
+        Centred scores.
+    """
+    return _negentropy(scores[:, None], np.ones((1, 1)))[0]
+
+
 def _negentropy(values: FloatArray, axes: FloatArray) -> tuple[float, FloatArray]:
     """Summed over the columns of values @ axes, each scaled to 1; and its gradient in the axes.
 

@@ -142,7 +142,7 @@ class WideTable:
         """
         powers = np.arange(1, min(3, len(self.rows) // _ROWS_PER_POWER) + 1)
         logs = np.log(self.sizes[:, self.depths.any(axis=0)])
-        known = [(logs[:, :, None] ** powers).reshape(len(logs), -1)]
+        known: list[np.ndarray] = [(logs[:, :, None] ** powers).reshape(len(logs), -1)]
         known.append(self.depth_bins[:, None] == np.arange(1, self.depth_bins.max() + 1))
         known += [] if self.rows.conditions is None else [self.rows.conditions]
         conditions = np.hstack(known).astype(np.float32)

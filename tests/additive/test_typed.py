@@ -18,7 +18,7 @@ from pythae_bf.models.likelihoods import NegativeBinomial, Ordinal
 from pythae_bf.models.training_data import TrainingData
 from pythae_bf.report.factors import factors
 from pythae_bf.stats.polychoric import hermite_coefficients
-from tests.additive.test_initialization import blocks, start
+from tests.additive.test_initialization import blocks
 from tests.additive.test_real_tables import BRIEF, QUICK, recovered
 from tests.wording import flagged
 
@@ -194,7 +194,7 @@ def test_programs_are_found_under_depth_and_batches():
     x[batch == 1, 12:30] = np.random.default_rng(1).binomial(x[batch == 1, 12:30].astype(int), 0.3)
     table = pd.DataFrame(x).add_prefix("g").assign(batch=np.array(["a", "b"])[batch])
     study = bf.run(table, data={"conditions": ["batch"]}, **QUICK)
-    assert list(study.factors["verdict"][:3]) == ["solid", "solid", "inactive"]
+    assert list(study.factors["verdict"].iloc[study.informative]) == ["solid", "solid"]
     assert recovered(study, z) > 0.85
     # The last genes follow depth alone, which each row's reconstruction must take as given.
     assert np.median(study.results.feature_r2[30:]) > 0.3
@@ -205,7 +205,6 @@ def test_the_square_of_a_strong_program_is_no_factor():
     rng = np.random.default_rng(0)
     loadings = (np.arange(1000) % 4 == np.arange(2)[:, None]) * rng.normal(0, 0.7, 1000)
     x = rng.poisson(np.exp(rng.normal(size=(800, 2)) @ loadings + rng.normal(-1, 1.3, 1000)))
-    assert start(np.log1p(x / x.mean(axis=1, keepdims=True))[:, x.any(axis=0)])[1].shape[1] > 2
     assert bf.run(x, **BRIEF).factor_counts == [2]
 
 

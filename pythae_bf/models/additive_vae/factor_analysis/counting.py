@@ -41,6 +41,8 @@ class Plan:
     """Whether each direction is known to be a factor, and no curve or product of others."""
     independent: bool = False
     """Whether the axes of a wide table's programs are those of ICA, in place of geomin's."""
+    bends: int = 0
+    """How many further components of a wide table are only the squares of its programs."""
 
 
 def make_plan(table: WorkingTable, criteria: Criteria, most: int, given: int | None) -> Plan:

@@ -7,6 +7,7 @@ import numpy as np
 from pythae_bf.api import FloatArray
 from pythae_bf.models.additive_vae.factor_analysis.counting import Plan
 from pythae_bf.models.additive_vae.programs.batches import batch_offsets
+from pythae_bf.models.additive_vae.programs.bends import PREDICTED, bend_shares
 from pythae_bf.models.additive_vae.programs.components import Standardised
 from pythae_bf.stats import WideTable, geomin_axes, independent_axes
 
@@ -38,34 +39,40 @@ def plan_programs(table: WideTable, most: int | None = None, given: int | None =
     if min(source.x.shape) < 3:
         return Plan(0)
     count, variances, bounds = source.count()
-    directions = min(given or count, most or count)
+    sizes, axes = source.leading(max(given or 0, count, 1))
+    is_bend = bend_shares(source.x @ axes.astype(np.float32)) >= PREDICTED
+    is_bend &= given is None
+    kept = np.flatnonzero(~is_bend[: given or count])[:most]
     independent = False
-    if directions > 1:
-        sizes, axes = source.leading(directions)
-        squares = _geomin(axes * np.sqrt(sizes))[1] ** 2
+    if len(kept) > 1:
+        squares = _geomin(axes[:, kept] * np.sqrt(sizes[kept]))[1] ** 2
         independent = bool(squares.max(axis=1).sum() < _SIMPLE * squares.sum())
+    is_bend &= not independent  # Among kinds of cell, a state of one kind looks like a bend.
+    kept = np.flatnonzero(~is_bend[: given or count])[:most]
+    directions = len(kept)
     return Plan(
         directions,
         criterion="parallel analysis",
-        counts={"parallel analysis": count},
+        counts={"parallel analysis": count - int(is_bend[:count].sum())},
         eigenvalues=tuple(variances.tolist()),
         edge=tuple(bounds.tolist()),
         independent=independent,
+        bends=int(is_bend[: kept.max(initial=0) if directions == most else count].sum()),
     )
 
 
 def fit_programs(table: WideTable, plan: Plan) -> Programs:
     """The features that vary most give a first fit, and those that follow it best join them."""
     source, count = Standardised.of(table, table.overdispersed()), plan.directions
-    variances, directions = source.leading(count + 1)
+    variances, directions, noise = _straight(source, plan)
     if len(source.features) < table.usable.sum():
-        first = source.x @ (directions[:, :count] / np.sqrt(variances[:count].clip(1e-9)))
+        first = source.x @ (directions / np.sqrt(variances))
         shares = ((table.values.T @ first) ** 2).sum(axis=1) / table.moments[1].clip(1e-12)
         features = np.union1d(source.features, table.informative(shares))
         del source
         source = Standardised.of(table, features)
-        variances, directions = source.leading(count + 1)
-    directions, spreads = directions[:, :count], np.sqrt(variances[:count].clip(1e-6))
+        variances, directions, noise = _straight(source, plan)
+    spreads = np.sqrt(variances)
     weights = np.sqrt(table.rows.design.row_weights(len(table.rows)))[:, None]
     components = source.x @ directions.astype(np.float32) / weights.clip(1e-12)
     offsets = batch_offsets(components, table.rows)
@@ -78,7 +85,7 @@ def fit_programs(table: WideTable, plan: Plan) -> Programs:
     sizes = np.sqrt(np.mean((white @ axes) ** 2, axis=0)).clip(1e-9)
     axes = axes / sizes * np.where(((white @ axes) ** 3).sum(axis=0) < 0, -1, 1)
     # Near the edge of noise a component is mostly noise, which would blur every program.
-    kept = 1 - _SHRINKAGE * variances[count] / spreads**2
+    kept = 1 - _SHRINKAGE * noise / variances
     shrunken = axes * (kept / spreads)[:, None]
     # A posterior mean's variance is its reliability, here the share of the factor that is kept.
     shrunken /= np.sqrt((components @ shrunken).std(axis=0).clip(1e-9))
@@ -90,6 +97,16 @@ def fit_programs(table: WideTable, plan: Plan) -> Programs:
         axes / spreads[:, None],
         shrunken,
     )
+
+
+def _straight(source: Standardised, plan: Plan) -> tuple[FloatArray, FloatArray, float]:
+    """The variances and directions of the components that are no bends, and the next variance."""
+    variances, directions = source.leading(plan.directions + plan.bends + 1)
+    kept = np.arange(plan.directions)
+    if plan.bends:
+        shares = bend_shares(source.x @ directions[:, :-1].astype(np.float32))
+        kept = np.sort(np.argsort(shares, kind="stable")[: plan.directions])
+    return variances[kept].clip(1e-6), directions[:, kept], variances[-1]
 
 
 def _geomin(loadings: FloatArray) -> tuple[FloatArray, FloatArray]:

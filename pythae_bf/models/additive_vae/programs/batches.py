@@ -10,7 +10,8 @@ from pythae_bf.api import FloatArray, Rows
 FEWEST_ROWS = 30
 """A smaller batch is centred."""
 ANCHORS = 1000
-_NEIGHBOURS, _ROUNDS = 10, 6
+_NEIGHBOURS, _ROUNDS = 0.12, 15
+"""A share of the rows. With fewer neighbours, two clouds stop as soon as their edges touch."""
 
 
 def batch_offsets(scores: FloatArray, rows: Rows) -> FloatArray:
@@ -47,5 +48,5 @@ def offset_to(anchors: FloatArray, scores: FloatArray) -> FloatArray:
 
 
 def _kth(distances: FloatArray, axis: int) -> FloatArray:
-    place = min(_NEIGHBOURS, distances.shape[axis]) - 1
+    place = int(_NEIGHBOURS * distances.shape[axis])
     return np.partition(distances, place, axis).take([place], axis)
