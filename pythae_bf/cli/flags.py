@@ -127,7 +127,12 @@ DATA = {
         "binary, ordinal, count, categorical or continuous.",
     ),
     "id": (str, "--id", "COL", "Names the rows."),
-    "annotations": (list[str], "--annotation", "COL", "Compare the latents with it."),
+    "annotations": (
+        list[str],
+        "--annotation",
+        "COL",
+        "Compare the scores with it, and the loadings between its groups.",
+    ),
     "annotation_file": (str, "--annotation-file", "FILE", "A table of annotations."),
     "conditions": (list[str], "--condition", "COL", "Given to a conditional model."),
     "labels": (list[str], "--label", "COL", "For a semi-supervised model to learn from."),

@@ -42,11 +42,14 @@ def paper(
     threshold: Annotated[float, typer.Option(help="Smaller loadings are left blank.")] = 0.3,
     per: Annotated[
         str | None,
-        typer.Option(metavar="UNIT", help="Loadings per sd of the scores, or of the factor."),
+        typer.Option(
+            metavar="UNIT",
+            help="Give loadings per standard deviation of the scores, or of the factor.",
+        ),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write the loadings for Excel and LaTeX, the figures, and a methods paragraph."""
+    """Write the loadings for Excel, LaTeX and lavaan, the figures, and a methods paragraph."""
     options: dict[str, Any] = {"figures": figures, "threshold": threshold, "per": per}
     written = _study(run).save_for_paper(out, overwrite=overwrite, **options)
     print(f"Wrote {counted(len(written), 'file')} to {out}")
@@ -54,5 +57,5 @@ def paper(
 
 def _study(run: Path) -> "bf.Study":
     if not isinstance(study := bf.load(run), bf.Study):
-        raise FolderError(f"{run} has no results yet. 'pythae-bf run' evaluates it.")
+        raise FolderError(f"{run} has no results yet. Evaluate it with 'pythae-bf run'.")
     return study

@@ -9,13 +9,18 @@ from scipy import special
 
 from pythae_bf import stats
 from pythae_bf.api import FloatArray, IntArray, row_correlations
-from pythae_bf.results.format import AnnotationEffect
+from pythae_bf.data.columns.types import names_individuals
+from pythae_bf.results.format import AnnotationEffect, GroupScores
 
 _FEWEST_ROWS = 4
 # Whole numbers with this few values may be class codes, whose order means nothing.
 _MOST_CODES = 12
 # Such a column is reported as a trend if a trend accounts for this much of what its classes do.
 _TREND_SUFFICES = 0.75
+# The mean of a smaller group would say too much about single rows.
+_SMALLEST_GROUP, _MOST_GROUPS = 5, 200
+# A group is at an end if it is this far out, relative to the farthest there, and at either end.
+_OF_ITS_END, _OF_EITHER_END = 1 / 2, 1 / 4
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,60 @@ def annotation_effects(
                 )
             )
     return sorted(effects, key=lambda effect: -effect.share)
+
+
+def as_groups(name: str, column: pd.Series) -> pd.Categorical | None:
+    """A column of labels, or of a few whole numbers, as groups. None for any other, or for people."""
+    if column.dtype.kind in "iuf":
+        values = column.dropna().unique()
+        if len(values) > _MOST_CODES or not all(float(v).is_integer() for v in values):
+            return None
+        column = column.astype("Int64")
+    if column.dtype.kind in "mM" or names_individuals(name, column):
+        return None
+    return pd.Categorical(column).remove_unused_categories()
+
+
+def group_scores(scores: pd.DataFrame, annotations: pd.DataFrame) -> list[GroupScores]:
+    """The mean score in each group of each annotation that has groups. Rows match by position."""
+    found = []
+    z = pd.DataFrame(stats.standardised(scores.to_numpy(float)))
+    for name, column in annotations.items() if scores.shape[1] else ():
+        if (labels := as_groups(str(name), column)) is None:
+            continue
+        grouped = z.groupby(labels, observed=True)
+        sizes = grouped.size()
+        sizes = sizes[
+            sizes.index.isin(sizes[sizes >= _SMALLEST_GROUP].nlargest(_MOST_GROUPS).index)
+        ]
+        if len(sizes) < 2:
+            continue
+        means, sds = (one.loc[sizes.index].to_numpy().T for one in (grouped.mean(), grouped.std()))
+        found.append(
+            GroupScores(
+                annotation=str(name),
+                groups=[*map(str, sizes.index)],
+                rows=sizes.tolist(),
+                means=means,
+                sds=sds,
+                ends=_ends(means, sizes.to_numpy()),
+            )
+        )
+    return found
+
+
+def _ends(means: FloatArray, sizes: IntArray) -> FloatArray:
+    """1 for the groups at a factor's high end, -1 for those at its low end, and otherwise 0.
+
+    A factor that marks one kind of cell leaves all others a little below the mean, and they are
+    no end of it. Nor is a group whose mean could be that of so many rows drawn at random.
+    """
+    apart = means - (means @ sizes / sizes.sum())[:, None]
+    chance = -special.ndtri(0.025 / len(sizes)) * np.sqrt(1 / sizes - 1 / sizes.sum())
+    apart = np.where(np.abs(apart) > chance, apart, 0)
+    farthest = np.where(apart > 0, apart.max(axis=1)[:, None], -apart.min(axis=1)[:, None])
+    least = np.maximum(_OF_ITS_END * farthest, _OF_EITHER_END * np.abs(apart).max(axis=1)[:, None])
+    return np.sign(apart) * ((np.abs(apart) >= least) | (len(sizes) == 2)) + 0.0
 
 
 def _tests(

@@ -20,8 +20,9 @@ from pythae_bf.data.columns import outliers
 from pythae_bf.errors import warn
 from pythae_bf.evaluation import rotation
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
-from pythae_bf.evaluation.annotations import annotation_effects
+from pythae_bf.evaluation.annotations import annotation_effects, group_scores
 from pythae_bf.evaluation.diagnostics import diagnose
+from pythae_bf.evaluation.elsewhere import FirstRun, comparisons
 from pythae_bf.evaluation.enrichment import enrichment
 from pythae_bf.evaluation.evidence import EvidenceInputs
 from pythae_bf.evaluation.factors import FactorSet, find_factors
@@ -39,6 +40,7 @@ from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.evaluation.row_sample import row_sample
 from pythae_bf.evaluation.scoring import with_all_rows
 from pythae_bf.evaluation.views import Views, compute_views
+from pythae_bf.execution.progress import progress
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.notices import Notice, advise
@@ -76,8 +78,11 @@ class EvaluationInputs:
     """Whether the first seed was trained on all of those, and each of the others on a half."""
     reported: bool = True
     """Whether a report is to follow. If not, what only its figures need may be left for later."""
+    first_run: FirstRun | None = None
+    """The run that the seeds are from, if these are not its own rows."""
 
 
+@progress("Evaluating")
 def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     """Measure each model, align the seeds, run the evaluators on the aligned models, and sum up."""
     config, prepared, evaluators = inputs.config, inputs.prepared, inputs.config.evaluators
@@ -101,7 +106,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         config.aligner,
         tested_with,
         [null.profile for null in measured[count:]],
-        0 if inputs.cross_fitted else None,
+        0 if inputs.cross_fitted or (inputs.first_run and inputs.first_run.cross_fitted) else None,
     )
 
     chosen, alignments = factors.consensus.reference, factors.consensus.alignments
@@ -163,6 +168,9 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
             prepared.dataset.annotations,
             None if design.dependence is None else design.dependence.groups,
         ),
+        annotation_groups=group_scores(
+            scores.iloc[:, factors.informative], prepared.dataset.annotations
+        ),
         data=_data_summary(inputs, model, seeds[chosen].has_decoder),
         model=model,
         settings=config.stored(),
@@ -184,7 +192,10 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     for message in news:
         warn(message)
     notices = [*map(Notice.of, [*prepared.dataset.warnings, *news, *workers.incidents])]
-    sample = row_sample(prepared.dataset)
+    keep = inputs.trained_here and inputs.reported
+    invariance, kept = comparisons(results, prepared, config.settings.data, inputs.first_run, keep)
+    results = results.model_copy(update={"invariance": invariance})
+    sample = row_sample(prepared.dataset) | kept
     with private_rng(0):
         results = with_psychometrics(
             results, inputs.train, solution, partial(capabilities.refit, own)
@@ -285,7 +296,7 @@ def _noticed(config: EvaluationConfig, prepared: Prepared) -> list[str]:
     ):
         return []
     finding = f"The rows are not independent: {dataset.design.reason}. The verdicts allow for that."
-    advice = advise("To say how to take them, pass {}.", dependence=None)
+    advice = advise("To state how the rows depend on each other, pass {}.", dependence=None)
     return [Notice(finding, advice, code="dependent_rows")]
 
 
@@ -345,8 +356,8 @@ def _data_summary(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) 
         facts["split"] = {"all": facts["n_rows"]}
     if facts["missing"] or facts["outliers"]:
         facts["steps"].append(
-            f"{_fate_of_gaps(inputs, model, decodes)} Reconstruction errors count measured cells "
-            "alone."
+            f"{_fate_of_gaps(inputs, model, decodes)} Reconstruction errors count only the "
+            "cells that were measured."
         )
     return DataSummary(notices=facts.pop("steps"), **facts, types=_modelled_types(inputs))
 

@@ -30,25 +30,22 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
         if not ours:
             yield problem
         else:
-            yield no_factors or (
-                f"{problem} Either the features share no structure, or the regularisation is too "
-                "strong: try a lower model.beta, or more training.num_epochs."
-            )
+            causes = "Either the features share no structure, or the regularisation is too strong."
+            cures = _try("a lower", "model.beta"), _try("more", "training.num_epochs", "Or try")
+            yield no_factors or Notice(f"{problem} {causes}", *cures)
     elif ours and results.k_max == count and results.latents[0].kl is None:
         yield (
-            f"All {count} latents are in use. This model has no KL to switch spare ones off, so "
-            "that is no count of the factors, and several latents may share one."
+            f"All {count} latents are in use. This model cannot switch spare latents off, so their "
+            "number is not the number of factors, and several latents may share one factor."
         )
     elif ours and not told and len(results.informative) == count < len(results.features):
-        yield (
-            f"All {count} latents are in use, so the data may hold more factors than that. Try a "
-            "larger model.latent_dim."
-        )
+        finding = f"All {count} latents are in use, so the data may hold more factors than that."
+        yield Notice(finding, _try("a larger", "model.latent_dim"))
     unmixes = not results.model.conditional_decoder and results.k_max >= len(results.features)
     if unmixes and any(latent.verdict == "noise" for latent in results.latents):
         yield (
-            "This model looks for as many factors as there are features. True ones can then fail "
-            "the test against shuffled data, which asks each to explain more than one feature does."
+            "This model looks for as many factors as there are features. True factors can then "
+            "fail the test against chance, which asks that several features share each of them."
         )
     names = latent_names(count)
     unmatched = [
@@ -58,9 +55,13 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
     ]
     if unmatched and results.resampled != "halves":  # Halves differ, and the verdicts say how far.
         yield (
-            "Some informative latents found no partner in the reference seed, and were placed by "
-            f"rank. By seed: {'; '.join(unmatched)}."
+            "Some seeds found latents that match none of the reference seed's, so those were "
+            f"paired by size alone. The seeds are {'; '.join(unmatched)}."
         )
+
+
+def _try(how: str, option: str, verb: str = "Try") -> Advice:
+    return Advice(f"{verb} {how} {{}}.", {option: None})
 
 
 def _of_reconstruction(results: Results) -> Iterator[str]:
@@ -84,19 +85,19 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
 def _of_training(histories: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     falling = [name for name, history in histories.items() if _still_falling(history)]
     if falling:
-        yield (
+        finding = (
             f"Training had not converged in {len(falling)} of {len(histories)} seeds: the "
-            "reconstruction term was still falling. Try more training.num_epochs, or a higher "
-            "training.learning_rate."
+            "reconstruction error was still falling."
         )
+        faster = _try("a higher", "training.learning_rate", "Or try")
+        yield Notice(finding, _try("more", "training.num_epochs"), faster)
     for history in histories.values():
         if "kl_target" in history and "kl" in history:
             reached, target = history["kl"].iloc[-1], history["kl_target"].iloc[-1]
             if abs(reached - target) > _MISSED_TARGET * max(target, 1):
-                yield (
-                    f"KL ended at {reached:.3g} nats, far from its target of {target:.3g}. Try a "
-                    "target nearer to that, or more training.num_epochs."
-                )
+                finding = f"KL ended at {reached:.3g} nats, far from its target of {target:.3g}."
+                cure = _try("a nearer target, or more", "training.num_epochs")
+                yield Notice(finding, cure)
                 return
 
 

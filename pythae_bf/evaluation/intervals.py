@@ -22,9 +22,9 @@ def intervals(results: Results, rows: Rows, table: WorkingTable, refit: Refit) -
     """Of the informative latents, around the reported values. `rows` are the reference seed's."""
     folds = _folds(rows, table)
     if (count := int(folds.max()) + 1) < _FEWEST_FOLDS:
-        raise Skipped("the rows are worth too few independent ones")
+        raise Skipped("the data has too few independent groups or stretches of rows")
     if not (solutions := refit(rows, folds)):
-        raise Skipped("the model gave no refit of these rows")
+        raise Skipped("the model could not be fitted again to parts of these rows")
     shown = results.informative
     estimate, together = results.loadings[shown], results.latent_correlations[np.ix_(shown, shown)]
     loadings, correlations = zip(*(_matched(one, estimate) for one in solutions), strict=True)

@@ -34,14 +34,13 @@ def with_psychometrics(
             table = _table(rows)
             fields["psychometrics"] = _statistics(results, table, solution)
             if results.rotation is not None and results.rotation.applied:
-                raise Skipped("each would need the model fitted and rotated anew")
+                raise Skipped("the model would have to be fitted and rotated many times")
             if solution is None or not results.model.can("refit"):
-                raise Skipped(f"each would need {results.model.name} trained anew")
+                raise Skipped(f"{results.model.name} would have to be trained many times")
             fields["intervals"] = intervals(results, rows, table, refit)
     except Skipped as reason:
-        cure = "For sampling error, run again with the option resample, as rows or groups."
-        cure = "The spread over seeds has sampling error in it." if results.resampled else cure
-        fields["no_intervals"] = f"There are no confidence intervals, since {reason}. {cure}"
+        spread = " The spread over seeds includes sampling error." * bool(results.resampled)
+        fields["no_intervals"] = f"There are no confidence intervals, since {reason}.{spread}"
     return results.model_copy(update=fields)
 
 
@@ -49,9 +48,9 @@ def _table(rows: Rows) -> WorkingTable:
     if rows.is_image:
         raise Skipped("the data are images")
     if rows.columns is not None and rows.columns.is_count_matrix:
-        raise Skipped("each would need the model of the counts fitted anew")
+        raise Skipped("the model of the counts would have to be fitted many times")
     if len(rows.features) > _MOST_FEATURES:
-        raise Skipped(f"they cost too much for more than {_MOST_FEATURES} features")
+        raise Skipped(f"they take too long for more than {_MOST_FEATURES} features")
     return WorkingTable.of(rows)
 
 

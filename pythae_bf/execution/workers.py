@@ -15,7 +15,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from pythae_bf.errors import TrainingError, UserError, import_extra, warn
 from pythae_bf.execution.forks import can_fork, forked
-from pythae_bf.execution.progress import progress_bar
+from pythae_bf.execution.progress import paused, progress
 from pythae_bf.execution.resources import Resources
 from pythae_bf.execution.sharing import SharedArrays
 from pythae_bf.execution.tasks import Task, follow_parent, perform, perform_packed
@@ -66,7 +66,8 @@ class Workers:
         """Workers that died, in sentences."""
         self.may_fork = not nested
         """False once the job holds something that a copy of its process must not share."""
-        self._announced = nested
+        self._announced = self._nested = nested
+        self._progress = ExitStack()
         self._executor: Executor = _Processes(resources.threads)
         self._death: type[Exception] = BrokenExecutor
         self._client: Any = None
@@ -82,9 +83,12 @@ class Workers:
                 raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
             self._executor = self._client.get_executor(pure=False)
             self._death = distributed.KilledWorker
+        if not self._nested:
+            self._progress.enter_context(progress("Working"))
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
+        self._progress.close()
         if self._client is None:
             self._executor.shutdown(cancel_futures=kind is not None)
         else:
@@ -104,10 +108,12 @@ class Workers:
         shares = shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks)
         count, threads = min(len(tasks), self.resources.workers), self.resources.threads
         with ExitStack() as stack:
+            stack.enter_context(paused())
             to_fork = None
             if self._forks(count):
                 to_fork = stack.enter_context(forked([task.call for task in tasks], count))
-            stack.enter_context(progress_bar(title, shares))
+            if tasks and not self._nested:
+                stack.enter_context(progress(title, shares))
             if self._client is None and count <= 1:
                 for index, task in enumerate(tasks):
                     outcomes[index] = perform(task.call, threads)
@@ -137,7 +143,8 @@ class Workers:
         return self.map([Task("the drawing of a figure", one) for one in figures], "Drawing")
 
     def _forks(self, count: int) -> bool:
-        return count > 1 and self.may_fork and can_fork(self.resources)
+        with paused():
+            return count > 1 and self.may_fork and can_fork(self.resources)
 
     def _hand_out(
         self,

@@ -14,6 +14,8 @@ from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import CheckpointError, warn
 from pythae_bf.evaluation.assess import EvaluationInputs, assess
+from pythae_bf.evaluation.elsewhere import FirstRun
+from pythae_bf.evaluation.samples import Baseline
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.footprint import within_memory
 from pythae_bf.execution.workers import Workers
@@ -28,7 +30,7 @@ from pythae_bf.jobs.opening import (
 )
 from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
-from pythae_bf.results.store import read_histories
+from pythae_bf.results.store import read_histories, read_views
 from pythae_bf.study.loaders import loader_of, weights_digest
 from pythae_bf.study.study import Study, publish, with_earlier_names
 from pythae_bf.trainers.device import suggest_gpu
@@ -51,7 +53,9 @@ def evaluate(
 ) -> Study:
     """Evaluate Pythae models or checkpoints on data. Several are aligned as seeds.
 
-    The models, their modes and the global random generators are left as they were.
+    If they are a run's seeds and `data` is a second sample, its loadings are compared with those
+    of the run's own rows. The models, their modes and the global random generators are left as they
+    were.
 
     Parameters
     ----------
@@ -126,6 +130,7 @@ def evaluate_opened(
         cross_fitted=cross_fitted,
         reported=out is not None,
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
+        first_run=_first_run(checkpoints) if run is None else None,
     )
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}
     with folders.claim(out, "evaluate", overwrite) as folder:
@@ -140,6 +145,16 @@ def evaluate_opened(
         note_end(folder, evaluation=time.monotonic() - start)
     in_memory = {name: loader_of(one.model) for name, one in checkpoints.items()}
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)
+
+
+def _first_run(checkpoints: Mapping[str, Checkpoint]) -> FirstRun | None:
+    """The run folder that all checkpoints are seeds of, if there is one."""
+    run, *others = {one.path and one.path.parent.parent for one in checkpoints.values()}
+    if others or run is None or not (run / folders.MANIFEST).is_file():
+        return None
+    made = folders.stored_config(run) or {}
+    halves = made.get("resample") == "halves" and next(iter(checkpoints)) == str(made["seeds"][0])
+    return FirstRun(Baseline.stored_in(read_views(run)), halves)
 
 
 def _check_alike(checkpoints: Mapping[str, Checkpoint], prepared: Prepared) -> None:

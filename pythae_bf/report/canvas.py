@@ -2,7 +2,9 @@
 
 import io
 import math
+import textwrap
 import unicodedata
+from collections.abc import Iterable
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -121,12 +123,20 @@ def write(figure: Figure, x: float, y: float, words: str, **style: Any) -> None:
     figure.text(x / across, y / up, words, **style)
 
 
-def drawable(name: str, length: int, otherwise: str) -> str:
-    """A user's name cut to `length` Latin letters' width, or `otherwise` if no font can draw it."""
+def drawable(name: str, length: int, otherwise: str, lines: int = 1) -> str:
+    """A user's name in lines of `length` Latin letters, or `otherwise` if no font can draw it."""
     if any(unicodedata.east_asian_width(letter) in "WF" for letter in name):
         length //= 2
-    label = shortened(name, length)
-    return label if all(map(_font_with, label)) else otherwise
+    first = textwrap.wrap(name := " ".join(name.split()), length)[: lines - 1]
+    for line in first:
+        name = name.removeprefix(line).lstrip()
+    wrapped = [*first, *[shortened(name, length)] * bool(name)]
+    return "\n".join(wrapped) if all(map(_font_with, "".join(wrapped))) else otherwise
+
+
+def widest(labels: Iterable[str]) -> int:
+    """The number of letters in the longest line of any label."""
+    return max((len(line) for label in labels for line in label.split("\n")), default=0)
 
 
 def finish(figure: Figure, alt: str) -> Picture:

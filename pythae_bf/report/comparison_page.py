@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture, Report, fill
 from pythae_bf.report.sweep_figures import COLOURS, MARKERS, sweep_figures
@@ -33,7 +34,8 @@ def comparison_page(comparison: Comparison) -> Report:
     gallery, lines = Gallery(), [_line(comparison, key) for key in measure_titles(comparison)]
     groups = list(dict.fromkeys(found.group for found in comparison.rank_correlations))
     rankings = [_ranking(comparison, group, lines) for group in groups[:_MOST_RANKINGS]]
-    shared = {"comparison": comparison, "lines": lines, "rankings": [r for r in rankings if r]}
+    shared: dict[str, Any] = {"comparison": comparison, "lines": lines}
+    shared |= {"rankings": [r for r in rankings if r], "leaders": _leaders(comparison, lines)}
     if comparison.sweep:
         scores = [line.key for line in lines]
         figures = {
@@ -41,14 +43,14 @@ def comparison_page(comparison: Comparison) -> Report:
             for key, values in comparison.sweep.items()
             if len(values) > 1
         }
-        return fill("sweep.html", gallery, figures=figures, most_warnings=_MOST_WARNINGS, **shared)
+        shared |= {"figures": figures, "most_warnings": _MOST_WARNINGS, "title_of": _cell_title}
+        return fill("sweep.html", gallery, **shared)
     plots = []
     for line in lines:
         models = [m for m in comparison.models if {line.key, _ERROR} <= m.measures.keys()]
         if line.key.startswith("lssi.") and len({model.group for model in models}) == 1:
             plots.append(gallery.keep(f"{line.key}_and_reconstruction", _trade_off(models, line)))
-    leaders = _leaders(comparison, lines)
-    return fill("comparison.html", gallery, leaders=leaders, plots=plots, **shared)
+    return fill("comparison.html", gallery, plots=plots, **shared)
 
 
 def measure_titles(comparison: Comparison) -> dict[str, str]:
@@ -98,26 +100,53 @@ def _ranking(comparison: Comparison, group: int, lines: list[_Line]) -> dict[str
     )
 
 
+def _cell_title(model: ComparedModel) -> str:
+    """A row's model, with the swept values that make it this row."""
+    if not model.setting:
+        return model.variant or model.label
+    values = ", ".join(f"{key} = {value}" for key, value in model.setting.items())
+    return f"{model.variant or model.model} ({values})"
+
+
 def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
-    """Who comes first on separation and on reconstruction, in sentences."""
-    if len({model.group for model in comparison.models}) > 1:
+    """The result in sentences: who comes first, whether that is luck, and what was found."""
+    models = comparison.models
+    if not models:
         return []
-    sentences = []
+    fewest, most = (pick(model.n_informative for model in models) for pick in (min, max))
+    found = counted(most, "factor") if fewest == most else f"from {fewest} to {most} factors"
+    count = f"{'It' if len(models) == 1 else 'They'} found {found}."
+    if len({model.group for model in models}) > 1:
+        return [f"The rows are of different data, so none is ranked first. {count}"]
+    feats: dict[tuple[str, ...], list[str]] = {}
+    first = next((line for line in lines if line.key.startswith("lssi.")), None)
     for line in lines:
-        labels = [m.label for m, best in zip(comparison.models, line.best, strict=True) if best]
-        if labels and not line.key.startswith("lssi_info."):
-            feat = "lowest reconstruction error" if line.key == _ERROR else f"highest {line.label}"
-            sentences.append(
-                f"{in_prose(labels)} {'has' if len(labels) == 1 else 'have'} the {feat}."
+        best = tuple(_cell_title(m) for m, top in zip(models, line.best, strict=True) if top)
+        if best and (line is first or line.key == _ERROR):
+            feat = (
+                "most cleanly separated factors" if line is first else "lowest reconstruction error"
             )
-    intervals = [d.interval for d in comparison.differences if d.interval]
-    paired = {d.label for d in comparison.differences if d.interval}
-    if len(paired) == len(comparison.models) - 1 > 0 and all(
-        low <= 0 <= high for low, high in intervals
+            feats.setdefault(best, []).append(f"the {feat}")
+    clauses = [
+        f"{in_prose(best, 3)} {'has' if len(best) == 1 else 'have'} {in_prose(own)}"
+        for best, own in feats.items()
+    ]
+    sentences = [f"{', and '.join(clauses)}."] * bool(clauses)
+    differences = [
+        one
+        for one in comparison.differences
+        if one.interval and one.measure in (_ERROR, first and first.key)
+    ]
+    paired = len({one.label for one in differences}) == len(models) - 1 > 0
+    if paired and all(
+        one.interval and one.interval[0] <= 0 <= one.interval[1] for one in differences
     ):
-        first = comparison.differences[0].baseline or comparison.models[0].label
-        sentences.append(f"But no difference from {first} is beyond the luck of the seeds.")
-    return sentences
+        base = next((m for m in models if m.label == differences[0].baseline), models[0])
+        sentences.append(
+            f"But on these two scores, no difference from {_cell_title(base)} is beyond the luck "
+            "of the seeds."
+        )
+    return [*sentences, count]
 
 
 def _trade_off(models: list[ComparedModel], line: _Line) -> Picture:

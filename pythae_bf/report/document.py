@@ -11,7 +11,7 @@ import jinja2
 
 from pythae_bf._utils.messages import counted
 from pythae_bf._utils.paths import without_paths
-from pythae_bf.notices import Notice
+from pythae_bf.notices import Advice, Notice, as_flags
 from pythae_bf.report import text
 
 PAGE_FILE, ROWS_FILE = "report.html", "rows.js"
@@ -105,6 +105,8 @@ def _environment() -> jinja2.Environment:
         text.percent,
         text.p_value,
         counted,
+        text.places_apart,
+        text.spelled_out,
         text.in_prose,
         text.setting,
         text.shortened,
@@ -112,4 +114,20 @@ def _environment() -> jinja2.Environment:
     ):
         environment.filters[helper.__name__] = helper
     environment.filters["finding"] = lambda text: Notice.of(text).finding
+    environment.filters["advice"] = _advice
+    environment.filters["options"] = _options
     return environment
+
+
+def _options(message: str) -> str:
+    """The same advice without the values of data options, which may quote the rows."""
+    advice = [
+        Advice(sentence, {key: None if key.startswith("data.") else v for key, v in own.items()})
+        for sentence, own in Notice.of(message).advice
+    ]
+    return f"{_advice(Notice('', *advice))}."
+
+
+def _advice(message: str) -> str:
+    """What a notice advises, with the command line's flags."""
+    return Notice("", *Notice.of(message).advice).worded(as_flags).strip(". ")

@@ -8,11 +8,16 @@ import numpy as np
 from pythae_bf.api import FloatArray
 from pythae_bf.report.factors import Factor
 from pythae_bf.report.text import shortened
+from pythae_bf.report.wording import Wording
 from pythae_bf.results.bundle import Bundle
 
 _MOST_ROWS = 10_000
 _AT_EACH_END = 8
-_LONGEST_NAME, _LONGEST_LABEL = 80, 200
+_LONGEST_NAME, _LONGEST_LABEL = 200, 400
+_MOST_LOADINGS = 500_000
+_MOST_CODES = 12
+_BARELY_MOVED = 0.1
+"""A slider leaves out the features that move less than this, beside the factor's strongest."""
 _LABEL_LETTERS = 1_000_000
 _LARGEST_CODE = 32_000
 
@@ -54,19 +59,25 @@ def _slider(bundle: Bundle, k: int) -> dict[str, Any] | None:
     slider: dict[str, Any] = {"name": results.names[k], "grid": _packed(views[f"latent{k}_grid"])}
     if f"latent{k}_strips" in views:  # The pixels are in the page already, on the factor's card.
         return slider | {"position": k, "tiles": views[f"latent{k}_strips"].shape[2:4]}
-    features = [results.features[j] for j in views[f"latent{k}_features"]]
+    words, responses = Wording.of(results), np.nan_to_num(results.responses)
+    sizes = responses[k, views[f"latent{k}_features"]]
+    moved = sizes >= _BARELY_MOVED * sizes.max()
+    features = [results.features[j] for j in views[f"latent{k}_features"][moved]]
     return slider | {
-        "features": _names(features),
-        "labels": _names((results.data.feature_labels.get(name, "") for name in features), 110),
-        "curves": [_packed(curve) for curve in views[f"latent{k}_curves"][1].T],
+        "features": _names(map(words.name, features)),
+        "labels": _names(map(words.label, features), _LONGEST_LABEL),
+        # How far each moves, in standard deviations, as a share of the most that any feature does.
+        "reach": _packed(sizes[moved] / (responses.max() or 1)),
+        "curves": [_packed(curve) for curve in views[f"latent{k}_curves"][1].T[moved]],
     }
 
 
 def _loadings(bundle: Bundle, shown: list[int]) -> dict[str, Any]:
-    results, labels = bundle.results, bundle.results.data.feature_labels
+    results, words = bundle.results, Wording.of(bundle.results)
+    labels, shown = words.labels, shown[: max(_MOST_LOADINGS // len(results.features), 1)]
     length = int(np.clip(_LABEL_LETTERS // max(len(labels), 1), 20, _LONGEST_LABEL))
     table = {
-        "features": _names(results.features),
+        "features": _names(map(words.name, results.features)),
         "labels": _names((labels.get(name, "") for name in results.features if labels), length),
         "values": [_packed(row) for row in results.loadings[shown]],
     }
@@ -76,6 +87,21 @@ def _loadings(bundle: Bundle, shown: list[int]) -> dict[str, Any]:
         )
         table |= {"low": low, "high": high}
     return table
+
+
+def _colour(name: str, values: FloatArray, levels: Any) -> dict[str, Any]:
+    """An annotation to colour the rows by. A few whole numbers are levels, in their order."""
+    known = np.unique(values[np.isfinite(values)])
+    whole = levels is None and bool((known == known.round()).all())
+    if whole and len(known) <= _MOST_CODES:
+        levels = [f"{value:z.0f}" for value in known]
+        values = np.where(np.isfinite(values), np.searchsorted(known, values), np.nan)
+    return {
+        "name": shortened(name, _LONGEST_NAME),
+        "values": _packed(values),
+        "levels": None if levels is None else _names(levels),
+        "whole": whole,
+    }
 
 
 def explorer_rows(bundle: Bundle, factors: list[Factor]) -> dict[str, Any] | None:
@@ -88,14 +114,11 @@ def explorer_rows(bundle: Bundle, factors: list[Factor]) -> dict[str, Any] | Non
     colours: list[dict[str, Any]] = []
     while f"annotation{len(colours)}_name" in views:
         key = f"annotation{len(colours)}"
-        levels = views.get(f"{key}_levels")
-        colours.append(
-            {
-                "name": shortened(str(views[f"{key}_name"]), _LONGEST_NAME),
-                "values": _packed(views[f"{key}_values"]),
-                "levels": None if levels is None else _names(levels, 40),
-            }
-        )
+        name, levels = str(views[f"{key}_name"]), views.get(f"{key}_levels")
+        colours.append(_colour(name, views[f"{key}_values"], levels))
+    tracked = [effect for factor in factors for effect in factor.tracks]
+    closest = max(tracked, key=lambda effect: effect.share).annotation if tracked else None
+    colours.sort(key=lambda colour: colour["name"] != closest)
     ends = []
     for column in scores.T:
         order = np.argsort(column, kind="stable")

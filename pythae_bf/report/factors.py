@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pythae_bf.api import FloatArray
+from pythae_bf.report.wording import Wording
 from pythae_bf.results.format import AnnotationEffect, LatentSummary, Results
 
 Direction = Literal[
@@ -45,6 +46,8 @@ class Response:
     feature: str
     size: float
     direction: Direction
+    name: str
+    """`feature`, without any stem that it shares with others."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,11 @@ class Factor:
 
 
 def factors(results: Results) -> list[Factor]:
-    return [_factor(results, k) for k in results.informative]
+    words = Wording.of(results)
+    return [_factor(results, k, words) for k in results.informative]
 
 
-def _factor(results: Results, k: int) -> Factor:
+def _factor(results: Results, k: int, words: Wording) -> Factor:
     latent = results.latents[k]
     sizes = np.nan_to_num(results.responses[k])
     tracks = [
@@ -81,8 +85,9 @@ def _factor(results: Results, k: int) -> Factor:
         return Factor(k, latent, [], 0, _region(sizes.reshape(results.data.shape)), tracks)
     count = int((sizes > _LEADING * sizes.max()).sum())
     leading = [
-        Response(int(j), results.features[j], float(sizes[j]), _direction(results, k, j))
+        Response(int(j), name, float(sizes[j]), _direction(results, k, j), words.name(name))
         for j in np.argsort(-sizes, kind="stable")[: min(count, _MOST_LEADING)]
+        for name in [results.features[j]]
     ]
     return Factor(k, latent, leading, count - len(leading), None, tracks)
 

@@ -32,6 +32,8 @@ class Heatmap:
     rows: list[tuple[str, list[Cell]]]
     note: str
     blank: bool
+    labels: Sequence[str] = ()
+    """What each row stands for, such as the text of a question."""
 
 
 def heatmap(
@@ -42,6 +44,7 @@ def heatmap(
     signed: bool = False,
     peak: float | None = None,
     note: str = "",
+    labels: Sequence[str] = (),
 ) -> Heatmap:
     """Colour `values`, (rows, columns), from 0 to `peak`, which defaults to the largest."""
     finite = np.where(np.isfinite(values), values, 0)
@@ -59,7 +62,7 @@ def heatmap(
         return Cell(text, colour, bool(dark[i, j]), abs(level[i, j]) < 0.05)
 
     body = [(name, [cell(i, j) for j in range(len(columns))]) for i, name in enumerate(rows)]
-    return Heatmap(list(columns), body, note, blank=bool((values == 0).all()))
+    return Heatmap(list(columns), body, note, bool((values == 0).all()), labels)
 
 
 def table_heatmap(table: Table) -> Heatmap:

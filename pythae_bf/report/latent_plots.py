@@ -29,8 +29,8 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     means = scale * np.array([getattr(latent, measure).mean for latent in latents])
     positions = np.arange(len(latents))
     chosen = np.isin(positions, results.informative)
-    labels = [latent_label(results, k, 16) for k in range(len(latents))]
-    longest = max(map(len, labels))
+    labels = [latent_label(results, k, 20, 2) for k in range(len(latents))]
+    longest = canvas.widest(labels)
     below = 0.08 * (longest - 1) if longest > 4 else 0
     figure, axes = canvas.single_axes(heading, 2.6 + below, below)
     for mask, colour, label in ((chosen, "#6fa3d6", "factor"), (~chosen, canvas.FAINT, "other")):
@@ -69,7 +69,7 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
         others = [others[0], others[-1]]
     shown = results.informative[:_MOST_RIDGES] + others
     colours = [canvas.BLUE if k in results.informative else canvas.MUTED for k in shown]
-    height = 0.3 * max(len(shown), 2)
+    height = 0.32 * max(len(shown), 2)
     figure = canvas.new_figure(height + 0.7)
 
     def panel(left: float, width: float, heading: str) -> Axes:
@@ -79,8 +79,8 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
         axes.set(ylim=(0.9 - len(shown), 1), yticks=[])
         return axes
 
-    labels = [latent_label(results, k, 12) for k in shown]
-    left = max(0.45, 0.12 + 0.08 * max(map(len, labels)))
+    labels = [latent_label(results, k, 18, 2) for k in shown]
+    left = max(0.45, 0.12 + 0.075 * canvas.widest(labels))
     axes = panel(
         left,
         (4.45 if sd is None else 2.8) - left,
@@ -101,7 +101,7 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
 
 def scatter_figure(results: Results, mean: FloatArray) -> Picture:
     """The scores, (rows, latents), on the two largest factors."""
-    across, up = (latent_label(results, k, 36) for k in results.informative[:2])
+    across, up = (latent_label(results, k, 44) for k in results.informative[:2])
     figure = canvas.new_figure(3.0)
     axes = canvas.add_axes(figure, 0.62, 0.45, canvas.WIDTH - 0.75, 2.45)
     axes.plot(*mean[:, results.informative[:2]].T, "o", color=canvas.BLUE, ms=3.5, alpha=0.5, mew=0)

@@ -5,18 +5,31 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from pythae_bf._utils.messages import counted
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
 from pythae_bf.report.text import number
-from pythae_bf.results.format import FactorLevel, LevelFactor, Scree
+from pythae_bf.results.format import FactorLevel, LevelFactor, Results, Scree
 
 CRITERIA = {
     "higher order": "what the narrower factors have in common",
-    "scree": "up to the elbow of the scree plot",
-    "Kaiser": "all that hold more variance than one feature does",
+    "scree": "those before the elbow of the scree plot",
+    "Kaiser": "those that hold more variance than one feature does",
     "parallel analysis": "those that stand out from noise, and lead two features or more",
     "given": "as many as were asked for",
 }
+_WHY_FEWER = {
+    "scree": "The reported factors are those before the plot's steepest fall. The directions after "
+    "it are minor, as when two questions are worded alike, and fitting them would break the broad "
+    "factors up.",
+    "Kaiser": "The reported factors are those that hold more variance than one feature does. The "
+    "other directions are real, but smaller than that.",
+    "given": "That is the number of factors that was asked for.",
+}
+_NO_FACTORS = (
+    "A direction is not counted as a factor if it leads too few features, if it rests on a few "
+    "rows, or if it is a curve or a product of other factors."
+)
 # Under this correlation a factor is not shown as part of a broader one.
 _NESTED = 0.3
 
@@ -46,6 +59,29 @@ def nesting(levels: list[FactorLevel]) -> list[Branch]:
     return below + loose
 
 
+def unreported(results: Results) -> str:
+    """Why the scree plot has more directions above noise than the study has factors, if it has."""
+    count = len(results.informative)
+    if results.scree is None or (above := _above_noise(results.scree)) <= count:
+        return ""
+    at_least = "At least " * (above == len(results.scree.eigenvalues))
+    sentences = [
+        f"{at_least}{counted(above, 'direction')} {'stands' if above == 1 else 'stand'} out from "
+        f"noise, and the report has {counted(count, 'factor')}."
+    ]
+    failed = sum(latent.verdict in ("noise", "artefact") for latent in results.latents)
+    if failed:
+        sentences.append(f"The tests turned down {failed} more that the model had fitted.")
+    if above > count + failed:
+        fitted = next((one.criterion for one in results.levels if one.factors[0].latent), "")
+        sentences.append(_WHY_FEWER.get(fitted, _NO_FACTORS))
+    return " ".join(sentences)
+
+
+def _above_noise(scree: Scree) -> int:
+    return int(np.argmin(np.append(scree.eigenvalues > scree.null, False)))
+
+
 def scree_figure(scree: Scree, counts: list[int]) -> Picture:
     """The eigenvalues against what noise would reach, with a line after each supported count."""
     figure, axes = canvas.single_axes("Scree plot: eigenvalues, in units of noise")
@@ -63,6 +99,6 @@ def scree_figure(scree: Scree, counts: list[int]) -> Picture:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     canvas.add_legend(axes)
-    above = int(np.argmin(np.append(scree.eigenvalues > scree.null, False)))
+    above = _above_noise(scree)
     largest = number(scree.eigenvalues[0], 2)
     return canvas.finish(figure, f"Scree plot: {above} above noise, the largest being {largest}")

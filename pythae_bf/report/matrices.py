@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -12,11 +13,14 @@ from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Picture
 from pythae_bf.report.heatmap import Heatmap, heatmap
-from pythae_bf.report.summary import MOST_FACTORS
 from pythae_bf.report.text import in_prose, number
-from pythae_bf.results.format import Results
+from pythae_bf.report.wording import Wording
+from pythae_bf.results.format import GroupScores, Results
 
+MOST_COLUMNS = 48
+"""A heatmap has a column for so many factors, and says if there are more."""
 _ALL_FEATURES_UP_TO = 100
+_MOST_GROUPS = 40
 _SELECTED_FEATURES = 48
 _COLUMNS_WITH_NOISE = 8
 # A feature that responds less than this, relative to the strongest, joins no factor's group.
@@ -36,7 +40,7 @@ def select(results: Results, matrix: FloatArray) -> Selection:
 
     Of very many features, each factor's top few in `matrix`: a sparse method picks other ones.
     """
-    factors = results.informative[:MOST_FACTORS]
+    factors = results.informative[:MOST_COLUMNS]
     # Where there is room, the latents that were turned down are shown too, to let the reader judge.
     noise = [
         k for k, latent in enumerate(results.latents) if latent.verdict in ("noise", "artefact")
@@ -73,8 +77,8 @@ def association_heatmap(
         notes.append(f"The model was told {in_prose(conditions)}; no latent is involved there.")
     return heatmap(
         np.array([*lines, *conditions.values()])[:, selection.features].T,
-        [results.features[j] for j in selection.features],
-        [*columns, *conditions],
+        columns=[*columns, *conditions],
+        **_rows(results, selection),
         peak=float(np.nan_to_num(matrix[:, selection.features]).max()),
         note=" ".join(notes).strip(),
     )
@@ -84,11 +88,38 @@ def loading_heatmap(results: Results) -> Heatmap:
     selection = select(results, results.responses)
     return heatmap(
         results.loadings[selection.latents][:, selection.features].T,
-        [results.features[j] for j in selection.features],
-        _headings(results, selection),
+        columns=_headings(results, selection),
         signed=True,
         note=_note(results, selection),
+        **_rows(results, selection),
     )
+
+
+def group_heatmap(results: Results, found: GroupScores) -> Heatmap:
+    """Groups down and factors across. Each group stands under the factor that it is far out on."""
+    means = found.means[:MOST_COLUMNS]
+    shown = np.argsort(-np.abs(means).max(axis=0), kind="stable")[:_MOST_GROUPS]
+    shown = shown[np.argsort(np.abs(means[:, shown]).argmax(axis=0), kind="stable")]
+    most = f"These are the {len(shown)} most distinct of {len(found.groups):,} groups."
+    return heatmap(
+        means[:, shown].T,
+        [found.groups[g] for g in shown],
+        [results.names[k] for k in results.informative[:MOST_COLUMNS]],
+        signed=True,
+        peak=max(float(np.abs(means).max()), 1),
+        note=f"{most * (len(shown) < len(found.groups))} {factors_left_out(results)}".strip(),
+        labels=[counted(found.rows[g], "row") for g in shown],
+    )
+
+
+def factors_left_out(results: Results, shown: int = MOST_COLUMNS) -> str:
+    count = len(results.informative)
+    return f"These are the {shown} largest of the {count:,} factors." * (count > shown)
+
+
+def _rows(results: Results, selection: Selection) -> dict[str, Any]:
+    words, features = Wording.of(results), [results.features[j] for j in selection.features]
+    return {"rows": [*map(words.name, features)], "labels": [*map(words.label, features)]}
 
 
 def _headings(results: Results, selection: Selection) -> list[str]:
@@ -98,7 +129,8 @@ def _headings(results: Results, selection: Selection) -> list[str]:
 
 def _note(results: Results, selection: Selection) -> str:
     shown, total = len(selection.features), len(results.features)
-    notes = [f"Each latent's top features: {shown} of {total:,}."] if shown < total else []
+    notes = [f"These are the leading features: {shown} of {total:,}."] if shown < total else []
+    notes += filter(None, [factors_left_out(results)])
     if not set(selection.latents) <= set(results.informative):
         notes.append("A latent in brackets does not count as a factor.")
     return " ".join(notes)
@@ -109,15 +141,18 @@ def association_figure(
 ) -> Picture:
     """The heatmap for slides and papers: latents down, as in the bfVAE paper."""
     values = np.nan_to_num(
-        matrix[: max(MOST_FACTORS, max(selection.latents) + 1), selection.features]
+        matrix[: max(MOST_COLUMNS, max(selection.latents) + 1), selection.features]
     )
+    words, few = Wording.of(results), len(selection.features) <= 30
     names = [
-        canvas.drawable(results.features[j], 28, f"feature {j + 1}") for j in selection.features
+        canvas.drawable(words.both(results.features[j]), *room)
+        for j in selection.features
+        for room in [(48, f"feature {j + 1}", 2) if few else (80, f"feature {j + 1}", 1)]
     ]
-    step = 0.3 if len(names) <= 30 else 0.14
+    step = 0.34 if few else 0.14
     width, height = step * len(names), min(0.26 * len(values), 8)
-    below = 0.3 + 0.085 * max(map(len, names))
-    labels = [latent_label(results, k, 24) for k in range(len(values))]
+    below = 0.3 + 0.085 * canvas.widest(names)
+    labels = [latent_label(results, k, 60) for k in range(len(values))]
     left = max(0.5, 0.15 + 0.085 * max(map(len, labels)))
     figure = canvas.new_figure(below + height + 0.45, max(left + width + 1, canvas.WIDTH))
     canvas.write(figure, 0.05, below + height + 0.27, title, weight="bold")
@@ -137,39 +172,42 @@ def association_figure(
     return canvas.finish(figure, f"Heatmap of {title}")
 
 
-def loading_figure(results: Results, selection: Selection) -> Picture:
-    """The signed loadings for a paper: features down, with each value in its cell."""
-    table = loading_heatmap(results)
+def table_figure(table: Heatmap, alt: str, caption: str = "") -> Picture:
+    """A heatmap for a paper, with each value in its cell, and a `caption` below."""
     names = [
-        canvas.drawable(results.features[j], 34, f"feature {j + 1}") for j in selection.features
+        canvas.drawable(f"{name}: {label}" if label else name, 52, f"row {j + 1}", 4)
+        for j, ((name, _), label) in enumerate(zip(table.rows, table.labels, strict=True))
     ]
-    headings = [
-        canvas.drawable(heading, 24, f"z{k + 1}")
-        for heading, k in zip(table.columns, selection.latents, strict=True)
-    ]
-    longest, wide, tall = max(map(len, headings)), 0.52, 0.19
-    left, upright = 0.2 + 0.08 * max(map(len, names)), longest > 5
-    width, height = wide * len(headings), tall * len(names)
-    figure = canvas.new_figure(height + 0.35 + 0.08 * longest * upright, left + width + 0.1)
-    axes = canvas.add_axes(figure, left, 0.1, width, height)
-    axes.pcolormesh([[to_rgb(cell.colour) for cell in cells] for _, cells in table.rows[::-1]])
+    headings = [canvas.drawable(one, 24, f"z{k + 1}", 3) for k, one in enumerate(table.columns)]
+    longest, wide = canvas.widest(headings), 0.52
+    left, upright = 0.2 + 0.075 * canvas.widest(names), longest > 5
+    width = wide * len(headings)
+    caption = canvas.drawable(caption, int((left + width) / 0.075), "", 12)
+    bottom = 0.1 + 0.17 * len(caption.splitlines())
+    edges = np.cumsum([0, *(0.03 + 0.16 * len(name.split("\n")) for name in names)])
+    top = bottom + edges[-1]
+    figure = canvas.new_figure(top + 0.25 + 0.08 * longest * upright, left + width + 0.1)
+    axes = canvas.add_axes(figure, left, bottom, width, edges[-1])
+    colours = [[to_rgb(cell.colour) for cell in cells] for _, cells in table.rows]
+    axes.pcolormesh(np.arange(len(headings) + 1), -edges, colours)
     axes.set_axis_off()
+    canvas.write(figure, 0.05, 0.04, caption, va="bottom", color=canvas.MUTED)
     for k, heading in enumerate(headings):
         style = {"ha": "center", "va": "bottom", "weight": "bold", "rotation": 90 * upright}
-        canvas.write(figure, left + wide * (k + 0.5), height + 0.15, heading, **style)
+        canvas.write(figure, left + wide * (k + 0.5), top + 0.05, heading, **style)
     for j, (name, (_, cells)) in enumerate(zip(names, table.rows, strict=True)):
-        middle = 0.1 + height - tall * (j + 0.5)
+        middle = top - edges[j : j + 2].mean()
         canvas.write(figure, left - 0.06, middle, name, ha="right")
         for k, cell in enumerate(cells):
             colour = "white" if cell.dark else canvas.MUTED if cell.faint else canvas.INK
             style = {"ha": "center", "color": colour, "fontsize": canvas.FONT_SIZE - 1.5}
             canvas.write(figure, left + wide * (k + 0.5), middle, cell.text, **style)
-    return canvas.finish(figure, "Heatmap of the signed loadings")
+    return canvas.finish(figure, alt)
 
 
-def latent_label(results: Results, k: int, length: int) -> str:
+def latent_label(results: Results, k: int, length: int, lines: int = 1) -> str:
     """A latent's name for a figure, or its number where no font has it."""
-    return canvas.drawable(results.latents[k].name, length, f"z{k + 1}")
+    return canvas.drawable(results.latents[k].name, length, f"z{k + 1}", lines)
 
 
 def colour_scale(

@@ -11,15 +11,16 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from pythae_bf._utils.paths import without_paths
-from pythae_bf.report import canvas, images, latent_plots, levels, matrices, summary
+from pythae_bf.report import canvas, groups, images, latent_plots, levels, matrices, summary
 from pythae_bf.report.document import Draw, Gallery, Picture, Report, fill
 from pythae_bf.report.explorer import explorer_data, explorer_rows
-from pythae_bf.report.factors import SIGNIFICANCE, factors
+from pythae_bf.report.factors import SIGNIFICANCE, Factor, factors
 from pythae_bf.report.heatmap import Heatmap, heatmap, table_heatmap
 from pythae_bf.report.paper import paper_section
 from pythae_bf.report.rows_file import RowsFile, as_json
 from pythae_bf.report.training import training_figures
 from pythae_bf.report.traversals import traversals
+from pythae_bf.report.wording import Wording
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import AnnotationEffect, EvaluatorResult, Results
 
@@ -27,6 +28,7 @@ _ALL_R2_UP_TO = 30
 _R2_EXTREMES = 8
 _LARGEST_EFFECTS = 12
 _MOST_EFFECTS = 50
+_GROUP_TABLES = 4
 _WIDEST_FIGURE = 720
 
 
@@ -47,8 +49,8 @@ def study_page(bundle: Bundle, draw: Draw | None = None) -> Report:
     values = _sections(bundle, gallery) | paper_section(bundle.results)
     if draw is not None:
         gallery.draw_with(draw)
-    rows = RowsFile(explorer_rows(bundle, values["factors"]))
-    explorer = explorer_data(bundle, values["factors"])
+    rows = RowsFile(explorer_rows(bundle, values["all_factors"]))
+    explorer = explorer_data(bundle, values["all_factors"])
     page = fill(
         "study.html",
         gallery,
@@ -72,14 +74,15 @@ def study_figures(bundle: Bundle) -> dict[str, Figure]:
         for title, picture in evaluator.figures.items():
             gallery.keep(f"{evaluator.title} {title}", picture)
     if results.data.kind == "table":
-        selection = matrices.select(results, results.responses)
-        gallery.keep("loadings", matrices.loading_figure(results, selection))
+        stems = " ".join(letter + stem for letter, stem in Wording.of(results).stems)
+        table, alt = matrices.loading_heatmap(results), "Heatmap of the signed loadings"
+        gallery.keep("loadings", matrices.table_figure(table, alt, stems))
     return {name: canvas.as_figure(picture) for name, picture in gallery.pictures.items()}
 
 
 def _sections(bundle: Bundle, gallery: Gallery) -> dict[str, Any]:
     results, views = bundle.results, bundle.views
-    found = factors(results)[: summary.MOST_FACTORS]
+    found = (all_factors := factors(results))[: summary.MOST_FACTORS]
     is_table = results.data.kind == "table"
     sizes = [gallery.keep("explained", latent_plots.size_figure(results, "explained"))]
     if results.latents[0].kl is not None:
@@ -95,6 +98,12 @@ def _sections(bundle: Bundle, gallery: Gallery) -> dict[str, Any]:
         results=results,
         summary=summary,
         factors=found,
+        all_factors=all_factors,
+        words=Wording.of(results),
+        group_tables=_group_tables(results, all_factors, gallery),
+        elsewhere=groups.elsewhere(results),
+        invariance=groups.invariance_tables(results),
+        unreported=levels.unreported(results),
         evaluators=[_evaluator(bundle, label, gallery) for label in results.evaluators],
         loadings=matrices.loading_heatmap(results) if is_table else None,
         sizes=sizes,
@@ -115,6 +124,23 @@ def _sections(bundle: Bundle, gallery: Gallery) -> dict[str, Any]:
         whole_config=_settings(results, whole=True),
         **_feature_fit(results, gallery),
     )
+
+
+def _group_tables(results: Results, found: list[Factor], gallery: Gallery) -> dict[str, Heatmap]:
+    """The mean scores by group, for the annotations that the factors track most closely."""
+    shares = {one.annotation: one.share for one in sorted(results.annotations, key=_share)}
+    tracked = sorted(groups.tracked_groups(results, found), key=lambda g: -shares[g.annotation])
+    tables = {
+        one.annotation: matrices.group_heatmap(results, one) for one in tracked[:_GROUP_TABLES]
+    }
+    for name, table in tables.items():
+        caption = f"Mean score by {name}, in standard deviations."
+        gallery.keep(f"groups_{name}", matrices.table_figure(table, caption, caption))
+    return tables
+
+
+def _share(effect: AnnotationEffect) -> float:
+    return effect.share
 
 
 def _settings(results: Results, whole: bool) -> str:
@@ -164,13 +190,12 @@ def _given_picture(png: bytes, alt: str) -> Picture:
 
 def _by_factor(results: Results, rows: dict[str, Any]) -> Heatmap | None:
     """Correlations, given for each latent, as a table with a column for each factor."""
-    shown = results.informative[: summary.MOST_FACTORS]
+    shown = results.informative[: matrices.MOST_COLUMNS]
     if not rows or not shown:
         return None
     values = np.array([np.asarray(row)[shown] for row in rows.values()])
-    return heatmap(
-        values, list(rows), [results.latents[k].name for k in shown], signed=True, peak=1
-    )
+    names, note = [results.latents[k].name for k in shown], matrices.factors_left_out(results)
+    return heatmap(values, list(rows), names, signed=True, peak=1, note=note)
 
 
 def _seed_agreement(results: Results) -> Heatmap | None:
@@ -189,7 +214,7 @@ def _evaluator_agreement(results: Results) -> Heatmap | None:
 
 
 def _correlations(results: Results) -> Heatmap | None:
-    shown = results.informative[: summary.MOST_FACTORS]
+    shown = results.informative[: matrices.MOST_COLUMNS]
     rows = {results.latents[k].name: results.latent_correlations[k] for k in shown}
     return _by_factor(results, rows) if len(shown) > 1 else None
 

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 
 from pythae_bf._utils.messages import counted
 from pythae_bf.notices import Advice, Notice, advise
+from pythae_bf.report import groups as group_words
 from pythae_bf.report.factors import SIGNIFICANCE, Factor, factors
-from pythae_bf.report.text import fixed, in_prose, p_value, percent, shortened
+from pythae_bf.report.text import LONGEST_NAME, fixed, in_prose, p_value, percent, shortened
 from pythae_bf.results.format import (
     SOLID_P,
     SOLID_STABILITY,
@@ -24,7 +25,7 @@ VERDICT_LABELS: dict[Verdict, str] = {
     "not tested": "not tested",
 }
 MOST_FACTORS = 24
-_NAME_LENGTH, _MOST_SETS = 60, 3
+_MOST_SETS, _MOST_TRACKED = 3, 3
 _NEGLIGIBLE = 0.001
 _WORTH_ROTATING = 0.05
 """The least gain in simplicity for which a rotation is suggested."""
@@ -53,8 +54,9 @@ def findings(results: Results) -> list[str]:
     sentences = [f"{headline(results)}.", *trust(results)]
     sentences += [describe(factor, results) for factor in found[:MOST_FACTORS]]
     if len(found) > MOST_FACTORS:
-        sentences.append(f"{counted(len(found) - MOST_FACTORS, 'smaller factor')} not listed.")
-    return sentences
+        rest = counted(len(found) - MOST_FACTORS, "smaller factor")
+        sentences.append(f"This list leaves out {rest}. All are in factors.csv.")
+    return sentences + group_words.elsewhere(results)
 
 
 def headline(results: Results) -> str:
@@ -82,17 +84,15 @@ def describe(factor: Factor, results: Results) -> str:
     latent = factor.latent
     share = f"{percent(latent.explained.mean)} of the variance"
     sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor)}."
-    if factor.tracks:
-        sentence += f" It tracks {tracked(factor)}."
-    return " ".join([sentence, *known_of(factor, results)])
+    return " ".join([sentence, *tracked(factor, results), *known_of(factor, results)])
 
 
 def known_of(factor: Factor, results: Results) -> list[str]:
     """Sentences on a factor's share of each view, and on the known sets that it holds."""
     views = factor.latent.by_view.items()
-    shares = [f"{percent(share)} of {shortened(view, _NAME_LENGTH)}" for view, share in views]
+    shares = [f"{percent(share)} of {shortened(view, LONGEST_NAME)}" for view, share in views]
     sets = [
-        f"{shortened(one.set, _NAME_LENGTH)} ({len(one.higher + one.lower)} of its {one.size:,} "
+        f"{shortened(one.set, LONGEST_NAME)} ({len(one.higher + one.lower)} of its {one.size:,} "
         f"features, corrected p {'' if '<' in (p := p_value(one.p_adjusted)) else '= '}{p})"
         for one in results.enrichment
         if one.latent == factor.position and one.p_adjusted < SIGNIFICANCE
@@ -101,16 +101,24 @@ def known_of(factor: Factor, results: Results) -> list[str]:
     return [form.format(in_prose(parts, 10)) for form, parts in sentences.items() if parts]
 
 
-def tracked(factor: Factor) -> str:
-    """The annotations that a factor tracks, each with the size of the effect."""
-    return in_prose(map(_tracking, factor.tracks), 3)
+def tracked(factor: Factor, results: Results) -> list[str]:
+    """A sentence for each annotation that a factor tracks, with the groups at the factor's ends."""
+    sentences = [_tracking(one, factor, results) for one in factor.tracks[:_MOST_TRACKED]]
+    if rest := [shortened(one.annotation, LONGEST_NAME) for one in factor.tracks[_MOST_TRACKED:]]:
+        sentences.append(f"It also tracks {in_prose(rest, 4)}.")
+    return sentences
 
 
-def _tracking(effect: AnnotationEffect) -> str:
-    name = shortened(effect.annotation, _NAME_LENGTH)
-    if effect.measure == "spearman":
-        return f"{name} (rank correlation {fixed(effect.effect)})"
-    return f"{name} (its groups explain {percent(effect.share)} of the score)"
+def _tracking(effect: AnnotationEffect, factor: Factor, results: Results) -> str:
+    name, is_trend = shortened(effect.annotation, LONGEST_NAME), effect.measure == "spearman"
+    size = f"rank correlation {fixed(effect.effect)}"
+    size = size if is_trend else f"{percent(effect.share)} of its ranking"
+    for found in results.annotation_groups:
+        # A trend over several levels is told by its sign.
+        if found.annotation == effect.annotation and not (is_trend and len(found.groups) > 2):
+            ends = group_words.ends(found, results.informative.index(factor.position))
+            return f"It tracks {name} ({size}){f': {ends}' if ends else ''}."
+    return f"It tracks {name} ({size})."
 
 
 def action(factor: Factor) -> str:
@@ -118,7 +126,7 @@ def action(factor: Factor) -> str:
         return f"changes {factor.region}"
     groups = defaultdict(list)
     for response in factor.leading:
-        groups[response.direction].append(shortened(response.feature, _NAME_LENGTH))
+        groups[response.direction].append(shortened(response.name, LONGEST_NAME))
     bent = groups.pop("no single direction", None)
     unsettled = groups.pop("seeds disagree", None)
     parts = []
@@ -223,7 +231,7 @@ def _rotation(results: Results) -> list[str]:
         return [f"The rotation {found.name} found no clearly simpler axes: {before} {share}."]
     if found.applied:
         fits = [
-            f"{results.names[one.latent]} with {shortened(one.name, _NAME_LENGTH)} at "
+            f"{results.names[one.latent]} with {shortened(one.name, LONGEST_NAME)} at "
             f"{fixed(one.correlation)}"
             for one in found.targets
         ]
@@ -233,21 +241,24 @@ def _rotation(results: Results) -> list[str]:
             *[f"They correlate with their targets: {in_prose(fits, MOST_FACTORS)}."] * bool(fits),
         ]
     if found.simplicity[1] - found.simplicity[0] < _WORTH_ROTATING:
-        return [f"A rotation would gain little. As it is, {before} {share}."]
+        return [f"A rotation would gain little: {before} {share} already."]
     finding = (
         f"A rotation would separate these factors better, with no retraining: {before} {share} "
         f"now, and {after} would."
     )
-    advice = Advice("To see that, run the same again with {}.", {"rotation": found.name})
+    advice = Advice(
+        "To see the rotated factors, run the same again with {}.", {"rotation": found.name}
+    )
     return [Notice(finding, advice, code="rotation_gain")]
 
 
 def _general(results: Results) -> list[str]:
     if results.psychometrics is None or (found := results.psychometrics.general) is None:
         return []
-    what = f"{found.latent} is a general factor, and the" if found.latent else "A general factor"
-    rest = " factors of the same features are its parts" if found.latent else " stands over them"
-    return [f"{what}{rest} (omega-hierarchical {found.omega_hierarchical:.2f})."]
+    what = "The factors correlate enough to share a general factor"
+    if found.latent:
+        what = f"{found.latent} is a general factor, and others of the same features are its parts"
+    return [f"{what} (omega-hierarchical {found.omega_hierarchical:.2f})."]
 
 
 def _is(names: list[str]) -> str:
@@ -303,17 +314,17 @@ def _other_counts(results: Results) -> list[str]:
         return []
     counts = " or ".join(map(str, others))
     noun = "general factor" if others == [1] else "factors"
-    advice = Advice("{} chooses.", {"n_factors": None})
+    advice = Advice("To fit another number of factors, set {}.", {"n_factors": None})
     return [Notice(f"The data also supports {counts} {noun}.", advice, code="other_counts")]
 
 
 def _given(results: Results) -> list[str]:
-    names = [shortened(name, _NAME_LENGTH) for name in results.data.conditions]
+    names = [shortened(name, LONGEST_NAME) for name in results.data.conditions]
     if not names:
         return []
     if not results.model.conditional_decoder:
         return [f"The model used {in_prose(names)} to find the factors, and did not adjust for it."]
-    return [f"The model was told {in_prose(names)}, so factors describe what is left to explain."]
+    return [f"The model adjusted for {in_prose(names)}, so the factors describe what is left."]
 
 
 def _types(results: Results) -> list[str]:
@@ -323,9 +334,9 @@ def _types(results: Results) -> list[str]:
         return []
     total = counted(len(results.features), "feature")
     if len(parts) == 1 and found.total() == len(results.features):
-        finding = f"It took all {total} as {_TYPES[next(iter(found))]}."
+        finding = f"All {total} were modelled as {_TYPES[next(iter(found))]}."
     else:
-        finding = f"Of the {total}, it took {in_prose(parts)}."
+        finding = f"Of the {total}, the model treated {in_prose(parts)}."
     return [Notice(finding, advise("Set a column's type with {}.", types=None), code="types")]
 
 

@@ -4,7 +4,15 @@ import math
 from collections.abc import Iterable
 
 ABSENT = "–"
+LONGEST_NAME = 120
+"""A sentence cuts only names that are longer than this."""
 _MINUS = "−"
+_MOST_PLACES = 6
+_SPELLED_OUT = {
+    "FVH-LT": "feature variance heterogeneity via latent traversal",
+    "DBSR-LS": "dirty block sparse regression in latent space",
+    "Additive DBSR": "additive dirty block sparse regression",
+}
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -33,8 +41,17 @@ def percent(share: float | None) -> str:
     return f"{fixed(100 * share, 0 if 0.095 <= abs(share) < 0.995 else 1)}%"
 
 
+def places_apart(value: float | None, limits: Iterable[float | None], places: int = 2) -> int:
+    """So many decimals, or more if `value` would otherwise be shown as equal to one of `limits`."""
+    others = [limit for limit in limits if limit is not None and limit != value]
+    while places < _MOST_PLACES and fixed(value, places) in (fixed(one, places) for one in others):
+        places += 1
+    return places
+
+
 def p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else fixed(p, 3)
+    """Never rounded onto a level that it does not meet."""
+    return "< 0.001" if p < 0.001 else fixed(p, places_apart(p, (0.01, 0.05), 3))
 
 
 def in_prose(items: Iterable[str], most: int = 8) -> str:
@@ -64,6 +81,12 @@ def measure_title(key: str) -> str:
     if kind in ("lssi", "lssi_info"):
         return f"LSSI{kind.removeprefix('lssi')} ({rest})"
     return rest if rest == kind else f"{rest} ({kind})"
+
+
+def spelled_out(title: str) -> str:
+    """An evaluator's title, followed by what its letters stand for."""
+    words = _SPELLED_OUT.get(title.partition(":")[0])
+    return f"{title} ({words})" if words else title
 
 
 def shortened(name: str, length: int) -> str:

@@ -70,6 +70,8 @@ SOLID_STABILITY = 0.8
 """The least `stability` of a solid latent."""
 SALIENT = 0.3
 """The standardised loading from which a feature belongs to a factor's scale."""
+LEAST_DIFFERENCE = 0.1
+"""Standardised loadings that are closer than this in all groups are never said to differ."""
 
 
 def latent_names(count: int) -> list[str]:
@@ -307,6 +309,65 @@ class AnnotationEffect(Record):
     n: int
 
 
+class GroupScores(Record):
+    """The scores in each group of one annotation. Very small groups are left out."""
+
+    annotation: str
+    groups: list[str]
+    rows: list[int]
+    means: Array
+    """(informative, groups), in standard deviations of all rows' scores, from their mean."""
+    sds: Array
+    """(informative, groups), in the same unit."""
+    ends: Array
+    """(informative, groups): 1 for the groups at a factor's high end, and -1 at its low end."""
+
+
+class GroupLoadings(Record):
+    """One feature's standardised loading on one factor, in each group."""
+
+    feature: str
+    values: Array
+    """(groups,). NaN where the factor is absent."""
+    p_value: float | None
+    """That they are equal, with no correction for the number of tests."""
+    differs: bool
+
+
+class FactorInvariance(Record):
+    """Whether one factor has the same loadings in each group."""
+
+    latent: int
+    """Counted from 0."""
+    verdict: Literal["same", "nearly the same", "differs", "absent", "not tested"]
+    """`absent`: it is detected in fewer than two groups. The first three are of those that have it."""
+    absent_in: list[int] = []
+    """The positions of the groups in which its variance cannot be told from 0."""
+    chi_squared: float | None = None
+    degrees_of_freedom: int | None = None
+    """These two are of the score test of all its loadings, under normal theory."""
+    p_value: float | None = None
+    """Of that test, allowing for the rows' tails, weights and clusters."""
+    margin: float | None = None
+    """The usual 95% margin of error of the difference in one loading."""
+    loadings: list[GroupLoadings] = []
+
+
+class Invariance(Record):
+    """A comparison of the loadings between groups of rows."""
+
+    annotation: str | None
+    """None where the groups are the sample that the model was fitted to, and the one evaluated."""
+    groups: list[str] = []
+    rows: list[int] = []
+    groups_left_out: int = 0
+    features_left_out: list[str] = []
+    """Those that are constant or mostly missing in some group."""
+    factors: list[FactorInvariance] = []
+    skipped: str | None = None
+    """A clause that says why nothing was compared."""
+
+
 class Enrichment(Record):
     """Whether one factor's leading features are in a known set more often than by chance."""
 
@@ -482,6 +543,8 @@ class Results(WithWarnings):
     failed: dict[str, str] = {}
     """Evaluators that raised, and the error."""
     annotations: list[AnnotationEffect] = []
+    annotation_groups: list[GroupScores] = []
+    invariance: list[Invariance] = []
     enrichment: list[Enrichment] = []
     """By factor, from the smallest p-value up."""
     data: DataSummary

@@ -31,9 +31,53 @@ def study_frames(results: Results) -> dict[str, pd.DataFrame]:
     if results.annotations:
         effects = pd.DataFrame([effect.model_dump() for effect in results.annotations])
         frames["annotations"] = effects.set_index("annotation")
+    if results.annotation_groups:
+        frames["annotation_groups"] = _group_frame(results)
+    if any(one.factors for one in results.invariance):
+        frames["invariance"], frames["invariance_loadings"] = _invariance_frames(results)
     if results.enrichment:
         frames["enrichment"] = enrichment_frame(results)
     return frames
+
+
+def _group_frame(results: Results) -> pd.DataFrame:
+    rows = [
+        {
+            "annotation": one.annotation,
+            "latent": results.names[k],
+            "group": one.groups[g],
+            "rows": one.rows[g],
+            "mean": one.means[i, g],
+            "sd": one.sds[i, g],
+            "end": {1: "high", -1: "low", 0: None}[int(one.ends[i, g])],
+        }
+        for one in results.annotation_groups
+        for i, k in enumerate(results.informative)
+        for g in np.argsort(-one.means[i], kind="stable")
+    ]
+    return pd.DataFrame(rows).set_index("annotation")
+
+
+def _invariance_frames(results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each factor of each comparison, and one for each loading in each group."""
+    factors, loadings = [], []
+    for one in results.invariance:
+        for factor in one.factors:
+            key = {"across": one.annotation or "samples", "latent": results.names[factor.latent]}
+            factors.append(
+                key
+                | factor.model_dump(exclude={"latent", "absent_in", "loadings"})
+                | {"absent_in": ", ".join(one.groups[g] for g in factor.absent_in)}
+                | {"differing": ", ".join(own.feature for own in factor.loadings if own.differs)}
+            )
+            loadings += [
+                [*key.values(), own.feature, group, value, own.p_value, own.differs]
+                for own in factor.loadings
+                for group, value in zip(one.groups, own.values, strict=True)
+            ]
+    columns = ["across", "latent", "feature", "group", "loading", "p_value", "differs"]
+    frames = pd.DataFrame(factors), pd.DataFrame(loadings, columns=columns)
+    return frames[0].set_index("across"), frames[1].set_index("across")
 
 
 def enrichment_frame(results: Results) -> pd.DataFrame:

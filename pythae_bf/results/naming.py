@@ -12,6 +12,7 @@ from pythae_bf.errors import UserError, warn
 from pythae_bf.results.bundle import Bundle
 from pythae_bf.results.format import (
     Intervals,
+    Invariance,
     Psychometrics,
     Record,
     Results,
@@ -114,6 +115,7 @@ def _with(record: R, **changes: Any) -> R:
 def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results:
     renamed: dict[Any, Any] = {None: None, **dict(zip(results.names, names, strict=True))}
     sign = dict(zip(results.names, signs.tolist(), strict=True))
+    of_factors = signs[results.informative, None]
 
     return _with(
         results,
@@ -133,6 +135,11 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
             one if signs[one.latent] > 0 else _with(one, higher=one.lower, lower=one.higher)
             for one in results.enrichment
         ],
+        annotation_groups=[
+            _with(one, means=one.means * of_factors + 0.0, ends=one.ends * of_factors + 0.0)
+            for one in results.annotation_groups
+        ],
+        invariance=[_invariance(one, signs) for one in results.invariance],
         rotation=results.rotation and _rotation(results.rotation, signs),
         intervals=results.intervals and _intervals(results.intervals, signs[results.informative]),
         psychometrics=_psychometrics(results.psychometrics, renamed, sign),
@@ -163,6 +170,14 @@ def _results(results: Results, names: Sequence[str], signs: IntArray) -> Results
 def _rotation(found: RotationSummary, signs: IntArray) -> RotationSummary:
     turned = [_with(one, correlation=one.correlation * signs[one.latent]) for one in found.targets]
     return _with(found, targets=turned)
+
+
+def _invariance(found: Invariance, signs: IntArray) -> Invariance:
+    factors = [
+        _with(f, loadings=[_with(one, values=one.values * signs[f.latent]) for one in f.loadings])
+        for f in found.factors
+    ]
+    return _with(found, factors=factors)
 
 
 def _psychometrics(

@@ -30,6 +30,7 @@ _MIGRATIONS: dict[type, Callable[[Any], Any]] = {
     Comparison: migrations.current_comparison,
 }
 RESERVED_LABELS = (
+    "annotation_groups",
     "annotations",
     "correlation_intervals",
     "correlations",
@@ -37,6 +38,8 @@ RESERVED_LABELS = (
     "factors",
     "features",
     "general_factor",
+    "invariance",
+    "invariance_loadings",
     "latents",
     "latents_sd",
     "loading_intervals",
@@ -91,6 +94,12 @@ def read_bundle(folder: Path) -> Bundle:
             f"A file in {folder} is missing or damaged ({error}). Run the same command again to "
             "write it anew; finished seeds are not trained again."
         ) from error
+
+
+def read_views(folder: Path) -> dict[str, NDArray[Any]]:
+    """Those of a run folder, or none if it has not been evaluated."""
+    path = readable(folder, "views.npz")
+    return _read_arrays(path) if path.is_file() else {}
 
 
 def read_histories(folders: Mapping[str, Path]) -> dict[str, pd.DataFrame]:

@@ -12,17 +12,21 @@ from pythae_bf.errors import UserError
 from pythae_bf.results import paper_tables
 from pythae_bf.results.format import Results
 from pythae_bf.results.frames import study_frames
+from pythae_bf.results.lavaan import lavaan_syntax
 
 _FORMATS = ("pdf", "svg", "png")
 _FACTOR_COLUMNS = ["verdict", "explained", "omega", "determinacy"]
-_INTERVALS = {
-    "loading_intervals": "95% intervals. Loadings are per standard deviation of the scores.",
+_SHEETS = {
+    "loading_intervals": "95% intervals of the loadings, on the scale of loadings.csv.",
     "correlation_intervals": "95% intervals of the correlations between the factors themselves.",
+    "annotation_groups": "Mean scores, in standard deviations from the mean of all rows.",
+    "invariance": "Score tests of equal loadings. The p-values are robust, and not corrected.",
+    "invariance_loadings": "Standardised loadings in each group.",
 }
 
 
 def table_files(results: Results, threshold: float, per: paper_tables.Per) -> dict[str, Any]:
-    """The loadings in LaTeX, and a workbook with the other tables too. Images have neither."""
+    """The loadings in LaTeX and for lavaan, and a workbook of all tables. Images have none."""
     if results.data.kind != "table" or not results.informative:
         return {}
     frames, note = study_frames(results), paper_tables.table_note(results, threshold, per)
@@ -32,13 +36,14 @@ def table_files(results: Results, threshold: float, per: paper_tables.Per) -> di
         "Factors": (factors.dropna(axis=1, how="all"), results.no_intervals or ""),
         **{
             name.replace("_", " ").capitalize(): (frames[name], about)
-            for name, about in _INTERVALS.items()
+            for name, about in _SHEETS.items()
             if name in frames and len(frames[name])
         },
     }
     return {
         "loadings.xlsx": paper_tables.workbook(sheets),
         "loadings.tex": paper_tables.latex(results, threshold, per),
+        **({"model.lav": syntax} if (syntax := lavaan_syntax(results)) else {}),
     }
 
 

@@ -27,6 +27,7 @@ from pythae_bf.execution.folder import (
     recover,
     seed_folder,
 )
+from pythae_bf.execution.progress import progress
 from pythae_bf.execution.replacing import replacing
 from pythae_bf.results import naming
 from pythae_bf.results.bundle import Bundle
@@ -84,6 +85,11 @@ class Study(Trained):
     loading_intervals, correlation_intervals : DataFrame or None
         95% intervals of the factors' loadings and correlations, as ``estimate``, ``low`` and
         ``high``. Where there are none, ``results.no_intervals`` says why.
+    annotation_groups : DataFrame or None
+        Each factor's mean score in each group of an annotation, and the groups at its ends.
+    invariance, invariance_loadings : DataFrame or None
+        Whether each factor has the same loadings in each group of ``data.annotations``, or in a
+        second sample, and those loadings.
     latents_sd : DataFrame or None
         For each input row, its posterior standard deviations.
     latents : DataFrame
@@ -123,6 +129,9 @@ class Study(Trained):
         self.loadings: pd.DataFrame = frames["loadings"]
         self.loading_intervals: pd.DataFrame | None = frames.get("loading_intervals")
         self.correlation_intervals: pd.DataFrame | None = frames.get("correlation_intervals")
+        self.annotation_groups: pd.DataFrame | None = frames.get("annotation_groups")
+        self.invariance: pd.DataFrame | None = frames.get("invariance")
+        self.invariance_loadings: pd.DataFrame | None = frames.get("invariance_loadings")
         self.evaluators = {
             label: EvaluatorView(
                 result.scores,
@@ -152,6 +161,7 @@ class Study(Trained):
 
         return "\n".join(findings(self.results))
 
+    @progress("Writing the report")
     def save_report(
         self, path: str | os.PathLike[str], *, rows: bool = False, overwrite: bool = False
     ) -> None:
@@ -266,6 +276,7 @@ class Study(Trained):
         paragraph, references = methods(self.results)
         return "\n".join([paragraph, "", *references]) + "\n"
 
+    @progress("Writing the files for a paper")
     def save_for_paper(
         self,
         folder: str | os.PathLike[str],
@@ -275,7 +286,9 @@ class Study(Trained):
         per: Per = None,
         overwrite: bool = False,
     ) -> list[Path]:
-        """Write loadings.xlsx, loadings.tex, methods.txt and ``figures/``. Returns the files.
+        """Write loadings.xlsx, loadings.tex, model.lav, methods.txt and ``figures/``.
+
+        ``model.lav`` is the structure that was found, as lavaan syntax. Returns the files.
 
         Parameters
         ----------
@@ -359,6 +372,7 @@ def with_earlier_names(bundle: Bundle, folder: Path) -> Bundle:
     return bundle
 
 
+@progress("Writing the results")
 def publish(
     bundle: Bundle,
     folder: Path,

@@ -43,13 +43,16 @@
 
   // Each of the next two gives an element, and a function that shows one step in it.
   function movingFeatures(slider) {
-    const table = make("table", {className: "bars"});
+    const table = make("table", {className: "bars"}), reach = unpack(slider.reach);
     const lines = slider.curves.map(unpack).map((curve, j) => {
       const [low, high] = range(curve), fill = make("i"), value = make("td", {className: "value"});
       const bar = make("span", {className: "bar", ariaHidden: "true"}, fill);
       table.append(make("tr", {}, heading(slider.features[j], slider.labels[j]), make("td", {}, bar), value));
+      const middle = curve[curve.length >> 1], farthest = Math.max(high - middle, middle - low) || 1;
       return step => {
-        fill.style.width = `${100 * (curve[step] - low) / (high - low || 1)}%`;
+        const moved = 50 * reach[j] * (curve[step] - middle) / farthest;
+        fill.className = moved < 0 ? "down" : "up";
+        Object.assign(fill.style, {marginLeft: `${50 + Math.min(moved, 0)}%`, width: `${Math.abs(moved)}%`});
         value.textContent = fixed(curve[step], placesFor(high - low));
       };
     });
@@ -75,7 +78,7 @@
   function sliderCard(slider) {
     const grid = unpack(slider.grid), score = make("span", {className: "share"});
     const [body, show] = (slider.tiles ? movingImages : movingFeatures)(slider, grid.length);
-    const input = make("input", {type: "range", min: 0, max: grid.length - 1, value: grid.length >> 1,
+    const input = make("input", {type: "range", autocomplete: "off", min: 0, max: grid.length - 1, value: grid.length >> 1,
                                  ariaLabel: `Score on ${slider.name}`});
     input.oninput = () => {
       input.ariaValueText = score.textContent = `score ${fixed(grid[input.value])}`;
@@ -83,6 +86,13 @@
     };
     input.oninput();
     return make("div", {className: "card"}, make("h4", {}, named(slider.name), score), input, body);
+  }
+
+  // Of a table's sliders, one shows at a time.
+  function chooseSlider(select) {
+    options(select, data.sliders.map(slider => slider.name));
+    select.oninput = () => [...$("sliders").children].forEach((card, k) => card.hidden = k !== select.selectedIndex);
+    select.oninput();
   }
 
   function loadingsTable({features, labels, values, low, high}) {
@@ -97,7 +107,7 @@
     let order = features.map((_, j) => j).sort((a, b) => group[a] - group[b] || largest[b] - largest[a]);
     let page = 0;
 
-    const headers = ["Feature", ...data.factors].map((name, column) => {
+    const headers = ["Feature", ...data.factors.slice(0, values.length)].map((name, column) => {
       const header = make("th", {scope: "col"}, make("button", {type: "button"}, named(name)));
       header.firstChild.onclick = () => {
         const rising = header.ariaSort ? header.ariaSort === "descending" : column === 0;
@@ -110,6 +120,9 @@
       };
       return header;
     });
+    if (values.length < data.factors.length) {
+      $("loadings-table").caption.append(` These are the ${values.length} largest of the ${data.factors.length} factors.`);
+    }
     $("loadings-table").tHead.append(make("tr", {}, ...headers));
 
     function cell(k, j, least) {
@@ -143,28 +156,30 @@
 
   // Each row's colour and its value in words, and the entries of the key.
   function colouring(annotation) {
-    if (!annotation) return {colour: () => PALETTE[0], words: () => "", key: []};
-    const values = unpack(annotation.values), {levels, name} = annotation;
-    let shade, say, key;
+    if (!annotation) return {colour: () => PALETTE[0], words: () => "", key: [], rare: []};
+    const values = unpack(annotation.values), {levels, name, whole} = annotation;
+    let shade, say, key, rare = [];
     if (levels) {
       const counts = levels.map(() => 0);
       values.forEach(value => isNaN(value) || counts[Math.round(value)]++);
       const common = [...levels.keys()].sort((a, b) => counts[b] - counts[a]).slice(0, PALETTE.length).sort((a, b) => a - b);
       shade = value => PALETTE[common.indexOf(Math.round(value))] ?? GREY;
       say = value => levels[Math.round(value)];
-      key = common.map(level => [shade(level), levels[level]]);
-      if (common.length < levels.length) key.push([GREY, `${levels.length - common.length} others`]);
+      key = common.map(level => [shade(level), levels[level], level]);
+      rare = [...levels.keys()].filter(level => !common.includes(level));
     } else {
       const [low, high] = range(values), share = value => (value - low) / (high - low || 1);
       shade = value => `hsl(${265 - 215 * share(value)} 70% ${25 + 27 * share(value)}%)`;
-      say = value => fixed(value, placesFor(high - low));
+      say = value => fixed(value, whole ? 0 : placesFor(high - low));
       key = [0, 1, 2, 3, 4].map(i => low + (high - low) * i / 4).map(value => [shade(value), say(value)]);
     }
     if (values.some(isNaN)) key.push([GREY, "missing"]);
     return {
       colour: i => isNaN(values[i]) ? GREY : shade(values[i]),
       words: i => `; ${name}: ${isNaN(values[i]) ? "missing" : say(values[i])}`,
+      level: i => Math.round(values[i]),
       key,
+      rare: rare.map(level => [levels[level], level]),
     };
   }
 
@@ -184,13 +199,34 @@
     options($("scatter-x"), data.factors);
     options($("scatter-y"), data.factors, Math.min(1, scores.length - 1));
     options($("scatter-colour"), ["nothing", ...colours.map(one => one.name)], Math.min(1, colours.length));
-    if (names.length < total) $("scatter-sample").textContent = `A random ${names.length.toLocaleString("en")} are drawn.`;
-    let a, b, xs, ys, paint, current = -1;
+    if (names.length < total) $("scatter-sample").textContent = `The plot shows a random ${names.length.toLocaleString("en")} of ${total.toLocaleString("en")}.`;
+    let a, b, xs, ys, paint, current = -1, held = false, alone = null;
+    const shows = i => alone === null || paint.level(i) === alone;
+
+    function isolate(level) {
+      [alone, held] = [level, false];
+      if (current >= 0 && !shows(current)) [current, marker.hidden] = [-1, true];
+      draw();
+    }
+
+    // A button for each common group, and a menu of the others.
+    function drawKey() {
+      paint = colouring(colours[$("scatter-colour").selectedIndex - 1]);
+      const entries = paint.key.map(([colour, label, level]) => {
+        const parts = [make("i", {style: `background:${colour}`}), named(label)];
+        if (level === undefined) return make("span", {}, ...parts);
+        return make("button", {type: "button", title: "Show this group alone", value: level, onclick: () => isolate(alone === level ? null : level)}, ...parts);
+      });
+      const menu = make("select", {ariaLabel: "Show one of the other groups alone", autocomplete: "off"},
+        new Option(`${paint.rare.length} others`, ""), ...paint.rare.map(([label, level]) => new Option(label, level)));
+      menu.oninput = () => isolate(menu.value ? Number(menu.value) : null);
+      $("scatter-key").replaceChildren(...entries, ...paint.rare.length ? [menu] : []);
+      isolate(null);
+    }
 
     function draw() {
       const [width, height, ratio] = [canvas.clientWidth, canvas.clientHeight, devicePixelRatio];
       [a, b] = [$("scatter-x").selectedIndex, $("scatter-y").selectedIndex];
-      paint = colouring(colours[$("scatter-colour").selectedIndex - 1]);
       const across = axis(scores[a], 48, width), up = axis(scores[b], height - 40, 0);
       [xs, ys] = [scores[a].map(across.place), scores[b].map(up.place)];
       Object.assign(canvas, {width: width * ratio, height: height * ratio});
@@ -205,21 +241,25 @@
       pen.rotate(-Math.PI / 2);
       pen.fillText(data.factors[b], (40 - height) / 2, 9);
       pen.restore();
-      pen.globalAlpha = 0.7;
-      names.forEach((_, i) => {
-        pen.fillStyle = paint.colour(i);
+      for (const inFront of [false, true]) names.forEach((_, i) => {
+        if (shows(i) !== inFront) return;
+        pen.globalAlpha = inFront ? 0.7 : 0.15;
+        pen.fillStyle = !inFront ? GREY : alone !== null && paint.colour(i) === GREY ? PALETTE[0] : paint.colour(i);
         pen.beginPath();
         pen.arc(xs[i], ys[i], names.length > 2000 ? 2 : 3.2, 0, 2 * Math.PI);
         pen.fill();
       });
-      $("scatter-key").replaceChildren(...paint.key.map(([colour, label]) =>
-        make("span", {}, make("i", {style: `background:${colour}`}), named(label))));
+      for (const button of $("scatter-key").querySelectorAll("button")) button.ariaPressed = Number(button.value) === alone;
+      for (const menu of $("scatter-key").querySelectorAll("select")) {
+        menu.value = paint.rare.some(([, level]) => level === alone) ? alone : "";
+      }
       if (current >= 0) point(current);
     }
 
     function point(i) {
       current = i;
       marker.hidden = false;
+      marker.classList.toggle("held", held);
       Object.assign(marker.style, {left: `${xs[i]}px`, top: `${ys[i]}px`});
       canvas.title = names[i];
       const values = [a, b].map(k => `${data.factors[k]} ${fixed(scores[k][i])}`).join(", ");
@@ -230,13 +270,20 @@
       let best = -1, least = Infinity;
       names.forEach((_, i) => {
         const distance = (xs[i] - x) ** 2 + (ys[i] - y) ** 2;
-        if (distance < least && allowed(i)) [best, least] = [i, distance];
+        if (distance < least && shows(i) && allowed(i)) [best, least] = [i, distance];
       });
       if (best >= 0) point(best);
     }
 
-    canvas.onpointermove = canvas.onpointerdown = event => pointAtNearest(event.offsetX, event.offsetY);
+    canvas.onpointermove = event => held || pointAtNearest(event.offsetX, event.offsetY);
+    canvas.onclick = event => {
+      const before = held ? current : -1;
+      pointAtNearest(event.offsetX, event.offsetY);
+      held = current !== before;
+      marker.classList.toggle("held", held);
+    };
     canvas.onkeydown = event => {
+      if (event.key === "Escape") marker.classList.toggle("held", held = false);
       const [dx, dy] = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1]}[event.key] ?? [];
       if (dx === undefined) return;
       event.preventDefault();
@@ -244,9 +291,9 @@
       const [x, y] = [xs[current], ys[current]];
       pointAtNearest(x, y, i => 2 * (dx * (xs[i] - x) + dy * (ys[i] - y)) > Math.abs(dy * (xs[i] - x) + dx * (ys[i] - y)));
     };
-    $("scatter-controls").oninput = draw;
+    $("scatter-controls").oninput = event => event.target === $("scatter-colour") ? drawKey() : draw();
     addEventListener("resize", draw);
-    draw();
+    drawKey();
   }
 
   function extremes({ends}) {
@@ -268,6 +315,7 @@
   if (!data) return;
   document.documentElement.classList.add("scripted");
   $("sliders")?.append(...data.sliders.filter(one => !one.tiles || $(`strip-${one.position}`)).map(sliderCard));
+  if ($("slider-factor")) chooseSlider($("slider-factor"));
   if (data.loadings) loadingsTable(data.loadings);
   if (rows?.explorer) { scatterPlot(rows.explorer); extremes(rows.explorer); }
 })();
