@@ -16,6 +16,7 @@ import pandas as pd
 import pythae_bf as bf
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.evaluation.elsewhere import comparisons
+from pythae_bf.evaluation.multigroup import FIXED, GroupModel, Sample, ScoreTest, ScoreTests
 
 DESIGNS = [
     *("normal", "small groups", "five groups", "skewed", "missing", "clustered"),
@@ -77,6 +78,27 @@ def calibrate(draws: int, seed: int) -> None:
         print(f"| {design} | " + " | ".join(f"{n / draws:.0%}" for n in counts) + " |", flush=True)
 
 
+def plain_tests(pupils: pd.DataFrame, study: bf.Study) -> dict[str, ScoreTest]:
+    """The tests of the very model that lavaan is given."""
+    reported = study.loadings.iloc[study.informative]
+    pattern = reported.where(reported.abs() >= 0.3, 0).to_numpy().T
+    samples = [
+        Sample.of(own[reported.columns].to_numpy(), np.ones(len(own)), np.arange(len(own)))
+        for _, own in pupils.groupby("school")
+    ]
+    features, factors = np.nonzero(pattern)
+    free = features != np.abs(pattern).argmax(axis=0)[factors]
+    slots = np.full(pattern.shape, FIXED)
+    slots[features[free], factors[free]] = range(free.sum())
+    parts = pattern, slots, np.eye(len(reported)), np.ones(len(pattern))
+    model = GroupModel(*(np.array([part, part]) for part in parts)).fitted(samples)
+    tests = ScoreTests(model, samples, features, factors)
+    return {
+        name: tests.test(np.flatnonzero(free & (factors == k)), np.arange(2))
+        for k, name in enumerate(reported.index)
+    }
+
+
 def beside_lavaan() -> None:
     with tempfile.TemporaryDirectory() as folder:
         code = 'write.csv(lavaan::HolzingerSwineford1939, "pupils.csv", row.names = FALSE)'
@@ -84,6 +106,9 @@ def beside_lavaan() -> None:
         data = {"columns": ["x*"], "annotations": ["school"]}
         study = bf.run(Path(folder, "pupils.csv"), data=data, jobs=1)
         print(study.invariance.round(3).to_string(), flush=True)
+        print("With the small loadings at 0, as in model.lav:")
+        for name, test in plain_tests(pd.read_csv(Path(folder, "pupils.csv")), study).items():
+            print(f"{name} score {test.chi_squared:.4f} df {test.degrees_of_freedom}", flush=True)
         study.save_for_paper(Path(folder, "paper"))
         subprocess.run(["Rscript", "-e", LAVAAN], cwd=Path(folder, "paper"), check=True)
 

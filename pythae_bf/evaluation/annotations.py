@@ -80,7 +80,7 @@ def annotation_effects(
 
 
 def as_groups(name: str, column: pd.Series) -> pd.Categorical | None:
-    """A column of labels, or of a few whole numbers, as groups. None for any other, or for people."""
+    """Labels, or a few whole numbers, as groups. None for other columns, and for people."""
     if column.dtype.kind in "iuf":
         values = column.dropna().unique()
         if len(values) > _MOST_CODES or not all(float(v).is_integer() for v in values):

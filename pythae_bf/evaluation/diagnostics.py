@@ -12,6 +12,7 @@ from pythae_bf.results.format import Results, latent_names
 # The reconstruction term may fall by this share of its size over the last tenth of training.
 _STILL_FALLING = 0.02
 _MISSED_TARGET = 0.25
+_LONGER = Advice("Train for longer with {}.", {"training.num_epochs": None})
 
 
 def diagnose(
@@ -31,8 +32,8 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
             yield problem
         else:
             causes = "Either the features share no structure, or the regularisation is too strong."
-            cures = _try("a lower", "model.beta"), _try("more", "training.num_epochs", "Or try")
-            yield no_factors or Notice(f"{problem} {causes}", *cures)
+            weaker = Advice("Weaken it with {}.", {"model.beta": None})
+            yield no_factors or Notice(f"{problem} {causes}", weaker, _LONGER)
     elif ours and results.k_max == count and results.latents[0].kl is None:
         yield (
             f"All {count} latents are in use. This model cannot switch spare latents off, so their "
@@ -40,7 +41,7 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
         )
     elif ours and not told and len(results.informative) == count < len(results.features):
         finding = f"All {count} latents are in use, so the data may hold more factors than that."
-        yield Notice(finding, _try("a larger", "model.latent_dim"))
+        yield Notice(finding, Advice("Allow more with {}.", {"model.latent_dim": None}))
     unmixes = not results.model.conditional_decoder and results.k_max >= len(results.features)
     if unmixes and any(latent.verdict == "noise" for latent in results.latents):
         yield (
@@ -60,10 +61,6 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
         )
 
 
-def _try(how: str, option: str, verb: str = "Try") -> Advice:
-    return Advice(f"{verb} {how} {{}}.", {option: None})
-
-
 def _of_reconstruction(results: Results) -> Iterator[str]:
     error = results.reconstruction_l2
     # A collapsed model that was trained here is the column means, and has had its own warning.
@@ -75,7 +72,9 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
             f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "
             f"{results.baseline_l2:.3g}), so its latents say little about this data."
         )
-        cure = Advice("Try more {}, or a smaller network.", {"training.num_epochs": None})
+        cure = Advice(
+            "Try a smaller network, or train for longer with {}.", {"training.num_epochs": None}
+        )
         if not results.model.trained_here:
             finding += " It was probably trained on data scaled in another way."
             cure = advise("Try {}, or scale the data as it was for training.", standardize=True)
@@ -89,14 +88,17 @@ def _of_training(histories: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             f"Training had not converged in {len(falling)} of {len(histories)} seeds: the "
             "reconstruction error was still falling."
         )
-        faster = _try("a higher", "training.learning_rate", "Or try")
-        yield Notice(finding, _try("more", "training.num_epochs"), faster)
+        faster = Advice("Or take larger steps with {}.", {"training.learning_rate": None})
+        yield Notice(finding, _LONGER, faster)
     for history in histories.values():
         if "kl_target" in history and "kl" in history:
             reached, target = history["kl"].iloc[-1], history["kl_target"].iloc[-1]
             if abs(reached - target) > _MISSED_TARGET * max(target, 1):
                 finding = f"KL ended at {reached:.3g} nats, far from its target of {target:.3g}."
-                cure = _try("a nearer target, or more", "training.num_epochs")
+                cure = Advice(
+                    "Choose a nearer target, or train for longer with {}.",
+                    {"training.num_epochs": None},
+                )
                 yield Notice(finding, cure)
                 return
 

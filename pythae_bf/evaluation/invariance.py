@@ -20,7 +20,7 @@ from pythae_bf.results.format import (
 from pythae_bf.stats import WorkingTable
 
 _ALPHA = 0.05
-"""The chance of any false difference. Half is spent on whole factors, and half on single loadings."""
+"""The chance of a false difference. Half is spent on whole factors, and half on single loadings."""
 _FEWEST_ROWS, _FEWEST_CLUSTERS, _MOST_GROUPS = 30, 8, 12
 _FEWEST_FEATURES = 3
 _CONGRUENT = 0.85
@@ -150,8 +150,10 @@ class _Search:
         slots = np.full(sizes.shape, FIXED)
         # The largest loading of each factor is fixed, to give the factor its scale.
         slots[feature, factor] = np.where(np.diff(factor, prepend=-1), FIXED, range(len(factor)))
-        parts = whole.loadings, slots[None], whole.roots, whole.noise
-        model = GroupModel(*(part.repeat(len(samples), axis=0) for part in parts))
+        each = np.zeros(len(samples), int)
+        model = GroupModel(
+            whole.loadings[each], slots[None][each], whole.roots[each], whole.noise[each]
+        )
         return cls(model.fitted(samples), samples, feature, factor)
 
     def factors(self, names: Sequence[str]) -> list[FactorInvariance]:
@@ -175,11 +177,13 @@ class _Search:
                     p_value=single[i].p_value if k in whole else None,
                     differs=i in freed,
                 )
-                for i in own
+                for i in own.tolist()
             ]
             one = FactorInvariance(latent=0, verdict="absent", absent_in=absent, loadings=loadings)
             if k in whole:
-                error = np.median([single[i].standard_error for i in own]) * self._spread(k)
+                error = np.median([single[i].standard_error for i in own.tolist()]) * self._spread(
+                    k
+                )
                 one = _judged(one, whole[k], _ALPHA / 2 / len(whole), 1.96 * error)
             found.append(one if len(own) else FactorInvariance(latent=0, verdict="not tested"))
         return found

@@ -65,7 +65,7 @@ class GroupModel:
     def covariances(self) -> FloatArray:
         return self.roots @ self.roots.transpose(0, 2, 1)
 
-    def fitted(self, samples: Sequence[Sample]) -> Self:
+    def fitted(self, samples: Sequence[Sample]) -> "GroupModel":
         """The maximum-likelihood estimate, from these values as the start."""
         observed = np.array([sample.covariance for sample in samples])
         shares = np.array([sample.size for sample in samples], float)[:, None, None]
@@ -74,7 +74,7 @@ class GroupModel:
         _, first, slots = np.unique(self.slots[free], return_index=True, return_inverse=True)
         ends = np.cumsum([len(first), self.roots.size])
 
-        def model(values: FloatArray) -> Self:
+        def model(values: FloatArray) -> GroupModel:
             estimated, roots, noise = np.split(values, ends)
             loadings = self.loadings.copy()
             loadings[free] = estimated[slots]

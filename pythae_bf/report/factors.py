@@ -6,7 +6,6 @@ from typing import Any, Literal
 import numpy as np
 
 from pythae_bf.api import FloatArray
-from pythae_bf.report.wording import Wording
 from pythae_bf.results.format import AnnotationEffect, LatentSummary, Results
 
 Direction = Literal[
@@ -46,8 +45,6 @@ class Response:
     feature: str
     size: float
     direction: Direction
-    name: str
-    """`feature`, without any stem that it shares with others."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +64,10 @@ class Factor:
 
 
 def factors(results: Results) -> list[Factor]:
-    words = Wording.of(results)
-    return [_factor(results, k, words) for k in results.informative]
+    return [_factor(results, k) for k in results.informative]
 
 
-def _factor(results: Results, k: int, words: Wording) -> Factor:
+def _factor(results: Results, k: int) -> Factor:
     latent = results.latents[k]
     sizes = np.nan_to_num(results.responses[k])
     tracks = [
@@ -85,9 +81,8 @@ def _factor(results: Results, k: int, words: Wording) -> Factor:
         return Factor(k, latent, [], 0, _region(sizes.reshape(results.data.shape)), tracks)
     count = int((sizes > _LEADING * sizes.max()).sum())
     leading = [
-        Response(int(j), name, float(sizes[j]), _direction(results, k, j), words.name(name))
+        Response(int(j), results.features[j], float(sizes[j]), _direction(results, k, j))
         for j in np.argsort(-sizes, kind="stable")[: min(count, _MOST_LEADING)]
-        for name in [results.features[j]]
     ]
     return Factor(k, latent, leading, count - len(leading), None, tracks)
 

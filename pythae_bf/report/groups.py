@@ -82,8 +82,9 @@ def _sentences(found: Invariance, results: Results, words: Wording) -> Iterator[
     groups, differing = _groups(found), judged("differs")
     for one in differing[:_MOST_SENTENCES]:
         features = [_difference(own, groups, words) for own in one.loadings if own.differs]
-        which = f"for {in_prose(features, _MOST_DIFFERING)}"
-        yield f"Those of {names([one])} differ{f' {which}' if features else ', but in no one feature'}."
+        which = f" for {in_prose(features, _MOST_DIFFERING)}"
+        which = which if features else ", though no single feature stands out"
+        yield f"Those of {names([one])} differ{which}."
     if rest := differing[_MOST_SENTENCES:]:
         yield f"Those of {names(rest)} differ too."
     absent: dict[tuple[int, ...], list[FactorInvariance]] = {}

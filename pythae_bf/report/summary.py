@@ -7,6 +7,7 @@ from pythae_bf.notices import Advice, Notice, advise
 from pythae_bf.report import groups as group_words
 from pythae_bf.report.factors import SIGNIFICANCE, Factor, factors
 from pythae_bf.report.text import LONGEST_NAME, fixed, in_prose, p_value, percent, shortened
+from pythae_bf.report.wording import Wording
 from pythae_bf.results.format import (
     SOLID_P,
     SOLID_STABILITY,
@@ -83,7 +84,7 @@ def describe(factor: Factor, results: Results) -> str:
     """One factor in a sentence or two."""
     latent = factor.latent
     share = f"{percent(latent.explained.mean)} of the variance"
-    sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor)}."
+    sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor, results)}."
     return " ".join([sentence, *tracked(factor, results), *known_of(factor, results)])
 
 
@@ -121,12 +122,12 @@ def _tracking(effect: AnnotationEffect, factor: Factor, results: Results) -> str
     return f"It tracks {name} ({size})."
 
 
-def action(factor: Factor) -> str:
+def action(factor: Factor, results: Results) -> str:
     if factor.region:
         return f"changes {factor.region}"
-    groups = defaultdict(list)
+    groups, words = defaultdict(list), Wording.of(results)
     for response in factor.leading:
-        groups[response.direction].append(shortened(response.name, LONGEST_NAME))
+        groups[response.direction].append(shortened(words.name(response.feature), LONGEST_NAME))
     bent = groups.pop("no single direction", None)
     unsettled = groups.pop("seeds disagree", None)
     parts = []

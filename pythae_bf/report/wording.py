@@ -54,7 +54,7 @@ class Wording:
 def _splits(text: str) -> list[tuple[str, str]]:
     """Each way to part a text into a stem and a statement, from the shortest stem up."""
     found = [
-        (text[: one.start()], text[one.end() :].strip())
+        (text[: one.start()].rstrip(), text[one.end() :].strip())
         for one in _BREAK.finditer(text, _SHORTEST_STEM)
     ]
-    return [(stem, re.sub(r"^\[(.+)\]$", r"\1", rest)) for stem, rest in found if rest]
+    return [(stem, re.sub(r"^\[(.+)\]$", r"\1", rest)) for stem, rest in dict(found).items() if rest]

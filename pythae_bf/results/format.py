@@ -340,7 +340,7 @@ class FactorInvariance(Record):
     latent: int
     """Counted from 0."""
     verdict: Literal["same", "nearly the same", "differs", "absent", "not tested"]
-    """`absent`: it is detected in fewer than two groups. The first three are of those that have it."""
+    """Of the groups in which it is detected. With fewer than two of those, it is `absent`."""
     absent_in: list[int] = []
     """The positions of the groups in which its variance cannot be told from 0."""
     chi_squared: float | None = None

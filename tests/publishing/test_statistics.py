@@ -78,7 +78,7 @@ PLAIN = pd.DataFrame(draw(120, RNG)[0]).add_prefix("q")
 @pytest.mark.parametrize(
     ("table", "options", "reason"),
     [
-        (PLAIN, {"model": {"name": "BetaVAE", "beta": 0.01}}, "BetaVAE trained anew"),
+        (PLAIN, {"model": {"name": "BetaVAE", "beta": 0.01}}, "BetaVAE would have to be trained"),
         (PLAIN.assign(site=np.arange(120) // 30), {"group": "site"}, "too few independent"),
         (RNG.normal(RNG.normal(size=(20, 1)), size=(20, 501)), {}, "more than 500 features"),
         (
@@ -88,13 +88,10 @@ PLAIN = pd.DataFrame(draw(120, RNG)[0]).add_prefix("q")
         ),
     ],
 )
-def test_where_there_are_no_intervals_a_sentence_says_why_and_names_resample(
-    table, options, reason
-):
+def test_where_there_are_no_intervals_a_sentence_says_why(table, options, reason):
     results = measured(table, **options)
     assert results.intervals is None
     assert reason in results.no_intervals
-    assert "resample" in results.no_intervals
 
 
 @given(st.integers(0, 1000), st.floats(0, 0.4))

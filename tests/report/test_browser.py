@@ -52,6 +52,18 @@ function explore(table, images) {
   found.hovered = $("scatter-row").textContent;
   $("scatter").dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowLeft"}));
   found.stepped = $("scatter-row").textContent;
+  const pointer = (type, x, y) =>
+    $("scatter").dispatchEvent(new table.PointerEvent(type, {clientX: x, clientY: y}));
+  pointer("click", right, top);
+  pointer("pointermove", 0, top + 999);
+  found.held = $("scatter-row").textContent;
+  $("scatter-key").querySelectorAll("button")[5].click();
+  pointer("pointermove", right, top);
+  found.alone = $("scatter-row").textContent;
+  set($("scatter-colour"), "grade");
+  found.key = [...$("scatter-key").children].map(entry => entry.textContent);
+  found.forgetful = [...table.document.querySelectorAll("select, input")]
+    .every(control => control.getAttribute("autocomplete") === "off");
   set($("ends-factor"), "z2");
   found.lowest = cells($("ends-low").rows)[0];
   set(images.document.querySelector("#sliders input"), 8);
@@ -98,6 +110,8 @@ def reports():
         "annotation0_name": np.array("</script><!--"),
         "annotation0_values": np.arange(8.0)[::-1],
         "annotation0_levels": np.array(HOSTILE),
+        "annotation1_name": np.array("grade"),
+        "annotation1_values": np.array([3.0, 9, 4, 4, 6, 3, 9, 6]),
     }
     for bundle in map(full_bundle, (table, images)):
         yield render(replace(bundle, histories={}, latents=scores, views=bundle.views | colours))
@@ -206,3 +220,17 @@ def test_the_scatter_names_a_row_by_pointer_and_by_key_and_the_ends_are_listed(s
     assert explored["hovered"].endswith(f"z1 7.00, z2 14.00; </script><!--: {HOSTILE[0]}")
     assert explored["stepped"].startswith(f"{HOSTILE[6]}: z1 6.00")
     assert explored["lowest"] == [HOSTILE[0], "0.00"]
+
+
+def test_a_click_holds_a_point_and_a_group_can_be_shown_alone(seen):
+    explored = seen["explored"]
+    assert explored["held"] == explored["hovered"]
+    assert explored["alone"].startswith(f"{HOSTILE[2]}: z1 2.00")
+
+
+def test_whole_numbers_get_whole_keys(seen):
+    assert seen["explored"]["key"] == ["3", "4", "6", "9"]
+
+
+def test_going_back_restores_no_menu_that_the_plot_would_not_follow(seen):
+    assert seen["explored"]["forgetful"]

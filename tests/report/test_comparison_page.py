@@ -21,8 +21,11 @@ def test_the_table_has_a_column_for_each_model_and_marks_the_best(report):
     page = Page(report.html)
     assert ["LSSI (fvh_lt) ↑", "0.900 ± 0.020", "0.600 ± 0.020"] in page.rows
     assert ["K_max less the true count (0 is best)", "0", "−1"] in page.rows
-    assert "ours has the highest LSSI (fvh_lt)." in page.text
-    assert "plain #2 has the lowest reconstruction error." in page.text
+    assert (
+        "ours has the most cleanly separated factors, and plain #2 has the lowest reconstruction "
+        "error. They found 4 factors."
+    ) in page.text
+    assert page.text.index("latent space separation index") < page.text.index("LSSI (fvh_lt)")
     assert "odd did not train: loss is NaN" in page.text
 
 
@@ -52,7 +55,7 @@ def test_separation_is_plotted_against_reconstruction(report):
 def test_with_fewer_than_two_models_none_is_called_best(labels):
     text = Page(render_comparison(make_comparison(labels, true_factors=None)).html).text
     assert f"{len(labels)} model" in text
-    assert "highest" not in text
+    assert "has the" not in text
     assert "Differences" not in text
 
 
@@ -78,7 +81,7 @@ def make_sweep(values):
 def test_a_sweep_has_a_row_for_each_cell_and_each_score_against_its_key_also_as_pdf():
     report = render_comparison(make_sweep([4, 0.01, 1]))
     page = Page(report.html)
-    assert ["ours", "0.01", "4 of 10", "0.600 ± 0.020", "1.500 ± 0.020"] in page.rows
+    assert ["ours (model.beta = 0.01)", "4 of 10", "0.600 ± 0.020", "1.500 ± 0.020"] in page.rows
     alt = page.values("img", "alt")[0]
     assert alt == "LSSI (fvh_lt) against model.beta: ours 0.600, 0.400, 0.900; VAE 0.267"
     pdf = report.figures["lssi_fvh_lt_by_model_beta.pdf"]

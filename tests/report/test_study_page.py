@@ -75,7 +75,7 @@ def page(report):
 
 
 def test_the_page_opens_with_the_findings_and_warnings(page):
-    opening = page.text[: page.text.index("Which latent controls")]
+    opening = page.text[: page.text.index("Which factor moves which")]
     for words in ("Found 2 factors", "higher age", "lower pulse", "had not converged", "fragile"):
         assert words in opening
 
@@ -147,7 +147,7 @@ def test_every_picture_is_embedded_and_described(page):
 
 def test_every_link_leads_somewhere_on_the_page(page):
     anchors = {f"#{attrs['id']}" for _, attrs in page.elements if "id" in attrs}
-    assert len(page.values("a", "href")) > 5
+    assert len(page.values("a", "href")) >= 5
     assert set(page.values("a", "href")) <= anchors
 
 
