@@ -57,7 +57,7 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
     if unmatched and results.resampled != "halves":  # Halves differ, and the verdicts say how far.
         yield (
             "Some seeds found latents that match none of the reference seed's, so those were "
-            f"paired by size alone. The seeds are {'; '.join(unmatched)}."
+            f"paired by size alone. They are, by seed: {'; '.join(unmatched)}."
         )
 
 

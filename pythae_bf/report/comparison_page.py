@@ -115,7 +115,7 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
         return []
     fewest, most = (pick(model.n_informative for model in models) for pick in (min, max))
     found = counted(most, "factor") if fewest == most else f"from {fewest} to {most} factors"
-    count = f"{'It' if len(models) == 1 else 'They'} found {found}."
+    count = f"The {'model' if len(models) == 1 else 'models'} found {found}."
     if len({model.group for model in models}) > 1:
         return [f"The rows are of different data, so none is ranked first. {count}"]
     feats: dict[tuple[str, ...], list[str]] = {}

@@ -29,7 +29,7 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     means = scale * np.array([getattr(latent, measure).mean for latent in latents])
     positions = np.arange(len(latents))
     chosen = np.isin(positions, results.informative)
-    labels = [latent_label(results, k, 20, 2) for k in range(len(latents))]
+    labels = [latent_label(results, k, 32, 2) for k in range(len(latents))]
     longest = canvas.widest(labels)
     below = 0.08 * (longest - 1) if longest > 4 else 0
     figure, axes = canvas.single_axes(heading, 2.6 + below, below)
@@ -44,7 +44,11 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     if measure == "explained" and levels and None not in levels.values():
         middle, heights = np.array(used), scale * np.array([*levels.values()])
         axes.hlines(heights, middle - 0.45, middle + 0.45, canvas.ORANGE, label="level to pass")
-    elif (reference := getattr(results.noise_reference, measure, None)) is not None:
+    # Where latents have p-values, the shuffled fits set no level that a factor has to pass.
+    elif (
+        not results.null_test
+        and (reference := getattr(results.noise_reference, measure, None)) is not None
+    ):
         best = scale * np.nanmax(reference)
         axes.axhline(best, color=canvas.ORANGE, ls="--", lw=1.2, label="best in shuffled data")
 
@@ -69,7 +73,8 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
         others = [others[0], others[-1]]
     shown = results.informative[:_MOST_RIDGES] + others
     colours = [canvas.BLUE if k in results.informative else canvas.MUTED for k in shown]
-    height = 0.32 * max(len(shown), 2)
+    labels = [latent_label(results, k, 18, 4) for k in shown]
+    height = max(0.3, *(0.17 * len(label.split("\n")) for label in labels)) * max(len(shown), 2)
     figure = canvas.new_figure(height + 0.7)
 
     def panel(left: float, width: float, heading: str) -> Axes:
@@ -79,7 +84,6 @@ def posterior_figure(results: Results, mean: FloatArray, sd: FloatArray | None) 
         axes.set(ylim=(0.9 - len(shown), 1), yticks=[])
         return axes
 
-    labels = [latent_label(results, k, 18, 2) for k in shown]
     left = max(0.45, 0.12 + 0.075 * canvas.widest(labels))
     axes = panel(
         left,

@@ -106,9 +106,9 @@ def group_heatmap(results: Results, found: GroupScores) -> Heatmap:
         [found.groups[g] for g in shown],
         [results.names[k] for k in results.informative[:MOST_COLUMNS]],
         signed=True,
-        peak=max(float(np.abs(means).max()), 1),
+        peak=float(np.clip(np.abs(means).max(), 1, 3)),
         note=f"{most * (len(shown) < len(found.groups))} {factors_left_out(results)}".strip(),
-        labels=[counted(found.rows[g], "row") for g in shown],
+        labels=[f"({counted(found.rows[g], 'row')})" for g in shown],
     )
 
 
@@ -175,7 +175,7 @@ def association_figure(
 def table_figure(table: Heatmap, alt: str, caption: str = "") -> Picture:
     """A heatmap for a paper, with each value in its cell, and a `caption` below."""
     names = [
-        canvas.drawable(f"{name}: {label}" if label else name, 52, f"row {j + 1}", 4)
+        canvas.drawable(f"{name}  {label}", 52, f"row {j + 1}", 4)
         for j, ((name, _), label) in enumerate(zip(table.rows, table.labels, strict=True))
     ]
     headings = [canvas.drawable(one, 24, f"z{k + 1}", 3) for k, one in enumerate(table.columns)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pythae_bf._utils.messages import counted
 from pythae_bf.report.text import fixed, in_prose, p_value
-from pythae_bf.results.format import SALIENT, WEAK_P, Results
+from pythae_bf.results.format import LEAST_DIFFERENCE, SALIENT, WEAK_P, Results
 
 _REFERENCES = {
     "Bartlett, 1950": "Bartlett, M. S. (1950). Tests of significance in factor analysis. British "
@@ -36,6 +36,8 @@ _REFERENCES = {
     "Schmid & Leiman, 1957": "Schmid, J., & Leiman, J. M. (1957). The development of hierarchical "
     "factor solutions. Psychometrika, 22(1), 53–61.",
     "McDonald, 1999": "McDonald, R. P. (1999). Test theory: A unified treatment. Erlbaum.",
+    "Meredith, 1993": "Meredith, W. (1993). Measurement invariance, factor analysis and factorial "
+    "invariance. Psychometrika, 58(4), 525–543.",
     "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern "
     "of graded scores. Psychometrika Monograph Supplement, 17.",
     "Yates, 1987": "Yates, A. (1987). Multivariate exploratory data analysis: A perspective on "
@@ -55,7 +57,7 @@ _LEFT_OUT = {"rows": "random sets of rows", "groups": "sets of whole groups", "s
 def methods(results: Results) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
     text = " ".join([*_data(results), *_model(results), *_rotation(results)])
-    text = " ".join([text, *_testing(results), *_classical(results)])
+    text = " ".join([text, *_testing(results), *_classical(results), *_invariance(results)])
     known = _REFERENCES | results.model.references
     return text, [known[key] for key in sorted(known) if key in text]
 
@@ -159,6 +161,20 @@ def _testing(results: Results) -> Iterator[str]:
         )
     if flipped := [latent.name for latent in results.latents if latent.flipped]:
         yield f"We reflected {in_prose(flipped, 50)}."
+
+
+def _invariance(results: Results) -> Iterator[str]:
+    across = [
+        "the two samples" if one.annotation is None else f"the groups of {one.annotation}"
+        for one in results.invariance
+        if one.factors
+    ]
+    if across:
+        yield (
+            f"Metric invariance (Meredith, 1993) was tested between {in_prose(across, 20)}, by "
+            "robust score tests in a linear multi-group factor model, at a familywise level of "
+            f"{WEAK_P} for each comparison. Differences below {LEAST_DIFFERENCE} were disregarded."
+        )
 
 
 def _classical(results: Results) -> Iterator[str]:

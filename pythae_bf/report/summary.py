@@ -84,7 +84,9 @@ def describe(factor: Factor, results: Results) -> str:
     """One factor in a sentence or two."""
     latent = factor.latent
     share = f"{percent(latent.explained.mean)} of the variance"
-    sentence = f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor, results)}."
+    sentence = (
+        f"{latent.name} ({VERDICT_LABELS[latent.verdict]}, {share}) {action(factor, results)}."
+    )
     return " ".join([sentence, *tracked(factor, results), *known_of(factor, results)])
 
 

@@ -57,4 +57,6 @@ def _splits(text: str) -> list[tuple[str, str]]:
         (text[: one.start()].rstrip(), text[one.end() :].strip())
         for one in _BREAK.finditer(text, _SHORTEST_STEM)
     ]
-    return [(stem, re.sub(r"^\[(.+)\]$", r"\1", rest)) for stem, rest in dict(found).items() if rest]
+    return [
+        (stem, re.sub(r"^\[(.+)\]$", r"\1", rest)) for stem, rest in dict(found).items() if rest
+    ]

@@ -92,7 +92,7 @@ def test_answers_at_the_end_of_their_scale_do_not_pass_for_smaller_loadings():
 
 @pytest.mark.parametrize("feature", [0, 3])
 def test_the_one_feature_that_differs_is_named_with_its_loadings(feature):
-    found = compared(sample(0), sample(1, pattern=changed(feature, 0.1)), sample(2))
+    found = compared(sample(3), sample(4, pattern=changed(feature, 0.1)), sample(5))
     assert differing(found) == [f"x{feature + 1}"]
     assert found.factors[1 - feature % 2].verdict == "same"
     (own,) = [one for one in found.factors[feature % 2].loadings if one.differs]

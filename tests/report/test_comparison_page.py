@@ -23,7 +23,7 @@ def test_the_table_has_a_column_for_each_model_and_marks_the_best(report):
     assert ["K_max less the true count (0 is best)", "0", "−1"] in page.rows
     assert (
         "ours has the most cleanly separated factors, and plain #2 has the lowest reconstruction "
-        "error. They found 4 factors."
+        "error. The models found 4 factors."
     ) in page.text
     assert page.text.index("latent space separation index") < page.text.index("LSSI (fvh_lt)")
     assert "odd did not train: loss is NaN" in page.text
