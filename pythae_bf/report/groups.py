@@ -80,13 +80,14 @@ def _sentences(found: Invariance, results: Results, words: Wording) -> Iterator[
 
     yield f"The loadings were compared between {_title(found)}."
     groups, differing = _groups(found), judged("differs")
-    for one in differing[:_MOST_SENTENCES]:
+    traced = [one for one in differing if any(own.differs for own in one.loadings)]
+    for one in traced[:_MOST_SENTENCES]:
         features = [_difference(own, groups, words) for own in one.loadings if own.differs]
-        which = f" for {in_prose(features, _MOST_DIFFERING)}"
-        which = which if features else ", though no single feature stands out"
-        yield f"Those of {names([one])} differ{which}."
-    if rest := differing[_MOST_SENTENCES:]:
+        yield f"Those of {names([one])} differ for {in_prose(features, _MOST_DIFFERING)}."
+    if rest := traced[_MOST_SENTENCES:]:
         yield f"Those of {names(rest)} differ too."
+    if diffuse := [one for one in differing if not any(own.differs for own in one.loadings)]:
+        yield f"Those of {names(diffuse)} differ, though no single feature stands out."
     absent: dict[tuple[int, ...], list[FactorInvariance]] = {}
     for one in found.factors:
         absent.setdefault(tuple(one.absent_in), []).append(one)
