@@ -1,6 +1,7 @@
 """Running independent tasks in this process, in local workers, or on a Dask cluster."""
 
 import logging
+import multiprocessing
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -112,7 +113,8 @@ class Workers:
             to_fork = None
             if self._forks(count):
                 to_fork = stack.enter_context(forked([task.call for task in tasks], count))
-            if tasks and not self._nested:
+            # The job that a worker belongs to shows the progress of all.
+            if tasks and not (self._nested and multiprocessing.parent_process()):
                 stack.enter_context(progress(title, shares))
             if self._client is None and count <= 1:
                 for index, task in enumerate(tasks):
