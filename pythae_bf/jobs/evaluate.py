@@ -18,6 +18,7 @@ from pythae_bf.evaluation.elsewhere import FirstRun
 from pythae_bf.evaluation.samples import Baseline
 from pythae_bf.execution import folder as folders
 from pythae_bf.execution.footprint import within_memory
+from pythae_bf.execution.progress import progress
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import Arguments, EvaluationOptions, Section
 from pythae_bf.jobs.many import permutation_nulls, trained_seeds
@@ -40,6 +41,7 @@ _INCIDENTAL = ("training_data", "study_plan", "uses_default_encoder", "uses_defa
 
 
 @default_modes()
+@progress("Evaluating")
 def evaluate(
     models: Any,
     data: Any,
