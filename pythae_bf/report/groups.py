@@ -109,6 +109,8 @@ def _sentences(found: Invariance, results: Results, words: Wording) -> Iterator[
         left_out.append(f"{counted(count, 'feature')} with too little data in some group")
     if left_out:
         yield f"This leaves out {in_prose(left_out)}."
+    if found.annotation is None:
+        yield "Outside this comparison, the loadings reported are those of the first sample."
 
 
 def _difference(own: GroupLoadings, groups: list[str], words: Wording) -> str:
