@@ -12,6 +12,7 @@ from pythae_bf.results.format import Results, latent_names
 # The reconstruction term may fall by this share of its size over the last tenth of training.
 _STILL_FALLING = 0.02
 _MISSED_TARGET = 0.25
+_LONGER = Advice("Train for longer with {}.", {"training.num_epochs": None})
 
 
 def diagnose(
@@ -30,25 +31,22 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
         if not ours:
             yield problem
         else:
-            yield no_factors or (
-                f"{problem} Either the features share no structure, or the regularisation is too "
-                "strong: try a lower model.beta, or more training.num_epochs."
-            )
+            causes = "Either the features share no structure, or the regularisation is too strong."
+            weaker = Advice("Weaken it with {}.", {"model.beta": None})
+            yield no_factors or Notice(f"{problem} {causes}", weaker, _LONGER)
     elif ours and results.k_max == count and results.latents[0].kl is None:
         yield (
-            f"All {count} latents are in use. This model has no KL to switch spare ones off, so "
-            "that is no count of the factors, and several latents may share one."
+            f"All {count} latents are in use. This model cannot switch spare latents off, so their "
+            "number is not the number of factors, and several latents may share one factor."
         )
     elif ours and not told and len(results.informative) == count < len(results.features):
-        yield (
-            f"All {count} latents are in use, so the data may hold more factors than that. Try a "
-            "larger model.latent_dim."
-        )
+        finding = f"All {count} latents are in use, so the data may hold more factors than that."
+        yield Notice(finding, Advice("Allow more with {}.", {"model.latent_dim": None}))
     unmixes = not results.model.conditional_decoder and results.k_max >= len(results.features)
     if unmixes and any(latent.verdict == "noise" for latent in results.latents):
         yield (
-            "This model looks for as many factors as there are features. True ones can then fail "
-            "the test against shuffled data, which asks each to explain more than one feature does."
+            "This model looks for as many factors as there are features. True factors can then "
+            "fail the test against chance, which asks that several features share each of them."
         )
     names = latent_names(count)
     unmatched = [
@@ -58,8 +56,8 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
     ]
     if unmatched and results.resampled != "halves":  # Halves differ, and the verdicts say how far.
         yield (
-            "Some informative latents found no partner in the reference seed, and were placed by "
-            f"rank. By seed: {'; '.join(unmatched)}."
+            "Some seeds found latents that match none of the reference seed's, so those were "
+            f"paired by size alone. They are, by seed: {'; '.join(unmatched)}."
         )
 
 
@@ -74,7 +72,9 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
             f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "
             f"{results.baseline_l2:.3g}), so its latents say little about this data."
         )
-        cure = Advice("Try more {}, or a smaller network.", {"training.num_epochs": None})
+        cure = Advice(
+            "Try a smaller network, or train for longer with {}.", {"training.num_epochs": None}
+        )
         if not results.model.trained_here:
             finding += " It was probably trained on data scaled in another way."
             cure = advise("Try {}, or scale the data as it was for training.", standardize=True)
@@ -84,19 +84,22 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
 def _of_training(histories: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     falling = [name for name, history in histories.items() if _still_falling(history)]
     if falling:
-        yield (
+        finding = (
             f"Training had not converged in {len(falling)} of {len(histories)} seeds: the "
-            "reconstruction term was still falling. Try more training.num_epochs, or a higher "
-            "training.learning_rate."
+            "reconstruction error was still falling."
         )
+        faster = Advice("Or take larger steps with {}.", {"training.learning_rate": None})
+        yield Notice(finding, _LONGER, faster)
     for history in histories.values():
         if "kl_target" in history and "kl" in history:
             reached, target = history["kl"].iloc[-1], history["kl_target"].iloc[-1]
             if abs(reached - target) > _MISSED_TARGET * max(target, 1):
-                yield (
-                    f"KL ended at {reached:.3g} nats, far from its target of {target:.3g}. Try a "
-                    "target nearer to that, or more training.num_epochs."
+                finding = f"KL ended at {reached:.3g} nats, far from its target of {target:.3g}."
+                cure = Advice(
+                    "Choose a nearer target, or train for longer with {}.",
+                    {"training.num_epochs": None},
                 )
+                yield Notice(finding, cure)
                 return
 
 
