@@ -28,6 +28,7 @@ from pythae_bf.errors import UserError, warn
 from pythae_bf.evaluation.aligned import AlignedModel
 from pythae_bf.evaluation.factors import by_importance
 from pythae_bf.evaluation.profile import decode_rows, profile
+from pythae_bf.execution.progress import progress
 from pythae_bf.io.options import DataOptions
 from pythae_bf.models import contract
 from pythae_bf.notices import Notice
@@ -141,6 +142,7 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.training_params = training_params
 
     @_undisturbed()
+    @progress("Fitting")
     def fit(self, X: Any, y: Any = None) -> Self:
         """Count the factors and train on all rows.
 

@@ -42,7 +42,9 @@ class Nuisance:
         return self.certain and self.correlation >= _IS
 
     def warning(self, latent: str) -> str:
-        return f"{latent} follows {self.words} (correlation {self.correlation:.2f}). {self.advice}"
+        # The sign is left out, since a latent is flipped after this is measured.
+        size = f"absolute correlation {self.correlation:.2f}"
+        return f"{latent} follows {self.words} ({size}). {self.advice}"
 
 
 def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:

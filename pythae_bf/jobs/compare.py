@@ -21,6 +21,7 @@ from pythae_bf.errors import TrainingError, warn
 from pythae_bf.evaluation.assess import versions
 from pythae_bf.evaluation.differences import measures, paired_differences
 from pythae_bf.execution.folder import REPORT, Folder, check_writable
+from pythae_bf.execution.progress import progress
 from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import Arguments, Section, TrainingOptions
@@ -77,6 +78,7 @@ class Compared:
 
 
 @default_modes()
+@progress("Comparing")
 def compare(
     source: Any,
     models: Sequence[str | os.PathLike[str]] | Mapping[str, Any] | None = None,

@@ -11,11 +11,13 @@ from pythae_bf.data import Schema
 from pythae_bf.data.schema import FILE_NAME
 from pythae_bf.errors import FolderError
 from pythae_bf.execution.folder import MANIFEST, recover, require_empty, seed_folder
+from pythae_bf.execution.progress import progress
 from pythae_bf.models.storage import NETWORK_FILE
 from pythae_bf.study.study import Study, load
 
 
 @default_modes()
+@progress("Exporting")
 def export(
     run: str | os.PathLike[str],
     out: str | os.PathLike[str],

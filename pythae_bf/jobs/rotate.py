@@ -20,6 +20,7 @@ from pythae_bf.errors import ConfigError, FolderError
 from pythae_bf.evaluation.profile import profile
 from pythae_bf.evaluation.rotation import SUGGESTED, rotation_rows
 from pythae_bf.execution.folder import MANIFEST, Folder, require_empty
+from pythae_bf.execution.progress import progress
 from pythae_bf.jobs.arguments import Arguments, EvaluationOptions, Section
 from pythae_bf.jobs.opening import Checkpoint, checked_values, open_checkpoints, prepare_for
 from pythae_bf.models import storage
@@ -30,6 +31,7 @@ _ONLY_SOME_HAVE = (storage.NETWORK_FILE, "schema.json", "encoder.pkl", "decoder.
 
 
 @default_modes()
+@progress("Rotating")
 def rotate(
     models: Any,
     data: Any,

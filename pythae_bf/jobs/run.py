@@ -7,6 +7,7 @@ from pythae_bf.config.resolution import prepared_for_model, resolve
 from pythae_bf.config.schema import parse_config
 from pythae_bf.errors import warn
 from pythae_bf.execution.folder import Folder, check_writable
+from pythae_bf.execution.progress import progress
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
 from pythae_bf.jobs.arguments import Arguments, TrainingOptions
@@ -136,6 +137,7 @@ def train(
     return _run(source, out, Arguments.of(options), "trained")
 
 
+@progress("Working")
 def _run(source: Any, out: Folder, given: Arguments, until: Stage) -> Any:
     values, origin = given.merged(source)
     config = parse_config(values, origin)

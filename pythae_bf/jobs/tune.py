@@ -21,6 +21,7 @@ from pythae_bf.config.yaml_io import dump_yaml
 from pythae_bf.data import prepare
 from pythae_bf.errors import ConfigError, TrainingError, UserError, import_extra
 from pythae_bf.execution.folder import Folder, check_writable, claim, record, refuse_changes
+from pythae_bf.execution.progress import progress
 from pythae_bf.execution.replacing import replacing
 from pythae_bf.execution.training import Run
 from pythae_bf.execution.workers import Workers
@@ -55,6 +56,7 @@ class Tuned:
 
 
 @default_modes()
+@progress("Tuning")
 def tune(
     source: Any,
     out: Folder = None,

@@ -17,6 +17,7 @@ from pythae_bf.data import Prepared, Schema, prepare_like
 from pythae_bf.data.new_rows import new_levels, prepare_loosely, widened
 from pythae_bf.errors import DataError, UserError, warn
 from pythae_bf.evaluation.aligned import AlignedModel, Alignment
+from pythae_bf.execution.progress import progress
 from pythae_bf.io.options import DataOptions
 from pythae_bf.results.format import latent_names
 
@@ -95,6 +96,7 @@ class Trained:
         return self._models[name]()
 
     @default_modes()
+    @progress("Encoding")
     def encode(
         self,
         data: Any,
