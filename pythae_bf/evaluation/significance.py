@@ -41,14 +41,14 @@ def p_values(scores: FloatArray, rows: Rows, conditional: bool) -> FloatArray:
     Each is credited only with what the stronger ones leave. Dependent rows are tested both as they
     are and whitened, with Bonferroni's correction.
     """
-    rows = rows if conditional else replace(rows, conditions=None)
+    rows, limit = rows if conditional else replace(rows, conditions=None), WINSOR_LIMIT
     if rows.is_image:  # Evenly spaced pixels say as much.
         pixels = rows.flat()[:, :: -(-len(rows.features) // _MOST_PIXELS)]
         rows = replace(Rows.from_array(pixels), design=rows.design, conditions=rows.conditions)
     elif rows.columns is not None and rows.columns.is_count_matrix:
         wide = WideTable.of(rows)
-        rows, scores = wide.without_depth(), scores[wide.positions]
-    table = WorkingTable.of(_with_log_shares(rows))
+        rows, scores, limit = wide.without_depth(), scores[wide.positions], WideTable.LIMIT
+    table = WorkingTable.of(_with_log_shares(rows), limit=limit)
     if len(table.x) < _FEWEST_ROWS or len(table.features) < 2:
         return np.ones(scores.shape[1])
     scores, views = standardised(scores[table.positions].astype(float)), Moments.views(table)

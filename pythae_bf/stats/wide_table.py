@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,10 @@ _ROWS_PER_POWER = 20
 @dataclass(frozen=True)
 class WideTable:
     """A sample of the rows, stored sparsely. Each view's counts are divided by its own depth."""
+
+    LIMIT: ClassVar[float] = 5.0
+    """Values are clipped at so many standard deviations. Further out, a few cells would make a
+    component of their own. Further in, a rare kind of cell would be lost."""
 
     rows: Rows
     """The rows, in random order."""

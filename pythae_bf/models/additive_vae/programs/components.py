@@ -12,8 +12,6 @@ from torch import Tensor
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.stats import WideTable
 
-_LIMIT = 5.0
-"""In standard deviations. Further out, a few cells would make a component of their own."""
 _FIRST_WIDTH, _SPARE_DIRECTIONS, _POWER_STEPS = 48, 10, 5
 _SHUFFLES = 2
 _LARGEST_LOG_SIZE = 3.0
@@ -41,7 +39,7 @@ class Standardised:
     def of(cls, table: WideTable, features: IntArray) -> Self:
         """Each view is scaled so that its noise reaches as far as any other's."""
         x, weights = table.logs(features), np.sqrt(table.rows.design.row_weights(len(table.rows)))
-        bounds = x.mean(axis=0) + np.outer([-_LIMIT, _LIMIT], x.std(axis=0)).astype(np.float32)
+        bounds = x.mean(axis=0) + np.outer([-1, 1], table.LIMIT * x.std(axis=0)).astype(np.float32)
         terms = design(table)
         solve = (np.linalg.pinv(terms * weights[:, None], 1e-6) * weights).astype(np.float32)
         depth = depth_terms(torch.from_numpy(table.sizes).float()).numpy()
