@@ -24,6 +24,7 @@ _RAW_DEPTH = (
     "In counts that is depth, or a real difference in size, as between kinds of cell. The default "
     "model allows for depth, and another does if the columns are declared to be counts."
 )
+_TOTAL = "the total of a row"
 _GAPS = "It may tell which cells were measured, and not what they hold."
 
 
@@ -62,6 +63,11 @@ def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
     closeness = np.fmax(
         *(correlation_sizes(scores, values.T, by_rank) for by_rank in (True, False))
     )
+    if candidates[0][1] == _TOTAL and len(rows) >= _FEWEST_ROWS:
+        # Any function of depth, rising or not, is alike in rows that are neighbours in depth.
+        z = scores[np.argsort(values[0])]
+        alike = correlation_sizes(z[1:], z[:-1]).diagonal()
+        closeness[:, 0] = np.fmax(closeness[:, 0], np.sqrt(alike))
     for k, own in enumerate(closeness):
         if own.max() > _FOLLOWS:
             _, words, advice, certain = candidates[own.argmax()]
@@ -102,9 +108,7 @@ def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
         return []  # These counts have no depth, so their total may be the trait.
     advice = _RAW_DEPTH if counts and not any(columns.logged) else _DEPTH
     if counts:
-        found.append(
-            (np.log(size_factors(values, values.mean(axis=0))), "the total of a row", advice, True)
-        )
+        found.append((np.log(size_factors(values, values.mean(axis=0))), _TOTAL, advice, True))
     if (detected := x > x.min(axis=0)).mean() < 1 - _ZERO_SHARE:
         words = "how many features are above zero in a row"
         found.append((detected.sum(axis=1), words, advice, counts))

@@ -346,6 +346,11 @@ def _types(results: Results) -> list[str]:
 def _fit(results: Results) -> list[str]:
     if results.r2 is None or not results.informative:
         return []
+    if results.r2.mean <= 0 and results.resampled == "halves":
+        return [
+            "A fit to half of the rows does not predict the other half, so these factors describe "
+            "these rows only."
+        ]
     if results.r2.mean <= 0:
         return [
             "The model reconstructs the data worse than the column means do, so do not rely on "
