@@ -12,6 +12,7 @@ import pluggy
 from pythae_bf.api import (
     Adapter,
     Aligner,
+    Description,
     Evaluator,
     Likelihood,
     Logger,
@@ -35,6 +36,12 @@ def register_models() -> Iterable[ModelSpec]:
 @hookspec
 def register_networks() -> Iterable[type[Network]]:
     """Return subclasses of `Network`. Called when a config or a checkpoint names a network."""
+    raise NotImplementedError
+
+
+@hookspec
+def register_descriptions() -> Iterable[type[Description]]:
+    """Return subclasses of `Description`. Called when `network.descriptions` is checked."""
     raise NotImplementedError
 
 

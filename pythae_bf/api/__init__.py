@@ -7,6 +7,7 @@ from pythae_bf.api.capabilities import Capabilities, FactorCounts, FactorSolutio
 from pythae_bf.api.columns import WIDE_TABLE_COLUMNS, Columns
 from pythae_bf.api.component import Component
 from pythae_bf.api.datasets import NamedDataset, Observations
+from pythae_bf.api.descriptions import Description
 from pythae_bf.api.design import Dependence, Design, Tie
 from pythae_bf.api.evaluation import AlignedSeeds, Evaluation, Evaluator, Need, Seed, Skipped
 from pythae_bf.api.hooks import API_VERSION, hookimpl
@@ -40,6 +41,7 @@ __all__ = [
     "DataShape",
     "Defaults",
     "Dependence",
+    "Description",
     "Design",
     "Evaluation",
     "Evaluator",

@@ -1,6 +1,6 @@
-"""The built-in networks."""
+"""The built-in networks, and the descriptions of images."""
 
-from pythae_bf.api import Network, hookimpl
+from pythae_bf.api import Description, Network, hookimpl
 
 
 @hookimpl
@@ -15,4 +15,17 @@ def register_networks() -> list[type[Network]]:
         nn.ResNetNetwork,
         nn.AdditiveNetwork,
         nn.StagedNetwork,
+    ]
+
+
+@hookimpl
+def register_descriptions() -> list[type[Description]]:
+    from pythae_bf.nn.descriptions import colours, gradients, layout, outline, pretrained
+
+    return [
+        gradients.Gradients,
+        layout.Layout,
+        colours.Colours,
+        outline.Outline,
+        pretrained.Pretrained,
     ]

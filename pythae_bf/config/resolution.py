@@ -257,7 +257,7 @@ def _choose_model(
     """The model that is named, or else the default one that can take the data and the options."""
     conditional = {"name": "BfCVAE"} if has_conditions else {}
     general = model_spec({**conditional, **config.model}, "either")
-    spec = general if conditional and kind == "image" else model_spec(config.model, kind)
+    spec = model_spec(config.model, kind)
     if spec is general:
         return spec
     shape = DataShape(1000, (1, 64, 64) if kind == "image" else (10,))

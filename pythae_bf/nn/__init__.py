@@ -5,20 +5,27 @@ from typing import Any
 
 from pythae_bf.nn.conv import ConvNetwork
 from pythae_bf.nn.dense import Dense
+from pythae_bf.nn.descriptions import make_descriptions
+from pythae_bf.nn.fitted import Affine
 from pythae_bf.nn.gcvae import GCVAENetwork
 from pythae_bf.nn.mlp import MLPNetwork
 from pythae_bf.nn.parts import image_shape, principal_axes
+from pythae_bf.nn.pixels import Shrink, pixel_noise
 from pythae_bf.nn.resnet import ResNetNetwork
 
 __all__ = [
     "AdditiveNetwork",
+    "Affine",
     "ConvNetwork",
     "Dense",
     "GCVAENetwork",
     "MLPNetwork",
     "ResNetNetwork",
+    "Shrink",
     "StagedNetwork",
     "image_shape",
+    "make_descriptions",
+    "pixel_noise",
     "principal_axes",
 ]
 

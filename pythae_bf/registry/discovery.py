@@ -21,6 +21,7 @@ from pythae_bf.registry.origins import (
 Kind = Literal[
     "model",
     "network",
+    "description",
     "likelihood",
     "dataset",
     "reader",
@@ -34,6 +35,7 @@ Kind = Literal[
 KINDS: dict[Kind, type] = {
     "model": api.ModelSpec,
     "network": api.Network,
+    "description": api.Description,
     "likelihood": api.Likelihood,
     "dataset": api.NamedDataset,
     "reader": api.Reader,

@@ -9,13 +9,27 @@ from unittest import SkipTest
 
 from pythae_bf import registry
 from pythae_bf._utils.rng import private_rng
-from pythae_bf.api import Aligner, Evaluator, ModelSpec, Rotation
+from pythae_bf.api import Aligner, Description, Evaluator, ModelSpec, Rotation
 from pythae_bf.errors import PluginError
-from pythae_bf.testing import aligners, capabilities, consistency, evaluators, models, rotations
+from pythae_bf.testing import (
+    aligners,
+    capabilities,
+    consistency,
+    descriptions,
+    evaluators,
+    models,
+    rotations,
+)
 from pythae_bf.testing.model_trial import ModelTrial
 from pythae_bf.testing.trial import ComponentTrial, options_round_trip
 
-CHECKED_KINDS: tuple[registry.Kind, ...] = ("model", "rotation", "evaluator", "aligner")
+CHECKED_KINDS: tuple[registry.Kind, ...] = (
+    "model",
+    "rotation",
+    "evaluator",
+    "aligner",
+    "description",
+)
 
 
 @dataclass(frozen=True)
@@ -98,9 +112,11 @@ def _prepare(item: Any, options: dict[str, Any]) -> tuple[list[Callable[[Any], N
         return [options_round_trip, *_defined_in(aligners)], ComponentTrial(item, options)
     if isinstance(item, type) and issubclass(item, Rotation):
         return [options_round_trip, *_defined_in(rotations)], ComponentTrial(item, options)
+    if isinstance(item, type) and issubclass(item, Description):
+        return [options_round_trip, *_defined_in(descriptions)], ComponentTrial(item, options)
     raise PluginError(
         f"Cannot check {item!r}. Pass a registered name, ModelSpec(Model, Config), or a subclass "
-        "of Evaluator, Aligner or Rotation."
+        "of Evaluator, Aligner, Rotation or Description."
     )
 
 

@@ -7,18 +7,32 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 from torch.autograd.functional import jacobian
 
 from pythae_bf.models.falling_beta import beta_at, falling_betas
-from pythae_bf.models.staged_vae.axes import distinct_latents, find_axes
-from pythae_bf.models.staged_vae.image_features import area_weights, pixel_noise
-from pythae_bf.models.staged_vae.rings import find_rings
-from pythae_bf.models.staged_vae.unmixing import Rings, Unmixing, monomials
+from pythae_bf.models.staged_vae.axes import choose_axes, distinct_latents
+from pythae_bf.models.staged_vae.categories import find_categories
+from pythae_bf.models.staged_vae.independence import total_correlation
+from pythae_bf.models.staged_vae.levels import Levels
+from pythae_bf.models.staged_vae.unmixing import Unmixing, monomials
+from pythae_bf.nn.pixels import area_weights, pixel_noise
 from pythae_bf.recovery.benchmark import matched_correlation
 
 
 def uniform(rows, columns):
     return (torch.rand(rows, columns) - 0.5) * math.sqrt(12)
+
+
+def on_new_axes(codes, slopes=None, features=None):
+    slopes = 10 * torch.eye(codes.shape[1]).expand(len(codes), -1, -1) if slopes is None else slopes
+    unmixing = choose_axes(codes, slopes, codes if features is None else features)
+    return unmixing(codes, 0 * codes)[0][:, : unmixing.count].numpy()
+
+
+def components(values):
+    left, sizes, _ = torch.linalg.svd(values - values.mean(dim=0), full_matrices=False)
+    return left * sizes
 
 
 @given(st.integers(1, 40), st.integers(1, 40))
@@ -57,21 +71,62 @@ def test_a_turned_pair_whose_range_grows_with_a_third_factor_is_put_right():
 
     codes = bent(factors)
     slopes = torch.stack([bent(factors + step) - codes for step in torch.eye(3)], dim=2)
-    unmixing = Unmixing(3)
-    unmixing.set(torch.arange(3), *find_axes(codes, 100 * torch.linalg.inv(slopes @ slopes.mT)))
     assert matched_correlation(factors.numpy(), codes.numpy()) < 0.85
-    assert matched_correlation(factors.numpy(), unmixing(codes, 0 * codes)[0].numpy()) > 0.99
+    assert matched_correlation(factors.numpy(), on_new_axes(codes, 10 * slopes.inverse().mT)) > 0.99
 
 
-def test_a_ring_becomes_a_radius_and_an_angle_and_a_turned_square_is_left():
-    radius, angle, (x, y) = 1 + torch.rand(900), 6 * torch.rand(900), uniform(900, 2).T
-    codes = torch.stack([x + y, radius * angle.cos(), x - y, radius * angle.sin()], dim=1) / 1.2
-    rings = Rings(4)
-    for ring in find_rings(codes):
-        rings.add(*ring)
-    assert rings.pairs[: rings.count].tolist() == [[1, 3]]
-    truth = torch.stack([radius, angle], dim=1).numpy()
-    assert matched_correlation(truth, rings(codes)[0].numpy()) > 0.95
+def test_codes_that_no_smooth_map_makes_independent_keep_their_axes():
+    clumps = torch.randn(25, 3).repeat(24, 1) + 0.1 * torch.randn(600, 3)
+    ranks = [own.argsort(axis=0) for own in (clumps.numpy(), on_new_axes(clumps))]
+    assert sorted(ranks[0].T.tolist()) == sorted(ranks[1].T.tolist())
+
+
+@pytest.mark.parametrize("correlation", [0, 0.8])
+def test_total_correlation_is_that_of_a_normal_pair(correlation):
+    x, other = torch.randn(2, 2000)
+    pair = torch.stack([x, correlation * x + math.sqrt(1 - correlation**2) * other], dim=1)
+    assert total_correlation(pair) == pytest.approx(-math.log(1 - correlation**2) / 2, abs=0.12)
+
+
+def test_a_ring_becomes_an_angle_that_is_cut_at_the_same_images_however_it_lies():
+    angle, radius = 2 * math.pi * torch.rand(600), 1.3 + 0.2 * torch.rand(600, 1)
+
+    def ring(angles):
+        return torch.stack([angles.cos(), angles.sin()], dim=1)
+
+    one, other = (on_new_axes(radius * ring(own), None, ring(angle)) for own in (angle, 2 - angle))
+    assert one.shape[1] == 1 and matched_correlation(one, other) > 0.95
+    # The features' sum is lowest at 225 degrees.
+    assert matched_correlation(((angle[:, None] - 1.25 * math.pi) % math.tau).numpy(), one) > 0.9
+
+
+@pytest.mark.parametrize("bend", [torch.abs, torch.sign])
+def test_a_fan_and_two_bands_are_no_rings(bend):
+    x, y = uniform(600, 2).T
+    codes = torch.stack([x, bend(y) * (1 if bend is torch.sign else x)], dim=1)
+    assert choose_axes(codes, torch.eye(2).expand(600, -1, -1), codes).rings.count == 0
+
+
+def test_two_crossed_categories_are_found_beside_a_continuous_factor():
+    kinds = torch.randint(4, (600,)), torch.randint(3, (600,))
+    marks = [*map(torch.nn.functional.one_hot, kinds), uniform(600, 1)]
+    values = torch.cat(marks, dim=1) @ torch.randn(8, 20) + 0.05 * torch.randn(600, 20)
+    found = sorted(find_categories([components(values)]), key=lambda labels: -labels.max())
+    assert [adjusted_rand_score(*pair) for pair in zip(kinds, found, strict=True)] == [1, 1]
+
+
+def test_a_smooth_sheet_has_no_category():
+    waves = (uniform(600, 2) @ torch.randn(2, 40) + 6 * torch.rand(40)).sin()
+    assert find_categories([components(waves)]) == []
+
+
+@given(st.lists(st.integers(1, 30), min_size=2, max_size=6))
+def test_a_level_is_read_back_from_a_draw_of_its_score(sizes):
+    levels, labels = Levels(4, 8), torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    marks = levels.take([labels], len(labels))
+    scores, far = levels.scores(marks), 3 * (levels.log_variances / 2).exp()
+    assert levels.taken.tolist() == [False] * 3 + [True] and abs(scores.mean()) < 1e-5
+    assert levels.nearest(scores + far).equal(marks) and levels.nearest(scores - far).equal(marks)
 
 
 def test_the_posteriors_variance_follows_the_maps_derivatives():

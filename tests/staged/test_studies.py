@@ -38,6 +38,31 @@ def test_the_default_counts_and_separates_two_equal_factors_and_draws_them():
     assert errors.var() < 0.1 * images.var(axis=0).mean()
 
 
+def marked_spots(rows):
+    """`dim_spots`, with one of three corners lit."""
+    (images, places), kinds = dim_spots(rows), np.arange(rows) % 3
+    for kind, corner in enumerate([np.s_[:3, :3], np.s_[-3:, :3], np.s_[:3, -3:]]):
+        images[(kinds == kind, *corner)] += 0.01
+    return images, places, kinds
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_a_kind_of_image_gets_a_discrete_latent_unless_it_is_a_condition(told):
+    images, places, kinds = marked_spots(300)
+    np.savez("spots.npz", images=images, kind=np.array([*"abc"])[kinds])
+    settings = {"training": {"num_epochs": 45}, "network": {"hidden": [32, 32]}, **ALONE}
+    trained = bf.train("spots.npz", data={"conditions": ["kind"] * told}, **settings)
+    assert trained.config["model"]["name"] == "StagedVAE"
+    scores = trained.encode("spots.npz")
+    counts = scores.nunique()
+    assert sorted(counts[counts > 1].clip(upper=9)) == [3] * (not told) + [9, 9]
+    assert all(
+        scores[name].groupby(kinds).nunique().max() == 1 for name in counts.index[counts == 3]
+    )
+    both = np.column_stack([scores.loc[:, counts > 9], np.ones(len(kinds))])
+    assert np.linalg.lstsq(both, places)[1].max() < 0.15 * len(places) * places.var()
+
+
 @pytest.mark.parametrize("spread", [0, 0.1])
 def test_blank_images_and_pure_noise_give_no_latent(spread):
     images = np.random.default_rng(0).normal(0.5, spread, (160, 3, 9, 7))

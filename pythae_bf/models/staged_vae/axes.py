@@ -5,6 +5,9 @@ position's code grows with the object's size. Both are undone by a nonlinear ICA
 Independence alone does not settle that (Hyvärinen and Pajunen, 1999), so the map is kept nearly
 linear, and each axis should change the image in its own way, as in independent mechanism analysis
 (Gresele et al., 2021).
+
+Where the factors are not independent, as in most photographs, such a map only mixes them. So it is
+used only if it succeeds, and is invertible on the data. Otherwise the VAE's own axes are kept.
 """
 
 import math
@@ -15,22 +18,29 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pythae_bf.models.staged_vae.unmixing import STEPS, expand, highest_degree, monomials, warp
+from pythae_bf.models.staged_vae.independence import FEWEST_ROWS, total_correlation
+from pythae_bf.models.staged_vae.rings import find_rings
+from pythae_bf.models.staged_vae.unmixing import (
+    STEPS,
+    Unmixing,
+    expand,
+    highest_degree,
+    monomials,
+    warp,
+)
 
-LEAST_VARIANCE = 0.35
+_LEAST_VARIANCE = 0.35
 """Of a latent's means. The prior's is 1, and the rest is the posterior's noise."""
 _REDUNDANT = 0.8
 """A latent is dropped if the others explain this share of it."""
-FEWEST_ROWS = 500
-"""With fewer, dependence is not measured."""
-_BINS = 10
-_FAN, _MOST_FANS = 0.05, 2
+_INDEPENDENT = 0.2
+"""The most total correlation, in nats, that new axes may leave."""
 _ROWS_PER_TERM = 8
-_ROUNDS = ((1.0, False), (0.3, True), (0.25, True))
+_ROUNDS = ((1.0, False), (0.3, True))
 """The weight on the mechanisms' overlap, and whether the marginal densities are learnt."""
 _ITERATIONS = 50
-_TURNING, _BENDING, _CUBIC = 0.02, 0.005, 0.5
-"""Penalties on an axis's changes of direction, on any change of slope, and on cubic terms."""
+_CUBIC = 0.5
+"""The penalty on cubic terms."""
 _WALL, _WALL_SLOPE = 1.7, 15.0
 """The warped latents are to fill a box, of about the variance 1."""
 _LEAST_VOLUME = 0.05
@@ -39,9 +49,28 @@ _LEAST_GAIN = 0.02
 _OVERLAP_IN_ROTATION = 0.05
 
 
+def choose_axes(mean: Tensor, slopes: Tensor, features: Tensor) -> Unmixing:
+    """The map from a VAE's codes to the latents that are reported, the best determined first.
+
+    `slopes`, (rows, latents, features), are the decoder's, in units of its noise. `features` are
+    the same for every seed, and settle where a ring is cut.
+    """
+    unmixing = Unmixing(mean.shape[1])
+    in_use = (mean.var(dim=0) > _LEAST_VARIANCE).nonzero()[:, 0].tolist()
+    for ring in find_rings(mean, in_use, features):
+        unmixing.rings.add(*ring)
+    polar, turned = unmixing.rings(mean)
+    if len(kept := distinct_latents(polar)):
+        own = torch.linalg.solve(turned, slopes)[:, kept].double()
+        problem = _Problem.of(polar[:, kept], own @ own.mT + torch.eye(len(kept)))
+        weight, shape = _independent_axes(problem) or (problem.identity, _first_shape(len(kept)))
+        unmixing.set(kept, *problem.in_order(weight, shape))
+    return unmixing
+
+
 def distinct_latents(mean: Tensor) -> Tensor:
     """The latents that are in use, and are no function of the others."""
-    kept = (mean.var(dim=0) > LEAST_VARIANCE).nonzero()[:, 0].tolist()
+    kept = (mean.var(dim=0) > _LEAST_VARIANCE).nonzero()[:, 0].tolist()
     while len(kept) > 1:
         explained = [_explained(mean[:, k], mean[:, [j for j in kept if j != k]]) for k in kept]
         if max(explained) < _REDUNDANT:
@@ -54,59 +83,18 @@ def distinct_latents(mean: Tensor) -> Tensor:
     return torch.tensor(kept, dtype=torch.long)
 
 
-def find_axes(mean: Tensor, precision: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The weight, bias and shape of an `Unmixing`, with the best determined latent first.
-
-    `precision`, (rows, latents, latents), is the posterior's as the decoder implies it.
-    """
-    problem = _Problem.of(mean, precision)
-    weight, shape = problem.identity, _first_shape(mean.shape[1])
-    weight = _unbent(problem, weight @ _rotation(*problem.scores_and_covariances(weight)))
+def _independent_axes(problem: "_Problem") -> tuple[Tensor, Tensor] | None:
+    """The weight and shape that make the codes independent, if some do so without a fold."""
+    if len(problem.values) < FEWEST_ROWS:
+        return None
+    weight, found = problem.identity, None
     for overlap, learns_marginals in _ROUNDS:
         turned = weight @ _rotation(*problem.scores_and_covariances(weight))
         solved = problem.solve(turned, overlap, learns_marginals)
-        before, after = (sum(problem.dependences(one).values()) for one in (weight, solved[0]))
-        # The loss rewards a fold, which shows as more dependence.
-        if after < before + _FAN:
-            weight, shape = solved
-    weight = problem.standardised(weight)
-    order = problem.scores_and_covariances(weight)[1].diagonal(0, 1, 2).log().mean(dim=0).argsort()
-    weight = problem.whitening @ weight[:, order]
-    return weight, -problem.centre @ weight, shape[order]
-
-
-def dependence(one: Tensor, other: Tensor) -> float:
-    """The mean square contingency of two variables in equally full bins, less that of chance."""
-    rows, columns = (values.argsort().argsort() * _BINS // len(values) for values in (one, other))
-    shares = torch.bincount(rows * _BINS + columns, minlength=_BINS**2) * (_BINS**2 / len(one))
-    return float((shares - 1).square().mean()) - (_BINS - 1) ** 2 / len(one)
-
-
-def turn(angle: float) -> Tensor:
-    """What turns row vectors anticlockwise."""
-    return torch.tensor([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
-
-
-def _unbent(problem: "_Problem", weight: Tensor) -> Tensor:
-    """`weight`, with each pair that forms a fan straightened by itself, from several starts.
-
-    A hue and a size make one. A wrong start folds it, which the loss rewards, so the starts are
-    judged by the dependence that they leave.
-    """
-    scores, covariances = problem.scores_and_covariances(weight)
-    pairs = problem.dependences(weight)
-    weight, taken = weight.clone(), set[int]()
-    for pair in sorted(pairs, key=lambda pair: -pairs[pair])[:_MOST_FANS]:
-        if pairs[pair] < _FAN or taken & {*pair}:
-            continue
-        own = _Problem.of(scores[:, pair], covariances[:, pair][:, :, pair].inverse())
-        starts = (own.identity @ turn(k * math.pi / 12) for k in range(6))
-        solved = (own.solve(start, *_ROUNDS[1])[0] for start in starts)
-        best = min((own.values @ one for one in solved), key=lambda new: dependence(*new.T))
-        if dependence(*best.T) < pairs[pair] / 1.5:
-            taken |= {*pair}
-            weight[:, pair] = torch.linalg.lstsq(problem.values, best, driver="gelsd").solution
-    return weight
+        for one in ((turned, _first_shape(weight.shape[1])), solved):
+            found = one if problem.is_invertible(one[0]) else found
+        weight = solved[0]
+    return found if found and total_correlation(problem.values @ found[0]) < _INDEPENDENT else None
 
 
 def _terms(rows: int, latents: int) -> Tensor:
@@ -159,10 +147,16 @@ class _Problem:
         spread = self.roots @ (self.slopes @ weight)
         return self.values @ weight, spread.mT @ spread
 
-    def dependences(self, weight: Tensor) -> dict[tuple[int, int], float]:
-        scores = self.values @ weight
-        pairs = combinations(range(scores.shape[1]), 2) if len(scores) >= FEWEST_ROWS else ()
-        return {pair: dependence(*scores[:, pair].T) for pair in pairs}
+    def is_invertible(self, weight: Tensor) -> bool:
+        """A map that folds the codes turns the space over at some of them."""
+        return bool((torch.linalg.det(self.slopes @ weight) > 0).all())
+
+    def in_order(self, weight: Tensor, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weight, bias and shape of an `Unmixing`, with the best determined latent first."""
+        variances = self.scores_and_covariances(weight)[1].diagonal(0, 1, 2)
+        order = variances.log().mean(dim=0).argsort()
+        weight = self.whitening @ self.standardised(weight)[:, order]
+        return weight, -self.centre @ weight, shape[order]
 
     def solve(self, weight: Tensor, overlap: float, marginals: bool) -> tuple[Tensor, Tensor]:
         start = self.standardised(weight), _first_shape(weight.shape[1])
@@ -201,16 +195,7 @@ class _Problem:
             outside = functional.softplus(_WALL_SLOPE * (scores.abs() - _WALL))
             loss = loss + (outside - stretch.log()).sum(dim=1).mean()
         cubic = (self.whitening @ weight)[latents * (latents + 3) // 2 :]
-        return (
-            loss
-            + _TURNING * _scatter(functional.normalize(jacobians, dim=1))
-            + _BENDING * _scatter(jacobians)
-            + _CUBIC * cubic.square().sum()
-        )
-
-
-def _scatter(matrices: Tensor) -> Tensor:
-    return (matrices - matrices.mean(dim=0)).square().sum() / len(matrices)
+        return loss + _CUBIC * cubic.square().sum()
 
 
 def _rotation(scores: Tensor, covariances: Tensor) -> Tensor:

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 from pydantic.dataclasses import dataclass
 
 from pythae_bf.api import DataShape, Defaults
@@ -14,6 +14,12 @@ _STEPS = 4500
 _BATCH = 128
 _STEPS_PER_EPOCH = 100
 _MOST_EPOCHS = 500
+
+USUAL_NETWORK: dict[str, Any] = {
+    "descriptions": {"gradients": {}, "layout": {}, "colours": {}, "outline": {}},
+    "levels": 64,
+}
+"""What a study sets. The network's own defaults are those of the first checkpoints."""
 
 
 @dataclass
@@ -31,6 +37,8 @@ class StagedVAEConfig(BaseVAEConfig):
     factors. By default the images' noise and number decide."""
     first_stage: Annotated[float, Field(gt=0, lt=1)] = 0.8
     """Share of training in which the factors are sought. In the rest, the decoder learns."""
+    condition_dim: NonNegativeInt = field(default=0, kw_only=True)
+    """Columns of conditions: one for a number, and one for each level of a category."""
 
 
 def staged_defaults(data: DataShape) -> Defaults:
@@ -38,7 +46,7 @@ def staged_defaults(data: DataShape) -> Defaults:
     batch = min(_BATCH, max(16, data.rows // 8))
     epochs = math.ceil(_STEPS / min(math.ceil(data.rows / batch), _STEPS_PER_EPOCH))
     return Defaults(
-        network={"name": "staged"},
+        network={"name": "staged", **USUAL_NETWORK},
         training={
             "num_epochs": min(epochs, _MOST_EPOCHS),
             "per_device_train_batch_size": batch,

@@ -7,40 +7,45 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from pythae_bf.models.staged_vae.axes import FEWEST_ROWS, LEAST_VARIANCE, dependence, turn
+from pythae_bf.models.staged_vae.independence import FEWEST_ROWS
 
-_DEPENDENT = 0.1
-_GAIN = 2.5
-"""Polar coordinates must leave this many times less dependence than any rotation does."""
-_THIN = 0.15
+_HOLE = 0.25
+"""A ring has at most a hundredth of its points within this share of the median radius. Without
+such a hole an angle would tear similar images apart."""
+_WIDEST_GAP = 0.5
+"""In radians. Clusters and arcs surround a hole too, but leave wider gaps."""
+_THIN = 0.22
 """A radius that varies by much less than this share of itself says nothing."""
 
 
-def find_rings(mean: Tensor) -> Iterator[tuple[Tensor, ...]]:
-    """For each ring among the codes, what `Rings.add` takes. No two share a latent."""
-    used = (mean.var(dim=0) > LEAST_VARIANCE).nonzero()[:, 0].tolist()
-    pairs = combinations(used, 2) if len(mean) >= FEWEST_ROWS else ()
+def find_rings(mean: Tensor, latents: list[int], features: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """For each ring among some `latents`, what `Rings.add` takes. No two share a latent."""
+    pairs = combinations(latents, 2) if len(mean) >= FEWEST_ROWS else ()
     taken: set[int] = set()
-    for pair in sorted(pairs, key=lambda pair: -dependence(*mean[:, pair].T)):
+    for pair in pairs:
         centre = mean[:, pair].mean(dim=0)
         sizes, axes = torch.linalg.eigh(mean[:, pair].T.cov())
-        if taken & {*pair} or sizes[0] < LEAST_VARIANCE:
-            continue
-        frame = axes / sizes.sqrt()
+        frame = axes / sizes.clamp(min=1e-8).sqrt()
         points = (mean[:, pair] - centre) @ frame
-        turns = (turn(angle * math.pi / 12) for angle in range(6))
-        straight = min(dependence(*(points @ one).T) for one in turns)
         radius, angle = points.norm(dim=1), torch.atan2(points[:, 1], points[:, 0])
-        slack = _THIN * radius.mean()
-        polar = dependence(radius + slack * torch.randn_like(radius), angle)
-        if straight > max(_DEPENDENT, _GAIN * polar):
+        ordered = angle.sort().values
+        gaps = ordered.diff(append=ordered[:1] + 2 * math.pi)
+        is_ring = radius.quantile(0.01) > _HOLE * radius.median() and gaps.max() < _WIDEST_GAP
+        if is_ring and not taken & {*pair}:
             taken |= {*pair}
-            radii = torch.stack([radius.mean(), torch.hypot(radius.std(), slack)])
-            yield torch.tensor(pair), centre, frame @ turn(math.pi - _emptiest(angle)), radii
+            turn = math.pi - _cut(angle, ordered + gaps / 2, gaps, features)
+            cos, sin = math.cos(turn), math.sin(turn)
+            radii = torch.stack([radius.mean(), torch.hypot(radius.std(), _THIN * radius.mean())])
+            yield torch.tensor(pair), centre, frame @ torch.tensor([[cos, sin], [-sin, cos]]), radii
 
 
-def _emptiest(angles: Tensor) -> float:
-    """The middle of the widest gap."""
-    ordered = angles.sort().values
-    gaps = ordered.diff(append=ordered[:1] + 2 * math.pi)
-    return float((ordered + gaps / 2)[gaps.argmax()])
+def _cut(angles: Tensor, middles: Tensor, gaps: Tensor, features: Tensor) -> float:
+    """The middle of a gap near the angle at which the sum of the features is lowest.
+
+    Every seed has the same features, so all cut the ring at the same images. Wide gaps are
+    preferred, so that no cluster of like images is cut in two.
+    """
+    waves = torch.stack([angles.cos(), angles.sin()], dim=1)
+    across, up = (waves - waves.mean(dim=0)).T @ features.sum(dim=1)
+    apart = (middles - torch.atan2(-up, -across)).cos().clamp(-1, 1).acos()
+    return float(middles[(apart - gaps).argmin()])

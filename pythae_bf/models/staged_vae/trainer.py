@@ -13,8 +13,9 @@ class StagedTrainer(Trainer):
     def train_step(self, epoch: int) -> float:
         # Not sooner, since a training that resumes has only now got its weights back.
         if self.train_loader.dataset is self.train_dataset:
+            conditional = bool(self.model.condition_dim)
             self.train_loader.dataset, self.eval_dataset, self.test_dataset = (
-                dataset and RowsDataset(self.model.condensed(rows_of(dataset, conditional=False)))
+                dataset and RowsDataset(self.model.condensed(rows_of(dataset, conditional)))
                 for dataset in (self.train_dataset, self.eval_dataset, self.test_dataset)
             )
         return super().train_step(epoch)

@@ -1,12 +1,17 @@
-"""A short description of each image, in which its factors lie nearly flat."""
+"""A description in which the position, size and colour of an object lie nearly flat."""
 
 import math
+from collections.abc import Iterable
 
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pythae_bf.nn import principal_axes
+from pythae_bf.api import Description
+from pythae_bf.nn.fitted import Fitted
+from pythae_bf.nn.parts import principal_axes
+from pythae_bf.nn.pixels import Shrink, pixel_noise
 
 _SHARES = (1.0, 1.25, 0.25, 0.07)
 """The variance given to the pixels, the edges' places, the spectrum and the edges' length."""
@@ -15,55 +20,22 @@ _PIXEL_BLUR, _EDGE_BLUR = 0.4, 1.75
 _FAINT_EDGE = 0.01
 """An edge counts half at this share of a typical edge's energy."""
 _HARMLESS_NOISE = 3e-4
+_COMPONENTS = 64
 _TINY = 1e-12
 
 
-def reduced_size(size: tuple[int, ...], side: int) -> tuple[int, int]:
-    """(height, width) of the same proportions, with about `side` squared pixels at most."""
-    zoom = min(1.0, side / math.sqrt(math.prod(size)))
-    height, width = (max(1, round(zoom * length)) for length in size)
-    return height, width
+class Layout(Description):
+    """Where things are, how large and of what colour: blurred pixels, edges and the spectrum."""
+
+    name = "layout"
+
+    weight: NonNegativeFloat = 0.55
+
+    def module(self, shape: tuple[int, int, int], side: int) -> nn.Module:
+        return LayoutComponents(shape, side)
 
 
-def area_weights(length: int, reduced: int) -> Tensor:
-    """(reduced, length): the matrix that averages a line of pixels down, by area."""
-    ends = torch.arange(reduced + 1) * (length / reduced)
-    covered = (ends[:, None] - torch.arange(length)).clamp(0, 1)
-    return covered.diff(dim=0) * (reduced / length)
-
-
-class Shrink(nn.Module):
-    """Averages images of `size` down to about `side` squared pixels."""
-
-    down: Tensor
-    across: Tensor
-
-    def __init__(self, size: tuple[int, ...], side: int) -> None:
-        super().__init__()
-        self.size = reduced_size(size, side)
-        for name, length, reduced in zip(("down", "across"), size, self.size, strict=True):
-            self.register_buffer(name, area_weights(length, reduced), persistent=False)
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.down @ (images @ self.across.T)
-
-    def noise_gain(self) -> float:
-        """The sd that white noise of sd 1 is left with."""
-        return float(self.down.norm(dim=1).mean() * self.across.norm(dim=1).mean())
-
-
-def pixel_noise(images: Tensor) -> float:
-    """The sd of white noise, from the finest Haar details as in Donoho and Johnstone (1994).
-
-    The median is over images, so that an edge at some of them does not count.
-    """
-    for axis in (2, 3):
-        if images.shape[axis] > 1:
-            images = images.diff(dim=axis) / math.sqrt(2)
-    return float(images.abs().median(dim=0).values.square().mean().sqrt()) / 0.6745
-
-
-class ImageFeatures(nn.Module):
+class LayoutComponents(Fitted):
     """The leading principal components of four views of a small copy of each image.
 
     In pixels alone, an object's position shows as position times contrast, and its size shows
@@ -76,15 +48,11 @@ class ImageFeatures(nn.Module):
     edge_levels: Tensor
     mean: Tensor
     basis: Tensor
-    variances: Tensor
-    """Of each component, the first being 1."""
-    noise: Tensor
-    """The largest variance that the pixels' noise gives to any direction."""
     cosines_down: Tensor
     cosines_across: Tensor
     frequencies: Tensor
 
-    def __init__(self, shape: tuple[int, int, int], side: int, components: int) -> None:
+    def __init__(self, shape: tuple[int, int, int], side: int) -> None:
         super().__init__()
         self.shrink = Shrink(shape[1:], side)
         height, width = self.shrink.size
@@ -95,28 +63,25 @@ class ImageFeatures(nn.Module):
         self.register_buffer("unit", torch.ones(()))
         self.register_buffer("edge_levels", torch.tensor([0.0, 1.0]))
         total = sum(view.shape[1] for view in self._views(torch.zeros(1, shape[0], height, width)))
-        self.width = min(components, total)
         self.register_buffer("mean", torch.zeros(total))
-        self.register_buffer("basis", torch.eye(total, self.width))
-        self.register_buffer("variances", torch.ones(self.width))
-        self.register_buffer("noise", torch.zeros(()))
+        self.register_buffer("basis", torch.eye(total, _COMPONENTS))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.of_small(self.shrink(images))
+        return (torch.cat(self._views(self.shrink(images)), dim=1) - self.mean) @ self.basis
 
-    def of_small(self, small: Tensor) -> Tensor:
-        """The same for images that `shrink` has given."""
-        return (torch.cat(self._views(small), dim=1) - self.mean) @ self.basis
-
-    @torch.no_grad()
-    def fit(self, small: Tensor, noise: float) -> None:
-        """Learn the components from shrunk images, whose pixels had noise of the sd `noise`."""
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        """Learn the components, and how faint an edge may be."""
+        shrunk, noise = [], None
+        for images in batches:
+            noise = pixel_noise(images) if noise is None else noise
+            shrunk.append(self.shrink(images))
+        small, noise = torch.cat(shrunk), (noise or 0.0) * self.shrink.noise_gain()
         self.unit.fill_(float(small.var(dim=0).mean().sqrt()) or 1.0)
         energy = _edge_energy(small / self.unit)
         usual, typical = energy.median(), energy.square().sum() / energy.sum().clamp(min=_TINY)
         self.edge_levels.copy_(torch.stack([3 * usual, _FAINT_EDGE * typical + 4 * usual + _TINY]))
         views = self._views(small)
-        noisier = self._views(small + noise * self.shrink.noise_gain() * torch.randn_like(small))
+        noisier = self._views(small + noise * torch.randn_like(small))
         errors = [after - view for after, view in zip(noisier, views, strict=True)]
         weights, allowed = [], None
         for share, view, error in zip(_SHARES, views, errors, strict=True):
@@ -130,12 +95,7 @@ class ImageFeatures(nn.Module):
             )
         scale, whole = torch.cat(weights), torch.cat(views, dim=1)
         self.mean.copy_(whole.mean(dim=0))
-        variances, axes = principal_axes(whole * scale, self.width)
-        first, count = float(variances[0]) or 1.0, len(variances)
-        self.basis.zero_()[:, :count] = scale[:, None] * axes / math.sqrt(first)
-        self.variances.zero_()[:count] = variances / first
-        self.variances.clamp_(min=1e-8)
-        self.noise.copy_(principal_axes(torch.cat(errors, dim=1) * scale, 1)[0][0] / first)
+        self.basis = scale[:, None] * principal_axes(whole * scale, _COMPONENTS)[1]
 
     def _views(self, small: Tensor) -> list[Tensor]:
         small, (floor, half) = small / self.unit, self.edge_levels
