@@ -10,7 +10,13 @@ The keys of `compute_views`, which are those of `views.npz`:
     in the data's units, which are the 10th percentile, mean and 90th percentile over rows.
   - Of images, `strips`: (examples, steps, height, width, channels), each from one image's scores;
     and `typical`: one such strip from the mean scores, which shows no single image.
+  - Of a latent of images, `matched`: the user's own images in the shape of `strips`, in the order
+    of that latent and alike in the others. A category has `levels` in its place: (1, levels, ...),
+    one image of each.
 - Of images, `originals`, `reconstructions` and `samples`: (examples, height, width, channels).
+
+`extreme_images` adds `latent{k}_ends`: (images, 2, height, width, channels), those with the lowest
+scores and those with the highest, the most extreme first.
 
 Pictures are uint8, with 1 or 3 channels.
 """
@@ -25,9 +31,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pythae_bf.api import Codes, Condition, FloatArray, LatentModel, Rows
+from pythae_bf.api import Codes, Condition, FloatArray, IntArray, LatentModel, Rows
 from pythae_bf.data import Schema
 from pythae_bf.data.columns.types import names_individuals
+from pythae_bf.evaluation.example_images import alike_but_for, levels_of, one_of_each, varied
 from pythae_bf.evaluation.profile import decode_rows
 from pythae_bf.results.format import latent_names
 
@@ -45,7 +52,9 @@ _CURVE_CELLS = 2**18
 _STRIP_STEPS = 7
 _STRIP_ROWS = 3
 _EXAMPLES = 16
-_LONGEST_SIDE = 64
+_EXAMPLE_POOL = 128
+_AT_EACH_END = 8
+_LONGEST_SIDE = 96
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,7 @@ class _Traversal:
     z: FloatArray
     conditions: FloatArray | None
     strengths: FloatArray | None
+    latent: int | None = None
 
 
 def compute_views(
@@ -82,7 +92,9 @@ def compute_views(
         return views
 
     if rows.is_image:
-        steps, count = _STRIP_STEPS, _STRIP_ROWS
+        steps, pool = _STRIP_STEPS, sample[:_EXAMPLE_POOL]
+        pictures = np.concatenate([_thinned(chunk) for chunk in rows.take(pool).chunks()])
+        base = pool[varied(pictures, codes.mean[pool], _STRIP_ROWS)]
         examples = rows.take(sample[:_EXAMPLES])
         scaler = _ImageScaler(schema, examples)
         if model.own_prior:
@@ -95,9 +107,9 @@ def compute_views(
             views[key] = scaler.show(decode_rows(model, z, examples.conditions))
     else:
         steps = _CURVE_STEPS
-        count = int(np.clip(_CURVE_CELLS // len(rows.features), 16, _CURVE_ROWS))
+        base = sample[: int(np.clip(_CURVE_CELLS // len(rows.features), 16, _CURVE_ROWS))]
 
-    for traversal in _traversals(rows, codes, schema, strengths, sample[:count], steps):
+    for traversal in _traversals(rows, codes, schema, strengths, base, steps):
         if traversal.key.startswith("condition") and not model.conditional_decoder:
             break
         given = [None] * len(traversal.z) if traversal.conditions is None else traversal.conditions
@@ -105,11 +117,42 @@ def compute_views(
         if rows.is_image:
             strips = np.stack([scaler.show(step) for step in decoded], axis=1)
             parts = {"strips": strips[:-1], "typical": strips[-1:]}
+            if traversal.latent is not None:
+                parts |= _own_images(rows, codes, traversal.latent, base, scaler)
         else:
             parts = _curves(decoded, traversal.strengths, schema)
         parts |= {"name": np.array(traversal.name), "grid": traversal.grid}
         views |= {f"{traversal.key}_{part}": value for part, value in parts.items()}
     return views
+
+
+def extreme_images(rows: Rows, scores: FloatArray, schema: Schema) -> Views:
+    """The images at each end of each leading latent. `scores` are those of all `rows`."""
+    if not rows.is_image:
+        return {}
+    views, spaced = {}, np.linspace(0, len(rows) - 1, _EXAMPLES).astype(int)
+    scaler = _ImageScaler(schema, rows.take(spaced))
+    for k in np.flatnonzero(np.ptp(scores[:, :_MOST_LATENTS], axis=0) > 0):
+        order = np.argsort(scores[:, k], kind="stable")
+        ends = np.column_stack([order, order[::-1]])[:_AT_EACH_END]
+        views[f"latent{k}_ends"] = scaler.show_at(rows, ends)
+    return views
+
+
+def _own_images(rows: Rows, codes: Codes, k: int, base: IntArray, scaler: "_ImageScaler") -> Views:
+    """Latent k in the user's images, which are like those of `base` in all else."""
+    varies = np.ptp(codes.mean, axis=0) > _COLLAPSED * codes.unit
+    conditions = [] if rows.conditions is None else [rows.conditions]
+    scores = np.hstack([codes.mean * varies, *conditions])
+    if (levels := levels_of(scores[:, k])) is not None:
+        return {"levels": scaler.show_at(rows, one_of_each(scores, k, levels, base[0])[None])}
+    matched = np.array([alike_but_for(scores, k, example, _STRIP_STEPS) for example in base])
+    return {"matched": scaler.show_at(rows, matched)}
+
+
+def _thinned(rows: Rows) -> FloatArray:
+    stride = math.ceil(max(rows.shape[1:]) / _LONGEST_SIDE)
+    return rows.flat().reshape(-1, *rows.shape)[..., ::stride, ::stride].reshape(len(rows), -1)
 
 
 def _traversals(
@@ -130,9 +173,11 @@ def _traversals(
             continue
         low, high = np.percentile(codes.mean[:, k], [1, 99])
         grid = np.linspace(low, high, steps)
+        if rows.is_image and (levels := levels_of(codes.mean[:, k])) is not None:
+            grid = levels[np.linspace(0, len(levels) - 1, steps).round().astype(int)]
         z = held(codes.mean, steps)
         z[:, :, k] = grid[:, None]
-        yield _Traversal(f"latent{k}", name, grid, z, conditions, strengths[k])
+        yield _Traversal(f"latent{k}", name, grid, z, conditions, strengths[k], k)
 
     if rows.conditions is None:
         return
@@ -181,10 +226,19 @@ class _ImageScaler:
         self.black = min(0.0, float(values.min()))
         self.span = float(values.max()) - self.black or 1.0
 
+    def show_at(self, rows: Rows, positions: IntArray) -> NDArray[np.uint8]:
+        """The pictures of some rows, in an array that starts with the shape of `positions`."""
+        shown = np.concatenate([self.show(c.flat()) for c in rows.take(positions.ravel()).chunks()])
+        return shown.reshape(*positions.shape, *shown.shape[1:])
+
     def show(self, flat: FloatArray) -> NDArray[np.uint8]:
-        """(rows, features) as (rows, height, width, 1 or 3), thinned where they are large."""
+        """(rows, features) as (rows, height, width, 1 or 3), averaged down where they are large."""
         stride = math.ceil(max(self.shape[1:]) / _LONGEST_SIDE)
-        images = self.schema.to_units(flat).reshape(-1, *self.shape)[:, :, ::stride, ::stride]
+        images = self.schema.to_units(flat).reshape(-1, *self.shape)
+        for axis in (2, 3):
+            starts = np.arange(0, images.shape[axis], stride)
+            sizes = np.diff(starts, append=images.shape[axis]).reshape(-1, *[1] * (3 - axis))
+            images = np.add.reduceat(images, starts, axis) / sizes
         if self.shape[0] != 3:
             images = images.mean(axis=1, keepdims=True)
         levels = np.nan_to_num((images - self.black) / self.span).clip(0, 1)

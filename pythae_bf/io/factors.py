@@ -29,11 +29,21 @@ def factors_of(columns: Mapping[str, pd.Series]) -> Factors:
 
 
 def stored_factors(
-    key: str, width: int, read: Callable[[], np.ndarray], images: RowStore | None
+    key: str,
+    width: int,
+    read: Callable[[], np.ndarray],
+    images: RowStore | None,
+    given: np.ndarray | None = None,
 ) -> Factors | None:
-    """The factors in an array that lies beside the data, if its name says that it holds some."""
+    """The factors in an array that lies beside the data, if its name says that it holds some.
+
+    `given` is the file's `factor_names`. It is used if it has a name of its own for each factor.
+    """
     if key == "factors":
         names = tuple(f"factor{k + 1}" for k in range(width))
+        if given is not None and given.dtype.kind in "SU" and given.size == width:
+            own = tuple(np.char.strip(given.astype(str)).ravel().tolist())
+            names = own if len({*own} - {""}) == width else names
     elif images is not None and len(names := _STORED_NAMES.get(key, ())) == width:
         if key == "labels" and images.shape[1:] != (64, 64, 3):
             return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from pythae_bf.api import FloatArray
 from pythae_bf.report.factors import Factor
+from pythae_bf.report.images import mosaic
 from pythae_bf.report.text import shortened
 from pythae_bf.report.wording import Wording
 from pythae_bf.results.bundle import Bundle
@@ -120,10 +121,13 @@ def explorer_rows(bundle: Bundle, factors: list[Factor]) -> dict[str, Any] | Non
     closest = max(tracked, key=lambda effect: effect.share).annotation if tracked else None
     colours.sort(key=lambda colour: colour["name"] != closest)
     ends = []
-    for column in scores.T:
+    for k, column in zip(shown, scores.T, strict=True):
         order = np.argsort(column, kind="stable")
         sides = order[:_AT_EACH_END], order[::-1][:_AT_EACH_END]
         ends.append([{"names": _names(ids[own]), "scores": _packed(column[own])} for own in sides])
+        if f"latent{k}_ends" in views:
+            for end, tiles in zip(ends[-1], views[f"latent{k}_ends"].swapaxes(0, 1), strict=True):
+                end["images"] = [mosaic(tile[None, None], "").uri for tile in tiles]
     return {
         "total": len(ids),
         "names": _names(ids[sample]),

@@ -1,11 +1,11 @@
 """What each informative latent does, in the terms that the findings use."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from pythae_bf.api import FloatArray
+from pythae_bf.report.image_changes import image_changes
 from pythae_bf.results.format import AnnotationEffect, LatentSummary, Results
 
 Direction = Literal[
@@ -24,17 +24,6 @@ _ONE_WAY = 0.8
 _AGREED = 0.7
 # Cohen's medium effect, a correlation of 0.3, as a share of variance.
 _TRACKS = 0.09
-_THIRDS: dict[str, Any] = {
-    "top": np.s_[0],
-    "bottom": np.s_[2],
-    "left": np.s_[:, 0],
-    "right": np.s_[:, 2],
-}
-_NINTHS = (
-    *("upper left", "top", "upper right"),
-    *("left", "centre", "right"),
-    *("lower left", "bottom", "lower right"),
-)
 
 
 @dataclass(frozen=True)
@@ -52,7 +41,8 @@ class Factor:
     """An informative latent.
 
     `leading` holds its strongest features, and `unlisted` counts others that would qualify. Pixels
-    have no names worth listing, so a factor of images has a `region` instead.
+    have no names worth listing, so a factor of images has a `region` instead: the words that
+    follow "changes".
     """
 
     position: int
@@ -64,10 +54,11 @@ class Factor:
 
 
 def factors(results: Results) -> list[Factor]:
-    return [_factor(results, k) for k in results.informative]
+    changes = image_changes(results) if results.data.kind == "image" else {}
+    return [_factor(results, k, changes.get(k)) for k in results.informative]
 
 
-def _factor(results: Results, k: int) -> Factor:
+def _factor(results: Results, k: int, region: str | None) -> Factor:
     latent = results.latents[k]
     sizes = np.nan_to_num(results.responses[k])
     tracks = [
@@ -77,8 +68,8 @@ def _factor(results: Results, k: int) -> Factor:
         and effect.share >= _TRACKS
         and effect.p_adjusted < SIGNIFICANCE
     ]
-    if results.data.kind == "image":
-        return Factor(k, latent, [], 0, _region(sizes.reshape(results.data.shape)), tracks)
+    if region:
+        return Factor(k, latent, [], 0, region, tracks)
     count = int((sizes > _LEADING * sizes.max()).sum())
     leading = [
         Response(int(j), results.features[j], float(sizes[j]), _direction(results, k, j))
@@ -100,17 +91,3 @@ def _direction(results: Results, k: int, j: int) -> Direction:
     if straightness >= _STRAIGHT:
         return "higher" if loading > 0 else "lower"
     return "mostly higher" if loading > 0 else "mostly lower"
-
-
-def _region(sizes: FloatArray) -> str:
-    """The part of the image that responds most, if one stands out. `sizes` is (C, H, W)."""
-    variance = (sizes**2).mean(axis=0)
-    if min(variance.shape) < 3:
-        return "much of the image"
-    bands = [np.array_split(band, 3, axis=1) for band in np.array_split(variance, 3)]
-    ninths = np.array([[cell.mean() for cell in band] for band in bands])
-    if ninths.max() <= 2 * ninths.mean():
-        return "much of the image"
-    # A corner is named only if it stands out from the side that it is on.
-    sides = (name for name, third in _THIRDS.items() if ninths[third].mean() > 0.7 * ninths.max())
-    return f"the {next(sides, _NINTHS[ninths.argmax()])} of the image most"

@@ -20,7 +20,8 @@ _MAPS_ACROSS = 5
 # Variances differ by orders of magnitude, and on a linear scale only the largest map would show.
 _GAMMA = 0.5
 _EXAMPLES_ACROSS = 8
-_MOSAIC_WIDTH = 480
+_MOSAIC_WIDTH = 504
+_LEVELS_ACROSS = 7
 
 
 def mosaic(tiles: NDArray[np.uint8], alt: str) -> Picture:
@@ -29,6 +30,13 @@ def mosaic(tiles: NDArray[np.uint8], alt: str) -> Picture:
     pixels = np.concatenate(np.concatenate(padded, axis=1), axis=1)[:-1, :-1]
     image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
     return canvas.picture(image, alt, _MOSAIC_WIDTH / image.width)
+
+
+def contact_sheet(tiles: NDArray[np.uint8], alt: str) -> Picture:
+    """(images, height, width, 1 or 3) in lines of equal length, with the last filled in white."""
+    across = max(_LEVELS_ACROSS, math.ceil(math.sqrt(2 * len(tiles))))
+    filled = np.pad(tiles, [(0, -len(tiles) % across), *[(0, 0)] * 3], constant_values=255)
+    return mosaic(filled.reshape(-1, across, *tiles.shape[1:]), alt)
 
 
 def examples(bundle: Bundle, gallery: Gallery) -> dict[str, Picture]:
@@ -58,14 +66,24 @@ def latent_maps(
         title += f" (first {_MOST_MAPS} of {len(rows)} latents)"
     named = [(canvas.drawable(name, 10, "condition"), row) for name, row in conditions.items()]
     factors = {latent_label(results, k, 8) for k in results.informative}
-    return pixel_maps(rows[:_MOST_MAPS] + named, results.data.shape, title, bold=factors)
+    return pixel_maps(rows[:_MOST_MAPS] + named, results.data.shape, title, factors, composite=True)
 
 
 def pixel_maps(
-    rows: list[tuple[str, FloatArray]], shape: list[int], title: str, bold: set[str]
+    rows: list[tuple[str, FloatArray]],
+    shape: list[int],
+    title: str,
+    bold: set[str],
+    composite: bool = False,
 ) -> Picture:
-    """A map for each named row of values, with channels averaged and all on one scale."""
-    maps = [np.nan_to_num(row).reshape(shape).mean(axis=0).clip(0) for _, row in rows]
+    """A map for each named row of values, all on one scale.
+
+    In a `composite`, three channels are drawn as red, green and blue, as in the bfVAE paper's
+    Figure 6. Otherwise the channels are averaged.
+    """
+    maps = [np.nan_to_num(row).reshape(shape).clip(0) for _, row in rows]
+    in_colour = composite and shape[0] == 3
+    maps = [np.moveaxis(own, 0, -1) if in_colour else own.mean(axis=0) for own in maps]
     across = int(np.clip(math.ceil(math.sqrt(len(maps))), 2, _MAPS_ACROSS))
     step = (canvas.WIDTH - 0.75) / across
     wide = step - 0.06
@@ -96,6 +114,7 @@ def pixel_maps(
         canvas.write(figure, left, top + 0.09, name, **style)
     axes.set(xlim=(0, canvas.WIDTH), ylim=(0, height))
     left = 0.07 + step * min(across, len(maps))
-    colour_scale(figure, left, height - 0.53 - tall, tall, peak, _GAMMA)
+    if not in_colour:
+        colour_scale(figure, left, height - 0.53 - tall, tall, peak, _GAMMA)
     names = in_prose(name for name, _ in rows if name)
     return canvas.finish(figure, f"{title}, pixel by pixel{f', for {names}' if names else ''}")

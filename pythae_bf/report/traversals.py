@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture
 from pythae_bf.report.factors import Factor
-from pythae_bf.report.images import mosaic
+from pythae_bf.report.images import contact_sheet, mosaic
 from pythae_bf.report.text import in_prose, number, shortened
 from pythae_bf.results.bundle import Bundle
 
@@ -34,6 +34,9 @@ class Traversal:
     features: list[str]
     picture: Picture
     mailed: Picture | None
+    own: Picture | None = None
+    """The user's images in the order of a factor, or one of each of a category's `levels`."""
+    levels: int = 0
 
 
 def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[Traversal]:
@@ -67,8 +70,17 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
         stem = name if is_condition else f"z{int(key.removeprefix('latent')) + 1}"
         gallery.keep(f"traversal_{stem}", picture)
         mailed = None if grid.dtype.kind == "U" else mailed
-        drawn.append(Traversal(name, is_condition, span, features, picture, mailed))
+        own = _own_images(parts)
+        drawn.append(Traversal(name, is_condition, span, features, picture, mailed, *own))
     return drawn
+
+
+def _own_images(parts: Mapping[str, NDArray[Any]]) -> tuple[Picture | None, int]:
+    if "levels" in parts:
+        alt = f"One image of each level of {parts['name']}"
+        return contact_sheet(parts["levels"][0], alt), len(parts["levels"][0])
+    alt = f"Your own images in the order of {parts['name']}, alike in the other factors"
+    return mosaic(parts["matched"], alt) if "matched" in parts else None, 0
 
 
 def _panel_count(factor: Factor) -> int:

@@ -105,9 +105,9 @@ def test_a_perfect_model_of_images_shows_the_originals_as_its_reconstructions(ch
     assert views["latent0_strips"].shape[2:] == (2, 4, shown)
 
 
-def test_large_images_are_thinned():
+def test_large_images_are_averaged_down():
     shape = (1, 300, 200)
     schema = Schema(kind="image", shape=shape, center=(0,), scale=(1,))
     rows = Rows.from_array(np.ones((2, *shape)).cumsum(axis=0))
     views = views_of(Linear(np.ones((1, 60_000)), shape), rows, schema)
-    assert views["originals"].shape == (2, 60, 40, 1)
+    assert views["originals"].shape == (2, 75, 50, 1)

@@ -298,10 +298,11 @@
 
   function extremes({ends}) {
     options($("ends-factor"), data.factors);
-    $("ends-factor").oninput = () => ends[$("ends-factor").selectedIndex].forEach(({names, scores}, side) => {
+    $("ends-factor").oninput = () => ends[$("ends-factor").selectedIndex].forEach(({names, scores, images}, side) => {
       const values = unpack(scores);
       $(side ? "ends-high" : "ends-low").replaceChildren(...names.map((name, i) =>
-        make("tr", {}, heading(name), make("td", {}, fixed(values[i])))));
+        make("tr", {}, ...(images ? [make("td", {}, make("img", {src: images[i], alt: "", className: "pixels"}))] : []),
+             heading(name), make("td", {}, fixed(values[i])))));
     });
     $("ends-factor").oninput();
   }
