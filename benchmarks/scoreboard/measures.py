@@ -1,6 +1,6 @@
 """How good a set of factors is. Each measure takes a `Fit`, and higher is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,14 +75,18 @@ def marks(labels: pd.Series) -> Measure:
     return Measure("average precision", precision)
 
 
-def recovers(factors: pd.DataFrame) -> Measure:
+def recovers(factors: pd.DataFrame, angles: Sequence[str] = ()) -> Measure:
     """Each true factor is matched to one score.
 
     A number counts by Spearman's correlation, and a category by the accuracy of a tree on that
-    score, scaled so that chance is 0.
+    score, scaled so that chance is 0. One of the `angles`, in degrees, counts as a number whose
+    circle is cut wherever suits the score best, in steps of 15 degrees.
     """
 
     def strength(truth: pd.Series, score: np.ndarray) -> float:
+        if truth.name in angles:
+            cuts = range(0, 360, 15)
+            return max(strength(((truth + cut) % 360).rename(None), score) for cut in cuts)
         if not isinstance(truth.dtype, pd.CategoricalDtype):
             return float(np.nan_to_num(abs(spearmanr(truth, score).statistic)))
         codes, chance = truth.cat.codes, truth.value_counts(normalize=True).max()

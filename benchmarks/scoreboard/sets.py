@@ -137,8 +137,9 @@ def images(name: str, places: Places) -> DataSet:
     with np.load(places.data / "images" / f"{name}.npz") as file:
         factors = pd.DataFrame(file["factors"], columns=file["factor_names"])
         kinds = dict.fromkeys(factors.columns[file["factor_kinds"] == "category"], "category")
-        known = factors.astype(kinds).drop(columns="person", errors="ignore")
-        return DataSet(file["images"], recovers(known), kind="images", components=10)
+        known = factors.astype(kinds).drop(columns=["person", "object"], errors="ignore")
+        angles = factors.columns[file["factor_kinds"] == "angle"]
+        return DataSet(file["images"], recovers(known, [*angles]), kind="images", components=10)
 
 
 GROUPS: dict[str, dict[str, Callable[[Places], DataSet]]] = {
@@ -199,5 +200,12 @@ GROUPS: dict[str, dict[str, Callable[[Places], DataSet]]] = {
         "khan": khan,
         "hsmm": myoblasts,
     },
-    "images": {name: partial(images, name) for name in ("headpose", "yaleb", "lpc_sprites")},
+    "images": {
+        name: partial(images, name)
+        for name in ("headpose", "yaleb", "lpc_sprites", "isomap_faces", "coil20")
+    },
+    # These had no part in the design of the default.
+    "unseen_images": {
+        name: partial(images, name) for name in ("eth80", "coil100_part", "ar_faces", "mnist")
+    },
 }
