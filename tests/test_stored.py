@@ -89,3 +89,14 @@ def test_a_comparison_or_a_search_of_the_first_release_goes_on_more_than_once(jo
             compared = bf.compare(table, out=folder, seeds=count, **settings)
             configs = [study.config for study in compared.studies.values()]
         assert all(c["data"]["keep_outliers"] and c["model"]["typed"] is None for c in configs)
+
+
+@pytest.mark.usefixtures("blank_report")
+@pytest.mark.filterwarnings("ignore::pythae_bf.errors.StudyWarning")
+def test_a_folder_of_images_goes_on_with_its_one_description(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "v2-images", tmp_path / "run")
+    study = bf.run(data_of("v2-images"), folder, config=folder / "config.yaml", seeds=2, jobs=1)
+    used = [name for name, own in study.config["network"]["descriptions"].items() if own]
+    assert used == ["layout"] and len(study.results.seeds) == 2
+    assert sum(latent.explained.mean for latent in study.results.latents) <= 1
+    assert study.bundle.views["latent0_ends"].shape == (8, 2, 8, 8, 1)

@@ -39,7 +39,7 @@ from pythae_bf.evaluation.outcomes import AlignedStudy, merge_outcomes
 from pythae_bf.evaluation.psychometrics import with_psychometrics
 from pythae_bf.evaluation.row_sample import row_sample
 from pythae_bf.evaluation.scoring import with_all_rows
-from pythae_bf.evaluation.views import Views, compute_views
+from pythae_bf.evaluation.views import Views, compute_views, extreme_images
 from pythae_bf.execution.progress import progress
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
@@ -322,7 +322,8 @@ class _Reference:
         opened, rows, _ = self.trained.open()
         model = AlignedModel(opened, self.alignment)
         views = {} if schema is None else self._views(model, rows, schema)()
-        return model.codes(all_rows), views
+        codes = model.codes(all_rows)
+        return codes, views | (extreme_images(all_rows, codes.mean, schema) if schema else {})
 
     def later(self, schema: Schema, others: Views) -> DeferredViews:
         """The views of the model as it is now, whatever becomes of it or of its folder."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -81,12 +82,14 @@ def stability(
     scores: Sequence[FloatArray],
     patterns: Sequence[FloatArray],
     is_wide: bool = False,
+    lowest: float = 0,
 ) -> FloatArray:
     """Per latent, the mean agreement of the other seeds with the reference. NaN with one seed.
 
     A seed agrees as far as both its scores correlate and its pattern is congruent (Tucker's phi).
     If the table `is_wide`, the sampling noise of thousands of features would outweigh the pattern,
     so that is compared on each latent's leading features alone.
+    Where the scores of any two seeds correlate below `lowest`, it is at most that correlation.
     """
     others = [place for place in range(len(scores)) if place != reference]
     if not others:
@@ -97,7 +100,12 @@ def stability(
     unit = [own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-30) for own in patterns]
     alike = [correlation_sizes(scores[reference], scores[place]).diagonal() for place in others]
     congruent = [np.abs((unit[reference] * unit[place]).sum(axis=1)) for place in others]
-    return np.minimum(alike, congruent).clip(max=1).mean(axis=0)
+    mean = np.minimum(alike, congruent).clip(max=1).mean(axis=0)
+    pairs = combinations(scores, 2) if lowest else ()
+    worst = np.min(
+        [np.ones_like(mean), *(correlation_sizes(*pair).diagonal() for pair in pairs)], 0
+    )
+    return np.where(worst < lowest, np.minimum(mean, worst), mean)
 
 
 def _is_flat(matrix: FloatArray) -> BoolArray:

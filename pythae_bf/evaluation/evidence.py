@@ -15,6 +15,8 @@ from pythae_bf.evaluation.verdict import Evidence
 from pythae_bf.stats import correlation_sizes
 
 _SAME_SCORES = 0.95
+_EVERY_SEED = 0.7
+"""On images one seed can find other factors altogether, which a mean over seeds would hide."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def gather(
     reference, count = profiles[chosen], informative.shape[1]
     in_use = informative[chosen] & (informative.mean(axis=0) >= 0.5)
     is_wide = tested_with is not None and _is_wide_table(tested_with.rows)
-    steady = stability(chosen, scores, [profile.patterns for profile in profiles], is_wide)
+    lowest = _EVERY_SEED if tested_with is not None and tested_with.rows.is_image else 0
+    steady = stability(chosen, scores, [profile.patterns for profile in profiles], is_wide, lowest)
     evidence = [Evidence(*own) for own in zip(in_use.tolist(), steady.tolist(), strict=True)]
     twins: list[int | None] = [None] * count
     follows: list[Nuisance | None] = [None] * count

@@ -94,6 +94,10 @@ def profile(
         loadings, responses, patterns = _responses(model, rows, codes)
         variances = _errors(probe := _probe(rows, held_out), baseline)[0]
         lost = _lost(model, probe, codes, variances)
+        if rows.is_image and lost.sum() > 0:
+            # Factors of images act together, and what they explain jointly is lost with each.
+            explained = max(1 - residual.sum() / (total.sum() or np.inf), 0) * variances.sum()
+            lost *= min(1, explained / lost.sum())
     else:
         loadings, curved = own.loadings, 0 if own.curved is None else own.curved
         responses = np.sqrt(loadings**2 + curved)

@@ -46,7 +46,7 @@ def run(
         Columns that are no features, beside those that the config excludes.
     model : str or mapping, default=None
         A model's name, or ``name`` and its options. By default, the one for tables or for
-        images, or for images with conditions BfCVAE.
+        images.
     network : str or mapping, default=None
         A network's name, or ``name`` and its options. By default, the model's choice.
     training : mapping, default=None

@@ -88,6 +88,10 @@ def current_config(stored: Stored, folder: Path) -> Stored:
     for sections in [stored, *stored.get("compare", {}).values()]:
         if sections.get("model", {}).get("name") == "AdditiveVAE":
             sections["model"].setdefault("typed", None)
+        network = sections.get("network", {})
+        if network.get("name") == "staged" and "descriptions" not in network:
+            later = dict.fromkeys(["gradients", "colours", "outline"], False)
+            network |= {"descriptions": {"layout": {"weight": 1.0}, **later}, "levels": 0}
     for options in (stored.get("evaluators") or {}).values():
         if options.get("name") == "dbsr_ls":
             options.setdefault("ridge", 0)

@@ -223,8 +223,7 @@ def _views(stored: Mapping[str, Any], names: Sequence[str], signs: IntArray) -> 
         views[f"latent{k}_name"] = np.array(name)
         if signs[k] < 0:
             views[f"latent{k}_grid"] = -views[f"latent{k}_grid"][::-1]
-            for key in views.keys() & {
-                f"latent{k}_{part}" for part in ("curves", "strips", "typical")
-            }:
+            parts = ("curves", "strips", "typical", "matched", "levels", "ends")
+            for key in views.keys() & {f"latent{k}_{part}" for part in parts}:
                 views[key] = views[key][:, ::-1]
     return views

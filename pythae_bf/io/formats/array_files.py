@@ -165,7 +165,8 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
                 pd.DataFrame({name: entry.read().ravel()}), classes=True
             )
         elif len(entry.shape) == 2 and entry.shape[0] == len(table) and table.factors is None:
-            table.factors = stored_factors(name, entry.shape[1], entry.read, table.images)
+            names = others["factor_names"].read() if "factor_names" in others else None
+            table.factors = stored_factors(name, entry.shape[1], entry.read, table.images, names)
     return table
 
 
