@@ -16,8 +16,13 @@ _REFERENCES = {
     "Multivariate Behavioral Research, 1(2), 245–276.",
     "Chadebec et al., 2022": "Chadebec, C., Vincent, L. J., & Allassonnière, S. (2022). Pythae: "
     "Unifying generative autoencoders in Python - A benchmarking use case. NeurIPS 2022.",
+    "Comon, 1994": "Comon, P. (1994). Independent component analysis, a new concept? Signal "
+    "Processing, 36(3), 287–314.",
     "Ezukwoke et al., 2022": "Ezukwoke, K., Hoayek, A., Batton-Hubert, M., & Boucher, X. (2022). "
     "GCVAE: Generalized-controllable variational autoencoder. HAL emse-03712594.",
+    "Haghverdi et al., 2018": "Haghverdi, L., Lun, A. T. L., Morgan, M. D., & Marioni, J. C. "
+    "(2018). Batch effects in single-cell RNA-sequencing data are corrected by matching mutual "
+    "nearest neighbors. Nature Biotechnology, 36(5), 421–427.",
     "Horn, 1965": "Horn, J. L. (1965). A rationale and test for the number of factors in factor "
     "analysis. Psychometrika, 30(2), 179–185.",
     "Johnstone, 2001": "Johnstone, I. M. (2001). On the distribution of the largest eigenvalue in "

@@ -18,6 +18,7 @@ from pythae_bf.stats.rotation import (
     geomin_axes,
     independent_axes,
     inverse_root,
+    negentropy,
     varimax_axes,
 )
 from pythae_bf.stats.spectrum import Spectrum, interpolated
@@ -44,6 +45,7 @@ __all__ = [
     "interpolated",
     "inverse_root",
     "least_size",
+    "negentropy",
     "pairwise_correlations",
     "ranks",
     "repeats_by_chance",

@@ -110,9 +110,14 @@ class WideTable:
 
     def overdispersed(self) -> IntArray:
         """The `informative` features, by how much more they vary than counts of their mean do."""
-        mean, variance = self.moments
-        chance = mean * (1 / self.sizes).mean(axis=0)[self.views] + _USUAL_OVERDISPERSION * mean**2
-        return self.informative(variance / chance.clip(1e-12))
+        values, sizes, width = self.values, self.sizes, len(self.counts)
+        lines = np.repeat(np.arange(len(sizes), dtype=np.int32), np.diff(values.indptr))
+        counts = values.data * sizes[lines, self.views[values.indices]].astype(np.float32)
+        mean = np.bincount(values.indices, counts, width) / sizes.sum(axis=0)[self.views]
+        # The factorial moment leaves out Poisson's noise, and gives deep rows more weight.
+        pairs = np.bincount(values.indices, counts * (counts - 1), width)
+        variance = pairs / (sizes**2).sum(axis=0)[self.views] - mean**2 + mean
+        return self.informative(variance / (mean + _USUAL_OVERDISPERSION * mean**2).clip(1e-12))
 
     def informative(self, merit: FloatArray) -> IntArray:
         """In each view, the usable counts of most merit, and all other usable features.

@@ -44,7 +44,7 @@ def test_a_study_stores_its_counts_and_nests_facets_under_their_traits(tmp_path)
     ]
     assert sorted(traits, key=str) == [[{"<t0"}] * 4, [{"<t1"}] * 4]
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "How the levels nest" in page
+    assert "How the solutions nest" in page
     assert "<t0f" not in page
     scree = study.results.scree
     assert list(scree.eigenvalues > scree.null)[:9] == [True] * 8 + [False]

@@ -193,3 +193,11 @@ def test_the_evaluators_and_the_loadings_name_the_genes_of_b_cells(shared):
     k = precisions(scores_of(study), (data.obs.bulk_labels == "CD19+ B").to_numpy(int)).argmax()
     for matrix in (study.loadings, *(one.matrix for one in study.evaluators.values())):
         assert {"CD79A", "MS4A1"} <= set(matrix.iloc[k].abs().nlargest(5).index)
+
+
+def test_weak_skewed_programs_are_not_taken_for_each_others_squares():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(1500, 6))
+    effects = np.pad(z.repeat(80, axis=1) * rng.uniform(0.4, 0.9, 480), [(0, 0), (0, 520)])
+    study = bf.run(rng.poisson(np.exp(effects + rng.normal(-2.5, 0.8, 1000))), **QUICK)
+    assert correlation_sizes(z, scores_of(study)).max(axis=1).min() > 0.7

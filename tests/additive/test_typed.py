@@ -106,7 +106,7 @@ def test_easy_and_hard_items_make_no_factor_and_no_curve():
     assert recovered(study, z) > 0.75
     ways = {link.direction for factor in factors(study.results) for link in factor.leading}
     assert ways == {"higher"}
-    assert "all 20 features as yes/no items" in study.summary()
+    assert "All 20 features were modelled as yes/no items" in study.summary()
 
 
 @pytest.mark.parametrize("levels", [2, 5])

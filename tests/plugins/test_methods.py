@@ -98,7 +98,7 @@ def test_ivaes_study_claims_no_effect_of_the_condition_and_doubts_its_own_null()
     assert not study.results.evaluators["fvh_lt"].condition_rows
     assert not [key for key in study.bundle.views if key.startswith("condition")]
     assert "did not adjust for it" in study.summary()
-    assert any("True ones can then fail" in warning for warning in study.results.warnings)
+    assert any("True factors can then fail" in warning for warning in study.results.warnings)
 
 
 def test_a_likelihood_that_the_user_names_replaces_the_default_one_of_either_kind():
@@ -212,4 +212,4 @@ def test_a_study_of_qlae_does_not_take_its_latents_for_a_count_of_factors():
     model = {"name": "QLAE", "latent_dim": 3}
     study = bf.run("FA15", model=model, training={"num_epochs": 5}, **QUICK)
     said = " ".join(study.results.warnings)
-    assert "no count of the factors" in said and "larger model.latent_dim" not in said
+    assert "is not the number of factors" in said and "larger model.latent_dim" not in said

@@ -127,9 +127,9 @@ def test_only_large_and_significant_annotation_effects_are_findings():
 @pytest.mark.parametrize(
     ("pixels", "words"),
     [
-        (np.s_[4:, :3], "the lower left of the image most"),
-        (np.s_[:2], "the top of the image most"),
-        (np.s_[:], "much of the image"),
+        (np.s_[4:, :3], "details in the lower left"),
+        (np.s_[:2], "details in the top"),
+        (np.s_[:], "details all over the image"),
     ],
 )
 def test_a_factor_of_images_is_placed_and_names_no_pixel(pixels, words):

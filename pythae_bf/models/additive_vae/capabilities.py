@@ -63,13 +63,6 @@ class AdditiveCapabilities(Capabilities):
         code="no_factors",
     )
     refit_method = "the same fit and rotation"
-    references = {
-        "Haghverdi et al., 2018": "Haghverdi, L., Lun, A. T. L., Morgan, M. D., & Marioni, J. C. "
-        "(2018). Batch effects in single-cell RNA-sequencing data are corrected by matching mutual "
-        "nearest neighbors. Nature Biotechnology, 36(5), 421–427.",
-        "Comon, 1994": "Comon, P. (1994). Independent component analysis, a new concept? Signal "
-        "Processing, 36(3), 287–314.",
-    }
 
     def feature_types(self, config: Any, columns: Columns) -> tuple[str, ...] | None:
         if config.typed and config.programs:
