@@ -201,3 +201,9 @@ def test_weak_skewed_programs_are_not_taken_for_each_others_squares():
     effects = np.pad(z.repeat(80, axis=1) * rng.uniform(0.4, 0.9, 480), [(0, 0), (0, 520)])
     study = bf.run(rng.poisson(np.exp(effects + rng.normal(-2.5, 0.8, 1000))), **QUICK)
     assert correlation_sizes(z, scores_of(study)).max(axis=1).min() > 0.7
+
+
+def test_a_wide_table_has_programs_though_some_rare_genes_look_like_items():
+    x = np.random.default_rng(0).lognormal(size=(40, 600))
+    x[:, :20] = np.eye(40, 20)
+    assert bf.train(x, seeds=1, jobs=1).model().model_config.programs

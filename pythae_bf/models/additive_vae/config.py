@@ -75,8 +75,8 @@ def rows_at_once(features: int) -> int:
 
 
 def _has_programs(columns: Columns, rows: int) -> bool:
-    measured = not {"binary", "ordinal"} & {*columns.modelled}
-    is_wide = measured and len(columns) > max(rows, WIDE_TABLE_COLUMNS)
+    measured = sum(kind not in ("binary", "ordinal") for kind in columns.modelled)
+    is_wide = measured > max(rows, WIDE_TABLE_COLUMNS)
     return is_wide or columns.is_count_matrix or len({*columns.views}) > 1
 
 
