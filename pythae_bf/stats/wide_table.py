@@ -18,7 +18,7 @@ _GENES, _GENE_CELLS = 2000, 4_000_000
 """So many counts of a view are analysed, and more while they make no more cells than that."""
 _USUAL_OVERDISPERSION = 0.1
 _FEWEST_DETECTIONS = 5
-_ROWS_PER_BIN, _MOST_BINS = 100, 20
+_ROWS_PER_BIN, _MOST_BINS = 50, 50
 _ROWS_PER_POWER = 20
 """In fewer rows, depth may well follow a real factor by chance."""
 

@@ -180,10 +180,11 @@ def test_a_repeated_symbol_keeps_both_its_loadings():
     assert np.asarray(stored)[:2, 0].min() > 0.2
 
 
-def test_real_counts_shuffled_within_depth_have_no_solid_factor(shared):
-    x = anndata.read_h5ad(shared / "data/wide/pbmc68k_counts.h5ad").X.toarray()
+@pytest.mark.parametrize(("name", "strata"), [("wide/pbmc68k_counts", 10), ("omics/facs_hvg", 30)])
+def test_real_counts_shuffled_within_depth_have_no_solid_factor(shared, name, strata):
+    x = anndata.read_h5ad(shared / f"data/{name}.h5ad").X[:1500].toarray()
     rng, x = np.random.default_rng(0), x[np.argsort(x.sum(axis=1))]
-    x = np.vstack([rng.permuted(part, axis=0) for part in np.array_split(x, 10)])
+    x = np.vstack([rng.permuted(part, axis=0) for part in np.array_split(x, strata)])
     assert "solid" not in set(bf.run(rng.permutation(x), **QUICK).factors.verdict)
 
 
