@@ -60,14 +60,14 @@ class Standardised:
         """The `count` largest variances, and their axes as (features, count)."""
         return _leading(self.x, count)
 
-    def count(self, most: int | None = None) -> tuple[int, FloatArray, FloatArray]:
+    def count(self) -> tuple[int, FloatArray, FloatArray]:
         """How many variances pass noise (Horn, 1965); those variances; and what each must pass.
 
         With few rows the first directions hold most of the variance, which shuffling spreads over
         all. So the bound falls with what is left, but only for directions of some size.
         """
         rows, total = len(self.x), np.einsum("ij,ij->", self.x, self.x, dtype=float) / len(self.x)
-        most = min(most or rows, rows // _ROWS_PER_FACTOR, len(self.features) // 2)
+        most = min(rows // _ROWS_PER_FACTOR, len(self.features) // 2)
         width = _FIRST_WIDTH
         while True:
             variances = self.leading(min(width, most + 1))[0]
