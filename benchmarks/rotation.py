@@ -1,8 +1,9 @@
 """What a rotation gains: on drawn tables, on drawn images, and for the two papers' models.
 
-python benchmarks/rotation.py tables --first-draw 300
-python benchmarks/rotation.py images
-python benchmarks/rotation.py papers --out runs/rotation
+python -m benchmarks.rotation tables --first-draw 300
+python -m benchmarks.rotation images
+python -m benchmarks.rotation papers --out runs/rotation
+python -m benchmarks.rotation questionnaires --data FOLDER --out runs/questionnaires
 """
 
 import argparse
@@ -11,22 +12,34 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from pythae.models import BetaVAE, BetaVAEConfig
+from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import minmax_scale, scale
 
 import pythae_bf as bf
+from benchmarks.scoreboard.sets import Places
 from pythae_bf.adapters import adapt
 from pythae_bf.api import Rows, Seed
 from pythae_bf.recovery import draw
 from pythae_bf.recovery.benchmark import matched_correlation
 from pythae_bf.recovery.image_families import IMAGE_FAMILIES
 from pythae_bf.recovery.summary import as_markdown
+from pythae_bf.stats import varimax_axes
 from pythae_bf_plugins.fvh_lt.evaluator import FvhLt
 
 FAMILIES = ("equal", "unequal", "correlated", "many_factors", "non_linear", "interacting")
 MODELS = ("BfVAE", "GCVAE", "DIPVAE", "BetaVAE")
 IMAGES, SIDE, STEPS = 3000, 16, 3000
 BASELINES = ("bfVAE", "factor-VAE", "beta-VAE", "VAE", "DIP-VAE-I", "DIP-VAE-II")
+R_QUESTIONNAIRES = {
+    "YouthGratitude": ("psychotools", "x[4:28]", "q" * 6 + "c" * 3 + "l" * 6 + "s" * 6 + "a" * 4),
+    "ConspiracistBeliefs2016": ("psychotools", "ConspiracistBeliefs2016$resp", "gmewi" * 3),
+    "big5": ("qgraph", "x", "NEOAC" * 48),
+}
+"""The package of each, R code for its answers, and a letter for each question's scale."""
 
 
 def mcc(model, x, factors):
@@ -51,12 +64,12 @@ def tables(given):
         yield [family, f"{best:.3f}", *cells]
 
 
-def stock_beta_vae(x, seed):
-    """With Pythae's own networks and 10 latents."""
+def stock_beta_vae(x, seed, latents=10, steps=STEPS):
+    """With Pythae's own networks."""
     torch.manual_seed(seed)
-    model = BetaVAE(BetaVAEConfig(input_dim=tuple(x.shape[1:]), beta=0.05))
+    model = BetaVAE(BetaVAEConfig(input_dim=tuple(x.shape[1:]), latent_dim=latents, beta=0.05))
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
-    for _ in range(STEPS):
+    for _ in range(steps):
         optimizer.zero_grad()
         model({"data": x[torch.randint(len(x), (64,))]}).loss.backward()
         optimizer.step()
@@ -75,6 +88,28 @@ def images(given):
         FvhLt().evaluate(Seed.of(adapt(model, tuple(x.shape[1:])), Rows.from_array(x)))
         ratio = (middle - start) / (time.process_time() - middle)
         yield [family, *(f"{mcc(own, x, truth):.2f}" for own in (model, rotated)), f"{ratio:.2f}"]
+
+
+def questionnaires(given):
+    """A stock BetaVAE with a latent for each scale. A cell is the adjusted Rand index."""
+    places, tables = Places(given.data, given.out), given.data / "tables"
+    key = (
+        pd.read_csv(tables / "spi_big5_key.csv", index_col=0).iloc[:, 0].sort_values(kind="stable")
+    )
+    keyed = {"spi_big5": (pd.read_csv(tables / "spi_big5.csv")[key.index], key)}
+    for name, (package, part, scales) in R_QUESTIONNAIRES.items():
+        keyed[name] = pd.read_csv(places.r_table(package, name, part)), [*scales]
+    yield ["Questionnaire", "As trained", "Rotated", "PCA", "PCA with varimax"]
+    for name, (table, scales) in keyed.items():
+        answers, count = table.dropna().to_numpy(float), len(set(scales))
+        x, standard = torch.tensor(minmax_scale(answers)).float(), scale(answers)
+        model = stock_beta_vae(x, 0, count, STEPS // 2).eval()
+        scores = [own.encoder(x).embedding.detach().numpy() for own in (model, bf.rotate(model, x))]
+        pca = PCA(count, whiten=True, random_state=0).fit(standard)
+        axes = varimax_axes(pca.components_.T * np.sqrt(pca.explained_variance_))
+        scores += [pca.transform(standard), pca.transform(standard) @ axes]
+        leading = (abs(np.linalg.lstsq(scale(z), standard)[0]).argmax(axis=0) for z in scores)
+        yield [name, *(f"{adjusted_rand_score(scales, own):.2f}" for own in leading)]
 
 
 def papers(given):
@@ -99,13 +134,14 @@ def papers(given):
 
 
 def main():
-    parts = {one.__name__: one for one in (tables, images, papers)}
+    parts = {one.__name__: one for one in (tables, images, questionnaires, papers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--first-draw", type=int, default=0)
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--data", type=Path, help="the folder of public data")
     parser.add_argument("--out", type=Path)
     given = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -35,12 +35,16 @@ class Places:
     data: Path
     cache: Path
 
-    def r_table(self, package: str, name: str, part: str = "x") -> Path:
-        """A data set of an R package as a CSV file. `part` is R code that takes a part of `x`."""
-        if not (path := self.cache / f"{name}.csv").is_file():
+    def r_table(self, package: str, name: str, part: str = "x", suffix: str = "") -> Path:
+        """A data set of an R package as a CSV file. `part` is R code that takes a part of it.
+
+        There `x` is the set as a data frame. A `suffix` tells several parts of one set apart.
+        """
+        if not (path := self.cache / f"{name}{suffix}.csv").is_file():
             path.parent.mkdir(parents=True, exist_ok=True)
             code = (
-                f"data({name}, package = '{package}'); x <- as.data.frame({name}); "
+                f"data({name}, package = '{package}'); "
+                f"delayedAssign('x', as.data.frame({name})); "
                 f"write.csv({part}, commandArgs(TRUE), row.names = FALSE, na = '')"
             )
             subprocess.run(["Rscript", "-e", code, path], check=True, capture_output=True)
@@ -116,6 +120,12 @@ def air(places: Places) -> DataSet:
 def cells(file: str, components: int, places: Places, label: str = "label") -> DataSet:
     labels = anndata.read_h5ad(path := places.data / file, backed="r").obs[label]
     return DataSet(path, marks(labels), kind="omics", components=components)
+
+
+def r_samples(package: str, name: str, values: str, labels: str, places: Places) -> DataSet:
+    """`values` and `labels` are R code for the samples in rows, and for the kind of each."""
+    kinds = pd.read_csv(places.r_table(package, name, labels, "_labels"))["x"]
+    return DataSet(places.r_table(package, name, values), marks(kinds), kind="omics", components=8)
 
 
 def mixtures(places: Places) -> DataSet:
@@ -199,6 +209,26 @@ GROUPS: dict[str, dict[str, Callable[[Places], DataSet]]] = {
         "pbmc68k": partial(cells, "wide/pbmc68k_counts.h5ad", 10, label="bulk_labels"),
         "khan": khan,
         "hsmm": myoblasts,
+    },
+    # These had no part in the design of the default.
+    "unseen_omics": {
+        "pbmc_small": partial(
+            r_samples,
+            "SeuratObject",
+            "pbmc_small",
+            "with(attributes(attr(attr(pbmc_small, 'assays')$RNA, 'counts')), "
+            "replace(matrix(0, Dim[2], Dim[1], dimnames = rev(Dimnames)), "
+            "cbind(rep(seq_len(Dim[2]), diff(p)), i + 1), x))",
+            "attr(pbmc_small, 'meta.data')$RNA_snn_res.1",
+        ),
+        "mouse_diets": partial(
+            r_samples,
+            "metagenomeSeq",
+            "mouseData",
+            "t(attr(mouseData, 'assayData')$counts)",
+            "attr(attr(mouseData, 'phenoData'), 'data')$diet",
+        ),
+        "golub": partial(r_samples, "multtest", "golub", "t(golub)", "golub.cl"),
     },
     "images": {
         name: partial(images, name)
