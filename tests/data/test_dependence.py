@@ -133,6 +133,22 @@ def test_two_unrelated_walks_among_independent_columns_make_a_series():
     assert kind(table) == "series"
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_slow_waves_that_predict_each_other_by_chance_are_a_series(seed):
+    # Twenty waves of 1 to 8 cycles span fewer than twenty directions.
+    rng = np.random.default_rng(seed)
+    turns = np.outer(np.linspace(0, 1, 400), rng.uniform(1, 8, 20)) + rng.random(20)
+    waves = np.sin(2 * np.pi * turns) + rng.normal(0, 0.4, turns.shape)
+    assert kind(pd.DataFrame(waves).add_prefix("v")) == "series"
+
+
+def test_a_trend_and_a_season_that_many_columns_share_leave_the_rows_independent():
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 400)
+    courses = np.column_stack([3 * time, np.sin(30 * time), np.cos(30 * time)])
+    table = courses @ rng.normal(size=(3, 20)) + rng.normal(size=(400, 20))
+    assert kind(pd.DataFrame(table).add_prefix("v")) == "independent"
+
+
 def test_the_option_overrules_what_the_values_show():
     assert kind(repeated(), dependence="independent") == "independent"
     assert kind(noise(), dependence="series") == "series"

@@ -17,6 +17,8 @@ _TYPICAL, _STRONG = 0.2, 0.6
 """Rows depend on each other if their neighbours correlate so in most columns, or in two."""
 _CHANCE = 3.0
 """Standard errors that such a correlation must pass too."""
+_COMMON_COURSES = 3
+"""The directions that one order can give a table: a trend, and a season's sine and cosine."""
 _FIRST_COLUMNS = 8
 _COPIED_SHARE = 0.05
 _BLOCKS = 20
@@ -126,28 +128,46 @@ def _others_in_group(x: FloatArray, codes: IntArray) -> FloatArray:
 
 
 def _drift(x: FloatArray, runs: IntArray, known: FloatArray | None = None) -> float:
-    """How far, within `runs`, the part of a column that no other predicts follows the row before.
+    """How far, within `runs`, each column's own part follows the row before.
 
-    That is what makes unrelated series correlate. In a sorted table, or under a common trend, only
-    the factors follow the order. The `known` columns help to predict, and are not judged.
+    Such own parts are what makes unrelated series correlate. In a sorted table, or under a common
+    trend, only the factors follow the order. A column's own part is what the others do not predict.
+    Many slow series predict each other by chance, however, so a second look credits the others only
+    with their few leading components. The `known` columns help to predict, and are not judged.
     """
     judged, x = x.shape[1], x if known is None else np.hstack([x, known])
     x = standardised(x - pd.DataFrame(x).groupby(runs).transform("mean").to_numpy())
-    own = x @ np.linalg.inv(x.T @ x / len(x) + 1e-6 * np.eye(x.shape[1]))[:, :judged]
     pairs = np.flatnonzero(np.diff(runs) == 0)
-    return _likeness(own[pairs], own[pairs + 1], 1) if len(pairs) >= FEWEST_UNUSUAL else 0
+    if judged < 2 or len(pairs) < FEWEST_UNUSUAL:
+        return 0
+    after_all, after_few = np.empty((2, len(x), judged))
+    for j in range(judged):
+        others = np.delete(x[:, :judged], j, axis=1)
+        leading = others @ np.linalg.eigh(others.T @ others)[1][:, -_COMMON_COURSES:]
+        for own, given in ((after_all, others), (after_few, leading)):
+            own[:, j] = _residual(x[:, j], np.hstack([given, x[:, judged:]]))
+    # What a few components leave is still correlated, so its median errs as much as one column.
+    return max(
+        _likeness(after_all[pairs], after_all[pairs + 1], 1),
+        _likeness(after_few[pairs], after_few[pairs + 1], 4),
+    )
 
 
-def _likeness(x: FloatArray, neighbours: FloatArray, uses: int) -> float:
+def _residual(column: FloatArray, given: FloatArray) -> FloatArray:
+    ridge = 1e-6 * len(given) * np.eye(given.shape[1])
+    return column - given @ np.linalg.solve(given.T @ given + ridge, given.T @ column)
+
+
+def _likeness(x: FloatArray, neighbours: FloatArray, inflation: int) -> float:
     """The correlation of rows with their neighbours, as a multiple of the least that matters.
 
-    One column is not enough, since a spurious correlation needs two. `uses` is how often each pair
-    of rows enters, which sets the error of the correlations.
+    One column is not enough, since a spurious correlation needs two. `inflation` multiplies the
+    variance that chance gives the correlations: it is 2 if each pair of rows enters twice.
     """
     if x.shape[1] < 2:
         return 0
     likeness = np.sort(np.abs((standardised(x) * standardised(neighbours)).mean(axis=0)))
-    chance = _CHANCE * np.sqrt(uses / len(x))
+    chance = _CHANCE * np.sqrt(inflation / len(x))
     typical = likeness[(len(likeness) - 1) // 2]
     return float(max(typical / max(_TYPICAL, chance / 2), likeness[-2] / max(_STRONG, chance)))
 
