@@ -140,3 +140,13 @@ def test_the_posteriors_variance_follows_the_maps_derivatives():
     found = unmixing(mean, log_var)[1][0]
     np.testing.assert_allclose(found[:3].exp(), slopes.square() @ log_var[0].exp(), rtol=1e-3)
     assert found[3] == 0
+
+
+def test_groups_of_identities_that_cross_are_read_as_one_category():
+    # The first two components each part the twelve identities in halves that cross.
+    rng = np.random.default_rng(0)
+    who = np.arange(1200) % 12
+    halves = 4 * np.column_stack([who % 2, who // 6])
+    values = np.hstack([halves, 4 * np.eye(12)[who]]) + rng.normal(0, 0.15, (1200, 14))
+    (found,) = find_categories([components(torch.tensor(values).float())])
+    assert adjusted_rand_score(who, found) == 1

@@ -45,8 +45,7 @@ _WALL, _WALL_SLOPE = 1.7, 15.0
 """The warped latents are to fill a box, of about the variance 1."""
 _LEAST_VOLUME = 0.05
 _ANGLES = torch.arange(-15, 15) * math.pi / 60
-_LEAST_GAIN = 0.02
-_OVERLAP_IN_ROTATION = 0.05
+_SWEEPS = 3
 
 
 def choose_axes(mean: Tensor, slopes: Tensor, features: Tensor) -> Unmixing:
@@ -89,7 +88,7 @@ def _independent_axes(problem: "_Problem") -> tuple[Tensor, Tensor] | None:
         return None
     weight, found = problem.identity, None
     for overlap, learns_marginals in _ROUNDS:
-        turned = weight @ _rotation(*problem.scores_and_covariances(weight))
+        turned = weight @ _rotation(problem.values @ problem.standardised(weight))
         solved = problem.solve(turned, overlap, learns_marginals)
         for one in ((turned, _first_shape(weight.shape[1])), solved):
             found = one if problem.is_invertible(one[0]) else found
@@ -142,20 +141,15 @@ class _Problem:
         roots = torch.linalg.inv(torch.linalg.cholesky(precision.double())).float()
         return cls(values @ whitening, slopes @ whitening, roots, centre, whitening, identity)
 
-    def scores_and_covariances(self, weight: Tensor) -> tuple[Tensor, Tensor]:
-        weight = self.standardised(weight)
-        spread = self.roots @ (self.slopes @ weight)
-        return self.values @ weight, spread.mT @ spread
-
     def is_invertible(self, weight: Tensor) -> bool:
         """A map that folds the codes turns the space over at some of them."""
         return bool((torch.linalg.det(self.slopes @ weight) > 0).all())
 
     def in_order(self, weight: Tensor, shape: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The weight, bias and shape of an `Unmixing`, with the best determined latent first."""
-        variances = self.scores_and_covariances(weight)[1].diagonal(0, 1, 2)
-        order = variances.log().mean(dim=0).argsort()
-        weight = self.whitening @ self.standardised(weight)[:, order]
+        weight = self.standardised(weight)
+        order = self._log_widths(self.slopes @ weight).mean(dim=0).argsort()
+        weight = self.whitening @ weight[:, order]
         return weight, -self.centre @ weight, shape[order]
 
     def solve(self, weight: Tensor, overlap: float, marginals: bool) -> tuple[Tensor, Tensor]:
@@ -178,6 +172,10 @@ class _Problem:
     def standardised(self, weight: Tensor) -> Tensor:
         return weight / (self.values @ weight).std(dim=0)
 
+    def _log_widths(self, jacobians: Tensor) -> Tensor:
+        """(rows, latents): the log of each posterior's standard deviation on the new axes."""
+        return (self.roots @ jacobians).square().sum(dim=1).log() / 2
+
     def _loss(self, weight: Tensor, shape: Tensor | None, overlap: float) -> Tensor:
         """The codes' negative log-likelihood under independent marginals, and the penalties."""
         jacobians, latents = self.slopes @ weight, weight.shape[1]
@@ -186,7 +184,7 @@ class _Problem:
         log_volume = volume.clamp(min=_LEAST_VOLUME).log() + (volume / _LEAST_VOLUME - 1).clamp(
             max=0
         )
-        widths = (self.roots @ jacobians).square().sum(dim=1).log().sum(dim=1) / 2
+        widths = self._log_widths(jacobians).sum(dim=1)
         loss = (
             overlap * (widths - volume.abs().clamp(min=_LEAST_VOLUME).log()) - log_volume
         ).mean()
@@ -198,34 +196,19 @@ class _Problem:
         return loss + _CUBIC * cubic.square().sum()
 
 
-def _rotation(scores: Tensor, covariances: Tensor) -> Tensor:
+def _rotation(scores: Tensor) -> Tensor:
     """Jacobi sweeps towards the smallest box around the scores: ICA for bounded sources.
 
     A VAE makes the bulk of its codes round, so only their corners show the axes.
     """
-    latents, covariances = scores.shape[1], covariances[:300]
-    cos, sin = _ANGLES.cos()[:, None], _ANGLES.sin()[:, None]
+    latents, cos, sin = scores.shape[1], _ANGLES.cos(), _ANGLES.sin()
     rotation = torch.eye(latents)
-    for _ in range(3):
-        before = rotation
-        for i, j in combinations(range(latents), 2):
-            one, both, other = covariances[:, i, i], covariances[:, i, j], covariances[:, j, j]
-            first = cos**2 * one + 2 * cos * sin * both + sin**2 * other
-            widths = (first * (one + other - first)).clamp(min=1e-20).log().mean(dim=1) / 2
-            costs = (
-                _log_range(cos * scores[:, i] + sin * scores[:, j])
-                + _log_range(cos * scores[:, j] - sin * scores[:, i])
-                + _OVERLAP_IN_ROTATION * widths
-            )
-            best = int(costs.argmin())
-            if costs[len(costs) // 2] - costs[best] > _LEAST_GAIN:
-                step = torch.eye(latents)
-                step[i, i] = step[j, j] = cos[best, 0]
-                step[j, i], step[i, j] = sin[best, 0], -sin[best, 0]
-                scores, covariances = scores @ step, step.T @ covariances @ step
-                rotation = rotation @ step
-        if rotation is before:
-            break
+    for i, j in [*combinations(range(latents), 2)] * _SWEEPS:
+        first, second = (scores @ rotation[:, [i, j]]).T
+        sizes = _log_range(cos.outer(first) + sin.outer(second))
+        best = (sizes + _log_range(cos.outer(second) - sin.outer(first))).argmin()
+        turn = torch.tensor([[cos[best], -sin[best]], [sin[best], cos[best]]])
+        rotation[:, [i, j]] = rotation[:, [i, j]] @ turn
     return rotation
 
 

@@ -1,12 +1,15 @@
 """Finding categories, such as the person, the object or the kind of hair, without labels.
 
-A level of a category is a set of images that a plane parts from all others, with almost no image
-near the plane. Along a continuous factor there are images at every value, so no such gap opens.
-Sets that exclude each other are levels of one category, and sets that cross belong to two.
+A level of a category is a set of images that a gap parts from all others. Along a continuous
+factor there are images at every value, so no such gap opens.
+
+Two sets that cross may belong to two categories, such as the hair and the shirt. They may also be
+two groups of people. Both readings are built, and the one that explains the images better is kept.
 """
 
 import numpy as np
 import torch
+from scipy import linalg, sparse
 from scipy.cluster import hierarchy
 from torch import Tensor
 from torch.nn import functional
@@ -26,7 +29,9 @@ _ELSEWHERE = 0.25
 """A set lies within a level if it has under this share of the images outside that chance gives.
 It crosses a category if under this share of it would have to move to be spread as all are."""
 _COVERED = 1 / 3
-"""The levels found must hold this share of the images. The others form one more level."""
+"""This share of the images must lie outside a category's largest level."""
+_BETTER = 1.25
+"""One category replaces several if it explains so many times as much, having more levels."""
 
 
 def find_categories(views: list[Tensor]) -> list[Tensor]:
@@ -38,8 +43,12 @@ def find_categories(views: list[Tensor]) -> list[Tensor]:
     most = len(whole) // _ROWS_PER_DIMENSION
     if len(whole) < 2 * _FEWEST_ROWS or not whole.shape[1]:
         return []
-    bases = [*views, _smoothest(whole, min(most, max(view.shape[1] for view in views)))]
+    points = _half_whitened(whole, min(most, max(view.shape[1] for view in views)))
+    distances = (torch.cdist(some, points) for some in points.split(512))
+    nearest = torch.cat([d.topk(_NEIGHBOURS + 1, largest=False).indices[:, 1:] for d in distances])
+    bases = [*views, _smoothest(points, nearest)]
     tried = [_parted(basis[:, : min(size, most)]) for basis in bases for size in _DIMENSIONS]
+    tried.append(_islands(points, nearest))
     sets, gaps = (torch.cat(part, dim=-1) for part in zip(*tried, strict=True))
     sizes = sets.sum(dim=0)
     order = [k for k in gaps.argsort().tolist() if gaps[k] < _PASSABLE and sizes[k] >= _FEWEST_ROWS]
@@ -47,29 +56,50 @@ def find_categories(views: list[Tensor]) -> list[Tensor]:
     repeats = ((unit.T @ unit).abs().tril(-1) > _SAME).any(dim=1)
     order = [k for k, repeated in zip(order, repeats, strict=True) if not repeated]
     order.sort(key=lambda k: -int(sizes[k]))
-    return [
-        _in_order(labels, whole)
-        for labels, gap in _assembled([(sets[:, k] > 0, float(gaps[k])) for k in order])
-        if gap < _CLEAR and (labels > 0).float().mean() >= _COVERED
-    ]
+    found = [(sets[:, k] > 0, float(gaps[k])) for k in order]
+    crossed, single = (
+        [labels for labels, gap in categories if gap < _CLEAR and _covered(labels) >= _COVERED]
+        for categories in (_crossed(found), _single(found))
+    )
+    is_single = _explained(single, whole) > _BETTER * _explained(crossed, whole)
+    return [_in_order(labels, whole) for labels in (single if is_single else crossed)]
 
 
-def _smoothest(whole: Tensor, count: int) -> Tensor:
-    """Of the leading `count` components, the combinations that differ least between neighbours.
+def _half_whitened(whole: Tensor, count: int) -> Tensor:
+    """The leading components, scaled so that the weak are heard and the strong still lead."""
+    variances, axes = torch.linalg.eigh(whole.double().T @ whole.double())
+    return whole @ (axes[:, -count:] * variances[-count:].clamp(min=1e-12) ** -0.25).float()
+
+
+def _smoothest(points: Tensor, nearest: Tensor) -> Tensor:
+    """The combinations of the components that differ least between each row and its `nearest`.
 
     These are locality preserving projections (He and Niyogi, 2003). A category is among the first
     of them even if it has little variance, since an image's neighbours share its level.
     """
-    variances, axes = torch.linalg.eigh(whole.double().T @ whole.double())
-    sizes = variances[-count:].clamp(min=1e-12).sqrt().float()
-    white = whole @ axes[:, -count:].float() / sizes
-    half = white * sizes.sqrt()
-    nearest = [
-        torch.cdist(some, half).topk(_NEIGHBOURS + 1, largest=False).indices[:, 1:]
-        for some in half.split(512)
-    ]
-    steps = (white[:, None] - white[torch.cat(nearest)]).flatten(0, 1)
+    white = functional.normalize(points, dim=0, eps=1e-3)
+    steps = (white[:, None] - white[nearest]).flatten(0, 1)
     return white @ torch.linalg.eigh(steps.T @ steps)[1]
+
+
+def _islands(points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
+    """Sets that no neighbour links to other rows, and that lie further off than they are wide.
+
+    The views of one object on a turntable form such a set, even where no plane parts it from
+    similar objects. So can a stretch of a thinly sampled factor. An island therefore counts as
+    having a gap that is passable but not clear: it can split a category, and never proves one.
+    """
+    rows = len(points)
+    links = torch.arange(rows).repeat_interleave(_NEIGHBOURS), nearest.flatten()
+    graph = sparse.coo_array((np.ones(nearest.numel()), links), shape=(rows, rows))
+    labels = torch.from_numpy(sparse.csgraph.connected_components(graph, directed=False)[1])
+    sizes = labels.bincount()
+    sets = labels[:, None] == ((sizes >= _FEWEST_ROWS) & (2 * sizes <= rows)).nonzero().T
+    far = [
+        bool(torch.cdist(points[own], points[~own]).min() > points[own].std(dim=0).norm())
+        for own in sets.T
+    ]
+    return sets[:, far].float(), torch.full((sum(far),), (_CLEAR + _PASSABLE) / 2)
 
 
 def _parted(basis: Tensor) -> tuple[Tensor, Tensor]:
@@ -94,7 +124,7 @@ def _parted(basis: Tensor) -> tuple[Tensor, Tensor]:
     return sets, (places.abs() < _MARGIN).sum(dim=0) / sets.sum(dim=0).clamp(min=1)
 
 
-def _assembled(sets: list[tuple[Tensor, float]]) -> list[tuple[Tensor, float]]:
+def _crossed(sets: list[tuple[Tensor, float]]) -> list[tuple[Tensor, float]]:
     """Categories, each with its clearest gap, from sets and their gaps, the largest set first.
 
     A set that lies within one level of one category splits that level, and a set that crosses all
@@ -118,6 +148,30 @@ def _assembled(sets: list[tuple[Tensor, float]]) -> list[tuple[Tensor, float]]:
             if ((labels == level) & ~members).sum() >= _FEWEST_ROWS:
                 categories[place] = labels.where(~members, labels.max() + 1), min(gap, clearest)
     return categories
+
+
+def _single(sets: list[tuple[Tensor, float]]) -> list[tuple[Tensor, float]]:
+    """The one category in which each of the sets splits every level that it cuts, and its gap."""
+    if not sets:
+        return []
+    labels = torch.zeros(len(sets[0][0]), dtype=torch.long)
+    for members, _ in sets:
+        parts = (2 * labels + members).bincount(minlength=2 * int(labels.max()) + 2).view(-1, 2)
+        is_cut = parts.amin(dim=1) >= _FEWEST_ROWS
+        labels = (2 * labels + (members & is_cut[labels])).unique(return_inverse=True)[1]
+    return [(labels, min(gap for _, gap in sets))]
+
+
+def _covered(labels: Tensor) -> float:
+    return 1 - int(labels.bincount().max()) / len(labels)
+
+
+def _explained(categories: list[Tensor], whole: Tensor) -> float:
+    """The sum of squares of `whole` that the levels explain, if their effects add up."""
+    if not categories:
+        return 0.0
+    marks = torch.cat([functional.one_hot(labels) for labels in categories], dim=1)
+    return float((torch.from_numpy(linalg.orth(marks.numpy())).float().T @ whole).square().sum())
 
 
 def _in_order(labels: Tensor, whole: Tensor) -> Tensor:
