@@ -15,6 +15,8 @@ from pythae_bf.stats import correlation_sizes
 _FLAT = 0.35
 _SAME_SCORES = 0.9
 _LEADING_FEATURES = 100
+_COLLAPSED = 0.1
+"""A seed has collapsed if its latents explain less than this share of what the best seed's do."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Unaligned:
     codes: FloatArray
     informative: BoolArray
     strength: FloatArray
-    """How much each latent matters; it orders those that find no partner."""
+    """The share of variance that each latent explains. It orders those that find no partner."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,14 @@ class Consensus:
 
 
 def align(seeds: Sequence[Unaligned], aligner: Aligner, position: int | None = None) -> Consensus:
-    """Align all seeds to that at `position`, or to the first with the most informative latents."""
+    """Align all seeds to that at `position`, or to the first with the most informative latents.
+
+    A seed that has collapsed is passed over. A capacity can give all its latents a high KL.
+    """
     if position is None:
-        position = int(np.argmax([seed.informative.sum() for seed in seeds]))
+        strengths = np.array([seed.strength.clip(0).sum() for seed in seeds])
+        counts = np.array([seed.informative.sum() for seed in seeds])
+        position = int(np.where(strengths < _COLLAPSED * strengths.max(), -1, counts).argmax())
     reference = seeds[position]
     alignments, matched = [], []
     for index, seed in enumerate(seeds):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -19,7 +21,7 @@ SIGNS = st.lists(st.sampled_from([-1, 1]), min_size=5, max_size=5).map(np.array)
 
 def seed(order=range(5), signs=1, informative=5, matrix=BLOCKS):
     order = np.array(order)
-    return Unaligned(matrix[order], CODES[:, order] * signs, order < informative, -order * 1.0)
+    return Unaligned(matrix[order], CODES[:, order] * signs, order < informative, 0.2 / (1 + order))
 
 
 @given(ORDERS, SIGNS, st.integers(0, 5))
@@ -33,6 +35,11 @@ def test_aligning_undoes_any_permutation_and_any_signs(order, signs, informative
 def test_the_reference_is_the_seed_with_the_most_informative_latents():
     seeds = [seed(informative=2), seed(informative=4), seed(informative=3)]
     assert align(seeds, Gas()).reference == 1
+
+
+def test_a_collapsed_seed_is_not_the_reference_however_many_latents_have_a_high_kl():
+    collapsed = replace(seed(informative=5), strength=np.full(5, 1e-4))
+    assert align([collapsed, seed(informative=3)], Gas()).reference == 1
 
 
 def test_an_informative_latent_without_a_partner_is_placed_but_not_matched():
