@@ -28,16 +28,18 @@ def factors_of(columns: Mapping[str, pd.Series]) -> Factors:
     return Factors(tuple(columns), np.column_stack(coded).astype(np.float64), tuple(discrete))
 
 
-def stored_factors(
+def stored_columns(
     key: str,
     width: int,
     read: Callable[[], np.ndarray],
     images: RowStore | None,
     given: np.ndarray | None = None,
-) -> Factors | None:
+    kinds: np.ndarray | None = None,
+) -> pd.DataFrame | None:
     """The factors in an array that lies beside the data, if its name says that it holds some.
 
     `given` is the file's `factor_names`. It is used if it has a name of its own for each factor.
+    `kinds` is its `factor_kinds`, in which "category" marks a factor whose numbers are labels.
     """
     if key == "factors":
         names = tuple(f"factor{k + 1}" for k in range(width))
@@ -52,11 +54,17 @@ def stored_factors(
     values = read()
     if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
         return None
-    columns = zip(names, values.T, strict=True)
-    varying = {name: column for name, column in columns if (column != column[0]).any()}
-    if not varying:
-        return None
-    found = factors_of({name: pd.Series(column, dtype=float) for name, column in varying.items()})
+    columns = pd.DataFrame(values, columns=names, dtype=float)
+    if kinds is not None and kinds.dtype.kind in "SU" and kinds.size == width:
+        labels = columns.columns[np.char.strip(kinds.astype(str)).ravel() == "category"]
+        columns = columns.astype(dict.fromkeys(labels, "category"))
+    varying = columns.loc[:, (values != values[0]).any(axis=0)]
+    return None if varying.empty else varying
+
+
+def stored_factors(columns: pd.DataFrame, images: RowStore | None) -> Factors:
+    """With a sampler, if there is an image for every combination of the factors' classes."""
+    found = factors_of({str(name): cells for name, cells in columns.items()})
     if images is None or not all(found.discrete):
         return found
     return Factors(found.names, found.values, found.discrete, _grid_sampler(found.values, images))

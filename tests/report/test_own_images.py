@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from pythae_bf.data import DataOptions, read
 from pythae_bf.evaluation.example_images import alike_but_for, levels_of, one_of_each, varied
-from pythae_bf.io.factors import stored_factors
+from pythae_bf.io.factors import stored_columns
 from pythae_bf.report import render
 from pythae_bf.report.explorer import explorer_rows
 from pythae_bf.report.factors import factors
@@ -82,7 +83,22 @@ def test_a_composite_draws_each_channel_s_ties_in_its_colour():
 
 def test_stored_factors_take_the_file_s_names_if_each_has_its_own():
     def names(*given):
-        return stored_factors("factors", 2, lambda: SCORES[:, :2], None, np.array(given)).names
+        return (*stored_columns("factors", 2, lambda: SCORES[:, :2], None, np.array(given)),)
 
     assert names("pan", "tilt") == names(b"pan ", b"tilt") == ("pan", "tilt")
     assert names("pan", "pan") == names("pan") == ("factor1", "factor2")
+
+
+def test_stored_factors_are_annotations_in_the_file_s_units_and_can_be_conditions(tmp_path):
+    pan, person = np.tile([-90, -15, 60], 20), np.repeat([7, 3], 30)
+    np.savez(
+        tmp_path / "heads.npz",
+        images=np.random.default_rng(0).random((60, 8, 8)),
+        factors=np.column_stack([pan, person]),
+        factor_names=["pan", "person"],
+        factor_kinds=["number", "category"],
+    )
+    dataset = read(tmp_path / "heads.npz", DataOptions(conditions=["person"]))
+    assert dataset.annotations["pan"].tolist() == pan.tolist()
+    assert dataset.annotations["person"].tolist() == ["7"] * 30 + ["3"] * 30
+    assert list(dataset.conditions["person"].cat.categories) == ["3", "7"]

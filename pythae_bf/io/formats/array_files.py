@@ -17,7 +17,7 @@ from pythae_bf._utils.messages import listed, quoted, suggest
 from pythae_bf.errors import DataError, import_extra
 from pythae_bf.io import limits
 from pythae_bf.io.cache import file_key, unpacked
-from pythae_bf.io.factors import stored_factors
+from pythae_bf.io.factors import stored_columns, stored_factors
 from pythae_bf.io.formats.arrays import read_array, read_matrix
 from pythae_bf.io.formats.single_cell import read_h5ad, read_h5mu
 from pythae_bf.io.options import DataOptions
@@ -165,8 +165,14 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
                 pd.DataFrame({name: entry.read().ravel()}), classes=True
             )
         elif len(entry.shape) == 2 and entry.shape[0] == len(table) and table.factors is None:
-            names = others["factor_names"].read() if "factor_names" in others else None
-            table.factors = stored_factors(name, entry.shape[1], entry.read, table.images, names)
+            names, kinds = (
+                others[key].read() if key in others else None
+                for key in ("factor_names", "factor_kinds")
+            )
+            known = stored_columns(name, entry.shape[1], entry.read, table.images, names, kinds)
+            if known is not None:
+                table.factors = stored_factors(known, table.images)
+                table.metadata |= metadata_columns(known[[n for n in known if n not in table]])
     return table
 
 
