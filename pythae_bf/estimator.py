@@ -53,7 +53,7 @@ _ACCEPTED: dict[str, Any] = {
 }
 # By a notice's code, what to do where a study has an option and the estimator has none.
 _CURES = dict.fromkeys(
-    ["missing_codes", "unclear_codes"], " Replace any code for missing with NaN before fitting."
+    ["missing_codes", "unclear_codes"], " Replace any missing-value codes with NaN before fitting."
 )
 
 
@@ -156,7 +156,10 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self._validate_params()
         X = validate_data(self, X, ensure_min_samples=2, ensure_min_features=2, **_ACCEPTED)
         if (self.n_factors or 0) > X.shape[1]:
-            raise UserError(f"n_factors is {self.n_factors}, and X has {X.shape[1]} features.")
+            raise UserError(
+                f"n_factors is {self.n_factors}, but X has only {X.shape[1]} features. Lower "
+                "n_factors."
+            )
         seed = int(check_random_state(self.random_state).randint(2**31))
         given = {"types": self._declared_types(), "keep_outliers": bool(self.keep_outliers)}
         given["keep_codes"] = bool(self.keep_codes)
@@ -190,7 +193,10 @@ class LatentFactors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.explained_variance_ratio_ = found.explained[:used]
         self.n_components_ = self._n_features_out = used
         if not used:
-            warn("No factor stands out from noise, so the scores have no column. Set n_factors.")
+            warn(
+                "No factor stands out from noise, so transform will return no columns. To fit "
+                "factors anyway, set n_factors."
+            )
         return self
 
     @_undisturbed()

@@ -169,9 +169,9 @@ def _trainer_for(model: Any, given: BaseTrainerConfig) -> tuple[type[Any], Any]:
         config = copy.deepcopy(given)
     elif unread := set(option_fields(type(given))) - set(option_fields(wanted)):
         raise ConfigError(
-            f"{type(model).__name__} is trained by {trainer.__name__}, which would ignore "
-            f"{min(unread)} and the like in a {type(given).__name__}. Pass a {wanted.__name__} or "
-            "a plain BaseTrainerConfig."
+            f"{type(model).__name__} is trained by {trainer.__name__}, which would ignore options "
+            f"such as {min(unread)} in a {type(given).__name__}. Pass a {wanted.__name__} or a "
+            "plain BaseTrainerConfig."
         )
     else:
         values = {name: getattr(given, name) for name in option_fields(type(given))}

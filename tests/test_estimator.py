@@ -95,14 +95,14 @@ def test_a_pickled_copy_gives_the_same_scores_as_a_frame(fitted):
 
 
 def test_noise_has_no_factors_and_says_so():
-    with pytest.warns(StudyWarning, match="Set n_factors"):
+    with pytest.warns(StudyWarning, match="set n_factors"):
         assert bf.LatentFactors(**BRIEF).fit_transform(NOISE).shape == (300, 0)
 
 
 def test_an_outlier_is_named_in_the_callers_terms_unless_it_is_kept():
     table = TABLE.copy()
     table.loc[4, "c"] = 1e5
-    with pytest.warns(StudyWarning, match=r"^X: 1 cell .*row 5 \(100000 in 'c'\).*keep_outliers="):
+    with pytest.warns(StudyWarning, match=r"^X: 1 value .*row 5 \(100000 in 'c'\).*keep_outliers="):
         model = bf.LatentFactors(2, **BRIEF).fit(table)
     with pytest.warns(StudyWarning, match=r"row 2 \(100000 in 'c'\)"):
         model.transform(table[3:6])
@@ -114,7 +114,7 @@ def test_an_outlier_is_named_in_the_callers_terms_unless_it_is_kept():
     ("table", "words"),
     [
         (TABLE.assign(h=TABLE["a"] * 2), r"X\[:, 7\] is a copy of X\[:, 0\]"),
-        (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 9, -999)), r"missing: -999 .*X\[:, 1\]"),
+        (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 9, -999)), r"codes: -999 .*X\[:, 1\]"),
         (TABLE.assign(b=TABLE["b"].mask(TABLE.index < 200)), r"missing in X\[:, 1\]\.$"),
     ],
 )

@@ -29,7 +29,8 @@ class Transport(Aligner):
     score_weight: float = Field(0.5, ge=0, le=1)
     """The w in the likeness: 0 compares features alone, as `gas` does, and 1 scores alone."""
     mass_penalty: float = Field(0.1, ge=0.01, le=100)
-    """The price of making or losing mass. The higher it is, the more strength counts."""
+    """The cost of creating or losing mass. The higher it is, the more a latent's strength
+    counts."""
 
     @model_validator(mode="after")
     def _has_its_solver(self) -> Self:

@@ -22,7 +22,7 @@ def is_hub_id(source: object) -> bool:
 
 def download(source: str) -> Path:
     """The cached folder of `[hf://]owner/name[@revision]`, with the files of one commit."""
-    purpose = f"{source} is no path on this machine, and fetching it from the Hugging Face Hub"
+    purpose = f"{source} is not a path on this machine, and fetching it from the Hugging Face Hub"
     hub = import_extra("huggingface_hub", "hub", purpose)
     from huggingface_hub import constants, errors
 
@@ -43,7 +43,7 @@ def download(source: str) -> Path:
                     raise
     except Exception as error:  # each version of the client has its own errors of the network
         raise CheckpointError(
-            f"{source} is no path on this machine, and its {name} cannot be fetched from the "
+            f"{source} is not a path on this machine, and its {name} cannot be fetched from the "
             f"Hugging Face Hub. Check the id, your connection and your login. {_told(error)}"
         ) from None
     return folder

@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath
 from pythae_bf.notices import Advice, Notice, advise
 
 LESS_DATA = (
-    advise("{} keeps the most variable features.", top_features=None),
-    advise("{} takes a sample of the rows.", limit=None),
+    advise("To keep only the most variable features, pass {}.", top_features=None),
+    advise("To use a sample of the rows, pass {}.", limit=None),
 )
 OUT_OF_MEMORY = Notice(
-    "The memory ran out. The same command resumes.",
-    Advice("Fewer {} need less.", {"jobs": None}),
+    "The memory ran out. Run the same command again to resume.",
+    Advice("To use fewer workers, which need less memory, lower {}.", {"jobs": None}),
     *LESS_DATA,
 )
 
@@ -45,7 +45,9 @@ def _cgroup_files(root: Path) -> list[Path]:
 
 def shortage(needed: float, limit: float) -> str:
     """The two amounts, as the end of a sentence."""
-    return f"at least {needed / 1e9:,.1f} GB of memory, and there are {limit / 1e9:,.1f} GB"
+    return (
+        f"at least {needed / 1e9:,.1f} GB of memory, and only {limit / 1e9:,.1f} GB are available"
+    )
 
 
 def is_out_of_memory(error: BaseException) -> bool:

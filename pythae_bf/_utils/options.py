@@ -81,7 +81,9 @@ def _check_one(
         raise ConfigError(f"{owner} has no such option. {suggest(str(key), fields)}", path=path)
     # Pydantic would take `true` for 1.
     if isinstance(value, bool) and not _admits_bool(fields[key].annotation):
-        raise ConfigError(f"this option is not a switch, found {str(value).lower()}.", path=path)
+        raise ConfigError(
+            f"this option does not take true or false, found {str(value).lower()}.", path=path
+        )
 
 
 class _Mistakes:

@@ -41,7 +41,10 @@ def refuse_losses(folder: Path, foreign: Iterable[str], overwrite: bool) -> None
     """Stop before files that are not ours, or no longer as we wrote them, are replaced."""
     there = sorted(name for name in foreign if os.path.lexists(folder / name))
     for path in (folder / name for name in there if (folder / name).is_dir()):
-        raise FolderError(f"{path} is a folder, and a file of that name is to be written.")
+        raise FolderError(
+            f"{path} is a folder, but a file of that name must be written. Move the folder, or "
+            "write somewhere else."
+        )
     if there and not overwrite:
         they = "it" if len(there) == 1 else "them"
         raise FolderError(
@@ -59,7 +62,10 @@ def _write(
     folder: Path, files: Files, outdated: Iterable[str], record: Path, overwrite: bool
 ) -> list[Path]:
     for home in {home for name in files for home in (folder / name).parents if home.is_file()}:
-        raise FolderError(f"{home} is a file, and a folder of that name is needed.")
+        raise FolderError(
+            f"{home} is a file, but a folder of that name is needed. Move the file, or write "
+            "somewhere else."
+        )
     content = {name: own.encode() if isinstance(own, str) else own for name, own in files.items()}
     new = {name: [hashlib.sha256(own).hexdigest()] for name, own in content.items()}
     gone = [name for name in outdated if name not in files]

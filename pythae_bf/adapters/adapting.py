@@ -38,18 +38,18 @@ def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
     willing = [e.item for e in registry.entries("adapter").values() if e.item.accepts(model)]
     if not willing:
         raise CheckpointError(
-            f"{name} has no encoder, so it has no latents to evaluate. If it gets its codes in "
-            "another way, register an Adapter for it."
+            f"{name} has no encoder, so it has no latents to evaluate. If it computes its latents "
+            "in another way, register an Adapter for it."
         )
     cls = max(willing, key=lambda adapter: adapter.priority)
     shape = tuple(shape)
     declared = declared_shape(model)
     fits = declared is None or _same_layout(declared, shape)
     mismatch = Notice(
-        f"{name} takes {_describe(declared or ())}, but the data has {_describe(shape)}. Pass data "
-        "like that it was trained on: the same columns in the same order, or images of the same "
+        f"{name} takes {_describe(declared or ())}, but the data has {_describe(shape)}. Pass "
+        "data like its training data: the same columns in the same order, or images of the same "
         "size and channels.",
-        advise("{} leaves a column out.", exclude=None),
+        advise("To leave a column out, pass {}.", exclude=None),
     )
     # Custom networks need not agree with the config, so they may show that they take the data.
     configured = getattr(getattr(model, "model_config", None), "uses_default_encoder", False)
@@ -71,7 +71,7 @@ def adapt(model: Any, shape: tuple[int, ...], device: str = "cpu") -> Adapter:
                 raise
             raise DataError(
                 f"{name} fails on {_describe(shape)}: {error!r:.300}. Check that the data is like "
-                "that it was trained on. If it is, the model needs an Adapter of its own."
+                "the model's training data. If it is, the model needs an Adapter of its own."
             ) from error
     return adapter
 
@@ -149,7 +149,7 @@ def _tried_out(adapter: Adapter) -> Adapter:
     conditions = probe_conditions(adapter, len(x))
     mean = adapter.encode(x, conditions).mean
     if mean.shape != (len(x), adapter.latent_dim):
-        raise ValueError(f"{len(x)} rows gave codes of shape {tuple(mean.shape)}")
+        raise ValueError(f"{len(x)} rows gave latents of shape {tuple(mean.shape)}")
     if adapter.has_decoder:
         decoded = adapter.decode(mean, conditions)
         if decoded.shape != x.flatten(1).shape:

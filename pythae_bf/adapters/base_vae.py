@@ -24,7 +24,7 @@ from pythae_bf.models.contract import call, overrides
 from pythae_bf.models.distributions import StandardNormal, cellwise, moments
 from pythae_bf.models.observation import JointDistribution, scaled
 
-_OWN_LIKELIHOOD = "This model has a likelihood of its own, in place of those of the columns' types."
+_OWN_LIKELIHOOD = "This model defines its own likelihood, so the columns' types do not choose one."
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
 
 
@@ -62,9 +62,12 @@ class BaseVAEAdapter(EncoderDecoder):
             cellwise(call(model, "prior", batch))
         )
         if self.encode(x, conditions).kl is None:
-            self.note(f"This model has no KL that splits by latent. {FROM_CODES}")
+            self.note(f"This model's KL cannot be split into a part for each latent. {FROM_CODES}")
         elif self._transforms:
-            self.note("The scores are what the decoder is given. Each KL is from before that step.")
+            self.note(
+                "The model transforms its latents before decoding. The scores are taken after that "
+                "step, and each KL before it."
+            )
         if blocks := model.observation_model:
             with self._quietly():
                 used = isinstance(contract.likelihood_at(model, scores, batch), JointDistribution)

@@ -14,7 +14,7 @@ from pythae_bf.adapters.linear_head import find_linear_head
 from pythae_bf.api import Adapter, LinearHead, Posterior
 from pythae_bf.errors import CheckpointError
 
-DRAWS = "The networks draw random numbers even in evaluation mode; the seed is fixed."
+DRAWS = "The networks draw random numbers even in evaluation mode, so a fixed random seed is used."
 
 
 class EncoderDecoder(Adapter):
@@ -42,7 +42,10 @@ class EncoderDecoder(Adapter):
         self.latent_dim = math.prod(self.code_shape)
         self.set_up()
         if self.latent_dim != max(self.code_shape, default=1):
-            self.note(f"The codes are grids of shape {self.code_shape}; each cell is one latent.")
+            self.note(
+                f"The encoder gives a grid of shape {self.code_shape}, and each entry counts as "
+                "one latent."
+            )
         if self.has_decoder:
             self.decode(self.encode(x, conditions).mean, conditions)
         if not torch.equal(state, torch.get_rng_state()):

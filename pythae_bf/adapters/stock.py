@@ -18,7 +18,10 @@ from pythae_bf.api import Codes, Posterior, Rows
 from pythae_bf.errors import CheckpointError, warn
 from pythae_bf.models.noiseless import without_noise
 
-FROM_CODES = "Informative latents and ranges come from the codes and the decoder's response."
+FROM_CODES = (
+    "Which latents are informative, and how far to traverse them, is judged from the scores and "
+    "the decoder's response."
+)
 # Pythae keeps float32 points this far inside the rim of the ball.
 _BALL_MARGIN = 4e-3
 # The quantiser makes a one-hot row over the whole codebook for each code that it is given.
@@ -64,9 +67,9 @@ class OtherPrior(EncoderDecoder):
 
     def set_up(self) -> None:
         why = (
-            "The prior is a learned mixture, whose KL does not split by latent."
+            "The prior is a learned mixture, whose KL cannot be split into a part for each latent."
             if isinstance(self.model, stock.VAMP)
-            else "A discriminator shaped the codes, and no KL was trained for."
+            else "The latents were regularised by a discriminator, not by a KL term."
         )
         self.note(f"{why} {FROM_CODES}")
 
@@ -98,7 +101,8 @@ class Flow(Gaussian):
     standard_prior = False
     notes = (
         "The latents are those before the flow, which is applied on the way to the decoder. Their "
-        "KL is measured from a normal fitted to all codes, and only approximates the model's own.",
+        "KL is measured from a normal distribution fitted to all scores, and only approximates "
+        "the model's own.",
     )
 
     @classmethod
@@ -132,7 +136,8 @@ class Hamiltonian(Gaussian):
     priority = -10
     notes = (
         "The latents and their KL are those of the base distribution. The leapfrog steps that "
-        "refine a sample are random and need the row itself, so codes are decoded without them.",
+        "refine a sample are random and need the row itself, so the latents are decoded without "
+        "them.",
     )
 
     @classmethod
@@ -171,7 +176,7 @@ class Sphere(_Curved):
     """Codes on the unit sphere: SVAE."""
 
     name = "sphere"
-    fixed_axes = "its codes lie on a sphere, which a change of axes would stretch out of shape"
+    fixed_axes = "its latents lie on a sphere, which a change of axes would stretch out of shape"
     notes = (
         "The latents are the coordinates of a direction, and each point is scaled onto the unit "
         f"sphere before decoding, so moving one latent shrinks the others. {FROM_CODES}",
@@ -191,7 +196,7 @@ class Ball(_Curved):
     """Codes in the Poincaré ball, of radius 1 / sqrt(curvature): PoincareVAE."""
 
     name = "ball"
-    fixed_axes = "its codes lie in a Poincaré ball, which a change of axes would stretch"
+    fixed_axes = "its latents lie in a Poincaré ball, which a change of axes would stretch"
     notes = (
         "The latents are coordinates in the Poincaré ball. Traversals follow straight lines, not "
         f"geodesics, and a point outside the ball is moved to its rim. {FROM_CODES}",
@@ -210,7 +215,7 @@ class Quantised(EncoderDecoder):
     """Codes that are rounded to a codebook before decoding: VQVAE."""
 
     name = "quantised"
-    fixed_axes = "its codes are rounded to a codebook along the axes that it was trained with"
+    fixed_axes = "its latents are rounded to a codebook along the axes that it was trained with"
     priority = -10
     standard_prior = False
     notes = (
@@ -225,10 +230,10 @@ class Quantised(EncoderDecoder):
     def set_up(self) -> None:
         if self.latent_dim != self.code_shape[0]:
             raise CheckpointError(
-                f"This {type(self.model).__name__} has convolutional codes of shape "
-                f"{self.code_shape}: a codebook entry for each place in the image, and no latent "
-                "that describes the image as a whole, so there is nothing to traverse or align. "
-                "A VQVAE whose encoder gives one flat vector can be evaluated."
+                f"This {type(self.model).__name__} has a convolutional latent space of shape "
+                f"{self.code_shape}, with a codebook entry for each place in the image. No latent "
+                "describes the image as a whole, so there is nothing to traverse or align. A VQVAE "
+                "whose encoder gives one flat vector can be evaluated."
             )
 
     def to_decoder(self, z: Tensor) -> Tensor:
@@ -263,7 +268,7 @@ class Generic(EncoderDecoder):
             if self.standard_prior
             else f"gives no variance per latent, and is read as deterministic. {FROM_CODES}"
         )
-        self.note(f"No adapter knows {type(self.model).__name__}. Its encoder {reading}")
+        self.note(f"There is no adapter for {type(self.model).__name__}. Its encoder {reading}")
         if self.has_decoder:
             warn_of_own_forward(self, self.probed["embedding"].flatten(1))
 
@@ -277,8 +282,8 @@ def warn_of_own_forward(adapter: EncoderDecoder, codes: Tensor) -> None:
     """Warn if the model's forward pass decodes anything but `codes`, those of the probe rows."""
     if _transforms_codes(adapter, codes):
         doubt = (
-            f"{type(adapter.model).__name__} changes its codes on the way to the decoder, and this "
-            "evaluation does not, so decoded results may be wrong. Register an Adapter for it."
+            f"{type(adapter.model).__name__} changes its latents on the way to the decoder, and "
+            "this evaluation does not, so decoded results may be wrong. Register an Adapter for it."
         )
         adapter.note(doubt)
         warn(doubt)

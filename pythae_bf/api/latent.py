@@ -151,8 +151,8 @@ class LatentModel(ABC):
         """
         if not self.standard_prior:
             raise UserError(
-                "This model's latents do not follow a standard normal prior. Draw from it with "
-                "one of Pythae's samplers, on model()."
+                "This model's latents do not follow a standard normal prior. To generate rows, use "
+                "one of Pythae's samplers on the result of model()."
             )
         draws = rng.standard_normal((count, self.latent_dim))
         return draws if self.prior_rotation is None else draws @ self.prior_rotation.T
@@ -171,7 +171,9 @@ class LatentModel(ABC):
         conditions : Tensor of shape (rows, condition_dim), default=None
             For a conditional model.
         """
-        raise UserError("Only a BaseVAE has a likelihood to draw from. Leave noise out.")
+        raise UserError(
+            "Only a BaseVAE has a likelihood to draw from. Leave out the argument noise."
+        )
 
     def linear_head(self) -> LinearHead | None:
         """The decoder's split, where it ends in a linear layer."""

@@ -33,7 +33,9 @@ class Reader(Component):
         path, options : Path and DataOptions
             What `accepts` took, and the config's data section. Raise `DataError` for a bad file.
         """
-        raise NotImplementedError(f"{type(self).__name__} accepts {path.name}, and has no read.")
+        raise NotImplementedError(
+            f"{type(self).__name__} accepts {path.name}, but does not define the method read."
+        )
 
     def find_preamble(self, head: Sequence[Any], source: str) -> Any:
         """The `Preamble` that the tool puts above its data, or None. `as_is` skips this.

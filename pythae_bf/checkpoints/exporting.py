@@ -36,9 +36,9 @@ MARKER = "export.json"
 
 _TOLERANCE = 2e-3
 _ROTATED = (
-    "The latents are rotated as in the run. Their posteriors correlate, and `log_covariance` has "
-    "the variances alone. After an oblique rotation the prior's latents correlate too, which "
-    "Pythae's samplers do not know."
+    "The latents are rotated as in the run. Their posteriors are correlated, but `log_covariance` "
+    "holds only the variances. After an oblique rotation the prior's latents correlate too, and "
+    "Pythae's samplers do not allow for that."
 )
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pythae_bf.checkpoints"),
@@ -70,7 +70,9 @@ def export_files(
     name = type(model).__name__
     own_class = type(model).__module__.startswith("pythae.")
     if own_class and storage.network_of(model) is None:
-        raise CheckpointError(f"This {name} was saved by Pythae, which opens it as it is.")
+        raise CheckpointError(
+            f"This {name} was saved by Pythae, so it needs no export: Pythae can open it as it is."
+        )
     if not (shape := tuple(schema.shape if schema else model.model_config.input_dim or ())):
         raise CheckpointError(f"To export this {name}, save it with an input_dim in its config.")
     adapter = adapt(model, shape)
@@ -95,9 +97,10 @@ def export_files(
             _require_same(adapter, networks, encode, decode)
         except Exception as error:
             raise CheckpointError(
-                f"{name} cannot be exported, since no fixed series of PyTorch operations gives "
-                "what it computes. That is so if it draws random numbers, decides by the values of "
-                f"rows, or leaves PyTorch. {type(error).__name__}: {error!s:.300}"
+                f"{name} cannot be exported, because it cannot be traced as a fixed series of "
+                "PyTorch operations. That happens when a model draws random numbers, branches on "
+                f"the values of its input, or computes outside PyTorch. {type(error).__name__}: "
+                f"{error!s:.300}"
             ) from error
 
     exported = copy.deepcopy(outline)
@@ -269,8 +272,8 @@ def _lost(adapter: Adapter, nearest: type, schema: Schema | None, conditional: b
     name, foreign = type(model).__name__, type(model) is not nearest
     kinds = {
         f"Pythae has no {name}. Its loss, and any prior, likelihood, discriminator or controller "
-        f"of its own, are gone: training on, `get_nll` and Pythae's samplers treat it as a plain "
-        f"`{nearest.__name__}`. The decoder gives each cell's expected value.": foreign,
+        "of its own, are lost. Further training, `get_nll` and Pythae's samplers treat it as a "
+        f"plain `{nearest.__name__}`. The decoder gives expected values.": foreign,
         "The networks take conditions as a second argument, which Pythae's own methods do not "
         "pass.": conditional,
         f"A {name} does more than chain its two networks, and the lines above leave that out. "
@@ -283,8 +286,8 @@ def _lost(adapter: Adapter, nearest: type, schema: Schema | None, conditional: b
         "Pythae clips the prior's pseudo-inputs to [0, 1], which training did not.": not foreign
         and isinstance(model, stock.VAMP)
         and len(adapter.input_shape) != 3,
-        "Rows must be complete, and hold numbers. pythae-bf scores a row with missing cells or "
-        "gross outliers from its other cells, and this export does not.": len(adapter.input_shape)
+        "Rows must be complete, and hold numbers. pythae-bf scores a row with missing values or "
+        "gross outliers from its other values, and this export does not.": len(adapter.input_shape)
         != 3,
         "Images are not cropped or resized for you.": len(adapter.input_shape) == 3,
         "This checkpoint did not record how its data was scaled.": schema is None,

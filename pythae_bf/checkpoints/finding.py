@@ -47,7 +47,7 @@ def _finished_seeds(run: Path) -> list[Path]:
     if not seeds:
         raise CheckpointError(
             f"{run} is a run folder in which no seed has finished training. Repeat the command "
-            "that made it, which goes on from where it stopped."
+            "that made it, which resumes where it stopped."
         )
     return sorted(seeds, key=lambda seed: int(seed.name))
 
@@ -70,7 +70,7 @@ def _inside(folder: Path) -> Path:
     if not below:
         raise CheckpointError(f"{folder} holds no checkpoint. {_WANTED}")
     raise CheckpointError(
-        f"{folder} is not itself a checkpoint. Name the ones below it that you mean: "
+        f"{folder} is not itself a checkpoint. Name one or more of the checkpoints inside it: "
         f"{first_few(below, _MOST_LISTED)}."
     )
 

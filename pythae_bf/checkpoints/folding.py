@@ -21,8 +21,8 @@ _TRIED_ROWS = 64
 _TOLERANCE = 1e-3
 """Of the largest value. Rounding in single precision stays far below it."""
 _INSTEAD = (
-    "It can still be evaluated on new axes, with the option rotation of run or evaluate, and "
-    "such a run can be exported."
+    "You can still see its rotated factors: pass the option rotation to run or evaluate. Such a "
+    "run can also be exported."
 )
 
 
@@ -49,8 +49,8 @@ def rotated_copy(model: Any, adapter: Adapter, rows: Rows, matrix: FloatArray) -
     name = type(model).__name__
     if adapter.own_prior or isinstance(model, RHVAE):
         raise CheckpointError(
-            f"{name} has learned a prior or a metric that is tied to its axes, so it has no "
-            f"rotated checkpoint. {_INSTEAD}"
+            f"{name} has learned a prior or a metric that is tied to its axes, so it cannot be "
+            f"saved as a rotated checkpoint. {_INSTEAD}"
         )
     probe = rows.take(slice(_TRIED_ROWS))
     x, conditions = adapter.tensor(probe.flat()), adapter.conditions(probe)
@@ -73,8 +73,8 @@ def rotated_copy(model: Any, adapter: Adapter, rows: Rows, matrix: FloatArray) -
                 exact = (own.sd.square() @ turn.square().T).sqrt()
                 return RotatedCopy(copy, folded, float((found.sd / exact - 1).abs().mean()))
     raise CheckpointError(
-        f"{name} changes its codes between the encoder and the decoder, as a flow does, and that "
-        f"step is tied to its axes. So it has no rotated checkpoint. {_INSTEAD}"
+        f"{name} changes its latents between the encoder and the decoder, as a flow does, and that "
+        f"step is tied to its axes. So it cannot be saved as a rotated checkpoint. {_INSTEAD}"
     )
 
 

@@ -145,15 +145,15 @@ def _classes(config_name: str, file: Path) -> tuple[type, Any]:
     if len(found) > 1:
         names = " and ".join(model.__name__ for model in found)
         raise CheckpointError(
-            f"{file} names only the config {config_name}, which {names} share. Load the model "
-            "yourself and pass it to pythae_bf.evaluate."
+            f"{file} names only the config {config_name}, which several models share ({names}). "
+            "Load the model yourself and pass it to pythae_bf.evaluate."
         )
     if not found:
         raise CheckpointError(
-            f"{file} names {config_name!r}, which belongs to no model of Pythae or of a plugin. In "
-            "Python, call pythae_bf.register(Model, Config), or pass the model itself to "
-            "pythae_bf.evaluate.",
-            Advice("Or install its plugin, or pass that file with {}.", {"plugins": None}),
+            f"{file} names {config_name!r}, which is not the config of any model in Pythae or in "
+            "a loaded plugin. In Python, call pythae_bf.register(Model, Config), or pass the "
+            "model itself to pythae_bf.evaluate.",
+            Advice("Or install its plugin, or pass the plugin's file with {}.", {"plugins": None}),
         )
     return found.popitem()
 

@@ -54,9 +54,9 @@ def stored_network(folder: Path, role: str, config: Any, trust_pickle: bool) -> 
     if python != _THIS_PYTHON:
         saved = f"Python {python}" if python else "a Python that environment.json does not name"
         raise CheckpointError(
-            f"{file} holds {what}, pickled by {saved}. This is Python {_THIS_PYTHON}, which code "
-            f"from another version can crash, so it is not loaded even if you trust it. In Python, "
-            f"{supply}: the weights are then read from model.pt."
+            f"{file} holds {what}, pickled by {saved}. This is Python {_THIS_PYTHON}, and a pickle "
+            "from another version can crash it, so the file is not loaded even if you trust it. In "
+            f"Python, {supply}: the weights are then read from model.pt."
         )
     if not trust_pickle:
         raise CheckpointError(

@@ -96,7 +96,10 @@ def main(args: list[str] | None = None) -> None:
             raise
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                _fail(f"{error}. Make room and run the same command again, which will resume.")
+                _fail(
+                    f"{error}. Free some disk space, and run the same command again, which will "
+                    "resume."
+                )
             if error.filename is not None:
                 _fail(f"{error.filename}: {error.strerror}.")
             raise

@@ -49,7 +49,7 @@ def encode(
     overwrite: Overwrite = False,
     trust_pickle: TrustPickle = False,
 ) -> None:
-    """Write the latent scores of new rows, with the run's stored preprocessing."""
+    """Score new rows on a run's factors, after preprocessing them as in that run."""
     if out.is_dir():
         raise UserError(f"{out} is a folder. Give --out the name of a CSV file.")
     scores = bf.load(run, trust_pickle=trust_pickle).encode(source, **data)

@@ -7,19 +7,23 @@ import typer
 from pythae_bf.cli.flags import Plugins
 
 _NAMES = (
-    "Models, evaluators or aligners. Default: those of the --plugin files, or else of every "
-    "installed plugin, or else the built-in ones."
+    "The models, evaluators or aligners to check. Default: those of the --plugin files, or else of "
+    "every installed plugin, or else the built-in ones."
 )
 
 
 def plugins(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help="Show this one's options.", show_default=False),
+        typer.Argument(
+            metavar="[NAME]",
+            help="Show the options of this model or other plugin.",
+            show_default=False,
+        ),
     ] = None,
     files: Plugins = None,
 ) -> None:
-    """List all that is registered, with its origin, or show one item's options and defaults."""
+    """List the available models and other plugins, or show the options of one."""
     from pythae_bf.cli.listing import details, overview
 
     print(overview() if name is None else details(name))
@@ -31,7 +35,7 @@ def check(
     ] = None,
     files: Plugins = None,
 ) -> None:
-    """Run the conformance checks on plugins. The status is 1 if any check fails."""
+    """Run the conformance checks on plugins. The exit status is 1 if any check fails."""
     from pythae_bf.cli.checking import run_checks
 
     if not run_checks(names, from_files=bool(files)):

@@ -29,9 +29,12 @@ _ROTATIONS = (
     list[str],
     "--rotation",
     "NAME",
-    "New axes for every model. Repeatable: none and geomin show each model both ways.",
+    "Rotate the latents of every model. Repeatable: give none and geomin to see each model with "
+    "and without rotation.",
 )
-_CHECKPOINT = "A final_model folder, its parent, a model.pt, a run folder, or hf://OWNER/NAME."
+_CHECKPOINT = (
+    "A Pythae final_model folder, its parent, a model.pt file, a run folder, or hf://OWNER/NAME."
+)
 _MODELS = (
     "A model's name, a YAML config, a checkpoint or a run folder. Repeatable. Default: the "
     "config's compare section."
@@ -40,21 +43,38 @@ _MOST_ROWS, _WIDTH = 40, 120
 _METHOD = (
     "A registered model, a YAML config, or one of: default, varimax, fastica, oblimin, "
     "normalised_varimax, nmf_told, best_possible, and the slow initialisation, psych, paper_bfvae "
-    "and stock_beta_vae. Add _told to tell a baseline the count. Repeatable. Default: all but the "
-    "slow ones."
+    "and stock_beta_vae. Add _told to a baseline's name to give it the true number of factors. "
+    "Repeatable. Default: all but the slow ones."
 )
 _FAMILY = "A family of tables, such as correlated or non_linear. Repeatable. Default: all."
 _CALIBRATION = (
-    "Count false and true verdicts instead, on designs that have no factor and with some."
+    "Measure how often the verdicts are right instead, on simulated tables with and without "
+    "factors."
 )
 _BENCHMARK = {
     "calibration": (bool, "--calibration", None, _CALIBRATION),
     "methods": (list[str], "--method", "NAME", _METHOD),
     "families": (list[str], "--family", "NAME", _FAMILY),
-    "draws": (int, "--draws", "N", "Tables of each family. Default: 3, or 12 to calibrate."),
-    "first_draw": (int, "--first-draw", "N", "Tune on other draws than you report. Default: 0."),
-    "overrides": (list[str], "--set", "KEY=VALUE", "For every study. Repeatable."),
-    "jobs": (int, "--jobs", "N", "Worker processes. Default: one for each core."),
+    "draws": (
+        int,
+        "--draws",
+        "N",
+        "How many tables to draw from each family. Default: 3, or 12 with --calibration.",
+    ),
+    "first_draw": (
+        int,
+        "--first-draw",
+        "N",
+        "The number of the first draw, so that you can tune on some draws and report on others. "
+        "Default: 0.",
+    ),
+    "overrides": (
+        list[str],
+        "--set",
+        "KEY=VALUE",
+        "Set a config option for every study. Repeatable.",
+    ),
+    "jobs": (int, "--jobs", "N", "The number of worker processes. Default: one for each core."),
 }
 
 
@@ -68,9 +88,9 @@ def run(
     model: Model = None,
     n_factors: NFactors = None,
 ) -> None:
-    """Train several seeds, evaluate them, and write a report.
+    """Find the factors in your data, test them, and write a report.
 
-    Run again with the same --out, it resumes.
+    If you run it again with the same --out, it resumes where it stopped.
     """
     study = bf.run(source, out, seeds=seeds, model=model, n_factors=n_factors, data=data, **job)
     _conclude(worded_summary(study), out)
@@ -86,9 +106,9 @@ def train(
     model: Model = None,
     n_factors: NFactors = None,
 ) -> None:
-    """Train the seeds, and evaluate nothing.
+    """Train the models, without evaluating them.
 
-    'run' with the same arguments evaluates them later.
+    To evaluate them later, call 'run' with the same arguments.
     """
     trained = bf.train(source, out, seeds=seeds, model=model, n_factors=n_factors, data=data, **job)
     print(f"Trained seeds {', '.join(trained.histories)} in {out / 'seeds'}")
@@ -103,7 +123,10 @@ def evaluate(
     data: Flags,
     trust_pickle: TrustPickle = False,
 ) -> None:
-    """Evaluate existing Pythae checkpoints. Several are aligned as seeds."""
+    """Evaluate existing Pythae checkpoints, or a run on new data.
+
+    Several checkpoints are treated as seeds of one model, and their latents are aligned.
+    """
     study = bf.evaluate(
         checkpoints, source, out, trust_pickle=trust_pickle, data_options=data, **job
     )
@@ -113,18 +136,23 @@ def evaluate(
 @with_flags(job=CONFIG | {key: JOB[key] for key in ("rotation", "overwrite")}, data=DATA)
 def rotate(
     checkpoints: Annotated[list[str], typer.Argument(metavar="CHECKPOINT...", help=_CHECKPOINT)],
-    source: Annotated[str, typer.Option("--data", metavar="DATA", help="The model's data.")],
+    source: Annotated[
+        str,
+        typer.Option(
+            "--data", metavar="DATA", help="Data like that on which the model was trained."
+        ),
+    ],
     out: Out,
     job: Flags,
     data: Flags,
     trust_pickle: TrustPickle = False,
 ) -> None:
-    """Give Pythae checkpoints new axes, without retraining. The default rotation is geomin."""
+    """Rotate the latents of Pythae checkpoints, without retraining. The default is geomin."""
     from pythae_bf.jobs.rotate import SUMMARY
 
     bf.rotate(checkpoints, source, out, trust_pickle=trust_pickle, data_options=data, **job)
     print((out.expanduser() / SUMMARY).read_text(encoding="utf-8"))
-    print(f"Rotated: {out}")
+    print(f"Wrote the rotated model to {out}")
 
 
 @with_flags(job=JOB | {"rotation": _ROTATIONS}, data=DATA)
@@ -139,12 +167,13 @@ def compare(
     seeds: Seeds = None,
     trust_pickle: TrustPickle = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the cells and count the runs. Train nothing.")
+        bool,
+        typer.Option("--dry-run", help="List the settings and count the runs, without training."),
     ] = False,
 ) -> None:
-    """Set several models, checkpoints or the cells of a sweep side by side.
+    """Compare several models, checkpoints or the settings of a sweep.
 
-    Run again with the same --out, it resumes, and trains only what is new.
+    If you run it again with the same --out, it resumes, and trains only what is new.
     """
     given: Flags = {"source": source, "models": models, "out": out, "seeds": seeds, "data": data}
     if len(rotations := job.pop("rotation", [])) > 1:
@@ -183,15 +212,15 @@ def tune(
         int | None, typer.Option("--trials", metavar="N", help="How many settings to try.")
     ] = None,
 ) -> None:
-    """Search a model's options, with no labels, and write the best as a config.
+    """Tune a model's options without labels, and write the best setting as a config.
 
-    Run again with the same --out, it resumes.
+    If you run it again with the same --out, it resumes where it stopped.
     """
     tuned = bf.tune(source, out, trials=trials, model=model, data=data, **job)
     ranked = tuned.trials.drop(columns="error").sort_values("score", ascending=False, kind="stable")
     print(_as_text(ranked.head(5)))
     print(f"\nTrial {tuned.best.number} is the best of {len(ranked)}.")
-    print(f"Its config, for 'pythae-bf run': {out / 'best.yaml'}")
+    print(f"Its config, to pass to 'pythae-bf run': {out / 'best.yaml'}")
 
 
 @with_flags()
@@ -212,11 +241,14 @@ def recovery(
     out: Out,
     benchmark: Flags,
     seeds: Seeds = None,
-    images: Annotated[bool, typer.Option("--images", help="Draw images, not tables.")] = False,
+    images: Annotated[
+        bool, typer.Option("--images", help="Run the benchmark on synthetic images, not tables.")
+    ] = False,
 ) -> None:
     """Measure how well methods find the true factors of synthetic tables or images.
 
-    Run again with the same --out, it resumes, and adds any new methods, families or draws.
+    If you run it again with the same --out, it resumes, and adds any new methods, families or
+    draws.
     """
     from pythae_bf.recovery import run_benchmark, run_calibration
     from pythae_bf.recovery.calibration import calibration_markdown
@@ -226,13 +258,16 @@ def recovery(
         from pythae_bf.recovery.image_benchmark import image_tables, run_image_benchmark
 
         if {"draws", "first_draw", "calibration"} & benchmark.keys():
-            raise bf.UserError("--draws, --first-draw and --calibration are for tables alone.")
+            raise bf.UserError(
+                "--draws, --first-draw and --calibration apply only to tables. Leave them out, or "
+                "leave out --images."
+            )
         print(image_tables(run_image_benchmark(out=out, seeds=seeds, **benchmark)))
     elif benchmark.pop("calibration", False):
         print(calibration_markdown(run_calibration(out=out, seeds=seeds, **benchmark)))
     else:
         print(markdown(summarise(run_benchmark(out=out, seeds=seeds, **benchmark))))
-    print(f"Each draw: {out / 'draws.csv'}")
+    print(f"The results of each draw: {out / 'draws.csv'}")
 
 
 def _as_text(table: Any, **layout: int) -> str:

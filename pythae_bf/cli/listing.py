@@ -65,7 +65,10 @@ def _details(entry: registry.Entry) -> str:
 def _model_options(spec: Any) -> list[str]:
     model = option_fields(spec.config, hidden_model_options(spec.config))
     training = option_fields(trainer_of(spec)[1], HIDDEN_TRAINING_OPTIONS)
-    adapted = "A run adapts some of these defaults to the data; its config.yaml has those it used."
+    adapted = (
+        "A run adapts some of these defaults to the data, and lists the values that it used in its "
+        "config.yaml."
+    )
     return [
         _options("Options under model", model),
         _options("Options under training", training),

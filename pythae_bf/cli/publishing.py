@@ -17,11 +17,16 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 def name(
     run: RunFolder,
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[LATENT=NAME]...", help="As in z1=Anxiety.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[LATENT=NAME]...", help="A latent and its new name, as in z1=Anxiety."
+        ),
     ] = None,
     flip: Annotated[
         list[str] | None,
-        typer.Option("--flip", metavar="LATENT", help="Turn this factor round. Repeatable."),
+        typer.Option(
+            "--flip", metavar="LATENT", help="Reverse the sign of this factor. Repeatable."
+        ),
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -38,13 +43,18 @@ def name(
 def paper(
     run: RunFolder,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")],
-    figures: Annotated[str, typer.Option(metavar="FORMAT", help="pdf, svg or png.")] = "pdf",
-    threshold: Annotated[float, typer.Option(help="Smaller loadings are left blank.")] = 0.3,
+    figures: Annotated[
+        str, typer.Option(metavar="FORMAT", help="The format of the figures: pdf, svg or png.")
+    ] = "pdf",
+    threshold: Annotated[
+        float, typer.Option(help="Loadings below this size are left blank.")
+    ] = 0.3,
     per: Annotated[
         str | None,
         typer.Option(
             metavar="UNIT",
-            help="Give loadings per standard deviation of the scores, or of the factor.",
+            help="'scores' or 'factor': whether loadings are per standard deviation of the "
+            "scores, or of the factor itself.",
         ),
     ] = None,
     overwrite: Overwrite = False,

@@ -119,7 +119,9 @@ def _settings(
     unknown = {key for key in grid if all(key in lacking for lacking in trained)}
     if unknown and not trained:
         raise ConfigError(
-            "checkpoints are not trained, so add a model.", path=f"sweep.{min(unknown)}"
+            "this option cannot be swept, because checkpoints are not trained again. Add a model "
+            "to train.",
+            path=f"sweep.{min(unknown)}",
         )
     cells, spared = {}, dict[str, dict[str, None]]()
     for label, setting, lacking in found:
@@ -129,7 +131,10 @@ def _settings(
             spared.setdefault(key, {})[lacking[key]] = None
     for key, owners in spared.items():
         if names := [name for name in owners if name != CHECKPOINT]:
-            warn(f"{key} is no option of {listed(names)}, for which it is not swept.")
+            warn(
+                f"{key} is not an option of {listed(names)}, so it is swept only for the other "
+                "models."
+            )
     return list(cells.values())
 
 
@@ -203,13 +208,16 @@ def _own_sections(label: str, own: Any) -> dict[str, Any]:
     if own and CHECKPOINT in own:
         path = own[CHECKPOINT]
         if own.keys() - {CHECKPOINT, "rotation"} or not isinstance(path, str | os.PathLike):
-            problem = "expected a path or a Hub id, with no section but rotation beside it."
+            problem = (
+                "expected a path or a Hub id. The only other section that a checkpoint may have is "
+                "rotation."
+            )
             raise ConfigError(problem, path=f"compare.{label}.{CHECKPOINT}")
         path = path if is_hub_id(path) else str(Path(path).expanduser().resolve())
         return {**own, CHECKPOINT: path}
     for key in own or ():
         if key not in OWN_SECTIONS:
             hint = suggest(str(key), [*OWN_SECTIONS, CHECKPOINT])
-            problem = f"a compared model has no such section of its own. {hint}"
+            problem = f"this section cannot be set separately for a compared model. {hint}"
             raise ConfigError(problem, path=f"compare.{label}.{key}")
     return dict(own or {})

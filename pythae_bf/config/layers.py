@@ -85,7 +85,10 @@ def config_values(config: Any, depth: int = 0) -> dict[str, Any]:
             raise ConfigError(problem, path="extends")
         values = _with_pythae_sections(_with_plugins(spelled_out(values), folder), folder)
         if parents and depth >= _MAX_EXTENDS:
-            raise ConfigError("these configs extend each other without end.", path="extends")
+            raise ConfigError(
+                "these configs extend each other in a circle. Remove one of the extends keys.",
+                path="extends",
+            )
     layers = [config_values(n if n in ready_made() else folder / n, depth + 1) for n in parents]
     merged: dict[str, Any] = {}
     # A source may name a dataset of any of these plugins, so paths come last.

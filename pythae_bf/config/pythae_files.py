@@ -44,8 +44,8 @@ def without_pythae_keys(values: Mapping[str, Any]) -> dict[str, Any]:
             config[key] = {"name": _model_name(section["name"]), **known}
     if unused:
         warn(
-            "A study takes its sizes from the data, and has its own seeds, folder and devices. So "
-            f"these options from Pythae are not used: {', '.join(unused)}."
+            "pythae-bf takes the input size from the data, and sets the seeds, output folder and "
+            f"devices itself. So these Pythae options are ignored: {', '.join(unused)}."
         )
     return config
 

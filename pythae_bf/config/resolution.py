@@ -151,7 +151,7 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         spec = _choose_model(config, data.schema.kind, data.rows.conditions is not None)
         config, capabilities = _with_count(config, spec), registry.capabilities_of(spec)
         if train.design.weights is not None and not capabilities.takes_weights:
-            problem = f"{spec.name} takes no sampling weights. Use the default model for tables."
+            problem = f"{spec.name} cannot use sampling weights. Use the default model for tables."
             raise ConfigError(problem, path="data.weights")
         sections = _over_defaults(config, spec, _defaults(spec, data, train), train.shape)
         model = check_model_options(spec, without_name(sections["model"]))
@@ -162,7 +162,7 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         takes_labels = getattr(spec.model, "takes_labels", False)
         if train.labels is not None and not (takes_labels or config.make_rotation()):
             cure = advise("To compare the latents with a column, pass it to {}.", annotations=None)
-            aim = Advice("To turn latents towards it, pass {}.", {"rotation": "target"})
+            aim = Advice("To rotate the latents towards it, pass {}.", {"rotation": "target"})
             raise ConfigError(
                 Notice(f"{spec.name} takes no labels.", cure, aim), path="data.labels"
             )
@@ -172,7 +172,10 @@ def resolve(config: StudyConfig, data: Prepared) -> ResolvedConfig:
         _warn_of_types(recipe, train)
         runs = config.reference.runs
         if runs and train.is_image:
-            problem = "the shuffled reference is for tables. Set it to 0."
+            problem = (
+                "reference models are trained on shuffled columns, which is possible only for "
+                "tables. Set this to 0."
+            )
             raise ConfigError(problem, path="reference.runs")
     if runs is None:
         runs = (
@@ -279,7 +282,7 @@ def _choose_model(
         return general
     warn(
         f"{foreign[0]} does not apply to {spec.name}, the default for {kind}s, so {general.name} "
-        "is trained. Set model.name to say which you mean."
+        "is trained instead. To choose the model yourself, set model.name."
     )
     return general
 
@@ -292,18 +295,26 @@ def _warn_of_types(recipe: Recipe, train: Rows) -> None:
     types = recipe.feature_types(columns)
     if types is None and {*columns.types} != {"continuous"}:
         warn(
-            f"{name} has one likelihood for all columns, so it treats those of data.types as "
-            "continuous. The default model, BfVAE, GCVAE and DIPVAE give each type its own."
+            f"{name} has one likelihood for all columns, so it ignores data.types and treats every "
+            "column as continuous. The default model has a likelihood for each type, as do BfVAE, "
+            "GCVAE and DIPVAE."
         )
     counts = columns.recognised.count("count") - (types or columns.types).count("count")
     if counts * 2 > len(train.features):
         finding = (
             f"{counts:,} of {len(train.features):,} features look like raw counts, which {name} "
-            "takes as continuous, so a few large values will dominate. The default model takes "
-            "counts as they are."
+            "treats as continuous, so a few large values will dominate. The default model handles "
+            "raw counts."
         )
         declare = [advise("Or pass {}.", types={"*": "count"})] * takes_types
-        warn(Notice(finding, advise("Otherwise pass {}.", log=True), *declare, code="raw_counts"))
+        warn(
+            Notice(
+                finding,
+                advise("To keep this model, pass {}.", log=True),
+                *declare,
+                code="raw_counts",
+            )
+        )
 
 
 def _defaults(spec: ModelSpec, data: Prepared, train: Rows | None = None) -> Defaults:

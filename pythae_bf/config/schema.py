@@ -144,7 +144,9 @@ class StudyConfig(Options):
     @classmethod
     def _not_from_the_future(cls, version: int) -> int:
         if version > FORMAT_VERSION:
-            raise ValueError(f"this pythae-bf reads version {FORMAT_VERSION} at most. Upgrade it")
+            raise ValueError(
+                f"this pythae-bf reads configs up to version {FORMAT_VERSION}. Upgrade pythae-bf"
+            )
         return version
 
     @field_validator("seeds", mode="before")
@@ -275,8 +277,8 @@ def check_labels(labels: Iterable[str], path: str, reserved: Iterable[str] = ())
     for label in labels:
         if not _LABEL.fullmatch(str(label)):
             raise ConfigError(
-                "a label names a file, so it takes only letters, digits, '-' and '_', and starts "
-                "with a letter or a digit.",
+                "a label becomes a file name, so it may hold only letters, digits, '-' and '_', "
+                "and must start with a letter or a digit.",
                 path=join_path(path, label),
             )
         if str(label).lower() in taken:

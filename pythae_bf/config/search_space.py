@@ -38,7 +38,10 @@ class Weights(Options):
     @model_validator(mode="after")
     def _not_separation_alone(self) -> Self:
         if self.stability + self.reconstruction == 0:
-            raise ValueError("LSSI flatters noise, so stability or reconstruction must count too")
+            raise ValueError(
+                "even noise can score well on LSSI, so give stability or reconstruction a weight "
+                "above 0"
+            )
         return self
 
 

@@ -30,13 +30,20 @@ Grid = dict[str, list[Any]]
 def parse_sweep(section: Any, models: int) -> Grid:
     """The grid of a flattened `sweep` section, which is to be run for so many `models`."""
     if not isinstance(section, Mapping | None):
-        problem = f"expected lists by key, as in 'model.beta: [1, 4]', found {section!r:.200}."
+        problem = (
+            "expected a list of values for each option, as in 'model.beta: [1, 4]', found "
+            f"{section!r:.200}."
+        )
         raise ConfigError(problem, path="sweep")
     given = {key: values for key, values in (section or {}).items() if values is not None}
     for key, values in given.items():
         path = join_path("sweep", key)
         if not all(key.split(".")) or key.split(".")[0] in _FIXED:
-            raise ConfigError("only a dotted key of one study's config can be swept.", path=path)
+            raise ConfigError(
+                "this cannot be swept. Name an option of a single run by its dotted key, as in "
+                "model.beta.",
+                path=path,
+            )
         listed = isinstance(values, list | tuple | range) or np.ndim(values) > 0
         if not listed or not len(values):
             problem = f"expected a list of values, as in [1, 4], found {values!r:.200}."
@@ -44,8 +51,9 @@ def parse_sweep(section: Any, models: int) -> Grid:
     sizes = [len(values) for values in given.values()] + [models] * (models > 1)
     if (cells := math.prod(sizes)) > MAX_CELLS:
         raise ConfigError(
-            f"this grid has {' × '.join(f'{size:,}' for size in sizes)} = {cells:,} cells, and the "
-            f"limit is {MAX_CELLS:,}. Sweep fewer values, or search them with 'pythae-bf tune'.",
+            f"this grid has {' × '.join(f'{size:,}' for size in sizes)} = {cells:,} settings, "
+            f"and the limit is {MAX_CELLS:,}. Sweep fewer values, or search them with 'pythae-bf "
+            "tune'.",
             path="sweep",
         )
     return {key: _distinct(key, values) for key, values in given.items()}

@@ -99,7 +99,10 @@ def _content(path: Path) -> bytes:
     except OSError as error:
         raise ConfigError(f"{path}: cannot read this config. {error.strerror}.") from None
     if len(content) > MAX_BYTES:
-        raise ConfigError(f"{path}: a config may take {MAX_BYTES >> 20} MB at most. Is it data?")
+        raise ConfigError(
+            f"{path}: a config may not be larger than {MAX_BYTES >> 20} MB. Check that this is a "
+            "config, and not a data file."
+        )
     return content
 
 
@@ -175,6 +178,9 @@ def _check_keys(node: yaml.Node, where: str) -> None:
             if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
                 if key.value in seen:
                     line = key.start_mark.line + 1
-                    raise ConfigError(f"{where}, line {line}: {key.value!r} is given twice.")
+                    raise ConfigError(
+                        f"{where}, line {line}: {key.value!r} is given twice. Remove one of the "
+                        "two."
+                    )
                 seen.add(key.value)
             _check_keys(value, where)

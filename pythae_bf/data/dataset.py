@@ -123,7 +123,7 @@ class Dataset:
             return next((one for one in notices if one.code == "unclear_codes"), None)
         return Notice(
             f"{self.source} has nothing to model: its only feature is {self.features[0]!r}, and "
-            "factors need two or more.",
+            "finding factors takes two or more.",
             advise(
                 "If it holds labels for another file's rows, give it to {}.", annotation_file=None
             ),

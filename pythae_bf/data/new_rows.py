@@ -53,8 +53,9 @@ def prepare_loosely(source: Any, schema: Schema, options: DataOptions) -> Prepar
     )
     prepared.dataset.warnings.append(
         f"{prepared.dataset.source} lacks {len(absent):,} of the model's "
-        f"{counted(len(schema.columns), 'feature')}, such as {listed(absent, 3)}. The scores rest "
-        "on the others, and a factor that has lost its features scores near 0."
+        f"{counted(len(schema.columns), 'feature')}, such as {listed(absent, 3)}. The scores are "
+        "computed from the other features. A factor whose features are all absent gets scores near "
+        "0."
     )
     return prepared
 
@@ -98,8 +99,9 @@ def read_piece(prepared: Prepared, piece: slice) -> Rows:
     assert whole is not None
     if ((places := whole.columns.get_indexer(schema.columns)) < 0).any():
         raise DataError(
-            f"{dataset.source} is scored in pieces, so the model's features must all be columns of "
-            f"its matrix. These are not: {listed(np.array(schema.columns)[places < 0].tolist())}."
+            f"{dataset.source} is so large that it is scored in chunks, so the model's features "
+            "must all be columns of its matrix. These are not: "
+            f"{listed(np.array(schema.columns)[places < 0].tolist())}."
         )
     matrix = sparse.csr_matrix(whole.read(piece)[:, places])
     values: Any = SparseRows(matrix, np.zeros(len(places)))

@@ -220,7 +220,9 @@ def _arranged(
         table.ids = pd.RangeIndex(1, len(table) + 1, name="row")
     if options.limit is not None and options.limit < len(table):
         rng = np.random.default_rng([options.split_seed, _LIMIT_STREAM])
-        table.steps.append(f"A random {options.limit:,} of the {len(table):,} rows were used.")
+        table.steps.append(
+            f"A random sample of {options.limit:,} of the {len(table):,} rows was used."
+        )
         table = table.take(np.sort(rng.choice(len(table), options.limit, replace=False)))
     return table, inferred, options
 
@@ -232,18 +234,24 @@ def _ids(
         ids = types.column_ids(table, name)
         if (bad := ids.duplicated() | ids.isna()).any():
             row = int(bad.argmax())
-            fault = "it is empty" if pd.isna(ids[row]) else f"{quoted(ids[row])} came before"
+            fault = (
+                "it is empty"
+                if pd.isna(ids[row])
+                else f"{quoted(ids[row])} appears in an earlier row"
+            )
             raise DataError(
-                f"{table.locations.cell(row, name)}: an identifier names each row once, and "
+                f"{table.locations.cell(row, name)}: each row needs an identifier of its own, but "
                 f"{fault}.",
-                advise("For a column whose rows belong together, pass {}.", group=None),
+                advise(
+                    "If the column marks groups of related rows, pass it to {} instead.", group=None
+                ),
             )
         return ids
     given = table.ids if table.ids is not None and table.ids.is_unique else None
     if given is not None and given.name != "row":
         return given
     if table.ids is not None and given is None:
-        table.steps.append("The rows' own names repeat, so they were not used.")
+        table.steps.append("The row names are not unique, so they were not used as identifiers.")
         table.repeated_ids = table.ids
     named = types.find_ids(table, inferred)
     return given if named is None else named
@@ -319,7 +327,9 @@ def _views(table: Table, features: Features) -> tuple[str, ...] | None:
 def _nothing_to_model(table: Table, dropped: dict[str, str]) -> DataError:
     reasons = ", ".join(f"{quoted(name)} ({reason})" for name, reason in [*dropped.items()][:8])
     if len(table.names) == 1 and not table.numeric:
-        cures = [advise("If its cells were not told apart, pass {}.", separator=None)]
+        cures = [
+            advise("If the file has several columns, name their separator with {}.", separator=None)
+        ]
     elif types.CATEGORICAL in dropped.values():
         cures = [
             advise(

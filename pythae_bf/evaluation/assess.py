@@ -91,7 +91,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         how = config.rotation, prepared.rows, inputs.model_name
         models = rotation.rotated(inputs.seeds, inputs.nulls, *how, workers)
     tasks: list[Task[Any]] = [
-        Task(f"the measuring of {m.name}", partial(measure, m, evaluators, count)) for m in models
+        Task(f"the measurement of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]
     tasks.insert(0, Task("counting", partial(count_factors, models[0])))
     counts, *measured = workers.map(tasks, "Measuring")
@@ -357,17 +357,17 @@ def _data_summary(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) 
         facts["split"] = {"all": facts["n_rows"]}
     if facts["missing"] or facts["outliers"]:
         facts["steps"].append(
-            f"{_fate_of_gaps(inputs, model, decodes)} Reconstruction errors count only the "
-            "cells that were measured."
+            f"{_fate_of_gaps(inputs, model, decodes)} Reconstruction errors count only the values "
+            "that were measured."
         )
     return DataSummary(notices=facts.pop("steps"), **facts, types=_modelled_types(inputs))
 
 
 def _fate_of_gaps(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) -> str:
     if model.can("encodes_gaps"):
-        return "Missing cells were left out, both by the encoder and in the reconstruction term."
+        return "Missing values were left out, both by the encoder and in the reconstruction term."
     filling = "the row's own reconstruction" if decodes else "their column's mean"
-    scoring = f"For the scores, missing cells were imputed from {filling}."
+    scoring = f"For the scores, missing values were imputed from {filling}."
     if not inputs.trained_here:
         return scoring
     use = (
@@ -375,7 +375,7 @@ def _fate_of_gaps(inputs: EvaluationInputs, model: ModelSummary, decodes: bool) 
         if inputs.masks_missing
         else "for the model, which cannot tell them from measured values"
     )
-    return f"{scoring} In training they held their column's mean {use}."
+    return f"{scoring} In training they were filled with their column's mean {use}."
 
 
 def _modelled_types(inputs: EvaluationInputs) -> dict[str, str]:

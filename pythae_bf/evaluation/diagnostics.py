@@ -32,7 +32,7 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
             yield problem
         else:
             causes = "Either the features share no structure, or the regularisation is too strong."
-            weaker = Advice("Weaken it with {}.", {"model.beta": None})
+            weaker = Advice("To weaken the regularisation, lower {}.", {"model.beta": None})
             yield no_factors or Notice(f"{problem} {causes}", weaker, _LONGER)
     elif ours and results.k_max == count and results.latents[0].kl is None:
         yield (
@@ -46,18 +46,19 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
     if unmixes and any(latent.verdict == "noise" for latent in results.latents):
         yield (
             "This model looks for as many factors as there are features. True factors can then "
-            "fail the test against chance, which asks that several features share each of them."
+            "fail the test against chance, because that test requires a factor to be shared by "
+            "several features."
         )
     names = latent_names(count)
     unmatched = [
-        f"{seed.name} ({', '.join(names[k] for k in seed.unmatched)})"
+        f"{', '.join(names[k] for k in seed.unmatched)} in seed {seed.name}"
         for seed in results.seeds
         if seed.unmatched and results.informative
     ]
     if unmatched and results.resampled != "halves":  # Halves differ, and the verdicts say how far.
         yield (
-            "Some seeds found latents that match none of the reference seed's, so those were "
-            f"paired by size alone. They are, by seed: {'; '.join(unmatched)}."
+            "Some seeds found latents that match none in the reference seed, so they were paired "
+            f"by their size alone: {'; '.join(unmatched)}."
         )
 
 
@@ -69,8 +70,8 @@ def _of_reconstruction(results: Results) -> Iterator[str]:
         return
     if error is not None and error.mean > margin * results.baseline_l2:
         finding = (
-            f"The model reconstructs worse than the column means do (l2 {error.mean:.3g} against "
-            f"{results.baseline_l2:.3g}), so its latents say little about this data."
+            f"The model reconstructs worse than the column means do (an error of {error.mean:.3g} "
+            f"against {results.baseline_l2:.3g}), so its latents say little about this data."
         )
         cure = Advice(
             "Try a smaller network, or train for longer with {}.", {"training.num_epochs": None}
@@ -88,7 +89,7 @@ def _of_training(histories: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             f"Training had not converged in {len(falling)} of {len(histories)} seeds: the "
             "reconstruction error was still falling."
         )
-        faster = Advice("Or take larger steps with {}.", {"training.learning_rate": None})
+        faster = Advice("Or raise the learning rate with {}.", {"training.learning_rate": None})
         yield Notice(finding, _LONGER, faster)
     for history in histories.values():
         if "kl_target" in history and "kl" in history:

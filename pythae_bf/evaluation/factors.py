@@ -62,7 +62,8 @@ class FactorSet:
                 said.append(nuisance.warning(names[k]))
             if twin is not None and k in self.informative:
                 said.append(
-                    f"{names[k]} has nearly the scores of {names[twin]}: they are one factor."
+                    f"{names[k]} has nearly the same scores as {names[twin]}, so treat the two as "
+                    "one factor."
                 )
         return said
 

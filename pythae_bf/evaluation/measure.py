@@ -181,12 +181,15 @@ def _evaluate(
         "kl": codes.kl is None and "a KL for each latent, and this model has none",
         "factors": rows.factors is None and "true factors: name their columns in data.factors",
         "factor_sampler": (rows.factors is None or rows.factors.sampler is None)
-        and "data that can be made with a factor held fixed, as synthetic sets can",
+        and "a dataset that can generate rows with one factor held fixed, as the synthetic "
+        "datasets can",
         "several_seeds": n_seeds < 2 and "two seeds or more",
     }
     for need in evaluator.needs:
         if need not in lacks:
-            return Outcome(failed=f"needs lists {need!r}, which is none of {', '.join(lacks)}")
+            return Outcome(
+                failed=f"its attribute needs lists {need!r}, which is not one of {', '.join(lacks)}"
+            )
         if lacks[need]:
             return Outcome(skipped=f"It needs {lacks[need]}.")
     seed = Seed(model, rows, codes, np.random.default_rng(0))

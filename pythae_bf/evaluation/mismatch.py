@@ -57,11 +57,14 @@ def require_own_data(model: Any, rows: Rows, standardized: bool | None) -> None:
         if explained > (1 - _WASTED) * possible or possible < _CLEAR_GAIN:
             return
         kind = "images are of the same kind" if rows.is_image else "columns are in the same order"
-        raise DataError(f"{finding}. Check that the {kind} as in training, and scaled alike.")
+        raise DataError(
+            f"{finding}. Check that the {kind} as in training, and scaled in the same way."
+        )
     if reordered > best:
         raise DataError(
-            f"{finding}, and {reordered:.0%} with the columns in another order. A checkpoint of "
-            "Pythae has no names for its columns, so give them in the order of training."
+            f"{finding}, and {reordered:.0%} with the columns in another order. A Pythae "
+            "checkpoint does not store column names, so give the columns in the order used in "
+            "training."
         )
     cure = advise("Leave out {}.", standardize=True) if standardized else cure
     finding += f", and {best:.0%} if {how}. Scale the data as it was for training."

@@ -17,15 +17,16 @@ _ZERO_SHARE = 0.2
 # A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
 _FOLLOWS, _IS = 0.7, 0.9
 _DEPTH = (
-    "In counts that is depth, which normalising does not remove. Given the raw counts, with no "
-    "logarithm taken, the default model takes depth out."
+    "In sequencing data, that reflects sequencing depth, which normalising does not remove. The "
+    "default model adjusts for depth if you give it the raw counts, with no logarithm taken."
 )
 _RAW_DEPTH = (
-    "In counts that is depth, or a real difference in size, as between kinds of cell. The default "
-    "model allows for depth, and another does if the columns are declared to be counts."
+    "In sequencing data, that reflects sequencing depth, or a real difference in size, as between "
+    "cell types. The default model adjusts for depth. Other models do so if the columns are "
+    "declared as counts."
 )
-_TOTAL = "the total of a row"
-_GAPS = "It may tell which cells were measured, and not what they hold."
+_TOTAL = "each row's total count"
+_GAPS = "It may reflect which values were measured, rather than the values themselves."
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def following_the_order(scores: pd.DataFrame, design: Design) -> list[Notice]:
     names = scores.columns[correlation_sizes(z[1:], z[:-1]).diagonal() > _FOLLOWS**2].tolist()
     finding = (
         f"The scores of {first_few(names, 8)} follow the order of the rows, as in a sorted table "
-        "or under a common trend. That alone is no dependence, so the rows count as independent."
+        "or under a common trend. That alone does not make the rows dependent, so they were tested "
+        "as independent."
     )
     return [Notice(finding, code="follows_order")] * bool(names)
 
@@ -120,7 +122,7 @@ def _gaps(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
         return []
     missing = ~np.asarray(rows.observed)
     gappiest = np.argsort(-missing.var(axis=0), kind="stable")[:_FEWEST_ROWS]
-    return [(missing.sum(axis=1), "how many cells of a row are missing", _GAPS, True)] + [
+    return [(missing.sum(axis=1), "how many values are missing in a row", _GAPS, True)] + [
         (missing[:, j], f"whether {quoted(rows.features[j])} is missing", _GAPS, True)
         for j in gappiest
     ]

@@ -48,7 +48,7 @@ def _table(rows: Rows) -> WorkingTable:
     if rows.is_image:
         raise Skipped("the data are images")
     if rows.columns is not None and rows.columns.is_count_matrix:
-        raise Skipped("the model of the counts would have to be fitted many times")
+        raise Skipped("the count model would have to be fitted many times")
     if len(rows.features) > _MOST_FEATURES:
         raise Skipped(f"they take too long for more than {_MOST_FEATURES} features")
     return WorkingTable.of(rows)

@@ -23,7 +23,10 @@ def score_all(model: LatentModel, prepared: Prepared, schema: Schema) -> Codes:
     def score(piece: slice) -> Codes:
         return replace(model.codes(widened(read_piece(prepared, piece), schema)), kl=None)
 
-    tasks = [Task(f"rows from {one.start + 1:,}", partial(score, one)) for one in pieces(prepared)]
+    tasks = [
+        Task(f"the scoring of rows from {one.start + 1:,} on", partial(score, one))
+        for one in pieces(prepared)
+    ]
     with Workers(Resources(jobs=1), nested=True) as workers:  # An open file cannot travel.
         first, *others = workers.map(tasks, "Scoring")
     mean = np.concatenate([one.mean for one in (first, *others)])

@@ -72,10 +72,12 @@ def require_empty(folder: Path, overwrite: bool, never: Collection[str]) -> None
     barred = [name for name in others if name in never]
     if barred or (others and not overwrite):
         finding = (
-            f"{folder} already holds other files ({first_few(barred or others, 3)}), and nothing "
-            "is overwritten. Choose a folder that is new or empty."
+            f"{folder} already holds other files ({first_few(barred or others, 3)}), so nothing "
+            "was written. Choose a folder that is new or empty."
         )
-        way = Advice("To write among them, over any of the same name, pass {}.", OVERWRITE)
+        way = Advice(
+            "To write there anyway, and replace any files of the same name, pass {}.", OVERWRITE
+        )
         raise FolderError(Notice(finding, *[way] * (not barred), code="not_empty"))
 
 
@@ -150,7 +152,10 @@ def refuse_changes(
     if (folder / MANIFEST).is_file() and (folder / CONFIG).is_file():
         if config is not None:
             changed = _config_changes(read_config(folder / CONFIG), config, job)
-            way = Advice("To go on with its settings, pass {}.", {"config": str(folder / CONFIG)})
+            way = Advice(
+                "To resume with the folder's own settings, pass {}.",
+                {"config": str(folder / CONFIG)},
+            )
             _refuse(folder, "another config", changed, way)
         stored, new = read_manifest(folder)["inputs"], json.loads(json.dumps(inputs))
         changed = differences(new | stored, stored | new)  # a sweep over data names none

@@ -62,8 +62,12 @@ def within_memory(resources: Resources, data: Prepared, models: int) -> Resource
         raise UserError(problem, Advice("Pass {} or fewer.", {"jobs": fitting}), *memory.LESS_DATA)
     # The footprint is a floor, so half of the room is left for the models.
     chosen = max(1, fitting // 2)
-    finding = f"{problem} So the work is left to {counted(chosen, 'worker')}."
-    warn(Notice(finding, Advice("{} sets the number.", {"jobs": None}), code="memory"))
+    finding = f"{problem} So the run uses {counted(chosen, 'worker')}."
+    warn(
+        Notice(
+            finding, Advice("To set the number yourself, pass {}.", {"jobs": None}), code="memory"
+        )
+    )
     return resources.model_copy(update={"jobs": chosen})
 
 

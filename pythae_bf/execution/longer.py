@@ -43,9 +43,9 @@ def reopen(
     if not schedules or not any(folder.glob(f"*/*/{STATE_FILE}")):
         return copy, []
     return copy, [
-        f"Training was extended from {before:,} to {epochs:,} epochs, and the total sets "
-        f"{' and '.join(schedules)}. The added epochs follow the schedule of the new total, and "
-        f"the first {before:,} did not, so a new folder would give other results."
+        f"Training was extended from {before:,} to {epochs:,} epochs, and "
+        f"{' and '.join(schedules)} will follow the new total from here on. The first {before:,} "
+        "epochs followed the old total, so training in a new folder would give different results."
     ]
 
 

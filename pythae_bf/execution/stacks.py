@@ -25,8 +25,8 @@ def form_stacks(config: ResolvedConfig, train: Rows, resources: Resources) -> li
     if not config.stackable or config.settings.resample in ("groups", "halves"):
         if (resources.stack or 1) > 1:
             warn(
-                f"stack: {config.spec.name} on the network {config.network.name!r} "
-                "cannot be stacked as it is set up, so its seeds are trained one by one."
+                f"stack: {config.spec.name} on the network {config.network.name!r} cannot be "
+                "stacked with these options, so its seeds are trained one by one."
             )
         count = seeds
     elif resources.stack is not None:

@@ -63,7 +63,7 @@ class _Training:
 
     @property
     def name(self) -> str:
-        return f"{'shuffled reference' if self.null else 'seed'} {self.seed}"
+        return f"{'shuffled-data model' if self.null else 'seed'} {self.seed}"
 
     @property
     def folder(self) -> Path:

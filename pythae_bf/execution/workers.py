@@ -181,7 +181,7 @@ class Workers:
                     if deaths[index] >= _TRIES:
                         outcomes[index] = _given_up(task, deaths[index]), []
                     else:
-                        went_on = "which went on from its last checkpoint"
+                        went_on = "which resumed from its last checkpoint"
                         self._report(f"A worker died during {task.name}, {went_on}.")
                         waiting.appendleft(index)
             before, known = known, self._cluster_workers()
@@ -198,9 +198,9 @@ class Workers:
 
 def _given_up(task: Task[T], deaths: int) -> T:
     error = TrainingError(
-        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. The same "
-        "command goes on from the last checkpoints.",
-        Advice("Try fewer {}.", {"jobs": None}),
+        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. Run the "
+        "same command again to resume from the last checkpoints.",
+        Advice("To use fewer workers, lower {}.", {"jobs": None}),
     )
     if task.lost is None:
         raise error

@@ -50,12 +50,14 @@ def unpacked(
             size = math.prod(shape) * dtype.itemsize
             if size > shutil.disk_usage(path.parent).free:
                 raise DataError(
-                    f"The data unpacks to {size / 1e9:,.1f} GB, for which {path.parent} has no "
-                    f"room. Set {CACHE_VARIABLE} to a folder that has."
+                    f"The data unpacks to {size / 1e9:,.1f} GB, for which {path.parent} "
+                    f"has no room. Set {CACHE_VARIABLE} to a folder with more space."
                 )
             header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
             with atomic_writer(path) as stream:
                 np.lib.format.write_array_header_1_0(stream, header)
                 if sum(stream.write(slab.tobytes()) for slab in slabs()) != size:
-                    raise DataError("The data ends before its header says. Copy the file again.")
+                    raise DataError(
+                        "The file holds less data than its header declares. Copy the file again."
+                    )
     return MappedArray(path)

@@ -75,7 +75,9 @@ def _open(source: Any, options: DataOptions, geometry: Geometry) -> Table:
         try:
             source = np.array([arrays.to_numpy(row) for row in source])
         except ValueError:
-            raise DataError("The rows of the list differ in length. Make them alike.") from None
+            raise DataError(
+                "The rows of the list differ in length. Give every row the same number of values."
+            ) from None
     if hasattr(source, "shape") and not isinstance(source, Mapping):
         return arrays.read_array(source, "the array", options)
     raise DataError(
@@ -131,7 +133,8 @@ def _open_path(path: Path, options: DataOptions, geometry: Geometry) -> Table:
         return r_objects.read_r(path, options)
     if options.key is not None:
         raise DataError(
-            f"{path.name} holds one set of data only.", advise("Leave out {}.", key=None)
+            f"{path.name} holds only one dataset, so there is nothing to choose.",
+            advise("Leave out {}.", key=None),
         )
     if start.startswith(b"\x93NUMPY"):
         return array_files.read_npy(path, options)
@@ -231,8 +234,10 @@ def _open_pictures(
     key = "".join(file_key(path / n) if path.is_dir() else file_key(path, n) for n in pictures)
     table = read_pictures(pictures, path.name, geometry, key, options.pages)
     others = [name for name in files if not folders.is_picture(name)]
-    kinds = "of other kinds than PNG, JPEG, BMP, GIF, TIFF, WebP and PPM"
-    table.warnings += folders.left_out(path.name, "as the masks of the images", masks, "masks")
+    kinds = "in formats other than PNG, JPEG, BMP, GIF, TIFF, WebP and PPM"
+    table.warnings += folders.left_out(
+        path.name, "that seem to be masks of the images", masks, "masks"
+    )
     table.warnings += folders.left_out(path.name, kinds, others, "other_files")
     return table
 

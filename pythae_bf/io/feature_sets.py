@@ -41,8 +41,9 @@ def read_feature_sets(path: str | os.PathLike[str]) -> dict[str, list[str]]:
             sets.setdefault(name.strip(), {})[member.strip()] = None
     if not sets:
         raise DataError(
-            f"{file.name} holds no sets. In a .gmt file, tabs must part each set's name, "
-            "description and members. Any other file is a table of a feature and its set."
+            f"{file.name} holds no sets. In a .gmt file, tabs must separate each set's name, "
+            "description and members. Any other file must be a table with two columns: a feature "
+            "and its set."
         )
     return {name: list(members) for name, members in sets.items()}
 
@@ -62,7 +63,7 @@ def read_factor_loadings(run: str | os.PathLike[str]) -> pd.DataFrame:
         return loadings.iloc[stored["informative"]].fillna(0)
 
     if not (path := Path(run).expanduser() / "results.json").is_file():
-        raise DataError(f"{run} is no run folder with results: it has no results.json.")
+        raise DataError(f"{run} is not the folder of a finished run: it has no results.json.")
     if (loadings := read_json(path, DataError, parse=parse)).empty:
         raise DataError(f"{run} found no factors.")
     return loadings
@@ -87,8 +88,9 @@ def matched_sets(
     }
     if not any(map(len, found.values())):
         raise ConfigError(
-            f"no member of these sets, such as {listed(next(iter(sets.values())), 3)}, is among "
-            f"the features, such as {listed(features, 3)}. Name them in the same way.",
+            f"the members of these sets, such as {listed(next(iter(sets.values())), 3)}, match "
+            f"none of the features, such as {listed(features, 3)}. Use the same kind of name in "
+            "both.",
             path="feature_sets",
         )
     return {name: members for name, members in found.items() if len(members)}

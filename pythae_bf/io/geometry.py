@@ -67,7 +67,10 @@ class Geometry:
         have, shape = images.shape[1], self.shape(images.shape[1:])
         if have != shape[0]:
             if not {have, shape[0]} <= {1, 3, 4} or shape[0] == 4:
-                raise DataError(f"Images with {have} channels cannot be turned into {shape[0]}.")
+                raise DataError(
+                    f"Images with {have} channels cannot be converted to the {shape[0]} that are "
+                    "needed."
+                )
             colours = images[:, :3] if have > 1 else images.repeat(3, axis=1)
             images = colours if shape[0] == 3 else np.einsum("nchw,c->nhw", colours, _LUMA)[:, None]
         if images.shape[2:] == shape[1:] and self.crop in ((), shape[1:]):

@@ -43,8 +43,8 @@ def check_size(source: str, rows: int, columns: int, *, dense: bool = True) -> N
         )
     if dense and rows * columns > MAX_CELLS:
         raise DataError(
-            f"{source} has more than {MAX_CELLS:,} cells, which is the limit. Save a part of it, "
-            "or save it as an npy file, of which a part can be read.",
+            f"{source} has more than {MAX_CELLS:,} values, which is the limit. Save a part of it, "
+            "or save it as an npy file, which can be read in part.",
             *memory.LESS_DATA,
         )
 

@@ -69,7 +69,7 @@ class DataOptions(Options):
     features_in_rows: bool = False
     """Whether each row is a feature and each column an observation. Detected by default."""
     features_in_columns: bool = False
-    """Whether each row is an observation, though the table looks as if it were a feature."""
+    """Whether each row is an observation, even if the table looks transposed."""
     na_values: Names | dict[str, Annotated[Entries, Field(min_length=1)]] = []
     """Further spellings or codes of a missing cell, such as -200. For some columns only, an entry
     such as `q*=77`, or a mapping from columns to their codes."""
@@ -78,8 +78,8 @@ class DataOptions(Options):
     long: Entries = []
     """The columns of a long table that name the row, name the feature and hold the value."""
     keep_codes: bool = False
-    """Whether numbers that look like codes for missing are taken as values. If not, a clear code
-    such as -99 is missing, and an unclear one stops the run."""
+    """Whether numbers that look like missing-value codes are kept as real values. If not, a clear
+    code such as -99 is missing, and an unclear one stops the run."""
     observations: PositiveInt | None = None
     """For a matrix of correlations or covariances, the number of rows that it was computed from."""
     as_is: bool = False
@@ -88,7 +88,7 @@ class DataOptions(Options):
     columns: Names = []
     """The only columns to use as features. `*` stands for any text."""
     exclude: Names = []
-    """Columns that are no features. Numbers and categories among them become annotations."""
+    """Columns that are not to be features. Numbers and categories among them become annotations."""
     include: Names = []
     """Columns to use as features, though they would be set aside."""
     include_categorical: bool = False
@@ -121,8 +121,8 @@ class DataOptions(Options):
     """How the rows depend on each other, which chooses the null and the split. Detected by
     default, and `groups` where there is a `group`."""
     keep_ties: bool = False
-    """Whether copies, totals, indicators and shares are taken as any other columns. If not, they
-    are named, and are no evidence of a factor."""
+    """Whether copies, totals, indicators and shares are treated as ordinary columns. If not, a
+    warning names them, and they do not count as evidence of a factor."""
 
     log: Annotated[bool | list[str], BeforeValidator(_listed)] = False
     """Take log(1 + x) of all features, or of those listed."""
@@ -130,11 +130,12 @@ class DataOptions(Options):
     """Whether skewed features get logarithms, and shares log-ratios. A run of the default model
     for tables turns it on."""
     depth: bool | None = None
-    """Whether the total of a row of 30 or more counts is its depth, and so no factor. By default
-    it is for 100 or more, or where their means differ tenfold, as in sequencing."""
+    """For 30 or more columns of counts, whether a row's total is sequencing depth, which the model
+    adjusts for. By default it is if there are 100 or more such columns, or if their means differ
+    tenfold."""
     keep_outliers: bool = False
-    """Whether cells that lie far from all others of their column are modelled. If not, they are
-    named, and count as missing."""
+    """Whether values that lie far from the rest of their column are modelled. If not, a warning
+    names them, and they count as missing."""
     top_features: int | None = Field(None, ge=2)
     """Keep this many features, those with the largest variance after any log."""
     standardize: bool | None = None
@@ -149,8 +150,8 @@ class DataOptions(Options):
     channel_order: Literal["first", "last"] | None = None
     """Where an array of images has its channels. Detected by default."""
     row_shape: list[PositiveInt] | None = None
-    """The shape in which a model takes one row. A checkpoint's `input_dim` sets it, and an array
-    of such rows is then read as it lies."""
+    """The shape in which a model takes one row. A checkpoint's `input_dim` sets it, and an array of
+    such rows is then read without any change of layout."""
     pages: Literal["images", "channels", False] | None = None
     """What the pages of a TIFF file are, or false to read the first alone. By default a lone
     file's pages are images, and ImageJ's or OME's description says which are channels."""

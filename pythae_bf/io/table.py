@@ -351,7 +351,9 @@ def unique_names(
         taken.add(names[-1])
         repeated += names[-1:] * bool(name)
     if repeated:
-        finding = f"{source} repeats some names. The later ones became {listed(repeated)}."
+        finding = (
+            f"{source} repeats some column names. The repeats were renamed to {listed(repeated)}."
+        )
         warnings.append(Notice(finding, code="repeated_names", columns=repeated))
     return names
 

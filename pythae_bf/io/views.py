@@ -39,8 +39,11 @@ def choose_views(
         advice = advise("To read only some, pass {}.", views=chosen[:1])
     else:
         read = f"{listed(chosen)} {'were' if chosen[1:] else 'was'} read"
-        finding = f"Only {read}, of the views {listed(offered)}."
-        advice = advise("To analyse them together, pass {}, or name some there.", views=[ALL])
+        finding = f"The data has the views {listed(offered)}, and only {read}."
+        advice = advise(
+            "To analyse them together, pass {}, or list the views that you want in place of 'all'.",
+            views=[ALL],
+        )
     return chosen, [Notice(finding, advice, code="part")]
 
 

@@ -162,9 +162,9 @@ def _size(runs: CellRuns) -> str:
     begun = sum(map(runs.begun, cells))
     nulls = any(cell.config.reference.runs != 0 for cell in cells if not cell.checkpoint)
     return (
-        f"{counted(len(cells), 'cell')} and {counted(seeds, 'run')}, one for each seed of a cell"
-        f"{', beside any null models' * nulls}."
-        + f" The folder holds {begun:,} of these cells, and what is finished is kept."
+        f"{counted(len(cells), 'setting')} and {counted(seeds, 'run')}, one for each seed of each "
+        f"setting{', plus any shuffled-data models' * nulls}."
+        + f" The folder holds {begun:,} of these settings already, and finished work is kept."
         * bool(begun)
     )
 
@@ -277,13 +277,16 @@ def _notes(
     rows = [(data_key(cell), model) for cell, model in zip(cells, models, strict=True)]
     datasets, notes = len({key for key, _ in rows}), []
     if len({(key, model.latent_dim) for key, model in rows}) > datasets:
-        notes.append("The models differ in latent_dim. Every dead latent raises LSSI.")
+        notes.append(
+            "The models differ in latent_dim. Every unused latent raises LSSI, so their LSSI "
+            "values are not comparable."
+        )
     if len({model.group for model in models}) > datasets:
         by_group = pd.Series([m.label for m in models]).groupby([m.group for m in models])
         sets = "; ".join(first_few(list(labels), _MOST_NAMED) for _, labels in by_group)
         notes.append(
             "A checkpoint is measured in its own scaling and on its own split, so reconstruction "
-            f"errors and LSSI compare only within each of these sets: {sets}."
+            f"errors and LSSI can be compared only within each of these sets: {sets}."
         )
     said: dict[Notice, list[str]] = {}
     for name, study in studies.items():

@@ -100,7 +100,7 @@ def run_many(
             one.at != one.folder and (one.folder / RESULTS).is_file() for one in begun.values()
         )
         if until == "trained" and any(outdated):
-            warn("This folder's results would not fit the longer training, so they are made anew.")
+            warn("The longer training outdates this folder's results, so they are computed again.")
             until = "reported"
         diverged, seconds = train_runs(
             {one.at: one.run for one in begun.values()},
@@ -180,7 +180,10 @@ def _watch(run: Run, folder: Path, workers: Workers) -> Watch:
         if every > (epochs := settings.training["num_epochs"]):
             warn(f"monitor.every is {every}, and training ends at epoch {epochs}. Lower it.")
     if settings.loggers and run.out is None:
-        warn("Without out, what the loggers write into the run's folder is removed with it.")
+        warn(
+            "No output folder (out) was given, so the loggers write to a temporary folder that is "
+            "then deleted. Give one to keep their files."
+        )
     if run.config.loggers:  # they may hold a connection to their store
         workers.may_fork = False
     loggers = set_up(run.config.loggers, root)
@@ -192,8 +195,8 @@ def _begin(run: Run, folder: Path, inputs: Mapping[str, Any]) -> _Begun:
     if before := epochs_before(folder, run.config):
         if count := without_state(folder):
             warn(
-                f"{folder} has not kept the optimizers of {counted(count, 'finished model')}, so "
-                "those are trained again from the start."
+                f"{folder} lacks the optimizer state of {counted(count, 'finished model')}. Such "
+                "models cannot be resumed, so they are trained again from the start."
             )
         at, notes = reopen(folder, run.config, run.data.part("train"), before)
     record(at, "run", run.config.stored(), inputs)

@@ -32,7 +32,7 @@ _AS_GIVEN = {
     "as_is": True,
     "test_fraction": 0,
 }
-COMPARE_INSTEAD = "For a row each, give them to compare as its models."
+COMPARE_INSTEAD = "To see them side by side, pass them to compare as its models."
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ def prepare_for(
     by_release = {"format_version", "as_is"}
     if len({one and one.model_dump_json(exclude=by_release) for one in schemas}) > 1:
         raise CheckpointError(
-            "These checkpoints do not share their columns and scaling, so they cannot be aligned "
-            f"as seeds. {COMPARE_INSTEAD}"
+            "These checkpoints differ in their columns or their scaling, so they cannot be treated "
+            f"as seeds of one model. {COMPARE_INSTEAD}"
         )
 
     if schema is None:
@@ -109,13 +109,19 @@ def prepare_for(
         return config, as_given, None
 
     if len(paths) < len(checkpoints):
-        warn(f"Live models carry no scaling, so they are given the data as {paths[0]} scales it.")
+        warn(
+            "Models in memory do not record how their data was scaled, so they get the scaling of "
+            f"{paths[0]}."
+        )
     run = paths[0].parent.parent
     stored, fingerprint = _run_settings(run, inherited)
     own_data = all(one.path and one.path.parent.parent == run for one in checkpoints)
     config = parse_config(merge(stored, values), origin)
     if config.data.standardize != stored["data"].get("standardize"):
-        warn("These checkpoints carry their own scaling, so the standardize option is not used.")
+        warn(
+            "These checkpoints record how their data was scaled, so the standardize option is "
+            "ignored."
+        )
     source = config.data.source if origin.data is None else origin.data
     prepared = None
     with suppress(DataError):  # the run's way of reading may not suit this file

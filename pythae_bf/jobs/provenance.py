@@ -45,8 +45,8 @@ def edited_plugins(folder: Path) -> list[str]:
         for path, digest in execution["plugins"].items()
     }
     return [
-        f"{name} has been edited since this folder was begun, and what was trained before is kept. "
-        "If the edit changes training, use a new folder."
+        f"{name} has been edited since this run was started, and the models trained before the "
+        "edit are kept. If the edit changes training, use a new folder."
         for name in sorted(names & {name for name, _ in known - now} & {name for name, _ in now})
     ]
 

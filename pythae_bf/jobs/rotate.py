@@ -93,7 +93,10 @@ def rotate(
             read[key] = config, rotation_rows(prepared.rows)
         config, rows = read[key]
         if (rotation := config.make_rotation()) is None:
-            raise ConfigError("rotate needs a rotation other than none.", path="rotation.name")
+            raise ConfigError(
+                "rotate needs a rotation, such as geomin, and 'none' was given.",
+                path="rotation.name",
+            )
         model, describe = _rotated(one.model, rows, rotation, config)
         rotated.append(model)
         if target is not None:
@@ -134,7 +137,10 @@ def _checked_folder(out: Any, checkpoints: Mapping[str, Checkpoint], overwrite: 
     target = Path(out).expanduser()
     for path in (one.path for one in checkpoints.values() if one.path):
         if path.resolve().is_relative_to(target.resolve()):
-            raise FolderError(f"{target} holds the original, which stays. Choose another folder.")
+            raise FolderError(
+                f"{target} holds the original checkpoint, which must not be overwritten. Choose "
+                "another folder."
+            )
     if not (target / RECORD).is_file():
         require_empty(target, overwrite, never=(MANIFEST, storage.WEIGHTS_FILE))
     return target

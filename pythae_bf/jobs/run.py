@@ -142,7 +142,10 @@ def _run(source: Any, out: Folder, given: Arguments, until: Stage) -> Any:
     values, origin = given.merged(source)
     config = parse_config(values, origin)
     if values.get("sweep"):
-        warn("This trains the config's own setting alone. For its sweep, use 'compare'.")
+        warn(
+            "This command ignores the config's sweep section, and trains a single setting. To run "
+            "the sweep, use 'compare'."
+        )
     check_writable(out, "run", given.overwrite)
     config, data = prepared_for_model(config)
     resolved = resolve(config, data)

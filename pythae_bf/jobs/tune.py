@@ -160,7 +160,10 @@ def criteria(results: Results, weights: Weights) -> dict[str, Any]:
         return {"error": next(iter(results.failed.values()))}
     if results.aligned_on is None:
         why = next(iter(results.skipped.values()), "")
-        problem = f"to tune, the first must give a matrix, as fvh_lt does. {why}"
+        problem = (
+            "for tuning, the first evaluator must give an association matrix, as fvh_lt does. "
+            f"{why}"
+        )
         raise ConfigError(problem, path="evaluators")
     stabilities = [results.latents[k].stability or 0.0 for k in results.informative]
     found = {
@@ -176,7 +179,9 @@ def criteria(results: Results, weights: Weights) -> dict[str, Any]:
 def _choose(trials: Sequence[Trial], config: dict[str, Any]) -> Tuned:
     scored = [trial for trial in trials if trial.score is not None]
     if not scored:
-        raise TrainingError(f"No trial could be scored. The first: {trials[0].error}")
+        raise TrainingError(
+            f"No trial could be scored. The first one failed with: {trials[0].error}"
+        )
     best = max(scored, key=lambda trial: (trial.score, trial.reconstruction))
     rows = [trial.values | trial.model_dump(exclude={"values"}) for trial in trials]
     return Tuned(merge(config, dotted(best.values)), best, pd.DataFrame(rows).set_index("number"))

@@ -267,8 +267,8 @@ class BaseVAE(VAE):
         terms = self._averaged(self.loss_terms(step))
         if not _RESERVED.isdisjoint(terms):
             raise PluginError(
-                f"{self.model_name}.loss_terms: the history uses the names "
-                f"{', '.join(sorted(_RESERVED))} itself. Give the term another name."
+                f"{self.model_name}.loss_terms: the names {', '.join(sorted(_RESERVED))} are "
+                "reserved for the training history. Give the term another name."
             )
         if levels := getattr(self.model_config, "falling_beta", None):
             terms["falling_kl"] = Term(step.kl.mean(), further_weight(levels, step.progress))
@@ -484,10 +484,10 @@ class _Refusal:
 
     def error(self) -> TrainingError:
         return TrainingError(
-            f"Pythae's own trainers cannot train {self.model_name} correctly: they count no steps, "
-            "train no discriminator of ours, and keep the epoch of lowest loss although the loss "
-            "changes. Use pythae_bf.TrainingPipeline or pythae_bf.trainers.Trainer, or call "
-            "pythae_bf.register_with_pythae() first."
+            f"Pythae's own trainers cannot train {self.model_name} correctly: they do not count "
+            "steps or train its discriminator, and they keep the epoch of lowest loss even though "
+            "the loss function changes during training. Use pythae_bf.TrainingPipeline or "
+            "pythae_bf.trainers.Trainer, or call pythae_bf.register_with_pythae() first."
         )
 
     def __getattr__(self, name: str) -> Any:

@@ -20,7 +20,7 @@ class BfCVAEConfig(BfVAEConfig):
 
 
 class BfCVAE(BfVAE):
-    """bfVAE given known conditions, such as batch or site, so the latents hold what they leave.
+    """A conditional bfVAE: it adjusts for known conditions, such as batch or site.
 
     The encoder is called as `encoder(x, conditions)` and the decoder as `decoder(z, conditions)`.
 

@@ -35,9 +35,9 @@ class BaseVAEConfig(VAEConfig):
     falling_beta: (
         Literal["auto"] | Annotated[tuple[PositiveFloat, ...], Field(min_length=2)] | None
     ) = field(default=None, kw_only=True)
-    """Levels through which a further weight on KL falls, over the first 80% of training. The last
-    is taken off each, so that the model's own loss is left. With `auto`, a study takes them from
-    the data's spectrum."""
+    """The values through which an extra weight on KL falls, over the first 80% of training. The
+    last value is subtracted from each, so training ends on the model's own loss. With `auto`, a
+    study derives them from the variances of the data's principal components."""
     training_data: TrainingData | None = field(default=None, kw_only=True, repr=False)
     """Facts about the training rows, which a study fills in."""
 

@@ -147,7 +147,8 @@ def require_gradients(model: Any, batch: Batch) -> None:
         raise PluginError(
             f"No gradient passes through a draw from a {type(cellwise(q)).__name__}, so the "
             f"encoder of {model.model_name} would not learn to reconstruct. Override sample(q) "
-            "with a draw that passes one, or with q.sample() if the loss makes up for it."
+            "with a differentiable draw, or with q.sample() if the loss supplies the gradient in "
+            "another way."
         )
 
 
@@ -164,8 +165,9 @@ def require_one_mean(model: Any, batch: Batch) -> None:
     if not torch.allclose(mean.flatten(1), decoded.flatten(1), atol=1e-4):
         raise PluginError(
             f"{model.model_name} overrides both decode and likelihood, and the likelihood's mean "
-            "is not what decode gives, so it would be evaluated as another model than was trained. "
-            "Override decoder_output in place of decode, which then follows from the likelihood."
+            "is not what decode gives, so the model that is evaluated would differ from the one "
+            "that was trained. Override decoder_output instead of decode, and decode will follow "
+            "from the likelihood."
         )
 
 

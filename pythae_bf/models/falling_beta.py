@@ -60,7 +60,10 @@ def beta_at(betas: Sequence[float], share: float) -> float:
 def further_weight(levels: Sequence[float] | str, progress: Progress) -> float:
     """What the option `falling_beta` adds to a model's weight on KL at this step."""
     if isinstance(levels, str):
-        problem = "only a study can take the levels from the data. Give them, as in (60, 8)."
+        problem = (
+            "'auto' works only in a study, which derives the weights from the data. Give the "
+            "weights yourself, as in (60, 8)."
+        )
         raise ConfigError(problem, path="model.falling_beta")
     return beta_at(levels, progress.ramp(_FALL)) - levels[-1]
 

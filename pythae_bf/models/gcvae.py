@@ -44,11 +44,11 @@ class GCVAEConfig(GainsConfig):
     gamma: NonNegativeFloat | None = None
     """A fixed gamma, in place of its controller."""
     stop_patience: PositiveInt | None = None
-    """If given, stop once alpha and beta have been still for this many epochs in a row."""
+    """If given, stop once alpha and beta have been settled for this many epochs in a row."""
     stop_alpha: PositiveFloat = 1e-5
-    """Alpha is still while its epoch mean changes by less than this."""
+    """Alpha counts as settled while its epoch mean changes by less than this."""
     stop_beta: PositiveFloat = 1e-4
-    """Beta is still while its epoch mean changes by less than this."""
+    """Beta counts as settled while its epoch mean changes by less than this."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,7 +57,10 @@ class GCVAEConfig(GainsConfig):
         if self.alpha is not None and self.beta is not None and self.alpha + self.beta >= 1:
             raise ValueError("alpha + beta must be below 1, or reconstruction has no weight")
         if self.stop_patience and self.alpha is not None and self.beta is not None:
-            raise ValueError("stop_patience watches alpha and beta, so leave one of them unfixed")
+            raise ValueError(
+                "stop_patience waits for alpha and beta to settle, so at least one of them must "
+                "not be fixed"
+            )
 
 
 class GCVAE(BaseVAE):

@@ -72,7 +72,9 @@ class Bernoulli(Likelihood):
     def unsuited(self, columns: Columns) -> Mapping[int, str]:
         if _are_shares(columns):
             return {}
-        return _where(columns, "has over two values", lambda j: 0 < len(columns.levels[j]) <= 2)
+        return _where(
+            columns, "has more than two values", lambda j: 0 < len(columns.levels[j]) <= 2
+        )
 
     def initial_state(self, columns: Columns) -> State:
         if _are_shares(columns):
@@ -103,7 +105,9 @@ class Categorical(Likelihood):
     def unsuited(self, columns: Columns) -> Mapping[int, str]:
         why = "is not read as a category"
         if None not in columns.category and len(columns) > 1 and sum(columns.mean) < 1 - _TINY:
-            return {0: "is given it without some other levels of its category"}
+            return {
+                0: "is one level of a category whose other levels do not all have this likelihood"
+            }
         return _where(columns, why, lambda j: columns.category[j] is not None)
 
     def initial_state(self, columns: Columns) -> State:

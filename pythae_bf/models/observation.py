@@ -91,10 +91,10 @@ class Block(nn.Module):
         super().__init__()
         if unsuited := likelihood.unsuited(columns):
             (first, why), *others = unsuited.items()
-            also = f" So it is with {listed([columns.names[j] for j, _ in others], 3)}."
+            also = f" The same goes for {listed([columns.names[j] for j, _ in others], 3)}."
             raise DataError(
-                f"The likelihood {likelihood.name!r} does not suit {columns.names[first]!r}, "
-                f"which {why}.{also * bool(others)} Change its type, or {PATH}."
+                f"The likelihood {likelihood.name!r} does not suit {columns.names[first]!r}, which "
+                f"{why}.{also * bool(others)} Change the column's type, or change {PATH}."
             )
         self.likelihood, self.units = likelihood, Units(columns)
         names = [
@@ -222,13 +222,13 @@ def observation_model(config: Any) -> ObservationModel | None:
         return None
     if config.reconstruction_loss != "mse":
         raise ConfigError(
-            f"this is the likelihood of all columns, so leave it out where {PATH} or data.types "
+            f"this sets one likelihood for all columns, so leave it out when {PATH} or data.types "
             "is given.",
             path="model.reconstruction_loss",
         )
     if data is None:
         raise ConfigError(
-            "a likelihood needs facts about the columns. Give the config "
+            "a likelihood needs statistics of the columns. Give the config "
             "training_data=TrainingData.of(Rows.from_array(x)).",
             path=PATH,
         )

@@ -7,10 +7,10 @@ from typing import Any
 from pythae_bf.api import Capabilities, Findings
 
 _EMPTY_CAPACITY = (
-    "The model collapsed: it reconstructs no better than the mean does, and meets its capacity "
-    "with KL that carries no information. That happens when model.beta is above the data's largest "
-    "variance while the capacity is still near 0. Divide model.beta by 10, or leave the model out "
-    "to get the default."
+    "The model collapsed: it reconstructs no better than the mean does, and its KL reaches the "
+    "capacity without carrying any information. That happens when model.beta is above the data's "
+    "largest variance while the capacity is still near 0. Divide model.beta by 10, or leave the "
+    "model out to get the default."
 )
 
 

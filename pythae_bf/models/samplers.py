@@ -63,7 +63,11 @@ class Groups(BatchSampler):
     def lack(self) -> str | None:
         if self.rows.groups is None:
             return "groups of rows. Name the column that marks them in data.group"
-        return None if self._count.max() > 1 else "groups of rows, and each row is alone in its own"
+        return (
+            None
+            if self._count.max() > 1
+            else "groups of two or more rows, but every group has just one row"
+        )
 
     def partners(self, index: IntArray, rng: np.random.Generator) -> IntArray:
         group = self._group[index, None]
@@ -94,9 +98,16 @@ class FactorPairs(Groups):
         factors = self.rows.factors
         if factors is None or factors.sampler is None:
             lack = super().lack()
-            return lack and f"pairs: data that is made on demand, such as sprites, or {lack}"
+            return (
+                lack
+                and "pairs of rows. These come from data that is generated on demand, such as "
+                f"sprites, or {lack}"
+            )
         if (self.changed or 1) >= len(factors.names):
-            return f"pairs that share a factor, and the data has only {len(factors.names)}"
+            return (
+                "pairs that share a factor, but the number of true factors is only "
+                f"{len(factors.names)}"
+            )
         return None
 
     def partners(self, index: IntArray, rng: np.random.Generator) -> IntArray | Rows:  # type: ignore[override]

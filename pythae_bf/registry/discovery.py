@@ -127,7 +127,7 @@ class Catalogue:
                 single = offered is None or isinstance(offered, type | api.ModelSpec)
                 items = [offered] if single else list(offered)
             except Exception as error:
-                warn(f"The {kind}s of {origin} failed to load: {error!r}. Skipped.")
+                warn(f"The {kind}s of {origin} failed to load: {error!r}. They were skipped.")
                 continue
             for item in items:
                 yield _entry(kind, item, origin)
@@ -141,7 +141,7 @@ def _add(manager: pluggy.PluginManager, plugin: Any, origin: Origin, key: str) -
     if needed > api.API_VERSION:
         warn(
             f"The plugin from {origin} needs plugin API {needed}, and this pythae-bf has "
-            f"{api.API_VERSION}. Skipped: upgrade pythae-bf to use it."
+            f"{api.API_VERSION}. It was skipped. Upgrade pythae-bf to use it."
         )
         return
     if manager.is_registered(plugin):

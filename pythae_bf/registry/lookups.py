@@ -81,7 +81,9 @@ def default_model(kind: str) -> str:
     """
     claims = [name for name, entry in entries("model").items() if entry.item.default_for == kind]
     if len(claims) != 1:
-        raise PluginError(f"One model must be the default for {kind}s, and these are: {claims}.")
+        raise PluginError(
+            f"Exactly one model must be the default for {kind}s, but these claim to be: {claims}."
+        )
     return claims[0]
 
 

@@ -55,7 +55,10 @@ def installed_plugins() -> Iterator[tuple[Any, Origin]]:
         try:
             yield point.load(), origin
         except (Exception, SystemExit) as error:
-            warn(f"The plugin {point.name!r} of {origin} failed to import: {error!r}. Skipped.")
+            warn(
+                f"The plugin {point.name!r} of {origin} failed to import: {error!r}. It was "
+                "skipped."
+            )
 
 
 def read_plugin_file(path: str | os.PathLike[str]) -> PluginFile:

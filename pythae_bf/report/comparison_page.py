@@ -117,7 +117,7 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
     found = counted(most, "factor") if fewest == most else f"from {fewest} to {most} factors"
     count = f"The {'model' if len(models) == 1 else 'models'} found {found}."
     if len({model.group for model in models}) > 1:
-        return [f"The rows are of different data, so none is ranked first. {count}"]
+        return [f"The models were fitted to different data, so they are not ranked. {count}"]
     feats: dict[tuple[str, ...], list[str]] = {}
     first = next((line for line in lines if line.key.startswith("lssi.")), None)
     for line in lines:
@@ -143,8 +143,8 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
     ):
         base = next((m for m in models if m.label == differences[0].baseline), models[0])
         sentences.append(
-            f"But on these two scores, no difference from {_cell_title(base)} is beyond the luck "
-            "of the seeds."
+            f"On these two scores, however, no difference from {_cell_title(base)} is larger than "
+            "the random variation between seeds."
         )
     return [*sentences, count]
 

@@ -78,8 +78,9 @@ def table_heatmap(table: Table) -> Heatmap:
     note = ""
     if len(down) * len(across) < values.size:
         note = (
-            f"Showing {len(down)} of {counted(len(rows), 'row')} and {len(across)} of "
-            f"{counted(len(columns), 'column')}, by their largest entries. All are in results.json."
+            f"The table shows the {len(down)} of {counted(len(rows), 'row')} and {len(across)} of "
+            f"{counted(len(columns), 'column')} that have the largest entries. All are in "
+            "results.json."
         )
     return heatmap(
         values[np.ix_(down, across)],

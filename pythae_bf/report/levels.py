@@ -14,21 +14,22 @@ from pythae_bf.results.format import FactorLevel, LevelFactor, Results, Scree
 CRITERIA = {
     "higher order": "what the narrower factors have in common",
     "scree": "those before the elbow of the scree plot",
-    "Kaiser": "those that hold more variance than one feature does",
-    "parallel analysis": "those that stand out from noise, and lead two features or more",
+    "Kaiser": "those that explain more variance than one feature does",
+    "parallel analysis": "those that stand out from noise, and are the main factor of two "
+    "features or more",
     "given": "as many as were asked for",
 }
 _WHY_FEWER = {
     "scree": "The reported factors are those before the plot's steepest fall. The directions after "
     "it are minor, as when two questions are worded alike, and fitting them would break the broad "
     "factors up.",
-    "Kaiser": "The reported factors are those that hold more variance than one feature does. The "
-    "other directions are real, but smaller than that.",
+    "Kaiser": "The reported factors are those that explain more variance than one feature does. "
+    "The other directions are real, but smaller than that.",
     "given": "That is the number of factors that was asked for.",
 }
 _NO_FACTORS = (
-    "A direction is not counted as a factor if it leads too few features, if it rests on a few "
-    "rows, or if it is a curve or a product of other factors."
+    "A direction is not counted as a factor if it is the main factor of too few features, if it "
+    "comes from only a few rows, or if it is a curve or a product of other factors."
 )
 # Under this correlation a factor is not shown as part of a broader one.
 _NESTED = 0.3
@@ -71,7 +72,7 @@ def unreported(results: Results) -> str:
     ]
     failed = sum(latent.verdict in ("noise", "artefact") for latent in results.latents)
     if failed:
-        sentences.append(f"The tests turned down {failed} more that the model had fitted.")
+        sentences.append(f"The model fitted {failed} more, which did not pass the tests.")
     if above > count + failed:
         fitted = next((one.criterion for one in results.levels if one.factors[0].latent), "")
         sentences.append(_WHY_FEWER.get(fitted, _NO_FACTORS))
@@ -87,9 +88,9 @@ def scree_figure(scree: Scree, counts: list[int]) -> Picture:
     figure, axes = canvas.single_axes("Scree plot: eigenvalues, in units of noise")
     places, kept = np.arange(1, len(scree.eigenvalues) + 1), scree.eigenvalues > 1e-3
     axes.plot(places[kept], scree.eigenvalues[kept], ".-", color=canvas.BLUE, lw=0.8, label="data")
-    axes.plot(places, scree.null, "--", color=canvas.ORANGE, lw=1.2, label="most from noise")
+    axes.plot(places, scree.null, "--", color=canvas.ORANGE, lw=1.2, label="noise limit")
     for k, count in enumerate(counts):
-        label = None if k else "supported count"
+        label = None if k else "supported number"
         axes.axvline(count + 0.5, color=canvas.MUTED, lw=0.9, ls=":", label=label)
     axes.set(yscale="log", xlabel="direction")
     low, high = axes.get_ylim()

@@ -74,7 +74,10 @@ def association_heatmap(
         lines.append(rest.max(axis=0))
         notes.append(f"“rest” is the largest entry of the {counted(len(rest), 'other latent')}.")
     if conditions:
-        notes.append(f"The model was told {in_prose(conditions)}; no latent is involved there.")
+        notes.append(
+            f"The model was given {in_prose(conditions)} as known input, so no latent is involved "
+            "there."
+        )
     return heatmap(
         np.array([*lines, *conditions.values()])[:, selection.features].T,
         columns=[*columns, *conditions],
@@ -129,7 +132,7 @@ def _headings(results: Results, selection: Selection) -> list[str]:
 
 def _note(results: Results, selection: Selection) -> str:
     shown, total = len(selection.features), len(results.features)
-    notes = [f"These are the leading features: {shown} of {total:,}."] if shown < total else []
+    notes = [f"These are the {shown} leading features, out of {total:,}."] if shown < total else []
     notes += filter(None, [factors_left_out(results)])
     if not set(selection.latents) <= set(results.informative):
         notes.append("A latent in brackets does not count as a factor.")

@@ -54,7 +54,7 @@ _PAPERS = {"gas": " (Lang et al., 2026)", "geomin": " (Yates, 1987)"}
 _NULLS = {
     "independent": "surrogate data with independent features",
     "series": "surrogate series that keep each feature's autocorrelation",
-    "groups": "surrogate data that keep the likeness of rows within groups",
+    "groups": "surrogate data that keep the similarity of rows within groups",
 }
 _LEFT_OUT = {"rows": "random sets of rows", "groups": "sets of whole groups", "series": "stretches"}
 
@@ -85,7 +85,7 @@ def _data(results: Results) -> Iterator[str]:
             "same feature."
         )
     if gaps or outliers:
-        cells = [f"missing cells ({gaps:,})"] * bool(gaps) + ["removed cells"] * bool(outliers)
+        cells = [f"missing values ({gaps:,})"] * bool(gaps) + ["removed outliers"] * bool(outliers)
         fate = (
             "left out of the likelihood"
             if results.model.can("encodes_gaps")

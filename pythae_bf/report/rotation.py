@@ -40,9 +40,11 @@ class BeforeAndAfter:
     def text(self) -> str:
         lines = [f"{self.title}."]
         if not len(self.after.in_use):
-            return f"{lines[0]}\nIt uses no latent on this data, so nothing has changed.\n"
+            return f"{lines[0]}\nThe model uses no latent on this data, so nothing has changed.\n"
         if np.array_equal(self.before.matrix, self.after.matrix) and not self.targets:
-            return f"{lines[0]}\nNo other axes are clearly simpler, so nothing has changed.\n"
+            return (
+                f"{lines[0]}\nNo rotation gives clearly simpler factors, so nothing has changed.\n"
+            )
         for word, own in self._stages().items():
             in_use = counted(len(own.in_use), "latent")
             lines += ["", f"{word}: LSSI {fixed(own.lssi)}, with {in_use} in use."]
@@ -107,14 +109,14 @@ class BeforeAndAfter:
         yield (
             "The rotation is in the weights, and the checkpoint opens as the original does."
             if self.folded
-            else "The networks do not begin and end in linear layers, so they were wrapped, and "
-            "are new pickles."
+            else "The rotation could not be merged into a linear layer, so the networks were "
+            "wrapped and saved as new pickles."
         )
         if self.sd_error is not None:
             error = f", and are off by {percent(self.sd_error)} on average" * (self.sd_error > 1e-3)
             yield (
-                "The rotated latents' posteriors correlate, which Pythae cannot hold. Only their "
-                f"standard deviations are kept{error}."
+                "The rotated latents' posteriors are correlated, which a Pythae model cannot "
+                f"represent. Only their standard deviations are kept{error}."
             )
         if not self.keeps_prior:
             yield (

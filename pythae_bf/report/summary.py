@@ -30,10 +30,11 @@ _MOST_SETS, _MOST_TRACKED = 3, 3
 _NEGLIGIBLE = 0.001
 _WORTH_ROTATING = 0.05
 """The least gain in simplicity for which a rotation is suggested."""
+_UNREPEATED = "not yet confirmed by a second fit"
 _CHANCE = {
     "independent": "what unrelated features show by chance",
     "series": "what unrelated time series show by chance",
-    "groups": "what unrelated features show by chance in groups of like rows",
+    "groups": "what unrelated features show by chance in grouped rows",
 }
 _TYPES = {
     "binary": "yes/no items",
@@ -115,7 +116,7 @@ def tracked(factor: Factor, results: Results) -> list[str]:
 def _tracking(effect: AnnotationEffect, factor: Factor, results: Results) -> str:
     name, is_trend = shortened(effect.annotation, LONGEST_NAME), effect.measure == "spearman"
     size = f"rank correlation {fixed(effect.effect)}"
-    size = size if is_trend else f"{percent(effect.share)} of its ranking"
+    size = size if is_trend else f"{percent(effect.share)} of its rank variance"
     for found in results.annotation_groups:
         # A trend over several levels is told by its sign.
         if found.annotation == effect.annotation and not (is_trend and len(found.groups) > 2):
@@ -125,6 +126,7 @@ def _tracking(effect: AnnotationEffect, factor: Factor, results: Results) -> str
 
 
 def action(factor: Factor, results: Results) -> str:
+    """What a higher score does, as text that continues a sentence about the factor."""
     if factor.region:
         return f"changes {factor.region}"
     groups, words = defaultdict(list), Wording.of(results)
@@ -134,15 +136,15 @@ def action(factor: Factor, results: Results) -> str:
     unsettled = groups.pop("seeds disagree", None)
     parts = []
     if groups:
-        trends = "; ".join(f"{direction} {in_prose(names)}" for direction, names in groups.items())
-        parts.append(f"goes with {trends}")
+        trends = (f"with {direction} {in_prose(names)}" for direction, names in groups.items())
+        parts.append(f"goes {', and '.join(trends)}")
     if bent:
         parts.append(f"moves {in_prose(bent)} along a curve with no single direction")
     if unsettled:
         parts.append(f"moves {in_prose(unsettled)} in a direction that differs between seeds")
     if factor.unlisted:
         parts.append(f"also moves {counted(factor.unlisted, 'other feature')}")
-    return "; ".join(parts) or "changes no feature"
+    return ". It ".join(parts) or "changes no feature"
 
 
 def _against_chance(results: Results) -> list[str]:
@@ -171,15 +173,16 @@ def _against_chance(results: Results) -> list[str]:
             )
         return sentences
 
-    doubt = "not alike from run to run" if len(results.seeds) > 1 else "not yet repeated"
+    doubt = "not consistent across training runs" if len(results.seeds) > 1 else _UNREPEATED
     meanings: dict[Verdict, str] = {
-        "solid": "stronger than anything found in shuffled data, and alike from run to run",
+        "solid": "stronger than anything found in shuffled data, and consistent across training "
+        "runs",
         "weak": f"stronger than anything found in shuffled data, but {doubt}",
     }
     if _named(results, "solid"):
-        meanings["weak"] = f"also ahead of shuffled data, but {doubt}"
+        meanings["weak"] = f"also stronger than anything in shuffled data, but {doubt}"
     return [
-        f"{_subject(results, names)} {_is(names)} {verdict}: {meaning}."
+        _verdict(results, names, verdict, meaning)
         for verdict, meaning in meanings.items()
         if (names := _named(results, verdict))
     ]
@@ -195,23 +198,27 @@ def _tested(results: Results) -> list[str]:
         ]
     sentences = []
     if solid := _named(results, "solid"):
-        sentences.append(
-            f"{_subject(results, solid)} {_is(solid)} solid: clearly beyond {chance}, and alike "
-            f"{_between(results)}."
-        )
+        meaning = f"clearly stronger than {chance}, and consistent {_between(results)}"
+        sentences.append(_verdict(results, solid, "solid", meaning))
         chance = "chance too"
     doubts = defaultdict(list)
     for latent in results.latents:
         if latent.verdict == "weak":
             doubts[_doubt(latent, results)].append(latent.name)
     return sentences + [
-        f"{_subject(results, names)} {_is(names)} weak: beyond {chance}, but {doubt}."
+        _verdict(results, names, "weak", f"stronger than {chance}, but {doubt}")
         for doubt, names in doubts.items()
     ]
 
 
+def _verdict(results: Results, names: list[str], verdict: Verdict, meaning: str) -> str:
+    verb, again = ("is", "it is") if len(names) == 1 else ("are", "they are")
+    return f"{_subject(results, names)} {verb} {verdict}: {again} {meaning}."
+
+
 def _between(results: Results) -> str:
-    return "in fits to halves of the rows" if results.resampled == "halves" else "from run to run"
+    halves = results.resampled == "halves"
+    return "across fits to random halves of the rows" if halves else "across training runs"
 
 
 def _doubt(latent: LatentSummary, results: Results) -> str:
@@ -220,18 +227,20 @@ def _doubt(latent: LatentSummary, results: Results) -> str:
     if (latent.p_value or 0) > SOLID_P:
         return "only just"
     if latent.stability is None:
-        return "not yet repeated"
+        return _UNREPEATED
     unsteady = latent.stability < SOLID_STABILITY
-    return f"not alike {_between(results)}" if unsteady else "short of the other tests"
+    return f"not consistent {_between(results)}" if unsteady else "short of the other criteria"
 
 
 def _rotation(results: Results) -> list[str]:
     if (found := results.rotation) is None:
         return []
     before, after = (f"{share:.0%}" for share in found.simplicity)
-    share = "of a feature's response goes to its leading latent"
+    share = "of a feature's response is to its main latent"
     if found.applied and before == after and not found.targets:
-        return [f"The rotation {found.name} found no clearly simpler axes: {before} {share}."]
+        return [
+            f"The rotation {found.name} did not make the factors clearly simpler: {before} {share}."
+        ]
     if found.applied:
         fits = [
             f"{results.names[one.latent]} with {shortened(one.name, LONGEST_NAME)} at "
@@ -240,17 +249,17 @@ def _rotation(results: Results) -> list[str]:
         ]
         return [
             f"The latents were rotated by {found.name}, which changes no reconstruction. Now "
-            f"{after} {share}, against {before} as the model was trained.",
+            f"{after} {share}, against {before} before the rotation.",
             *[f"They correlate with their targets: {in_prose(fits, MOST_FACTORS)}."] * bool(fits),
         ]
     if found.simplicity[1] - found.simplicity[0] < _WORTH_ROTATING:
         return [f"A rotation would gain little: {before} {share} already."]
     finding = (
         f"A rotation would separate these factors better, with no retraining: {before} {share} "
-        f"now, and {after} would."
+        f"now, and it would be {after}."
     )
     advice = Advice(
-        "To see the rotated factors, run the same again with {}.", {"rotation": found.name}
+        "To see the rotated factors, run the same command again with {}.", {"rotation": found.name}
     )
     return [Notice(finding, advice, code="rotation_gain")]
 
@@ -260,12 +269,11 @@ def _general(results: Results) -> list[str]:
         return []
     what = "The factors correlate enough to share a general factor"
     if found.latent:
-        what = f"{found.latent} is a general factor, and others of the same features are its parts"
+        what = (
+            f"{found.latent} is a general factor, and the other factors of the same features are "
+            "its parts"
+        )
     return [f"{what} (omega-hierarchical {found.omega_hierarchical:.2f})."]
-
-
-def _is(names: list[str]) -> str:
-    return "is" if len(names) == 1 else "are"
 
 
 def _subject(results: Results, names: list[str]) -> str:
@@ -282,7 +290,7 @@ def _left_out(results: Results) -> list[str]:
     noise, artefacts, sentences = _named(results, "noise"), _named(results, "artefact"), []
     if noise and results.informative:
         sentences.append(
-            f"{counted(len(noise), 'further candidate')} could not be told from noise."
+            f"{counted(len(noise), 'further latent')} could not be distinguished from noise."
         )
     if artefacts:
         sentences.append(
@@ -318,7 +326,11 @@ def _other_counts(results: Results) -> list[str]:
     counts = " or ".join(map(str, others))
     noun = "general factor" if others == [1] else "factors"
     advice = Advice("To fit another number of factors, set {}.", {"n_factors": None})
-    return [Notice(f"The data also supports {counts} {noun}.", advice, code="other_counts")]
+    return [
+        Notice(
+            f"The data also supports a solution with {counts} {noun}.", advice, code="other_counts"
+        )
+    ]
 
 
 def _given(results: Results) -> list[str]:
@@ -360,10 +372,11 @@ def _fit(results: Results) -> list[str]:
         return []
     rows = "images" if results.data.kind == "image" else "rows"
     unseen = results.data.split.get("test") or results.resampled == "halves"
-    where = f"{rows} that it never saw" if unseen else f"these {rows}"
+    where = f"{rows} that it was not fitted to" if unseen else f"these {rows}"
     if results.of_changes:
         return [
-            "Each feature also drifts on its own, so shares of variance are those of the changes "
-            f"from row to row. The model reproduces {percent(results.r2.mean)} of that in {where}."
+            "Each feature also drifts on its own, so the shares of variance refer to the changes "
+            f"from row to row. The model reproduces {percent(results.r2.mean)} of the variance of "
+            f"these changes in {where}."
         ]
     return [f"The model reproduces {percent(results.r2.mean)} of the variance in {where}."]

@@ -77,7 +77,7 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
 
 def _own_images(parts: Mapping[str, NDArray[Any]]) -> tuple[Picture | None, int]:
     if "levels" in parts:
-        alt = f"One image of each level of {parts['name']}"
+        alt = f"One image of each category of {parts['name']}"
         return contact_sheet(parts["levels"][0], alt), len(parts["levels"][0])
     alt = f"Your own images in the order of {parts['name']}, alike in the other factors"
     return mosaic(parts["matched"], alt) if "matched" in parts else None, 0

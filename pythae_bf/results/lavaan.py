@@ -67,10 +67,11 @@ def _header(results: Results, features: Sequence[str], used: Sequence[int]) -> l
     ordered = f", ordered = {'TRUE' if len(items) == len(used) else f'c({listed})'}" * bool(items)
     lines = [
         f"The factors that pythae-bf found, with each loading of {SALIENT} or more.",
-        "Confirm them on other rows than those they were found in. In R:",
+        "Confirm them on a new sample, not on the rows in which they were found. In R:",
         r'  model <- paste(readLines("model.lav"), collapse = "\n")',
         f"  fit <- lavaan::cfa(model, data = rows, std.lv = TRUE{ordered})",
-        "The data must hold numbers, with the same codes for missing values and any logarithms.",
+        "The data must hold numbers, with missing values marked as NA and any logarithms taken as "
+        "in the study.",
     ]
     if results.data.conditions:
         lines.append("The study adjusted for conditions. This model does not.")

@@ -60,8 +60,8 @@ def relabelled(bundle: Bundle, names: Sequence[str], flips: Collection[int]) -> 
     signs = np.where(np.isin(range(len(names)), list(flips)), -1, 1)
     if flips and (unknown := _undeclared_tables(bundle.results)):
         warn(
-            f"The tables {listed(unknown)} keep the factors' earlier signs, since their evaluators "
-            "do not say in signed_tables which cells change sign."
+            f"The tables {listed(unknown)} keep the factors' earlier signs, because their "
+            "evaluators do not declare, in signed_tables, which entries change sign."
         )
     scores = bundle.latents.set_axis([*names, *bundle.latents.columns[len(names) :]], axis=1)
     return replace(

@@ -60,9 +60,11 @@ def table_note(results: Results, threshold: float, per: Per) -> str:
     )
     note = f"Loadings are the change in the {feature} per standard deviation of {unit}."
     if results.loadings_per == "factor" and {"binary", "ordinal"} & {*results.data.types.values()}:
-        note += " An item's are those of its underlying normal variable."
+        note += " An item's loadings are those of its underlying normal variable."
     if threshold:
-        note += f" Those below {threshold:g} are blank, unless the feature belongs to that factor."
+        note += (
+            f" Loadings below {threshold:g} are blank, unless the feature belongs to that factor."
+        )
     if results.psychometrics is not None:
         note += " R: reverse-keyed. C: loads on several factors."
         note += f" {COMMUNALITY}: communality." * (results.psychometrics.communalities is not None)
@@ -145,7 +147,7 @@ def workbook(sheets: Mapping[str, tuple[pd.DataFrame, str]]) -> bytes:
 
 def require_factors_of_a_table(results: Results, purpose: str) -> None:
     if results.data.kind != "table":
-        raise UserError(f"{purpose} is for a table's features, and this study is of images.")
+        raise UserError(f"{purpose} can be made only for a table, and this study is of images.")
     if not results.informative:
         raise UserError(f"{purpose} needs a factor, and this study found none.")
 
@@ -158,6 +160,6 @@ def _check(results: Results, threshold: float, per: Per) -> None:
         raise UserError(f"per: there is no {per!r}. {suggest(str(per), ['scores', 'factor'])}")
     if per not in (None, results.loadings_per) and not results.model.can("calibrated"):
         raise UserError(
-            f"per: the factors of {results.model.name} have no scale but that of their scores. "
-            "Leave it out."
+            f"per: the factors of {results.model.name} have no scale of their own, so loadings can "
+            "be given only per standard deviation of the scores. Leave this option out."
         )

@@ -92,7 +92,7 @@ def read_bundle(folder: Path) -> Bundle:
     except Exception as error:
         raise FolderError(
             f"A file in {folder} is missing or damaged ({error}). Run the same command again to "
-            "write it anew; finished seeds are not trained again."
+            "rewrite it; finished seeds are not trained again."
         ) from error
 
 

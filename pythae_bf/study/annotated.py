@@ -29,8 +29,9 @@ def annotate(bundle: Bundle, adata: Any, encode: Any) -> None:
     genes = pd.Index(results.features).get_indexer(symbols)
     if (cells < 0).all() and (genes < 0).all():
         raise DataError(
-            f"No cell or gene of this AnnData is in the study, whose rows are called "
-            f"{listed(bundle.latents.index[:3])} and whose features {listed(results.features[:3])}."
+            "No cell or gene of this AnnData is in the study, whose rows are called "
+            f"{listed(bundle.latents.index[:3])} and whose features are called "
+            f"{listed(results.features[:3])}."
         )
     scores = bundle.latents.iloc[:, shown].to_numpy(np.float32)[cells]
     if (new := cells < 0).any():
@@ -69,6 +70,7 @@ def _positions(ours: pd.Index, theirs: pd.Index) -> Any:
     if not theirs.is_unique:
         raise DataError(
             f"obs_names repeat ({listed(theirs[theirs.duplicated()], 3)}), so they cannot be "
-            "matched. Call adata.obs_names_make_unique(), before the run too."
+            "matched. Call adata.obs_names_make_unique(), both before the run and before "
+            "annotating."
         )
     return ours.astype(str).get_indexer(theirs.astype(str))

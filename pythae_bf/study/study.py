@@ -231,7 +231,8 @@ class Study(Trained):
                 request = repr([names, flip])
                 if was_carried_out(folder, request):
                     warn(
-                        "A command that was cut short had made this change, so it is not repeated."
+                        "An earlier command made this change before it was interrupted, so the "
+                        "change is not made again."
                     )
                 elif (bundle := self._relabelled(names, flip)) is not self.bundle:
                     publish(bundle, folder, overwrite=overwrite, request=request)
@@ -368,7 +369,10 @@ def with_earlier_names(bundle: Bundle, folder: Path) -> Bundle:
         return bundle
     bundle, lost = naming.inherited(bundle, earlier)
     if lost:
-        warn(f"No factor is like {listed(lost)} any more, so that name or sign was not kept.")
+        warn(
+            f"No factor in the new results matches {listed(lost)}, so that name or sign was not "
+            "kept."
+        )
     return bundle
 
 

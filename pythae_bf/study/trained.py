@@ -23,8 +23,9 @@ from pythae_bf.results.format import latent_names
 
 Conditions: TypeAlias = Mapping[str, Any] | pd.DataFrame | None
 _FATES_OF_NEW_LEVELS = (
-    "Those rows are too few to show their own shift, so they were scored as an average level's.",
-    "Those rows were shifted onto the training rows that are most like them.",
+    "There are too few such rows to estimate their batch effect, so they were scored as if they "
+    "came from an average batch.",
+    "The scores of those rows were aligned with the most similar training rows.",
 )
 _STORED: Any = ...
 """Stands for an option that is left out, since None is a value."""

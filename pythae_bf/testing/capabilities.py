@@ -63,7 +63,11 @@ def scores_are_calibrated(trial: ModelTrial) -> None:
     if codes.sd is None:
         raise AssertionError("It has no posterior variances.")
     total = codes.mean.var(axis=0) + (codes.sd**2).mean(axis=0)
-    require(np.abs(total - 1).max() < 0.35, f"By latent, they add up to {total.round(2)}.")
+    require(
+        np.abs(total - 1).max() < 0.35,
+        "For each latent, the variance of the scores and the posterior variance should add up to "
+        f"1. They add up to {total.round(2)}.",
+    )
 
 
 def encodes_without_the_gaps(trial: ModelTrial) -> None:
@@ -76,7 +80,8 @@ def encodes_without_the_gaps(trial: ModelTrial) -> None:
         )
         found.append(trial.forward(model, rows, training=False).z.detach().numpy())
     require(
-        np.allclose(found[0], found[1], atol=1e-4), "They did. Use batch.observed in posterior."
+        np.allclose(found[0], found[1], atol=1e-4),
+        "The scores depend on the values that fill missing cells. Use batch.observed in posterior.",
     )
 
 
@@ -104,7 +109,10 @@ def follows_the_weights(trial: ModelTrial) -> None:
         for own in (None, weights)
     )
     plain, weighted = (adapt(model, rows.shape).codes(rows).mean for model in fits)
-    require(not np.allclose(plain, weighted), "Its scores are the same. Use rows.design.weights.")
+    require(
+        not np.allclose(plain, weighted),
+        "Its scores are the same with and without the weights. Use rows.design.weights.",
+    )
 
 
 def gives_valid_counts(trial: ModelTrial) -> None:
@@ -114,7 +122,10 @@ def gives_valid_counts(trial: ModelTrial) -> None:
     ) is None:
         return
     rows = len(counts.positions)
-    require(set(counts.positions) <= set(range(len(trial.rows))), "Its positions are no rows.")
+    require(
+        set(counts.positions) <= set(range(len(trial.rows))),
+        "Its positions are not valid row numbers.",
+    )
     require(not counts.scores or counts.chosen in counts.scores, "`chosen` is not among `scores`.")
     for scores in counts.scores.values():
         valid = np.ndim(scores) == 2 and len(scores) == rows and np.isfinite(scores).all()
@@ -133,7 +144,7 @@ def refits_follow_the_rows(trial: ModelTrial) -> None:
         raise AssertionError("It must give a solution for each fold.")
     require(
         not np.array_equal(fits[0].loadings, fits[1].loadings),
-        "It gave the same for other rows, so the intervals would have no width.",
+        "It gave the same loadings for different rows, so the intervals would have no width.",
     )
     for fit in fits:
         _require_solution(fit, rows)
@@ -182,5 +193,5 @@ def _require_correlations(matrix: FloatArray) -> None:
         matrix.diagonal(), 1, atol=1e-4
     )
     require(
-        valid and (np.abs(matrix) <= 1 + 1e-4).all(), f"This is no correlation matrix: {matrix}"
+        valid and (np.abs(matrix) <= 1 + 1e-4).all(), f"This is not a correlation matrix: {matrix}"
     )

@@ -39,7 +39,7 @@ def evaluates_what_it_trains(trial: ModelTrial) -> None:
     model = trial.fresh_copy()
     adapter = _adapted(trial, model)
     if adapter.name in _APPROXIMATE or not adapter.has_decoder:
-        raise SkipTest(f"its adapter {adapter.name!r} says what it leaves out")
+        raise SkipTest(f"its adapter {adapter.name!r} leaves out part of the model by design")
     batch = trial.batch(model, trial.rows, training=True, alike=True)
     x, conditions = batch["data"], batch.get("conditions")
     calls: list[tuple[Tensor, Tensor]] = []
@@ -66,18 +66,18 @@ def evaluates_what_it_trains(trial: ModelTrial) -> None:
     )
     require(
         output.get("recon_x") is None or any(_among(output.recon_x, rows) for rows in expected),
-        f"Its forward pass reconstructs a row otherwise than evaluation does. {cure}",
+        f"Its forward pass and evaluation reconstruct a row differently. {cure}",
     )
     if isinstance(model, BaseVAE) and calls:
         slopes = torch.autograd.grad(output.loss, [out for _, out in calls], allow_unused=True)
         used = [z for (z, _), slope in zip(calls, slopes, strict=True) if slope is not None]
         require(
             not used or any(_among(z, calls[0][0]) for z in used),
-            f"Its loss decodes other latents than evaluation does. {cure}",
+            f"Its loss and evaluation decode different latents. {cure}",
         )
         require(
             _among(model.eval().embed(x, conditions), adapter.encode(x, conditions).mean),
-            f"Its embed gives other scores than a study stores. {cure}",
+            f"The scores from its embed method differ from those that a study stores. {cure}",
         )
 
 
@@ -100,8 +100,8 @@ def generates_from_its_prior(trial: ModelTrial) -> None:
         tests = (ks_2samp(a, b, method="asymp") for a, b in zip(drawn.T, own.T, strict=True))
         require(
             drawn.shape == own.shape and all(test.statistic < 0.1 for test in tests),
-            f"The adapter {adapter.name!r} draws other latents than its prior gives. Give the "
-            "adapter a sample_prior and set own_prior, or do without the adapter.",
+            f"The adapter {adapter.name!r} draws latents that do not follow the model's prior. "
+            "Give the adapter a sample_prior and set own_prior, or do without the adapter.",
         )
     if overrides(model, "prior") and hasattr(model, "generate"):
         with suppress(TypeError), _calls() as called:
@@ -112,8 +112,8 @@ def generates_from_its_prior(trial: ModelTrial) -> None:
             )
     for name in _terms_with_another_prior(trial, model, rows):
         raise AssertionError(
-            f"The term {name!r} pulls the posterior towards another prior than new rows are drawn "
-            "from. Return that prior from prior(batch), and use step.kl."
+            f"The term {name!r} pulls the posterior towards a prior that differs from the one that "
+            "new rows are drawn from. Return that prior from prior(batch), and use step.kl."
         )
 
 

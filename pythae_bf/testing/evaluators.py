@@ -147,7 +147,11 @@ def declares_its_signs(trial: EvaluatorTrial) -> None:
             if (axes := latent_axes(table, LATENTS, rows)) is None:
                 continue
             signed = declared_signs(evaluator, title, table, axes)
-            require(signed is not None, f"Set signed_tables to () or ({title!r},), as is true.")
+            require(
+                signed is not None,
+                f"Set signed_tables to ({title!r},) if that table changes sign when a latent is "
+                "flipped, and otherwise to ().",
+            )
             labels: dict[str, Any] = {
                 "rows": [*map(str, table.index)],
                 "columns": [*map(str, table)],

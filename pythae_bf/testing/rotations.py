@@ -39,7 +39,11 @@ def undoes_a_mixing(trial: ComponentTrial) -> None:
     for model in (_mixed(1), _mixed(2)):
         scores.append(model.codes(rows).mean @ _matrix(trial, model, rows)[:FACTORS].T)
     alike = np.abs(np.corrcoef(scores[0].T, scores[1].T)[:FACTORS, FACTORS:]).max()
-    require(alike > 0.995, f"No latent of two mixed copies correlates above {alike:.3f}.")
+    require(
+        alike > 0.995,
+        "For two differently mixed copies of a model, the rotated latents correlate at "
+        f"{alike:.3f} at most, and should be nearly identical.",
+    )
 
 
 def same_input_same_result(trial: ComponentTrial) -> None:

@@ -218,8 +218,8 @@ class CheckpointMixin(BaseTrainer):
         ]
         if changes:
             raise CheckpointError(
-                f"{path.parent} holds a training with other settings: {'; '.join(changes)}. "
-                "Restore them to resume, or train in another folder."
+                f"{path.parent} holds a training run with different settings: "
+                f"{'; '.join(changes)}. Restore them to resume, or train in another folder."
             )
         try:
             storage.set_weights(self.model, state["weights"])
@@ -229,8 +229,8 @@ class CheckpointMixin(BaseTrainer):
                 part.load_state_dict(state["parts"][name])
         except (KeyError, RuntimeError, ValueError) as error:
             raise CheckpointError(
-                f"{path.parent} holds a training of another model or network. Restore that one to "
-                f"resume, or train in another folder. {error}"
+                f"{path.parent} holds a training run of another model or network. Restore that one "
+                f"to resume, or train in another folder. {error}"
             ) from None
         self.history = state["history"]
         self.train_loader.position = state["position"]

@@ -35,7 +35,9 @@ def suggest_gpu(build: Callable[[], torch.nn.Module]) -> None:
         convolutional = any(isinstance(part, torch.nn.Conv2d) for part in model.modules())
         if convolutional or sum(weight.numel() for weight in model.parameters()) > _LARGE:
             finding = "This model runs on the CPU, and may be faster on this machine's GPU."
-            advice = Advice("To try it, pass {}; pythae-bf is untested there.", {"device": gpu})
+            advice = Advice(
+                "To try it, pass {}. pythae-bf has not been tested on GPUs.", {"device": gpu}
+            )
             warn(Notice(finding, advice, code="gpu"))
 
 

@@ -60,8 +60,8 @@ class Trainer(Loop):
     ) -> None:
         if not isinstance(model, BaseVAE):
             raise TrainingError(
-                f"This trainer is for subclasses of BaseVAE, and {type(model).__name__} is none. "
-                "Use pythae_bf.TrainingPipeline, which picks each model's trainer."
+                f"This trainer is for subclasses of BaseVAE, and {type(model).__name__} is not "
+                "one. Use pythae_bf.TrainingPipeline, which picks each model's trainer."
             )
         config = copy.copy(training_config or BaseTrainerConfig())
         world_size, no_cuda = config.world_size, config.no_cuda
@@ -88,7 +88,7 @@ class Trainer(Loop):
     def train(self, log_output_dir: str | None = None) -> None:
         if self.folder is not None and is_finished(self.folder):
             raise FolderError(
-                f"{self.folder} holds a finished training. Load it with load_from_folder, or "
+                f"{self.folder} holds a finished training run. Load it with load_from_folder, or "
                 "train in another folder."
             )
         own_group = self.distributed and distributed.join_group(self.training_config, self.device)

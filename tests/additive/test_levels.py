@@ -37,7 +37,7 @@ def test_a_study_stores_its_counts_and_nests_facets_under_their_traits(tmp_path)
     study = bf.run(traits_with_facets(), tmp_path, **BRIEF)
     assert json.loads((tmp_path / "results.json").read_text("utf-8"))["factor_counts"] == [8, 2]
     assert bf.load(tmp_path).factor_counts == [8, 2]
-    assert "also supports 2 factors" in study.summary()
+    assert "also supports a solution with 2 factors" in study.summary()
     traits = [
         [{name[:3] for name in child.factor.leading} for child in branch.children]
         for branch in nesting(study.results.levels)

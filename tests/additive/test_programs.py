@@ -90,10 +90,10 @@ def test_a_programs_set_is_enriched_as_fishers_test_says(blood):
 
 def test_sets_that_cannot_be_read_or_matched_are_refused(tmp_path):
     (path := tmp_path / "spaces.gmt").write_text("set about g1 g2\n")
-    with pytest.raises(DataError, match="tabs must part"):
+    with pytest.raises(DataError, match="tabs must separate"):
         read_feature_sets(path)
     path.write_text("set\tabout\tCD3E\tCD4\n")
-    with pytest.raises(ConfigError, match=r"no member of these sets, such as .*CD3E"):
+    with pytest.raises(ConfigError, match=r"the members of these sets, such as .*CD3E"):
         bf.run(cells([60]), feature_sets=str(path), **QUICK)
 
 

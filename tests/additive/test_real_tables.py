@@ -69,7 +69,7 @@ def test_typing_errors_are_named_and_leave_the_factors_as_they_were(rows, tmp_pa
     x, z = blocks(300, 3, 4)
     x += 10
     x[rows, range(12)] *= 10
-    with pytest.warns(StudyWarning, match=rf"12 cells far from.*row {rows[0] + 1} \("):
+    with pytest.warns(StudyWarning, match=rf"12 values far from.*row {rows[0] + 1} \("):
         study = bf.run(x, tmp_path, **QUICK)
     assert list(study.factors["verdict"][:4]) == ["solid"] * 3 + ["inactive"]
     assert recovered(study, z) > 0.95

@@ -240,7 +240,10 @@ def test_the_tail_of_a_gene_is_no_code_for_missing_also_in_a_few_new_cells():
 
 def test_depth_that_is_left_in_logarithms_is_named():
     x = counts()[0]
-    with pytest.warns(StudyWarning, match="z1 follows .* In counts that is depth"):
+    with pytest.warns(
+        StudyWarning,
+        match="z1 follows .* In sequencing data, that reflects sequencing depth, which",
+    ):
         bf.run(x, data={"log": True}, **BRIEF)
 
 

@@ -158,9 +158,9 @@ def test_weights_give_the_loadings_of_the_population(sample):
 
 
 def test_weights_that_cannot_be_followed_are_refused(sample):
-    with pytest.raises(ConfigError, match="BfVAE takes no sampling weights"):
+    with pytest.raises(ConfigError, match="BfVAE cannot use sampling weights"):
         bf.train(sample, data={"weights": "w8"}, model="BfVAE")
-    with pytest.raises(DataError, match="a weight is a number of 0 or more"):
+    with pytest.raises(DataError, match="expected a weight of 0 or more"):
         read(sample.assign(w8=-sample["w8"]), DataOptions(weights="w8"))
 
 
@@ -182,7 +182,7 @@ def test_a_correlation_matrix_gives_its_factors_and_no_scores(tmp_path):
     study = bf.load(tmp_path / "run")
     np.testing.assert_allclose(study.loadings[:2].max(), pattern.max(axis=1), atol=0.02)
     assert study.latents.empty and study.loading_intervals is not None
-    with pytest.raises(DataError, match="need more than 8 rows"):
+    with pytest.raises(DataError, match="need more than 8 observations"):
         read(path, DataOptions(observations=8))
 
 

@@ -150,7 +150,7 @@ def test_convolutional_quantised_codes_are_refused_with_the_reason():
         "encoder": mnist.Encoder_ResNet_VQVAE_MNIST,
         "decoder": mnist.Decoder_ResNet_VQVAE_MNIST,
     }
-    with pytest.raises(CheckpointError, match=r"convolutional codes of shape \(3, 4, 4\)"):
+    with pytest.raises(CheckpointError, match=r"convolutional latent space of shape \(3, 4, 4\)"):
         adapt(make("VQVAE", (1, 28, 28), networks), (1, 28, 28))
 
 
@@ -199,7 +199,7 @@ def test_a_silent_reshape_is_caught_where_the_config_records_no_shape():
     model = make()
     model.model_config.input_dim = None
     model.encoder.input_dim = FEATURES
-    with pytest.raises(DataError, match="3 rows gave codes of shape"):
+    with pytest.raises(DataError, match="3 rows gave latents of shape"):
         adapt(model, (2 * FEATURES,))
 
 
@@ -239,7 +239,7 @@ def test_an_unknown_model_is_read_from_what_its_encoder_gives(name, monkeypatch)
     model.__class__ = type("Novel", (type(model),), {})
     adapter = adapt(model, SHAPE)
     assert adapter.name == "generic"
-    assert "No adapter knows Novel" in adapter.notes[0]
+    assert "There is no adapter for Novel" in adapter.notes[0]
     assert adapter.standard_prior == (name != "AE")
     stock.assert_matches_own_pass(adapter, model, rows(), monkeypatch)
 
@@ -249,7 +249,7 @@ def test_an_unknown_model_that_transforms_its_codes_is_warned_of():
         def forward(self, inputs, **kwargs):
             return self.decoder(self.encoder(inputs["data"]).embedding.exp())
 
-    with pytest.warns(StudyWarning, match="changes its codes"):
+    with pytest.warns(StudyWarning, match="changes its latents"):
         adapter = adapt(Warped(make().model_config), SHAPE)
     assert "may be wrong" in adapter.notes[-1]
 

@@ -104,7 +104,7 @@ def test_pythaes_own_config_files_work_as_files_and_pasted(tmp_path):
     pasted = {key: json.loads((tmp_path / name).read_text()) for key, name in named.items()}
     for config in (named, pasted, {"extends": [*named.values()]}):
         (tmp_path / "study.yaml").write_text(yaml.safe_dump(config))
-        with pytest.warns(UserWarning, match="not used: .*(input_dim|dist_backend)"):
+        with pytest.warns(UserWarning, match="are ignored: .*(input_dim|dist_backend)"):
             found = load_layers("study.yaml")
         assert (found.model["name"], found.model["beta"]) == ("BetaVAE", 0.5)
         assert found.training["num_epochs"] == 7

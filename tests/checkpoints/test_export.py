@@ -135,7 +135,7 @@ def test_what_a_trace_cannot_hold_is_refused_and_never_computed_wrongly():
     with pytest.raises(CheckpointError, match="Noisy cannot be exported"):
         bf.export("Noisy", "out")
     VAE(VAEConfig(input_dim=(6,))).save("stock")
-    with pytest.raises(CheckpointError, match="saved by Pythae, which opens it"):
+    with pytest.raises(CheckpointError, match="saved by Pythae, so it needs no export"):
         bf.export("stock", "out")
     assert not Path("out").exists()
     bf.export("Branching/seeds/0", "out")

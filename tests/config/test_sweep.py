@@ -52,7 +52,7 @@ def test_any_values_give_distinct_names_that_every_file_system_takes(values):
 
 
 def test_an_option_is_laid_over_the_swept_name_in_any_order_and_spares_models_without_it():
-    with pytest.warns(StudyWarning, match=r"model\.beta is no option of 'VAE'"):
+    with pytest.warns(StudyWarning, match=r"model\.beta is not an option of 'VAE'"):
         found = plan(
             {"model.beta": [2, 4], "model.name": ["VAE", "BfVAE"]}, model={"name": "GCVAE", "kp": 1}
         )
@@ -103,11 +103,11 @@ def test_values_that_do_not_go_together_fail_their_cell_alone():
         ({"model.beta": [print]}, "expected numbers, text"),
         ({"model.beta.x": [1]}, r"model\.beta"),
         ({"model": [3], "model.beta": [1]}, "model"),
-        ({"plugins": [["a.py"]]}, "only a dotted key"),
-        (["model.beta"], "expected lists by key"),
+        ({"plugins": [["a.py"]]}, "cannot be swept.*dotted key"),
+        (["model.beta"], "expected a list of values for each option"),
         (
             {"model.beta": range(10**9), "seeds": [1, 2]},
-            "2,000,000,000 cells, and the limit is 5,000",
+            "2,000,000,000 settings, and the limit is 5,000",
         ),
     ],
 )

@@ -105,7 +105,7 @@ def test_a_refusal_is_missing(read_text, words, refusal):
 
 def test_not_sure_may_be_the_middle_of_a_scale_that_has_none():
     words = [*AGREE[:2], "Not sure", *AGREE[3:]]
-    assert warned(load(worded(words)), "middle of the scale")
+    assert warned(load(worded(words)), "midpoint of the scale")
     assert_array_equal(load(worded(words), levels={"q*": words}).values, SCORES)
 
 
@@ -233,7 +233,9 @@ def test_a_clear_code_is_missing_also_in_new_rows_and_a_real_age_is_not(codes):
     frame = coded(codes).assign(age=np.arange(ROWS) * 7 % ROWS + 20)
     data = prepared(frame)
     assert data.dataset.missing() == frame[NAMES].isin(codes).sum().to_dict()
-    assert f"{codes[-1]} lie" in next(step for step in data.dataset.steps if "Codes were" in step)
+    assert f"{codes[-1]} lie" in next(
+        step for step in data.dataset.steps if "missing-value" in step
+    )
     again = prepare_like(frame[:5], data.schema, DataOptions(test_fraction=0))
     np.testing.assert_array_equal(again.rows.observed, data.rows.observed[:5])
 

@@ -137,7 +137,9 @@ def test_the_most_variable_features_are_judged_after_the_log():
 
 
 def test_the_log_of_a_negative_number_is_refused(frame):
-    with pytest.raises(DataError, match="row 1, column 'b': the log is for values of 0 or more"):
+    with pytest.raises(
+        DataError, match="row 1, column 'b': the logarithm needs values of 0 or more"
+    ):
         load(frame, log=True)
 
 
@@ -213,7 +215,7 @@ def test_a_gap_in_a_single_column_of_labels_keeps_its_place(read_text, tmp_path)
 
 def test_identifiers_that_disagree_are_not_matched_by_position(read_text, tmp_path):
     (tmp_path / "notes.csv").write_text("id,age\nS-2,20\nS-1,10\n")
-    with pytest.raises(DataError, match="'S-2', are not those"):
+    with pytest.raises(DataError, match="'S-2', do not match those"):
         read_text("id,x,y\ns1,1,5\ns2,3,2\n", annotation_file=str(tmp_path / "notes.csv"))
 
 

@@ -134,7 +134,7 @@ def test_spectra_in_a_file_each_are_put_on_one_axis(given):
     assert (data.features[0], data.annotations["class"].tolist()) == ("60", [*"aabb"])
     assert warned(data, "interpolated")
     put(folder, "b/s9.txt", "1\t2.5\n2\t3.5\n3\t1.5\n")
-    with pytest.raises(DataError, match=r"s9\.txt covers another range"):
+    with pytest.raises(DataError, match=r"s9\.txt and .* cover different ranges"):
         read()
 
 

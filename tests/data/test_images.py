@@ -137,7 +137,9 @@ def test_new_images_get_the_models_crop_size_and_channels(folder):
 
 def test_new_images_on_another_scale_get_a_warning():
     schema = prepared(PIXELS).schema
-    assert warned(prepare_like(PIXELS.astype(float), schema, DataOptions()).dataset, "span 255")
+    assert warned(
+        prepare_like(PIXELS.astype(float), schema, DataOptions()).dataset, "span a range of 255"
+    )
     assert not prepare_like(SCALED, schema, DataOptions()).dataset.warnings
 
 

@@ -191,7 +191,7 @@ def test_absent_columns_are_all_named(frame):
 
 
 def test_words_where_the_model_takes_numbers_are_refused(frame):
-    with pytest.raises(DataError, match="row 1, column 'a': the model takes a number"):
+    with pytest.raises(DataError, match="row 1, column 'a': the model expects a number"):
         prepare_like(frame.assign(a="high"), prepared(frame).schema, ALL_ROWS)
 
 

@@ -12,7 +12,7 @@ from tests.data.helpers import load, prepared, warned
 def test_air_quality_loses_its_code_and_matches_pandas(shared):
     path = shared / "data/tables/AirQualityUCI.csv"
     dataset = load(path)
-    assert warned(dataset, "taken as missing: -200")
+    assert warned(dataset, "read as missing-value codes: -200")
     expected = pd.read_csv(path, sep=";", decimal=",").iloc[:9357, 2:15].replace(-200, np.nan)
     assert dataset.features == tuple(expected)
     np.testing.assert_allclose(dataset.values, expected, rtol=1e-14)

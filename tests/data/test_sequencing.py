@@ -93,7 +93,7 @@ def test_a_genes_description_is_its_label(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
-        (TEXTS["gct"][:-1], "declares 7 rows of 5 samples, and has 6"),
+        (TEXTS["gct"][:-1], "declares 7 rows of 5 samples, but has 6 rows"),
         (TEXTS["geo"][:-2], "cut short"),
         (TEXTS["geo"][:2], "cut short"),
         ([*TEXTS["geo"][:5], TEXTS["geo"][-1]], "holds no values"),
@@ -118,7 +118,7 @@ def test_the_files_of_htseq_are_joined_by_gene(tmp_path):
         (tmp_path / f"{sample}.counts.txt").write_text("".join(lines))
     assert_counts(load(tmp_path))
     (tmp_path / "s4.counts.txt").write_text("".join(lines[1:]))
-    with pytest.raises(DataError, match="other genes"):
+    with pytest.raises(DataError, match="different genes"):
         load(tmp_path)
 
 
@@ -212,7 +212,7 @@ def test_a_matrix_without_names_is_read_as_it_is_stored(tmp_path):
 def test_a_folder_with_a_cut_file_is_refused(tmp_path, part, lost):
     path = write_folder(tmp_path / "cells", old=True) / part
     path.write_bytes(path.read_bytes()[: -lost - 4 * (part == "genes.tsv")])
-    with pytest.raises(DataError, match=r"cut short|are whole"):
+    with pytest.raises(DataError, match=r"cut short|are complete"):
         load(path.parent)
 
 

@@ -75,7 +75,7 @@ CORRELATIONS = WIDE.corr().round(2)
     ids=["named", "commas", "bare", "triangle", "with means", "covariances"],
 )
 def test_a_matrix_of_correlations_is_refused_as_what_it_is(read_text, content):
-    with pytest.raises(DataError, match=r"is a correlation matrix of 6 variables"):
+    with pytest.raises(DataError, match=r"is a correlation or covariance matrix of 6 variables"):
         read_text(content)
     assert len(read_text(content, as_is=True)) == 6
     rows = read_text(content, observations=145).values

@@ -174,7 +174,7 @@ def test_repeated_and_empty_names_become_unique(read_text):
         (HEADER, "no rows of data"),
         pytest.param(SAME_TABLE["gzip"][:-12], "cut short", id="cut gzip"),
         ("<!DOCTYPE html>\n<p>Not found</p>", "HTML"),
-        pytest.param(bytes(range(256)), "no format that can be read", id="binary"),
+        pytest.param(bytes(range(256)), "not in a format that", id="binary"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_cause(read_text, content, message):

@@ -125,7 +125,7 @@ def test_a_code_for_missing_matches_any_spelling_of_its_number(read_text):
 @pytest.mark.parametrize("code", ["-200", "-999", "-1", "-99.9", "999", "9999"])
 def test_a_likely_code_for_missing_gets_a_warning(read_text, code):
     content = table([str(20 + k * 7 % 45) for k in range(40)] + [code] * 3)
-    assert warned(read_text(content), "--na-value -1" if code == "-1" else f"missing: {code} lies")
+    assert warned(read_text(content), "--na-value -1" if code == "-1" else f"codes: {code} lies")
     assert not read_text(content, na_values=code).warnings
 
 
@@ -148,5 +148,5 @@ def test_grouped_cents_read_back(cents, marks):
 
 
 def test_thousands_among_whole_numbers_are_no_fractions_whatever_other_columns_have(read_text):
-    with pytest.raises(DataError, match="'1,360' may be a fraction or a number in the thousands"):
+    with pytest.raises(DataError, match=r"'1,360' is ambiguous.*decimal mark or a thousands"):
         read_text("a;b\n2,6;1,360\n2,25;955\n1,5;972\n3,1;1,046\n4,2;880\n")

@@ -40,7 +40,7 @@ def test_feature_types_give_the_genes_unless_more_is_asked_for():
     genes, both = load(data), load(data, views="all")
     np.testing.assert_array_equal(genes.values, RNA)
     assert genes.views is None
-    assert "Only 'Gene Expression' was read" in " ".join(genes.steps)
+    assert "only 'Gene Expression' was read" in " ".join(genes.steps)
     assert both.views == prepared(data, views="all").schema.views == tuple(KINDS)
     assert set(both.recognised.values()) == {"count"} and len(both.recognised) == 46
     np.testing.assert_array_equal(load(data, key="Antibody Capture").values, PROTEIN)

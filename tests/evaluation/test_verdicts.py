@@ -58,7 +58,7 @@ def test_a_total_and_a_copy_make_no_factor_and_harm_none(tmp_path):
     np.testing.assert_allclose(bf.load(tmp_path).encode(changed), study.encode(table), atol=1e-5)
     # A null model that is made to find two factors can separate them, too.
     assert study.results.evaluators["fvh_lt"].lssi_reference > 0.1
-    assert "allows for the 2 ties" in (tmp_path / "report.html").read_text("utf-8")
+    assert "allows for the 2 built-in relations" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_shares_of_unrelated_parts_are_no_factor_and_to_another_model_an_artefact():
@@ -83,6 +83,6 @@ def test_of_repeated_measures_only_the_true_factor_is_found(tmp_path):
     assert "the same 'id'" in study.results.warnings[0]
     assert study.factors["verdict"].iloc[0] == "solid"
     assert set(study.loadings.iloc[0].abs().nlargest(5).index) == {f"v{j}" for j in range(5)}
-    assert "taken as groups, since rows with the same" in (tmp_path / "report.html").read_text(
+    assert "treated as groups, since rows with the same" in (tmp_path / "report.html").read_text(
         "utf-8"
     )

@@ -50,7 +50,7 @@ def flawed(gaps, outliers):
 def test_the_default_model_is_said_to_leave_out_a_gap_and_the_outliers():
     study = bf.run(flawed(gaps=1, outliers=2), **BRIEF)
     assert "We removed 2 gross outliers" in study.methods()
-    assert "Missing cells (1) and removed cells were left out" in study.methods()
+    assert "Missing values (1) and removed outliers were left out" in study.methods()
     assert "left out, both by the encoder" in study.results.data.steps[-1]
     assert "mean" not in study.results.data.steps[-1]
 
@@ -58,7 +58,7 @@ def test_the_default_model_is_said_to_leave_out_a_gap_and_the_outliers():
 def test_an_outlier_alone_is_a_gap_that_another_model_fills():
     study = run_tiny(flawed(gaps=0, outliers=1), seeds=1)
     assert study.results.data.outliers == {"b1": 1}
-    assert "Removed cells were filled in" in study.methods()
+    assert "Removed outliers were filled in" in study.methods()
     assert "column's mean as the encoder's input" in study.results.data.steps[-1]
 
 

@@ -79,7 +79,7 @@ def test_a_model_that_kept_no_optimizer_is_trained_again_with_a_warning(tmp_path
     run_tiny(out=tmp_path / "whole", job=bf.train, seeds=1, **LONGER)
     run_tiny(out=tmp_path / "old", seeds=1)
     (tmp_path / "old/seeds/0/training_state.pt").unlink()
-    with pytest.warns(StudyWarning, match="1 finished model, so those are trained again"):
+    with pytest.warns(StudyWarning, match="1 finished model.*so they are trained again"):
         run_tiny(out=tmp_path / "old", job=bf.train, seeds=1, **LONGER)
     assert same_result(tmp_path / "whole/seeds/0", tmp_path / "old/seeds/0")
     assert bf.load(tmp_path / "old").config["training"]["num_epochs"] == 5

@@ -44,7 +44,7 @@ def test_the_limit_of_a_control_group_counts(tmp_path, line, files):
 def test_too_many_workers_are_refused_before_anything_is_written(have, tmp_path):
     have(1.1e9)  # the caller and three workers, of 0.25 GB each
     with raises_with_flags(
-        UserError, match=r"With 7 workers.* 2\.0 GB .* 1\.1 GB\. Pass --jobs 3 "
+        UserError, match=r"With 7 workers.* 2\.0 GB .* 1\.1 GB are available\. Pass --jobs 3 "
     ):
         bf.run(TABLE, tmp_path / "run", jobs=8)
     assert not list(tmp_path.iterdir())
@@ -61,7 +61,7 @@ def test_a_job_too_large_for_one_worker_names_the_options_that_take_less_data(ha
 def test_workers_that_were_left_open_become_fewer(have, monkeypatch):
     monkeypatch.setattr("pythae_bf.execution.resources.cpu_count", lambda: 16)
     have(1.3e9)
-    with pytest.warns(StudyWarning, match="left to 2 workers"):
+    with pytest.warns(StudyWarning, match="run uses 2 workers"):
         assert within_memory(Resources(), prepared(TABLE), 7).workers == 2
 
 
@@ -95,6 +95,6 @@ def test_running_out_of_memory_is_a_message(allocate, monkeypatch, tmp_path, cap
     with raises_with_flags(SystemExit, match="2"):
         main(["train", str(tmp_path / "t.npy"), "--out", str(tmp_path / "run"), "--jobs", "1"])
     assert (
-        "error: The memory ran out. The same command resumes. Fewer --jobs"
-        in capsys.readouterr().err
+        "error: The memory ran out. Run the same command again to resume. To use fewer "
+        "workers, which need less memory, lower --jobs" in capsys.readouterr().err
     )

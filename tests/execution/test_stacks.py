@@ -41,7 +41,7 @@ def test_a_model_that_cannot_be_batched_says_so(monkeypatch):
     with pytest.warns(StudyWarning, match="BfVAE .* one by one"):
         grouped = {"resample": "groups", "data": {"group": "a1"}}
         assert sizes(monkeypatch, 1, {"stack": 2}, **grouped) == [1, 1]
-    with pytest.raises(ConfigError, match="stack: expected greater"):
+    with pytest.raises(ConfigError, match="stack: expected a number greater"):
         bf.train(two_factors(), stack=0)
 
 

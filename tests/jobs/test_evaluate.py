@@ -88,7 +88,7 @@ def test_a_live_model_and_its_checkpoint_are_aligned_as_equal_seeds(tmp_path):
 def test_different_models_as_seeds_draw_a_warning_that_points_to_compare(other, difference):
     models = [stock(BetaVAE, BetaVAEConfig), stock(other, partial(BetaVAEConfig, beta=4))]
     with pytest.warns(
-        StudyWarning, match=f"different models \\({difference}.*give them to compare"
+        StudyWarning, match=f"different models \\({difference}.*pass them to compare"
     ):
         bf.evaluate(models, UNIT, **QUICK)
 
@@ -141,6 +141,6 @@ def test_a_live_model_beside_our_checkpoint_shares_its_scaling(tmp_path, recwarn
     live = run_tiny(out=tmp_path, job=bf.train, seeds=1).model()
     study = bf.evaluate([live, tmp_path / "seeds/0"], two_factors(), **QUICK)
     said = " ".join(str(warning.message) for warning in recwarn)
-    assert "Live models carry no scaling" in said and "different models" not in said
+    assert "Models in memory do not record" in said and "different models" not in said
     np.testing.assert_array_equal(*study.bundle.seed_matrices["fvh_lt"])
     assert study.results.noise_reference is None

@@ -163,7 +163,7 @@ def test_stacked_seeds_learn_typed_columns_as_lone_ones_do():
 
 
 def test_a_model_that_cannot_use_the_types_says_so():
-    with pytest.warns(StudyWarning, match="treats those of data.types as continuous"):
+    with pytest.warns(StudyWarning, match="ignores data.types and treats every column as"):
         bf.train(
             typed_table(),
             data={"types": TYPES},

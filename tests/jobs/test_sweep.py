@@ -29,7 +29,7 @@ def test_each_cell_is_the_study_it_would_be_alone_and_the_tables_agree(caplog):
     scores = {"seeds": 2, "evaluators": {"fvh_lt": {"steps": 20}, "udr": {}}}
     with caplog.at_level(logging.INFO, "pythae_bf"):
         sweep({"model.beta": [0.01, 0.3, 0.1]}, **scores)
-    assert caplog.messages[0].startswith("3 cells and 6 runs")
+    assert caplog.messages[0].startswith("3 settings and 6 runs")
     alone = run_tiny(model={"beta": 0.1, "gamma": 0}, **scores)
     pd.testing.assert_frame_equal(bf.load("out/beta=0.1").latents, alone.latents)
 

@@ -65,7 +65,7 @@ def test_without_a_space_the_models_own_weights_are_searched():
         ({"space": {"model.beta": {"low": -1, "high": 1}}}, r"model\.beta.*-1"),
         ({"space": {"model.beta": {"low": 2, "high": 1}}}, "below high"),
         ({"space": {"data.split_seed": [1, 2]}}, "only options of the model"),
-        ({"weights": {"stability": 0, "reconstruction": 0}}, "flatters"),
+        ({"weights": {"stability": 0, "reconstruction": 0}}, "even noise can score well"),
         ({"trails": 3}, r"tune\.trails.*'trials'"),
     ],
 )

@@ -262,7 +262,7 @@ def test_bernoulli_on_images_reads_logits_and_not_a_sigmoid():
     ("kind", "option", "error", "words"),
     [
         ("continuous", "poisson", DataError, "'c0', which has values that are negative or not"),
-        ("ordinal", "bernoulli", DataError, "over two values"),
+        ("ordinal", "bernoulli", DataError, "more than two values"),
         ("ordinal", "categorical", DataError, "not read as a category"),
         ("count", "poison", ConfigError, "Did you mean 'poisson'"),
         ("count", {"name": "poisson", "columns": "d*"}, ConfigError, "no feature is called 'd"),
@@ -312,7 +312,7 @@ def test_counts_in_the_millions_keep_their_log_probability(name):
 
 def test_a_softmax_over_only_some_levels_of_a_category_is_refused():
     rows = scaled(table("categorical"), ["categorical"] * 3, ["ward"] * 3)
-    with pytest.raises(DataError, match="without some other levels"):
+    with pytest.raises(DataError, match="whose other levels do not all have"):
         model_for(rows, {"name": "gaussian", "columns": "c0"})
 
 

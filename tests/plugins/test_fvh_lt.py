@@ -206,7 +206,7 @@ def test_other_priors_are_traversed_where_their_codes_live():
 
 def test_posterior_sd_range_is_skipped_for_a_deterministic_encoder():
     seed = toy_seed(linear, (4,))
-    with pytest.raises(Skipped, match="fixed or mean"):
+    with pytest.raises(Skipped, match="'fixed' or 'mean'"):
         FvhLt(range="posterior_sd").evaluate(replace(seed, codes=codes_of(seed.codes.mean)))
 
 

@@ -193,7 +193,7 @@ def test_qlae_scores_and_generates_from_the_values_of_its_codebook_that_are_in_u
     codes = adapter.codes(Rows.from_array(10 * X))
     assert codes.kl is None and {*codes.mean.ravel()} == {-0.5, 0, 0.5}
     assert {*adapter.sample_prior(50, np.random.default_rng(0)).ravel()} == {-0.5, 0.5}
-    assert not [note for note in adapter.notes if "Each KL" in note]
+    assert not [note for note in adapter.notes if "each KL" in note]
 
 
 @pytest.mark.parametrize("stack", [1, 2])

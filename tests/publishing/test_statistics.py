@@ -84,7 +84,7 @@ PLAIN = pd.DataFrame(draw(120, RNG)[0]).add_prefix("q")
         (
             RNG.poisson(np.exp(1 + RNG.normal(size=(60, 1)) * np.linspace(-1, 1, 40))),
             {"types": {"*": "count"}, "depth": True},
-            "counts",
+            "the count model",
         ),
     ],
 )

@@ -34,7 +34,7 @@ def test_each_way_in_records_its_origin(install, plugin_file):
         ("import absent_module", "lab-tools 1.2 failed to import.*absent_module"),
         ("raise SystemExit(3)", "lab-tools 1.2 failed to import"),
         ("@hookimpl\ndef register_evaluators(): 1 / 0", "lab-tools 1.2 failed to load.*Zero"),
-        ("PYTHAE_BF_API = 99\n" + evaluator("new"), "needs plugin API 99.*upgrade"),
+        ("PYTHAE_BF_API = 99\n" + evaluator("new"), "needs plugin API 99.*Upgrade"),
     ],
 )
 def test_a_broken_distribution_is_warned_of_and_the_rest_work(source, message, install):

@@ -20,7 +20,7 @@ def report():
 def test_the_table_has_a_column_for_each_model_and_marks_the_best(report):
     page = Page(report.html)
     assert ["LSSI (fvh_lt) ↑", "0.900 ± 0.020", "0.600 ± 0.020"] in page.rows
-    assert ["K_max less the true count (0 is best)", "0", "−1"] in page.rows
+    assert ["K_max minus the true number of factors (0 is best)", "0", "−1"] in page.rows
     assert (
         "ours has the most cleanly separated factors, and plain #2 has the lowest reconstruction "
         "error. The models found 4 factors."
@@ -36,7 +36,7 @@ def test_paired_differences_come_with_their_intervals(report):
 def test_a_lead_within_the_luck_of_the_seeds_is_called_so(report):
     unsure = PairedDifference(label="b", measure="lssi.fvh_lt", mean=-0.3, interval=(-0.7, 0.1))
     page = render_comparison(make_comparison(["a", "b"], differences=[unsure])).html
-    assert "no difference from a is beyond the luck" in page
+    assert "no difference from a is larger than the random variation" in page
     assert "no difference" not in report.html
 
 

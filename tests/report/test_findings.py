@@ -26,8 +26,8 @@ def test_findings_give_the_count_the_trust_and_each_factors_features_with_direct
     assert sentences[0] == "Found 2 factors."
     assert sentences[1].startswith("Both are solid")
     assert sentences[-2:] == [
-        "z1 (solid, 40% of the variance) goes with higher age and weight; lower pulse.",
-        "z2 (solid, 20% of the variance) goes with higher salt and steps; lower sleep.",
+        "z1 (solid, 40% of the variance) goes with higher age and weight, and with lower pulse.",
+        "z2 (solid, 20% of the variance) goes with higher salt and steps, and with lower sleep.",
     ]
 
 
@@ -41,7 +41,7 @@ def test_a_u_shaped_response_leads_but_is_given_no_direction():
         responses=[[0.5, 0.9, 0.6, 0.01]],
     )
     assert findings(results)[-1].endswith(
-        "goes with mostly lower cost; higher dose; "
+        "goes with mostly lower cost, and with higher dose. It "
         "moves risk along a curve with no single direction."
     )
 
@@ -96,7 +96,7 @@ def test_weak_noisy_and_patchy_latents_are_named_as_such():
     for claim in (
         "z1 is solid",
         "z2 is weak",
-        "1 further candidate could not be told",
+        "1 further latent could not be distinguished",
         "z2 turned up in only",
     ):
         assert claim in text

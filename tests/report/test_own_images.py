@@ -66,8 +66,8 @@ def test_the_users_images_are_shown_and_only_from_the_rows_file():
         bundle, views=bundle.views | own, histories={}, latents=pd.DataFrame(SCORES[:20])
     )
     report = render(bundle)
-    assert "A category with 9 levels" in report.html
-    for words in ("Your own images in the order of z1", "One image of each level of z2"):
+    assert "This factor has 9 categories" in report.html
+    for words in ("Your own images in the order of z1", "One image of each category of z2"):
         assert words in report.rows and words not in report.html
     highest = explorer_rows(bundle, factors(bundle.results))["ends"][0][1]["images"][3]
     shown = Image.open(io.BytesIO(base64.b64decode(highest.split(",")[1])))

@@ -96,7 +96,7 @@ def test_a_key_in_a_file_and_another_run_are_targets(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "needs something to aim at"),
+        ({}, "needs targets"),
         ({"key": {"a": ["nothing"]}}, "none of the features of the scale 'a'"),
         ({"key": KEY | {"d": ["a0"]}}, "4 targets .* only 3 latents"),
     ],

@@ -49,7 +49,7 @@ def test_each_of_pythaes_models_takes_a_rotation_into_its_weights_or_says_why_no
     model, x = stock.make(name).eval(), stock.rows(40)
     arguments = model, adapt(model, (stock.FEATURES,)), Rows.from_array(x), MIXING
     if name in REFUSED:
-        with pytest.raises(CheckpointError, match="cannot be rotated: its codes"):
+        with pytest.raises(CheckpointError, match="cannot be rotated: its latents"):
             bf.rotate(model, x)
     elif name in TIED:
         with pytest.raises(CheckpointError, match=TIED[name]):
@@ -125,7 +125,7 @@ def runs(tmp_path_factory):
 
 def test_a_report_offers_the_rotation_that_then_makes_the_factors_solid(runs):
     (x, factors), (plain, scores, rotated) = table(), runs
-    assert "run the same again with rotation='geomin'" in plain.summary()
+    assert "run the same command again with rotation='geomin'" in plain.summary()
     assert list(rotated.factors.verdict[:4]) == ["solid"] * 3 + ["inactive"]
     again = bf.load(rotated.folder)
     np.testing.assert_allclose(again.encode(x), rotated.latents.iloc[:, :10], atol=1e-5)

@@ -80,7 +80,7 @@ SECRETS = ["@clinic", "positive", "carer-one", "424242", "K-77"]
 
 def test_the_page_names_nobody_and_holds_no_number_of_a_row(study):
     text, pictures, lengths = opened(study.folder / "report.html")
-    assert study.informative and "salary" in text and "1 cell far from all other" in text
+    assert study.informative and "salary" in text and "1 value far from the rest" in text
     assert [secret for secret in [*SECRETS, "Private Folder"] if secret in text] == []
     assert lengths and ROWS not in lengths
     assert (study.folder / "figures/scores.png").read_bytes() not in pictures
@@ -96,7 +96,7 @@ def test_the_run_folder_still_has_every_row_for_the_explorer(study):
 
 
 def test_a_notebook_shows_no_cell_either(study):
-    assert "1 cell far" in study._repr_html_() and "424242" not in study._repr_html_()
+    assert "1 value far" in study._repr_html_() and "424242" not in study._repr_html_()
 
 
 def test_a_saved_report_comes_alone_unless_its_rows_are_asked_for(study):
@@ -117,7 +117,7 @@ def test_the_page_of_an_earlier_release_s_run_is_as_safe():
     study = bf.load(STORED / "v2-default")
     study.save_report("page.html")
     text, _, lengths = opened("page.html")
-    assert "98765" in study.results.warnings[0] and "1 cell far" in text
+    assert "98765" in study.results.warnings[0] and "1 value far" in text
     assert "98765" not in text and "@clinic" not in text and 60 not in lengths
 
 

@@ -104,7 +104,7 @@ def test_the_pipeline_gives_stock_models_their_trainer_and_the_rate(model, train
 
 
 def test_the_pipeline_refuses_what_it_would_have_to_ignore(config):
-    with pytest.raises(ConfigError, match="would ignore autoencoder_learning_rate"):
+    with pytest.raises(ConfigError, match="would ignore options such as autoencoder_learning_rate"):
         bf.TrainingPipeline(tiny("BfVAE"), config(trainers.AdversarialTrainerConfig))
     with pytest.raises(DataError, match="BaseDataset"):
         bf.TrainingPipeline(tiny("BfCVAE"), config())(DATA)

@@ -90,8 +90,8 @@ def test_partners_follow_from_the_seed_and_the_epoch_wherever_it_is_taken_up():
     ("sampler", "parts", "words"),
     [
         (Groups, {}, "needs groups of rows. Name the column that marks them in data.group"),
-        (Groups, {"groups": np.arange(COUNT)}, "each row is alone"),
-        (FactorPairs, {}, "needs pairs: data that is made on demand"),
+        (Groups, {"groups": np.arange(COUNT)}, "every group has just one row"),
+        (FactorPairs, {}, "needs pairs of rows.*generated on demand"),
         (Labelled, {}, "data.labels"),
     ],
 )

@@ -43,7 +43,7 @@ class DbsrAdditive(DirtyRegression):
         if count < _ROWS_PER_SPLINE * self.df:
             raise Skipped(
                 f"curves of {self.df} degrees of freedom need {_ROWS_PER_SPLINE * self.df} rows, "
-                f"and there are {count}. Lower its df."
+                f"and there are {count}. Lower the evaluator's df option."
             )
         means = inputs.centred_means(seed.codes, count, self.title)
         x, n_varying = inputs.unit_features(seed.rows, count)

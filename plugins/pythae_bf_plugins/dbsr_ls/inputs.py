@@ -18,8 +18,8 @@ def affordable_rows(rows: Rows, max_rows: int | None) -> int:
         return count
     if affordable < _FEWEST_SAMPLED_ROWS:
         raise Skipped(
-            f"{len(rows.features):,} features take too much memory to regress on by default. "
-            "Set its max_rows to run it anyway."
+            f"a regression on {len(rows.features):,} features takes too much memory to run by "
+            "default. Set the evaluator's max_rows option to run it anyway."
         )
     return affordable
 

@@ -35,8 +35,8 @@ class DirtyRegression(Evaluator):
     def _leaves_room_for_d(self) -> Self:
         if self.lambda_d and self.lambda_b and self.lambda_b < self.lambda_d:
             raise ValueError(
-                f"with lambda_b ({self.lambda_b:g}) below lambda_d ({self.lambda_d:g}), D is "
-                "always 0. Set lambda_b to between 1 and 2 times lambda_d"
+                f"with lambda_b ({self.lambda_b:g}) below lambda_d ({self.lambda_d:g}), the "
+                "latent-specific part D is always 0. Set lambda_b to between 1 and 2 times lambda_d"
             )
         return self
 
@@ -55,7 +55,8 @@ class DirtyRegression(Evaluator):
         if not solution.within(self.tolerance):
             return [
                 f"The regression did not reach its tolerance in {self.max_iterations:,} "
-                "iterations, so its matrix is approximate. Raise max_iterations, or the penalties."
+                "iterations, so its matrix is approximate. Raise max_iterations, or raise lambda_d "
+                "and lambda_b."
             ]
         if specific.any() or collapsed:
             return []

@@ -56,7 +56,8 @@ class FvhLt(Evaluator):
     """Quadrature error allowed, as a share of the largest entry: 0.001, or 0.01 for images.
     Unless it is given, images of 1,024 values or more are sampled in place of quadrature."""
     max_rows: int | None = Field(None, ge=1)
-    """How many rows to average over at most: all, 1,000 for images, fewer of a very wide table."""
+    """The most rows to average over. By default that is all rows of a table, fewer if it is very
+    wide, and 1,000 images."""
 
     def evaluate(self, seed: Seed) -> Evaluation:
         rows, head = seed.rows, seed.model.linear_head()
@@ -101,8 +102,8 @@ class FvhLt(Evaluator):
         if self.range == "posterior_sd":
             if codes.sd is None:
                 raise Skipped(
-                    "the range posterior_sd needs posterior variances, and this model has none. "
-                    "Use the range fixed or mean."
+                    "range 'posterior_sd' needs posterior variances, and this model has none. Set "
+                    "range to 'fixed' or 'mean'."
                 )
             unit = codes.sd[:count]
         shape = (count, codes.mean.shape[1])

@@ -42,8 +42,8 @@ class MLflow(Logger):
             client.create_experiment(name)
         elif experiment.lifecycle_stage == "deleted":
             raise UserError(
-                f"The MLflow experiment {name!r} was deleted, and takes no runs. Restore it, or "
-                "name another as loggers.mlflow.experiment."
+                f"The MLflow experiment {name!r} was deleted, so nothing can be logged to it. "
+                "Restore it, or name another in loggers.mlflow.experiment."
             )
         return self.model_copy(update={"tracking_uri": uri, "experiment": name})
 
@@ -72,7 +72,7 @@ class WeightsAndBiases(Logger):
                 wandb.login(verify=True)
             except wandb.Error as error:
                 raise UserError(
-                    "Weights & Biases has no login that works. Run 'wandb login', or set "
+                    "The login to Weights & Biases failed. Run 'wandb login', or set "
                     f"loggers.wandb.mode to offline. {error}"
                 ) from None
         return self

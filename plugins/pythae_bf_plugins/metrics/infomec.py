@@ -17,9 +17,9 @@ _NEIGHBOURS = 10
 
 
 class InfoMec(Evaluator):
-    """Three scores from 0 to 1. `infom`: each latent tells of one true factor only. `infoc`: each
-    factor is told by one latent only. `infoe`: a linear model can read the factors from the
-    latents; `infoe_null` is what it gets by chance.
+    """Three scores from 0 to 1. `infom`: each latent carries information on one true factor only.
+    `infoc`: each factor is captured by one latent only. `infoe`: a linear model can read the
+    factors from the latents; `infoe_null` is what it gets by chance.
 
     InfoM and InfoC are the mean of largest / sum over the rows, and over the columns, of the table
     `nmi`, rescaled to start at 0. That is (latents, factors), and holds I(z; y) / H(y). Inactive

@@ -48,12 +48,19 @@ class _Intervention(Evaluator):
     def evaluate(self, seed: Seed) -> Evaluation:
         sampler = seed.rows.factors.sampler if seed.rows.factors else None
         if sampler is None:
-            raise Skipped("it needs a dataset that can make observations with a factor held fixed.")
+            raise Skipped(
+                "it needs a dataset that can generate observations with one factor held fixed."
+            )
         if seed.rows.conditions is not None:
-            raise Skipped("the new observations that it makes would have no conditions.")
+            raise Skipped(
+                "it generates new observations, and these would lack the conditions that the model "
+                "needs."
+            )
         truth = GroundTruth.of(seed.rows, fewest=2)
         if self.train_batches < len(truth.names):
-            raise Skipped(f"train_batches must be at least the {len(truth.names)} true factors.")
+            raise Skipped(
+                f"train_batches must be at least {len(truth.names)}, the number of true factors."
+            )
         fixed = np.resize(truth.columns, self.train_batches + self.test_batches)
         named = self._name_factors(_Source(seed, sampler, self.batch_size), fixed)
         accuracy = float(np.mean(named == fixed[self.train_batches :]))

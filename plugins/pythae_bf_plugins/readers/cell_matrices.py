@@ -102,7 +102,7 @@ def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
         check_size(source, max(rows, columns), min(rows, columns), dense=False)
         # A number that is cut in two is still a number.
         if not content.endswith(b"\n") or b"\0" in content:
-            raise ValueError("its last line has no end")
+            raise ValueError("its last line is incomplete")
         if entries > len(content) and symmetry == "general":
             raise ValueError(f"it has fewer than the {entries:,} entries that it declares")
         matrix = mmread(io.BytesIO(content))
@@ -129,8 +129,8 @@ def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
         if not fits(matrix.shape[::-1]):
             raise DataError(
                 f"{source} is {rows:,} by {columns:,}, and the files beside it name "
-                f"{len(genes or ()):,} genes and {len(cells or ()):,} barcodes. Check that they "
-                "are whole, and come from the same run."
+                f"{len(genes or ()):,} genes and {len(cells or ()):,} barcodes. Check that the "
+                "files are complete, and come from the same run."
             )
         matrix = matrix.T  # other programs write a row for each cell
     return _cells_by_genes(
@@ -218,7 +218,7 @@ def _read_loom(file: Any, source: str, options: DataOptions) -> Table:
     }
     table.metadata = metadata_columns(pd.DataFrame(facts))
     if len(layers) > 1:
-        finding = f"The layer {key!r} was read, of {listed([*layers])}."
+        finding = f"The layer {key!r} was read. The file has these layers: {listed([*layers])}."
         table.steps.append(
             Notice(finding, advise("To read another, pass {}.", key=None), code="part")
         )
@@ -235,7 +235,10 @@ def _cells_by_genes(
 ) -> Table:
     """From (genes, cells). `kinds` tells genes from antibodies and peaks, where there are those."""
     if any(n and len(n) != size for n, size in zip((genes, cells), matrix.shape, strict=True)):
-        raise DataError(f"{source} is damaged: its names do not fit its matrix. Copy it again.")
+        raise DataError(
+            f"{source} is damaged: the numbers of gene and cell names do not match the size of its "
+            "matrix. Copy it again."
+        )
     kinds = kinds if genes and len(kinds) == len(genes) else []
     if options.key is not None and options.key not in kinds:
         hint = suggest(options.key, dict.fromkeys(kinds))

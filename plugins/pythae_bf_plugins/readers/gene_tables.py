@@ -82,8 +82,8 @@ def _gct(head: Sequence[Record], at: int, sizes: list[int]) -> Preamble:
         names = [name for name in names if not name.startswith("unnamed_")]
         if (len(table), len(names)) != (genes, samples):
             raise DataError(
-                f"{table.source} declares {genes:,} rows of {counted(samples, 'sample')}, and "
-                f"has {len(table):,} of {len(names):,}. If it was cut short, copy it again; if it "
+                f"{table.source} declares {genes:,} rows of {counted(samples, 'sample')}, but has "
+                f"{len(table):,} rows of {len(names):,}. If it was cut short, copy it again; if it "
                 "was edited, correct the sizes in its second line."
             )
         described = table.names[1 : 1 + about_genes]

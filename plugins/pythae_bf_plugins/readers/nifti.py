@@ -51,8 +51,8 @@ class Nifti(Reader):
             ids += [stem] if count == 1 else [f"{stem}#{k + 1}" for k in range(count)]
         if len(volumes) == 1:
             raise DataError(
-                f"{path.name} holds one volume, and factors need many. Pass a folder of volumes, "
-                "or a file with four axes."
+                f"{path.name} holds only one volume, and finding factors takes many. Pass a folder "
+                "of volumes, or a file with four axes."
             )
         used = np.zeros(volumes[0].shape, bool)
         for volume in volumes:
@@ -67,7 +67,9 @@ class Nifti(Reader):
             "numbered from 0, towards the right, the front and the top."
         )
         if masks := [name for name in names if name not in scans]:
-            finding = f"{path.name}: some files are named as masks, and were left out"
+            finding = (
+                f"{path.name}: some files were left out because their names mark them as masks"
+            )
             table.warnings.append(Notice(finding, code="masks", cells=f": {listed(masks, 3)}."))
         return table
 

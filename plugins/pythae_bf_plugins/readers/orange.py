@@ -57,5 +57,5 @@ def _finish(kinds: list[str], flags: list[list[str]], table: Table, _: list[Reco
             table.nominal.add(name)
     table.features_in = "columns"
     table.steps.append(
-        "This is a table of Orange, whose headings give each column's type and role."
+        "This table was saved by Orange, and its headings give each column's type and role."
     )

@@ -99,7 +99,10 @@ def _values(path: Path, options: DataOptions) -> pd.Series:
     index = pd.Index(table.column(key) if is_number else table.as_labels(key).astype(object))
     is_ordered = index.is_monotonic_increasing or index.is_monotonic_decreasing
     if not index.is_unique or (is_number and not is_ordered):
-        raise DataError(f"{path}: its first column is no axis, and does not name each row once.")
+        raise DataError(
+            f"{path}: the first column must hold a different name in each row, or an axis such as "
+            "wavelengths in order. Remove any repeated rows, and sort the axis."
+        )
     return pd.Series(table.column(others[0]).to_numpy(), index)
 
 
@@ -108,8 +111,8 @@ def _on_one_list(samples: dict[str, pd.Series]) -> dict[str, pd.Series]:
     for name, values in others:
         if len(values) != len(genes) or not values.index.isin(genes.index).all():
             raise DataError(
-                f"{name} lists other genes or features than {first}. Count all samples with one "
-                "annotation, and check that both files are whole."
+                f"{name} and {first} list different genes or features. Count all samples against "
+                "the same gene annotation, and check that both files are complete."
             )
     return {name: values.reindex(genes.index) for name, values in samples.items()}
 
@@ -122,8 +125,8 @@ def _on_one_axis(samples: dict[str, pd.Series]) -> dict[str, pd.Series]:
             axis = axis[(axis >= values.index.min()) & (axis <= values.index.max())]
         if not is_axis or len(axis) < _LEAST_OVERLAP * size:
             raise DataError(
-                f"{name} covers another range than {first}, so the two cannot be compared point by "
-                "point. Cut all files to one range, and check that they are whole."
+                f"{name} and {first} cover different ranges, so they cannot be compared point by "
+                "point. Cut all files to one range, and check that they are complete."
             )
     rising = {name: values.sort_index() for name, values in samples.items()}
     return {name: pd.Series(np.interp(axis, one.index, one), axis) for name, one in rising.items()}

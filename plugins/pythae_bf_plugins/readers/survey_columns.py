@@ -45,7 +45,8 @@ _MOST_OPTIONS = 30
 
 
 class SurveyColumns(Reader):
-    """Timers, seeds, positions and the like, in any format of file."""
+    """Sets aside the metadata of survey tools, such as timers and GPS readings, in any file
+    format."""
 
     name = "survey_columns"
 
@@ -62,7 +63,7 @@ class SurveyColumns(Reader):
                 own = [name for name, key in keys.items() if is_own(key)]
                 own += _limesurvey_columns(table, keys) if is_lime else []
                 table.aside |= dict.fromkeys(own, f"{tool.name} metadata, not a question")
-                table.steps.append(f"This is an export of {tool.name}.")
+                table.steps.append(f"This is an export from {tool.name}.")
         table.aside |= dict.fromkeys(_gps_parts(table.names), "part of a GPS reading")
         for name in _choices_with_other(table):
             table.aside.setdefault(name, CATEGORICAL)

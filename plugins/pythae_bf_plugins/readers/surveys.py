@@ -163,7 +163,7 @@ def _finish(
     table.questions = {table.names[j] for j, why in own.items() if why == _QUESTION}
     pairs = zip(table.names, labels, strict=False)
     table.feature_labels |= {name: label for name, label in pairs if label and label != name}
-    table.steps.append(f"This is an export of {tool}, with {size} rows of headings.")
+    table.steps.append(f"This is an export from {tool}, with {size} rows of headings.")
 
 
 def _mark_tool_columns(table: Table) -> None:
@@ -209,7 +209,7 @@ def _warn_of_previews(table: Table) -> None:
             table.warnings.append(
                 f"{table.locations.cell(int(np.argmax(trials)), 'Status')}: Qualtrics marks "
                 f"{counted(int(trials.sum()), 'row')} as previews, tests or spam. They were read "
-                "as responses; delete any that are not."
+                "as responses; delete any that are not real responses."
             )
 
 
@@ -236,7 +236,7 @@ def _mark_redcap(table: Table) -> None:
     ]
     stamps = [name for name in names if name.lower().endswith("_timestamp")]
     table.aside |= dict.fromkeys([*own, *states, *stamps], _own("REDCap"))
-    table.steps.append("This is an export of REDCap.")
+    table.steps.append("This is an export from REDCap.")
     # A report may leave the record's name out.
     if names[0] not in table.aside and (names[1:2] == own[:1] or _plain(names[0]).endswith("id")):
         table.aside[names[0]] = IDENTIFIER

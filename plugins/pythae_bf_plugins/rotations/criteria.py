@@ -17,10 +17,10 @@ class Geomin(_Searched):
     name = "geomin"
 
     offset: float = Field(0.03, gt=0)
-    """A squared response well below this share of the mean feature's counts as none."""
+    """A squared response counts as 0 if it is well below this share of the average feature's."""
     image_gain: float = Field(0.15, ge=0, le=1)
-    """A model of images keeps its axes unless their simplicity rises by this much. Factors such as
-    position move the same pixels, and the small optima among them are mostly worse axes."""
+    """A model of images is rotated only if that raises its simplicity by this much. Factors such as
+    position move the same pixels, so a small gain usually gives worse axes."""
 
     def axes(self, space: LatentSpace) -> Axes | None:
         matrix = geomin_axes(space.responses, self.offset, self.starts)
@@ -41,7 +41,8 @@ class Varimax(_Searched):
 class Independent(_Searched):
     """The scores are independent and far from normal, as in ICA (Comon, 1994).
 
-    It suits factors that are skewed, flat or clustered. Among normal factors it finds no axes.
+    It suits factors that are skewed, flat or clustered. It cannot separate factors that are
+    normally distributed.
     """
 
     name = "independent"

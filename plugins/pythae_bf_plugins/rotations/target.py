@@ -30,11 +30,11 @@ _Target = tuple[str, FloatArray]
 
 
 class Target(Rotation):
-    """One latent for each thing that you know: scales of a key, labels, or another run's factors.
+    """Rotates one latent towards each target: a questionnaire scale, a label or a run's factor.
 
-    Each becomes the best linear predictor of its target. The other latents are uncorrelated with
-    those, and are rotated among themselves by geomin. Without `key` or `run`, the targets are the
-    columns of `data.labels`, which only a few rows need to have.
+    Each such latent becomes the best linear predictor of its target. The other latents are
+    uncorrelated with those, and are rotated among themselves by geomin. Without `key` or `run`, the
+    targets are the columns of `data.labels`, which only a few rows need to have.
     """
 
     name = "target"
@@ -74,8 +74,8 @@ class Target(Rotation):
             )
         if rows.labels is None:
             raise ConfigError(
-                "target needs something to aim at: rotation.key, rotation.run, or columns in "
-                "data.labels.",
+                "the rotation 'target' needs targets. Give a scoring key in rotation.key, another "
+                "run's folder in rotation.run, or columns in data.labels.",
                 path="rotation",
             )
         return _of_labels(rows)
@@ -123,7 +123,10 @@ def _regression(scores: FloatArray, values: FloatArray, name: str) -> tuple[Floa
 
     known = ~np.isnan(values)
     if known.sum() < _FEWEST_LABELLED or np.ptp(values[known]) == 0:
-        problem = f"{name} must be known, and vary, in {_FEWEST_LABELLED} rows or more."
+        problem = (
+            f"{name} needs a value in {_FEWEST_LABELLED} rows or more, and those values must not "
+            "all be equal."
+        )
         raise ConfigError(problem, path="rotation")
     y = standardised(values[known, None].astype(float))[:, 0]
     fitted = RidgeCV(_PENALTIES).fit(scores[known], y)

@@ -25,7 +25,7 @@ def join_annotations(table: Table, options: DataOptions) -> None:
         if name != key:
             as_labels = name in other.labels or name in options.categorical
             if name in other.errors and name not in options.categorical:
-                finding = f"The annotation {quoted(name)} was read as labels"
+                finding = f"The annotation {quoted(name)} was read as categories"
                 cells = f": {Notice.of(other.errors[name]).finding}"
                 table.warnings.append(Notice(finding, code="labels", cells=cells))
             cells = other.as_labels(name) if as_labels else other.column(name)
@@ -64,9 +64,9 @@ def _matching_rows(
         theirs = types.find_ids(replace(other, ids=None), inferred)
         if theirs is not None and table.ids.dtype.kind not in "iu":
             raise DataError(
-                f"The identifiers in {other.source}, such as {quoted(theirs[0])}, are not those of "
-                f"{table.source}, such as {quoted(table.ids[0])}. Make them agree, or remove that "
-                "column to match the rows by position."
+                f"The identifiers in {other.source}, such as {quoted(theirs[0])}, do not match "
+                f"those of {table.source}, such as {quoted(table.ids[0])}. Make them agree, or "
+                "remove that column to match the rows by position."
             )
     if len(other) != len(table):
         raise DataError(

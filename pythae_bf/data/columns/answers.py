@@ -88,7 +88,9 @@ def _declared_nominal(table: Table, roles: Roles) -> set[str]:
     nominal -= chosen
     if nominal:
         names = [name for name in table.names if name in nominal]
-        finding = f"The file declares {listed(names)} as nominal, so the codes were read as labels."
+        finding = (
+            f"The file declares {listed(names)} as nominal, so the codes were read as categories."
+        )
         advice = advise("If a column's codes have an order, pass {}.", types={names[0]: "ordinal"})
         table.steps.append(Notice(finding, advice, code="nominal", columns=names))
     return nominal
@@ -168,7 +170,7 @@ def _stray(table: Table, item: Item, key: str, among: str) -> DataError:
     row = int(np.argmax(table.as_labels(item.name) == text))
     return DataError(
         f"{table.locations.cell(row, item.name)}: the answer {quoted(text)} is not among {among}.",
-        advise("Correct it, or pass {} if it stands for missing.", na_values=[text]),
+        advise("Correct it, or pass {} if it marks a missing value.", na_values=[text]),
         advise("Or give all of the column's answers to {}, lowest first.", levels=None),
     )
 
@@ -196,7 +198,10 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
                 "it:\n  {}",
                 levels={columns: guess},
             ),
-            advise("\nGive one that stands for missing to {} instead.", na_values=None),
+            advise(
+                "\nIf an answer means that the value is missing, pass it to {} instead.",
+                na_values=None,
+            ),
             advise("If they have no order, pass {} to model them.", types={columns: "categorical"}),
             advise("To keep them as annotations, pass {}.", categorical=[columns]),
             code="unknown_order",
@@ -238,7 +243,10 @@ def _store(
         ]
         if unsure and len(pairs) in (4, 6):
             finding = f"{table.source}: {quoted(unsure[0])} counts as missing in {names}."
-            advice = advise("If it is the middle of the scale, list it there with {}.", levels=None)
+            advice = advise(
+                "If it is the midpoint of the scale, list all answers in order with {}.",
+                levels=None,
+            )
             table.warnings.append(Notice(finding, advice, code="declined"))
     if declined := sorted({text for item in items for text in item.declined}):
         table.steps.append(f"These answers count as missing: {listed(declined)}.")
@@ -292,7 +300,9 @@ def score_like(
             f"on words: {', '.join(f'{key!r} = {score:g}' for key, score in example.items())}."
         )
         advice = advise(
-            "If they mean something else, list them in that order with {}.", levels=None
+            "If the numbers stand for other answers, list the answers in the order of their "
+            "numbers with {}.",
+            levels=None,
         )
         table.warnings.append(Notice(finding, advice, code="scored", columns=as_numbers))
 

@@ -23,7 +23,7 @@ def gap_warning(dataset: Dataset) -> str | None:
     missing = dataset.missing()
     sentences = []
     if sparse := [name for name, count in missing.items() if count * 2 > len(dataset)]:
-        sentences.append(f"More than half of the cells are missing in {listed(sparse)}.")
+        sentences.append(f"More than half of the values are missing in {listed(sparse)}.")
     if len(missing) == len(dataset.features):
         is_empty = np.ones(len(dataset), bool)
         for _, block in dense_columns(dataset.values):
@@ -32,7 +32,8 @@ def gap_warning(dataset: Dataset) -> str | None:
                 break
         if empty := int(is_empty.sum()):
             sentences.append(
-                f"Every feature is missing in {counted(empty, 'row')}, whose scores mean nothing."
+                f"Every feature is missing in {counted(empty, 'row')}. The scores of such rows "
+                "mean nothing."
             )
     advice = [advise("To leave a column out, pass {}.", exclude=[name]) for name in sparse[:1]]
     finding = " ".join([f"{dataset.source}:", *sentences])
@@ -82,7 +83,7 @@ def skew_warning(dataset: Dataset) -> str | None:
         skewed += int((skew > _SKEWED).sum())
     if skewed * 2 <= values.shape[1]:
         return None
-    advice = [advise("Pass {}.", log=True)]
+    advice = [advise("To take logarithms, pass {}.", log=True)]
     if values.shape[1] > 5000:
         advice.append(advise("To keep the most variable features, pass {}.", top_features=2000))
     return Notice(

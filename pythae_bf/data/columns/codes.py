@@ -82,15 +82,15 @@ class MissingCodes:
         """A warning that they were read as numbers. It `stops` a run, but not for a cell or two."""
         stops = stops and self.cells >= _FEWEST_CELLS
         option = self.option.get("*", self.option)
-        advice = [advise("For codes that stand for missing, pass {}.", na_values=option)]
-        advice += [advise("For real values, pass {}.", keep_codes=True)] * stops
+        advice = [advise("To treat such codes as missing values, pass {}.", na_values=option)]
+        advice += [advise("To keep them as real values, pass {}.", keep_codes=True)] * stops
         code = "unclear_codes" if stops else "missing_codes"
         return Notice(f"{source}: {self.finding}.", *advice, code=code, columns=self.columns)
 
     def applied(self) -> Notice:
         """What to say once they count as missing."""
-        advice = advise("For real values, pass {}.", keep_codes=True)
-        finding = f"Codes were taken as missing: {self.finding}."
+        advice = advise("To keep them as real values, pass {}.", keep_codes=True)
+        finding = f"Some numbers were read as missing-value codes: {self.finding}."
         return Notice(finding, advice, code="codes_applied", columns=self.columns)
 
 
@@ -128,7 +128,7 @@ def find_codes(dataset: Dataset, types: Mapping[str, str]) -> list[MissingCodes]
     far = {name: codes for name, codes in far.items() if not believed.get(name)}
     kinds = []
     for found, how in (
-        (believed, "apart from the rating scale"),
+        (believed, "outside the rating scale"),
         (far, "far from the other values"),
     ):
         having = Counter(code for codes in found.values() for code in codes)
@@ -160,7 +160,10 @@ def _at_the_ends(dataset: Dataset, values: RowStore, runs: dict[str, _Run]) -> l
     if not holders:
         return []
     codes = _described(dataset, values, holders, "at the end of the rating scale")
-    reason = ", but the people who gave such an answer are not extreme on related items"
+    reason = (
+        ", but the people who gave that answer are not extreme on related items, so it may mark a "
+        "missing answer"
+    )
     return [replace(codes, finding=codes.finding + reason)]
 
 

@@ -23,9 +23,11 @@ def stand_in(table: Table, inferred: dict[str, str], options: DataOptions) -> Ta
         return None
     if rows is None:
         raise DataError(
-            f"{table.source} is a correlation matrix of {len(names):,} variables, or their "
-            "covariances, and has no observations. Pass the table from which it was computed.",
-            advise("Or say how many rows that had, with {}.", observations=None),
+            f"{table.source} is a correlation or covariance matrix of {len(names):,} variables, "
+            "and has no observations. Pass the table from which it was computed.",
+            advise(
+                "Or give the number of observations behind the matrix with {}.", observations=None
+            ),
             advise("If its rows are observations after all, pass {}.", as_is=True),
         )
     if matrix is None:
@@ -34,7 +36,10 @@ def stand_in(table: Table, inferred: dict[str, str], options: DataOptions) -> Ta
             "Such a matrix is square and symmetric, or has one half empty."
         )
     if rows <= len(names):
-        raise DataError(f"data.observations: {len(names):,} variables need more than {rows} rows.")
+        raise DataError(
+            f"data.observations: {len(names):,} variables need more than {rows} observations. "
+            "Check the number."
+        )
     matrix = np.where(np.isnan(matrix), matrix.T, matrix)
     np.fill_diagonal(matrix, 1)
     if np.isnan(matrix).any():
@@ -43,8 +48,8 @@ def stand_in(table: Table, inferred: dict[str, str], options: DataOptions) -> Ta
     values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
     if values[0] < -_ROUNDING * np.sqrt(len(names)):
         raise DataError(
-            f"No rows can have the correlations of {table.source}: an eigenvalue is "
-            f"{values[0]:.2f}. Look for a typing error, such as a lost minus sign."
+            f"{table.source} is not a valid correlation matrix, because it has a negative "
+            f"eigenvalue ({values[0]:.2f}). Look for a typing error, such as a lost minus sign."
         )
     limits.check_size(table.source, rows, len(names))
     quantiles = np.tile(ndtri((np.arange(rows) + 0.5) / rows)[:, None], len(names))
@@ -52,8 +57,8 @@ def stand_in(table: Table, inferred: dict[str, str], options: DataOptions) -> Ta
     x = left @ right @ (vectors * np.sqrt(rows * values.clip(0)) @ vectors.T)
     made = read_frame(pd.DataFrame(x, columns=names), table.source, DataOptions())
     finding = (
-        f"The data were the correlations of {rows:,} rows, so there are no scores. Sampling error "
-        "was judged from normal rows with exactly these correlations."
+        f"The data was a correlation matrix of {rows:,} observations, so there are no scores. "
+        "Sampling error was estimated from simulated normal data with exactly these correlations."
     )
     made.steps = [*table.steps, Notice(finding, code="correlation_matrix")]
     return made

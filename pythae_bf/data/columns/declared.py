@@ -18,7 +18,10 @@ def check_declared(table: Table, types: dict[str, str], names: list[str]) -> Non
         for name, cells in zip(typed[part], block.T, strict=True):
             kind, known = types[name], ~np.isnan(cells)
             if kind == "count":
-                bad, rule = known & ((cells < 0) | (cells % 1 != 0)), "is a whole number from 0"
+                bad, rule = (
+                    known & ((cells < 0) | (cells % 1 != 0)),
+                    "holds only whole numbers of 0 or more",
+                )
             else:
                 most = 2 if kind == "binary" else MOST_LEVELS
                 values, counts = np.unique(cells[known], return_counts=True)
@@ -30,7 +33,7 @@ def check_declared(table: Table, types: dict[str, str], names: list[str]) -> Non
                 raise DataError(
                     f"{table.locations.cell(row, name)}: found {value}, but a column of the type "
                     f"{kind} {rule}.",
-                    advise("If it stands for missing, pass {}.", na_values=[str(value)]),
+                    advise("If it marks a missing value, pass {}.", na_values=[str(value)]),
                     advise("Or pass {}.", types={name: "continuous"}),
                 )
 
@@ -47,10 +50,10 @@ def require_used(table: Table, options: DataOptions, dropped: dict[str, str]) ->
                     f"data.types: a binary column has two different values, and {quoted(names[0])} "
                     f"has {len(words := table.as_labels(names[0]).cat.categories):,}: "
                     f"{listed([*words], 5)}.",
-                    advise("Pass {} for one that stands for missing.", na_values=None),
+                    advise("If one of them marks a missing value, pass it to {}.", na_values=None),
                     advise("Or pass {}.", types={names[0]: "categorical"}),
                 )
-            order = advise("For answers, give their order with {}.", levels=None)
+            order = advise("If it holds ordered answers, give their order with {}.", levels=None)
             raise DataError(
                 f"data.types: the type {kind} applies only to features, and "
                 f"{listed(names or [wanted], 3)} is set aside as {quoted(why)}.",

@@ -98,7 +98,7 @@ def choose_features(
         if declared != "continuous" and (not indicator or declared in ("binary", "categorical")):
             features.types[name] = declared
     if labelled:
-        table.steps.append(f"The levels of {listed(labelled)} became features that are 0 or 1.")
+        table.steps.append(f"Each category of {listed(labelled)} became a feature that is 0 or 1.")
     if features.logged:
         which = "every numeric feature" if options.log is True else listed(features.logged)
         table.steps.append(f"log(1 + x) was taken of {which}.")
@@ -137,7 +137,9 @@ def raise_parse_errors(table: Table, names: list[str]) -> None:
     """Raise the first fault in columns that are to be used as numbers."""
     if faulty := [name for name in names if name in table.errors]:
         first = Notice.of(table.errors[faulty[0]])
-        others = f" There are also faults in {listed(faulty[1:], 4)}." if faulty[1:] else ""
+        others = (
+            f" There are also unreadable values in {listed(faulty[1:], 4)}." if faulty[1:] else ""
+        )
         raise DataError(first.finding + others, *first.advice)
 
 
@@ -154,9 +156,9 @@ def refuse_bad_values(table: Table, names: list[str], block: FloatArray, logged:
         row, j = np.argwhere(negative)[0]
         value = f"{block[row, j]:g}"
         raise DataError(
-            f"{table.locations.cell(row, names[j])}: the log is for values of 0 or more, and "
-            f"this is {value}.",
-            advise("If it stands for missing, pass {}.", na_values=[str(value)]),
+            f"{table.locations.cell(row, names[j])}: the logarithm needs values of 0 or more, and "
+            f"this one is {value}.",
+            advise("If it marks a missing value, pass {}.", na_values=[str(value)]),
             advise("Or name the columns to take the log of, as in {}.", log=["a", "b"]),
         )
 
@@ -205,8 +207,8 @@ def _add_indicators(table: Table, column: str, features: Features) -> None:
 def refuse_many_levels(table: Table, column: str, levels: int) -> None:
     if levels > limits.MAX_LEVELS:
         raise DataError(
-            f"{table.source}: {quoted(column)} has {levels:,} different values, and a category may "
-            f"have {limits.MAX_LEVELS:,}.",
+            f"{table.source}: {quoted(column)} has {levels:,} different values, and a categorical "
+            f"feature may have {limits.MAX_LEVELS:,} at most.",
             advise("Merge some, or pass {}.", exclude=[column]),
         )
 

@@ -70,8 +70,8 @@ def stored_features(table: Table, schema: Schema, columns: dict[str, str]) -> Fe
         if unseen := [level for level in cells.cat.categories if level not in levels]:
             table.labels[columns[name]] = cells.cat.remove_categories(unseen).array
             finding = (
-                f"{table.source}, column {quoted(name)}: cells count as missing where the model "
-                "has not seen their value"
+                f"{table.source}, column {quoted(name)}: values that the model did not see in "
+                "training count as missing"
             )
             cells = f": {listed(unseen)}."
             table.warnings.append(Notice(finding, code="unseen", columns=[name], cells=cells))
@@ -87,8 +87,8 @@ def _words_for_numbers(table: Table, column: str) -> DataError:
     cells = table.as_labels(column)
     row = int(cells.notna().to_numpy().argmax())
     return DataError(
-        f"{table.locations.cell(row, column)}: the model takes a number, and this is "
+        f"{table.locations.cell(row, column)}: the model expects a number, and this is "
         f"{quoted(cells[row])}.",
-        advise("Fix the column, or pass {} for a word that stands for missing.", na_values=None),
-        advise("Or give the answers that the model knows as 1, 2, 3 with {}.", levels=None),
+        advise("Fix the column, or pass {} for a word that marks a missing value.", na_values=None),
+        advise("Or list the answers that stand for 1, 2, 3 and so on with {}.", levels=None),
     )

@@ -32,13 +32,13 @@ def conditions(table: Table, roles: Roles, columns: dict[str, str]) -> pd.DataFr
         if not is_number:
             refuse_many_levels(table, column, len(cells.cat.categories))
         elif 2 < cells.nunique() <= _FEW_CODES and any(w in name.lower() for w in _LABEL_WORDS):
-            finding = f"The condition {quoted(name)} was read as a quantity."
-            advice = advise("If its numbers are labels, pass {}.", categorical=[column])
+            finding = f"The condition {quoted(name)} was read as a numeric variable."
+            advice = advise("If its numbers stand for categories, pass {}.", categorical=[column])
             table.warnings.append(Notice(finding, advice, code="quantity", columns=[name]))
         if gaps := int(cells.isna().sum()):
             table.warnings.append(
                 f"The condition {quoted(name)} is missing in {counted(gaps, 'row')}, which get "
-                + ("its mean." if is_number else "a level of their own.")
+                + ("its mean." if is_number else "a category of their own.")
             )
     return frame
 
@@ -56,7 +56,7 @@ def groups(table: Table, roles: Roles) -> np.ndarray | None:
     names = types.column_ids(table, roles.group[0])
     codes, alone = group_codes(names), names.isna()
     table.steps.append(
-        f"Rows were split by {quoted(roles.group[0])}, which makes "
+        f"Rows with the same {quoted(roles.group[0])} were kept together. There are "
         f"{counted(int(codes.max()) + 1, 'group')}."
     )
     if alone.any():

@@ -123,7 +123,7 @@ def find_orders(
     lone = {name: scores for name, scores in lone.items() if name not in scored}
     if len(lone) >= SEVERAL and len(lone) > others + len(scored):
         finding = f"{table.source}: the answers in {listed([*lone], 4)} were taken to be ordered."
-        advice = advise("Pass {} for any column whose answers are not.", categorical=None)
+        advice = advise("If a column's answers have no order, pass it to {}.", categorical=None)
         table.warnings.append(Notice(finding, advice, code="ordered", columns=lone))
         scored |= lone
     return scored | _reordered(table, scored)
@@ -137,8 +137,9 @@ def _reordered(table: Table, scored: dict[str, Scores]) -> dict[str, Scores]:
             names = [name for name in scored if scored[name] == scores]
             mended |= dict.fromkeys(names, better)
             finding = (
-                f"{table.source}: the numbers of the answers in {listed(names, 3)} are not in the "
-                f"order of their words, so the words were followed: {listed([*better], 11)}."
+                f"{table.source}: in {listed(names, 3)}, the numbers of the answers disagree with "
+                "the order of their words, so the answers were ordered by their words: "
+                f"{listed([*better], 11)}."
             )
             advice = advise("To give another order, pass {}.", levels=None)
             table.warnings.append(Notice(finding, advice, code="reordered", columns=names))
@@ -200,7 +201,7 @@ def _by_answer_codes(table: Table, items: list[Item], wanted: set[str]) -> _Foun
             Notice(
                 finding,
                 advise("To give another order, pass {}.", levels=None),
-                advise("If one means Don't know, pass it to {}.", na_values=None),
+                advise("If a code means 'Don't know', pass it to {}.", na_values=None),
                 advise("If a column's answers have no order, pass it to {}.", categorical=None),
                 code="ordered",
                 columns=unasked,

@@ -94,7 +94,7 @@ def has_features_in_rows(table: Table, options: DataOptions, schema: Schema | No
         table.warnings.append(notice)
         return True
     notice = Notice(
-        f"{table.source} may be the wrong way round: {reason}. Its rows were read as observations.",
+        f"{table.source} may need to be transposed: {reason}. Its rows were read as observations.",
         advise("If each row is a feature, pass {}.", features_in_rows=True),
         advise("If not, pass {} to silence this warning.", features_in_columns=True),
         code="orientation",
@@ -186,7 +186,7 @@ def _evidence(table: Table) -> tuple[str, bool]:
     if spectrum and (are_alike or not table.named):
         return f"{quoted(_heading(table, spectrum[0]))} is the axis of a spectrum", True
     if named and are_alike:
-        return "its rows are named as genes, proteins, metabolites or taxa are", True
+        return "its row names look like genes, proteins, metabolites or taxa", True
     if has_peaks and numbered and profile.uneven:
         return "its rows have a mass and a retention time, as peaks do", True
     if has_facts:
@@ -194,7 +194,11 @@ def _evidence(table: Table) -> tuple[str, bool]:
     if not profile.shared or any(map(_PERIOD.fullmatch, samples)):
         return "", False
     if profile.uneven and feature_names.are_sample_names(samples):
-        return "its columns are named as samples are, and share one profile", True
+        return (
+            "its column names look like samples, and the columns rise and fall together from row "
+            "to row",
+            True,
+        )
     if numbered and _has_row_of_groups(table, samples):
         return "a second row of headings puts its columns into groups", False
     curves = [
@@ -210,7 +214,11 @@ def _evidence(table: Table) -> tuple[str, bool]:
     is_loose = any(feature_names.heads_features(heading, loosely=True) for heading in texts)
     has_names = bool(texts) and not axes
     if is_loose or (profile.uneven and has_names and numbered):
-        return "it has far more rows than columns, and the columns share one profile", False
+        return (
+            "it has far more rows than columns, and the columns rise and fall together from row "
+            "to row",
+            False,
+        )
     return "", False
 
 

@@ -214,10 +214,10 @@ def describe(
             places[row] = f"{locations.unit} {number} ({what}{more})"
     return [
         Notice(
-            f"{locations.source}: {counted(len(rows), 'cell')} far from all other values in the "
-            "column will count as missing",
+            f"{locations.source}: {counted(len(rows), 'value')} far from the rest of the column "
+            "will count as missing",
             advise(
-                "Correct any typing errors, or pass {} to model these outliers.", keep_outliers=True
+                "Correct any typing errors, or pass {} to keep these outliers.", keep_outliers=True
             ),
             code="outliers",
             columns=[features[j] for j in np.unique(columns)],

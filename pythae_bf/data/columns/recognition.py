@@ -58,7 +58,9 @@ def typed(
     found = _undeclared(found, dataset, declared)
     rounded = "count" in found.values() and not _are_whole(sample[:, counts]).all()
     if rounded:
-        dataset.steps.append("The values are estimated counts, so the model takes them rounded.")
+        dataset.steps.append(
+            "The values are estimated counts, so they were rounded to whole numbers for the model."
+        )
     if found and size < len(dataset):
         found = _confirmed(found, dataset, rounded)
     # Answers are items, however few the rows are.
@@ -122,11 +124,12 @@ def _with_depth(dataset: Dataset, sample: FloatArray, stated: bool | None) -> Da
         return dataset
     depth = _has_depth(sample[:, counts], stated)
     finding = (
-        "The total of a row's counts was taken as its sequencing depth, not as a factor."
+        "Each row's total count was treated as sequencing depth, so it cannot become a factor."
         if depth
-        else "The total of a row's counts may be a trait, so it was not taken as a depth."
+        else "Each row's total count may be a real trait, so it was not treated as sequencing "
+        "depth."
     )
-    advice = advise("Otherwise pass {}.", depth=not depth)
+    advice = advise("If that is wrong, pass {}.", depth=not depth)
     dataset.steps.append(Notice(finding, advice, code="depth"))
     return replace(dataset, depth=depth)
 

@@ -53,7 +53,7 @@ class Roles:
                     )
             resolved[role] = found if role == "types" else list(found)
             if isinstance(given, str) and len(resolved[role]) > 1:
-                raise DataError(f"data.{role}: expected one column, and {given!r} means several.")
+                raise DataError(f"data.{role}: expected one column, but {given!r} matches several.")
         return cls(**resolved)
 
     def reasons(self) -> dict[str, str]:

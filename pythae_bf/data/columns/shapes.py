@@ -80,7 +80,8 @@ def _refuse_long(table: Table, inferred: dict[str, str]) -> None:
                     f"{table.source} is in long format: each row holds one {quoted(feature)} of "
                     f"one {quoted(case)}.",
                     advise(
-                        "Pass {} to give each a column of its own.", long=[*keys, feature, value]
+                        "Pass {} to give each feature a column of its own.",
+                        long=[*keys, feature, value],
                     ),
                     advise("If the rows are repeated observations, pass {}.", group=case),
                 )
@@ -189,8 +190,8 @@ def pivoted(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         case = " ".join(spelled[name][row] for name in keys)
         raise DataError(
             f"{table.locations.cell(row, feature)}: the pair of {quoted(case)} and "
-            f"{quoted(spelled[feature][row])} is repeated, and a cell holds one value. Remove "
-            f"the {counted(int(again.sum()), 'duplicate')}.",
+            f"{quoted(spelled[feature][row])} is repeated, but the wide table has room for only "
+            f"one value. Remove the {counted(int(again.sum()), 'duplicate')}.",
             advise(
                 "Or add the column that tells them apart, as in {}.",
                 long=[*keys, "WAVE", feature, value],

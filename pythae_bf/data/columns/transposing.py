@@ -32,7 +32,8 @@ def transposed(
     """
     if table.images is not None:
         raise DataError(
-            f"{table.source} holds images.", advise("Leave out {}.", features_in_rows=True)
+            f"{table.source} holds images, which cannot be transposed.",
+            advise("Leave out {}.", features_in_rows=True),
         )
     known = dict.fromkeys(table.names)
     inferred = types.infer_types(table)
@@ -67,7 +68,7 @@ def transposed(
         _mark_undetected(result)
     used = {*samples, naming}
     if unused := [name for name in table.names if name not in used]:
-        finding = f"{counted(len(unused), 'column')} of the file did not count as observations"
+        finding = f"{counted(len(unused), 'column')} of the file did not become observations"
         advice = advise("If one is an observation, pass it to {}.", include=None)
         result.steps.append(Notice(finding, advice, code="left_out", cells=f": {listed(unused)}."))
     left = {
@@ -152,8 +153,8 @@ def _samples(table: Table, others: set[str], options: DataOptions) -> list[str]:
         if unlike := unlike_samples(table, samples):
             others = others | {*unlike}
             finding = (
-                f"{table.source}: {counted(len(unlike), 'column')} unlike the others seemed to "
-                "describe the features, and did not count as observations"
+                f"{table.source}: left out {counted(len(unlike), 'column')} that seemed to "
+                "describe the features rather than hold an observation"
             )
             advice = advise("If one is an observation, pass it to {}.", include=None)
             cells = f": {listed(unlike)}."

@@ -88,7 +88,7 @@ def mark_row_names(table: Table) -> None:
                 table.aside[first] = IDENTIFIER
                 finding = (
                     f"{table.source}: the first column holds a different whole number in each row, "
-                    "so it was taken to name the rows."
+                    "so it was read as an identifier."
                 )
                 advice = advise("If it is a measurement, pass {}.", include=["x1"])
                 table.warnings.append(Notice(finding, advice, code="row_names", columns=["x1"]))

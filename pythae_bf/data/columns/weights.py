@@ -67,8 +67,8 @@ def row_weights(table: Table, roles: Roles) -> FloatArray | None:
         row = int(bad.argmax())
         found = "it is empty" if np.isnan(weights[row]) else f"this is {weights[row]:g}"
         raise DataError(
-            f"{table.locations.cell(row, name)}: a weight is a number of 0 or more, not all may be "
-            f"0, and {found}."
+            f"{table.locations.cell(row, name)}: expected a weight of 0 or more, but {found}. At "
+            "least one weight must be above 0."
         )
     table.steps.append(Notice(f"Rows were weighted by {quoted(name)}.", code="weights"))
     return weights / weights.mean()

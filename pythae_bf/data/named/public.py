@@ -34,7 +34,7 @@ class _InFolder(NamedDataset):
     def _find(self, *names: str) -> Path:
         if self.folder is None:
             raise DataError(
-                f"{self.name} cannot be fetched for you. Download {self.where}.",
+                f"{self.name} cannot be downloaded automatically. Download {self.where}.",
                 Advice("Then pass its folder, as in {}.", {"data.options.folder": "FOLDER"}),
             )
         if found := self._look_for(*names):
@@ -114,7 +114,7 @@ class RnaSeq(_Fetched):
 
 
 class Fifa(_InFolder):
-    """Statistics of the 64 matches of the 2018 World Cup, two rows each. From your folder."""
+    """Statistics of the 64 matches of the 2018 World Cup, two rows each. Not downloaded."""
 
     name = "fifa"
     where = "mathan/fifa-2018-match-statistics from Kaggle"
@@ -175,7 +175,7 @@ class Shapes3D(_Fetched):
 
 
 class CelebA(_InFolder):
-    """Aligned faces, cut to their central square and resized to 64 by 64. From your folder."""
+    """Aligned faces, cut to their central square and resized to 64 by 64. Not downloaded."""
 
     name = "celeba"
     where = "CelebA's aligned images (img_align_celeba) from its authors, unpack them"

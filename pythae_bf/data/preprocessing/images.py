@@ -72,7 +72,8 @@ def _decoded(store: Any, table: Table) -> RowStore:
     if math.prod(store.shape) * dtype.itemsize <= limits.IN_MEMORY_BYTES:
         return gathered(store)
     table.steps.append(
-        "The images are many, so they were decoded into the cache and are read there."
+        "There are many images, so they were decoded into the cache on disk, and are read from "
+        "there."
     )
     return unpacked(store.key, store.shape, dtype, lambda: slabs(store))
 

@@ -173,7 +173,8 @@ def _other_range(dataset: Dataset, schema: Schema) -> list[str]:
     if span == 0 or 1 / _OTHER_SCALE < span / schema.pixel_span < _OTHER_SCALE:
         return []
     return [
-        f"Its pixels span {span:.4g}, and those of the training images {schema.pixel_span:.4g}."
+        f"Its pixel values span a range of {span:.4g}, and those of the training images a range of "
+        f"{schema.pixel_span:.4g}."
     ]
 
 
@@ -187,7 +188,7 @@ def _clipping(rows: Rows, schema: Schema) -> list[str]:
         return []
     return [
         f"Values of {listed([rows.features[j] for j in capped], 3)} that lie more than {bound:g} "
-        "standard deviations from the training mean were held at that distance."
+        "standard deviations from the training mean were clipped to that distance."
     ]
 
 

@@ -26,8 +26,9 @@ def split_rows(dataset: Dataset, options: DataOptions) -> np.ndarray:
     if len(sizes) <= len(held_out):
         unit = "row" if dataset.groups is None else "group"
         raise DataError(
-            f"{dataset.source} has {counted(len(sizes), unit)}: too few to hold some out.",
-            advise(f"Bring more {unit}s, or pass {{}}.", test_fraction=0),
+            f"{dataset.source} has {counted(len(sizes), unit)}, which is too few to hold some out "
+            "for testing.",
+            advise(f"Use more {unit}s, or pass {{}}.", test_fraction=0),
         )
     waiting = np.random.default_rng(options.split_seed).permutation(len(sizes))
     parts = np.full(len(sizes), "train", dtype=f"U{max(map(len, PARTS))}")

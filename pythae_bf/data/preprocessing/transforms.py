@@ -31,10 +31,14 @@ def log_units(dataset: Dataset) -> tuple[dict[str, float], list[Notice]]:
         units[:] = np.inf
     skewed, units[shares] = np.flatnonzero(np.isfinite(units)), least[shares]
     sentences = [
-        (skewed, "The skewed features {} were analysed as log(1 + x / c), with c for symmetry."),
+        (
+            skewed,
+            "The skewed features {} were analysed as log(1 + x / c), with c chosen to make each "
+            "one symmetric.",
+        ),
         (shares, "The shares {} were analysed as centred log-ratios."),
     ]
-    advice = advise("To take them as they are, pass {}.", transform=False)
+    advice = advise("To analyse them untransformed, pass {}.", transform=False)
     said = [
         Notice(text.format(listed(own := names[j].tolist())), advice, code="logs", columns=own)
         for j, text in sentences

@@ -153,7 +153,7 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
         table.steps.append(f"The array {quoted(key)} was read.")
     if isinstance(array, MappedArray):
         table.steps.append(
-            "The data is large, so it was unpacked into the cache and is read there."
+            "The data is large, so it was unpacked into the cache on disk, and is read from there."
         )
     others = {k: entry for k, entry in entries.items() if k != key and not entry.dtype.hasobject}
     for name, entry in others.items():

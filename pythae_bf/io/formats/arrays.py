@@ -161,8 +161,8 @@ def _stacked(values: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
     for value in values:
         if value.shape != shape:
             raise DataError(
-                f"{source} has items of the shapes {shape} and {value.shape}. Give it a "
-                "transform that makes them alike."
+                f"{source} has items of the shapes {shape} and {value.shape}. Give it a transform "
+                "that gives all items the same shape."
             )
     return np.stack(values)
 

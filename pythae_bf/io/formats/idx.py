@@ -74,7 +74,9 @@ def read_idx_folder(folder: Path, options: DataOptions) -> Table:
     if len(parts) > 1:
         table.metadata["part"] = pd.Series(to_labels(np.repeat([*parts], [*map(len, arrays)])))
         finding = f"The parts {', '.join(parts)} were joined."
-        table.steps.append(Notice(finding, advise("{} chooses one.", key=None), code="part"))
+        table.steps.append(
+            Notice(finding, advise("To read only one, pass {}.", key=None), code="part")
+        )
     return table
 
 
@@ -82,13 +84,15 @@ def _load(path: Path) -> np.ndarray:
     with open_bytes(path) as stream:
         start = stream.read(9)
         if not is_idx(start):
-            raise DataError(f"{path.name} is no idx file. Download it again.")
+            raise DataError(f"{path.name} is not an idx file. Download it again.")
         content = start + stream.read(4 * start[3])
         shape = [int.from_bytes(content[4 + 4 * k : 8 + 4 * k]) for k in range(start[3])]
         dtype, offset = np.dtype(_TYPES[start[2]]), 4 + 4 * start[3]
         size = math.prod(shape) * dtype.itemsize
         if size > _MOST_BYTES:
-            raise DataError(f"{path.name} claims {size:,} bytes, and {_MOST_BYTES:,} is the limit.")
+            raise DataError(
+                f"{path.name} declares a size of {size:,} bytes, and {_MOST_BYTES:,} is the limit."
+            )
         content += stream.read(size)
     if len(content) < offset + size:
         raise DataError(f"{path.name} is cut short. Download it again.")

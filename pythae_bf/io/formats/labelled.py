@@ -56,7 +56,7 @@ def read_labelled(path: Path, kind: str, options: DataOptions) -> Table:
         if kind == "xport":
             _require_whole_rows(content, sum(about.variable_storage_width.values()))
         if kind == "dta" and content.startswith(b"<") and b"</stata_dta>" not in content[-99:]:
-            raise ValueError("it lacks its end")
+            raise ValueError("its end is missing")
     table = read_frame(frame, path.name, options)
     table.ids = None
     names = dict(zip(frame.columns, table.names, strict=True))
@@ -132,5 +132,7 @@ def add_labels(
         table.labels[name] = pd.Categorical.from_codes(places, [words[code] for code in seen])
     elif declined := [code for code in seen if is_non_answer(words.get(code, ""))]:
         table.column_codes[name] = declined
-        step = f"Codes with the labels {listed([words[code] for code in declined])} are missing."
+        step = (
+            f"Codes with the labels {listed([words[code] for code in declined])} count as missing."
+        )
         table.steps += [step] * (step not in table.steps)

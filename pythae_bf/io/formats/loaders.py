@@ -48,7 +48,7 @@ def _positions(loader: Any, data: Any) -> np.ndarray:
     else:
         passes = [sorted(sampler if batches is None else chain(*batches)) for _ in range(2)]
     if not passes or not np.array_equal(passes[0], passes[-1]) or np.ndim(passes[0]) != 1:
-        raise DataError(f"The sampler of {_SOURCE} gives other rows in each epoch. {_CURE}")
+        raise DataError(f"The sampler of {_SOURCE} gives different rows in each epoch. {_CURE}")
     return np.asarray(passes[0], dtype=int)
 
 

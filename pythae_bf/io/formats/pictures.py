@@ -70,15 +70,16 @@ def read_pictures(
         table.steps.append("Each page of a file was read as an image.")
     if cut:
         finding = (
-            f"{source}: of colour files with 16 bits, only the upper 8 are read. To keep all, save "
-            "the channels as pages of a TIFF file, or the images as an npy file."
+            f"{source}: some colour files have 16 bits per channel, and only the upper 8 bits are "
+            "read. To keep all 16, save the channels as pages of a TIFF file, or the images as an "
+            "npy file."
         )
         table.warnings.append(Notice(finding, code="bits_cut", cells=f" One is {cut[0]}."))
     if animated and pages is None and len(names) > 1:
         table.warnings.append(
             Notice(
-                f"{source}: of animations, only the first frame is read.",
-                advise("To read all, pass {}.", pages="images"),
+                f"{source}: some files are animations, and only their first frame is read.",
+                advise("To read every frame, pass {}.", pages="images"),
                 code="animations",
                 cells=f" One is {animated[0]}.",
             )
@@ -87,7 +88,7 @@ def read_pictures(
         table.steps.append("The images differ in size.")
     table.steps += settled.steps(None if len(sizes) > 1 else next(iter(sizes)))
     if ground == "black":
-        table.steps.append("The shapes are white, so their transparent ground became black.")
+        table.steps.append("The shapes are white, so their transparent background became black.")
     table.metadata = folder_classes([frame.name for frame in frames])
     return table
 
@@ -105,7 +106,10 @@ def _frames(files: Loaders, names: list[str], source: str, pages: Pages) -> list
         raise DataError(
             f"{source}: {frames[0].name} has {counted(len(frames[0].pages), 'channel')} as pages, "
             f"and {odd.name} has {len(odd.pages)}.",
-            advise("Remove one kind, or pass {}.", pages="images"),
+            advise(
+                "Remove the files that differ, or pass {} to read each page as an image.",
+                pages="images",
+            ),
         )
     return frames
 
@@ -148,7 +152,7 @@ def _opened(files: Loaders, name: str, source: str) -> Iterator[ImageFile.ImageF
     except DataError as error:
         raise DataError(notice_of(error).prefixed(f"{source}, {name}: ")) from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is no image" if isinstance(error, Image.UnidentifiedImageError) else error
+        cause = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
         raise DataError(
             f"{source}, {name}: this file cannot be read ({cause}). Replace or remove it."
         ) from None

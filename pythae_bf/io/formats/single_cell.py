@@ -74,11 +74,15 @@ def read_anndata(data: Any, source: str, options: DataOptions) -> Table:
     table.steps += steps
     if sampled is None:
         return _with_rows(table, data.obs)
-    finding = f"The model was fitted to a random {len(sampled):,} of the {len(data.obs):,} rows"
+    finding = (
+        f"The model was fitted to a random sample of {len(sampled):,} of the {len(data.obs):,} rows"
+    )
     if options.limit is not None:
         table.steps.append(f"{finding}.")
         return _with_rows(table, data.obs.iloc[sampled])
-    advice = advise("To fit to another number, and score only those, pass {}.", limit=None)
+    advice = advise(
+        "To choose the size of the sample, and score only that sample, pass {}.", limit=None
+    )
     table.steps.append(Notice(f"{finding}, and then scored all.", advice, code="sampled"))
     kept = np.flatnonzero(np.isin(views, [*{*table.views.values()}])) if views else slice(None)
     table.whole = WholeMatrix(
@@ -188,7 +192,7 @@ def _matrix(data: Any, key: str | None, source: str) -> tuple[Any, pd.DataFrame,
             f"{source} has no X. {suggest('', keys[1:])}",
             advise("Name a matrix with {}.", key=None),
         )
-    finding = f"The matrix {key!r} was read, of {listed(keys, 30)}."
+    finding = f"The matrix {key!r} was read. The file has these matrices: {listed(keys, 30)}."
     step = Notice(finding, advise("To read another, pass {}.", key=None), code="part")
     return matrix, var, [step] * (len(keys) > 1)
 

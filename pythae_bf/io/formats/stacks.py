@@ -30,8 +30,8 @@ def frames_of(image: Image.Image, name: str, pages: Pages, alone: bool) -> list[
         found = [0]
     if (told := _number(described, r"^images=(\d+)")) > len(found):
         raise DataError(
-            f"ImageJ has stored {told:,} images in it, and only {len(found):,} as pages. Export it "
-            "as an image sequence, or as OME-TIFF."
+            f"ImageJ saved {told:,} images in this file, but only {len(found):,} can be read as "
+            "TIFF pages. Export it as an image sequence, or as OME-TIFF."
         )
     channels, stride = _channel_layout(described)
     if len(found) % (channels * stride):  # the description is of a set of several files
@@ -42,10 +42,11 @@ def frames_of(image: Image.Image, name: str, pages: Pages, alone: bool) -> list[
         channels, stride = len(found), 1
     elif pages is None and not alone and channels == 1 < len(found):
         raise DataError(
-            f"this file has {len(found):,} pages, which may be images or the channels of one.",
+            f"this file has {len(found):,} pages, which may be separate images or the channels of "
+            "one image.",
             advise("Pass {}.", pages="images"),
             advise("Or pass {}.", pages="channels"),
-            advise("{} reads the first page alone.", pages=False),
+            advise("To read only the first page, pass {}.", pages=False),
         )
     groups = np.reshape(found, (-1, channels, stride)).swapaxes(1, 2).reshape(-1, channels)
     return [

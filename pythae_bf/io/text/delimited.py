@@ -60,7 +60,9 @@ def read_text(path: Path, options: DataOptions) -> Table:
     """
     start = first_bytes(path)
     if (encoding := text_encoding(start)) is None or start.startswith(b"%PDF"):
-        raise DataError(f"{path.name} is in no format that can be read. Save it as {_FORMATS}.")
+        raise DataError(
+            f"{path.name} is not in a format that pythae-bf can read. Save it as {_FORMATS}."
+        )
     return read_delimited(path, encoding, options)
 
 
@@ -119,7 +121,7 @@ def _read(
     if table is None:
         return _read(path, encoding, errors, options, typed=False)
     if separator != "," and len(table.names) > 1:
-        table.steps.insert(0, f"Cells are separated by {_SEPARATORS.get(separator, separator)}.")
+        table.steps.insert(0, f"Columns are separated by {_SEPARATORS.get(separator, separator)}.")
     return table
 
 

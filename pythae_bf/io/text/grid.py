@@ -151,7 +151,8 @@ def _read_head(records: Iterator[Record], source: str) -> list[Record]:
             break
     if not head:
         raise DataError(
-            f"{source} is empty.", advise("Export it again, and check any {}.", skip_rows=None)
+            f"{source} is empty.",
+            advise("Export it again. If you passed {}, check its value.", skip_rows=None),
         )
     return head
 
@@ -283,16 +284,17 @@ def _gather(
 
 def _ragged(record: Record, width: int, where: str) -> DataError:
     cure = (
-        "Put quotes around any cell that holds the separator, as a decimal comma may"
+        "Put quotes around any cell that contains the separator, such as a number with a decimal "
+        "comma"
         if len(record.cells) > width
-        else "Give every missing cell its separator, and check that the file is whole"
+        else "Write a separator for each empty cell too, and check that the file is complete"
     )
     return DataError(
         f"{where} {record.line}: expected {counted(width, 'cell')}, found {len(record.cells):,} "
         f"({record.excerpt()}). {cure}.",
         advise("If the row stands above the table, pass {}.", skip_rows=None),
         advise("If it stands below, pass {}.", skip_footer=None),
-        advise("If the cells are split wrongly, pass {}.", separator=None),
+        advise("If the columns are split wrongly, pass {}.", separator=None),
     )
 
 

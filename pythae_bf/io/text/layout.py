@@ -238,7 +238,7 @@ def _names_in_numbers(first: Record, body: Body, where: str) -> bool:
             return True
         raise DataError(
             f"{where} {first.line} has both words and numbers where the rows below have numbers, "
-            "so it may or may not hold the names.",
+            "so it is unclear whether it holds the column names.",
             advise("If it does, pass {}.", header=True),
             advise("If not, pass {}.", header=False),
         )

@@ -164,7 +164,7 @@ def read_columns(
     for unit, having in units.items():
         table.steps.append(
             Notice(
-                f"The unit {quoted(unit)} was taken off the numbers in {listed(having)}.",
+                f"The unit {quoted(unit)} was removed from the numbers in {listed(having)}.",
                 code="unit",
                 columns=having,
             )
@@ -229,13 +229,13 @@ def _holds_ticks(
     if not are_ticks or separator == ";":
         example = quoted(next(cell for cell in cells if "," in cell or ";" in cell))
         advice = (
-            advise("If they are fractions, pass {}.", decimal="comma")
+            advise("If they are decimal numbers, pass {}.", decimal="comma")
             if are_ticks
             else advise("If they are ticked options, pass {}.", categorical=[column.name])
         )
         finding = (
             f"{table.source}, column {quoted(column.name)}: cells with commas were read as "
-            f"{'ticked options' if are_ticks else 'fractions'}"
+            f"{'ticked options' if are_ticks else 'decimal numbers'}"
         )
         about: dict[str, Any] = {"columns": [column.name], "cells": f", such as {example}."}
         table.warnings.append(Notice(finding, advice, code="commas", **about))
@@ -291,7 +291,8 @@ def _guess_point(table: Table, name: str, text: str, separator: str | None) -> s
         if mark == ",":
             table.warnings.append(
                 Notice(
-                    f"{table.source}, column {quoted(name)}: commas were read as thousands marks",
+                    f"{table.source}, column {quoted(name)}: commas were read as thousands "
+                    "separators",
                     advise("If the comma is the decimal mark, pass {}.", decimal="comma"),
                     code="thousands",
                     columns=[name],
@@ -318,8 +319,8 @@ def _doubt_thousands(table: Table, column: _Column, point: str) -> None:
 
 def _ambiguity(table: Table, name: str, row: int, cell: str) -> Notice:
     return Notice(
-        f"{table.locations.cell(row, name)}: {quoted(cell)} may be a fraction or a number in the "
-        "thousands.",
+        f"{table.locations.cell(row, name)}: {quoted(cell)} is ambiguous: it may have a decimal "
+        "mark or a thousands separator.",
         advise("Name the decimal mark with {}.", decimal="point"),
         advise("Or pass {}.", decimal="comma"),
     )

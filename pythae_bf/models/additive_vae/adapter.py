@@ -24,13 +24,15 @@ class Additive(BaseVAEAdapter):
         if (own := self.model.encoder.projection) is not None:
             if own.counts.any():
                 self.note(
-                    "Counts are negative binomial, at each row's own depth. Latents are decoded at "
-                    "the usual depth. FVH-LT follows their straight lines also below 0."
+                    "Counts are modelled as negative binomial, at each row's own sequencing depth. "
+                    "Latents are decoded at a typical depth. FVH-LT uses each feature's linear "
+                    "response, even where that falls below 0."
                 )
         elif self.model.decoder.typed is None:
             self.note(
-                "The prior lets the latents correlate. Each latent's KL is from a standard normal, "
-                "and its posterior sd holds the others fixed, so is low where they correlate."
+                "The prior lets the latents correlate. Each latent's KL is measured from a "
+                "standard normal. Its posterior standard deviation holds the other latents fixed, "
+                "so it is too low where the latents correlate."
             )
         else:
             assert self.model.model_config.training_data is not None
@@ -38,8 +40,8 @@ class Additive(BaseVAEAdapter):
             self.log_linear = tuple(j for j, kind in enumerate(columns.modelled) if kind == "count")
             self.note(
                 "The correlations between factors are those that the prior learned. The scores "
-                "correlate more, since each borrows from the others. Each latent's KL is from a "
-                "standard normal."
+                "correlate more strongly, because each score also draws on the other factors' "
+                "features. Each latent's KL is measured from a standard normal."
             )
 
     def linear_head(self) -> LinearHead | None:

@@ -39,8 +39,9 @@ _PRODUCT_SHARE = 0.09
 _MOST_PRODUCTS = 3
 _FEW_ROWS = 30
 _PARALLEL = (
-    "the directions of a maximum-likelihood fit that passed the Tracy-Widom bound (Johnstone, "
-    "2001), or where that gave more, the eigenvalues that passed parallel analysis (Horn, 1965)"
+    "the directions of a maximum-likelihood fit that exceeded the Tracy-Widom bound (Johnstone, "
+    "2001), or the eigenvalues that passed parallel analysis (Horn, 1965) if these were more "
+    "numerous"
 )
 _COUNTING = {
     "scree": f"the scree test (Cattell, 1966), among {_PARALLEL}",
@@ -59,7 +60,10 @@ class AdditiveCapabilities(Capabilities):
     data_options = {"test_fraction": 0, "transform": True}
     no_factors = Notice(
         "The features share no structure that stands out from noise, so no latent is in use.",
-        Advice("If you expect factors, bring more rows, or try {}.", {"n_factors": None}),
+        Advice(
+            "If you expect factors, use more rows, or set their number with {}.",
+            {"n_factors": None},
+        ),
         code="no_factors",
     )
     refit_method = "the same fit and rotation"
@@ -137,10 +141,12 @@ class AdditiveCapabilities(Capabilities):
     def refit(self, model: AdditiveVAE, rows: Rows, folds: IntArray) -> Sequence[FactorSolution]:
         config = model.model_config
         if (plan := config.study_plan) is None or model.needs_training() or config.programs:
-            raise Skipped("each would need the model trained anew")
+            raise Skipped("the model would have to be trained many times")
         table = model.working_table(rows)
         if (whole := model.analysis(table, plan).oblique) is None:
-            raise Skipped("some factor follows curves, or some features a product of factors")
+            raise Skipped(
+                "some features depend on the factors non-linearly, through a curve or a product"
+            )
         salience, own, found = (config.counting or Criteria()).salience, folds[table.positions], []
         scores = whole.with_general(plan.joins, config.latent_dim, salience).scores()
         for fold in range(folds.max() + 1):
@@ -148,7 +154,7 @@ class AdditiveCapabilities(Capabilities):
             again = Solution.fit(moments, whole.count, whole.unrotated, whole.pattern)
             again = again.with_general(plan.joins, config.latent_dim, salience)
             if again.count != scores.shape[1]:
-                raise Skipped("the parts of the general factor change with the rows")
+                raise Skipped("the parts of the general factor change when rows are left out")
             pattern, correlations, _ = extended(again, scores, own != fold)
             found.append(FactorSolution(pattern.T, correlations, rows=len(table.x)))
         return found
@@ -162,9 +168,10 @@ class AdditiveCapabilities(Capabilities):
             )
         if model.model_config.programs and findings.verdicts and len(findings.rows) < _FEW_ROWS:
             finding = (
-                f"With only {len(findings.rows)} rows, a factor shows that these samples differ "
-                "along it in many features at once. It cannot show that other samples would, nor "
-                "tell a treatment from a batch or from one odd sample."
+                f"With only {len(findings.rows)} rows, a factor shows only that these particular "
+                "samples differ in many features at once. It does not show that other samples "
+                "would, and it cannot tell a treatment effect from a batch effect or one odd "
+                "sample."
             )
             said.append(Notice(finding, code="few_rows"))
         return said
@@ -185,33 +192,35 @@ class AdditiveCapabilities(Capabilities):
             if found[kind]
         ]:
             sentences.append(
-                f"It described {' and '.join(typed)}, linearly on the scale of the link."
+                f"It modelled {' and '.join(typed)}, with effects that are linear on the link "
+                "scale."
             )
         whitened = plan is not None and plan.whitened
         items = found["binary"] + found["ordinal"] and len(rows.features) <= 1000 and not whitened
         fitted = min(findings.training_rows, WorkingTable.most_rows(len(rows.features)))
         sentences.append(
-            "It was set to an unweighted least-squares (minres) factor analysis of the pairwise "
-            f"correlations of {'the whitened changes between ' * whitened}{fitted:,} rows, under "
-            f"oblique geomin rotation (Yates, 1987) with an offset of {geomin_offset(fitted):.2g}."
+            "Its parameters were set from an unweighted least-squares (minres) factor analysis of "
+            f"the pairwise correlations of {'the whitened changes between ' * whitened}{fitted:,} "
+            "rows, under oblique geomin rotation (Yates, 1987) with an offset of "
+            f"{geomin_offset(fitted):.2g}."
         )
         if items:
             sentences.append(
-                "Items had polychoric correlations (McDonald, 1967), so their loadings are those "
-                "of the underlying normal variables."
+                "Polychoric correlations (McDonald, 1967) were used for the items, so their "
+                "loadings are those of the underlying normal variables."
             )
-        logs = "Counts entered by their logarithms. " * bool(found["count"])
+        logs = "Counts were log-transformed. " * bool(found["count"])
         if found.total() == 0 or found["continuous"] or logs:
             sentences.append(f"{logs}Measurements were winsorised at 3 standard deviations.")
         if model.decoder.general is not None and model.decoder.general.any():
             sentences.append(
                 f"Factors that correlated at {(config.counting or Criteria()).general} or more "
-                "were given as a general factor, with its parts (Schmid & Leiman, 1957) or the "
+                "were reported as a general factor, with its parts (Schmid & Leiman, 1957) or the "
                 "contrasts between them."
             )
         penalty = ", with a penalty on cross-loadings" * bool(config.overlap)
         sentences.append(
-            f"From there it was trained on the evidence bound{penalty}."
+            f"From there it was trained on the evidence lower bound{penalty}."
             if model.needs_training()
             else "It was not trained further."
         )
@@ -229,11 +238,14 @@ def _methods_of_programs(model: AdditiveVAE) -> str:
     plan, has_counts = config.study_plan, bool(own.counts.any())
     sentences = [
         f"The model was {model.model_name}, in which each feature is a weighted sum of factors.",
-        "Counts were divided by each row's depth, and the most overdispersed of them, with those "
-        "that best followed a first fit, entered by their logarithms." * has_counts,
-        "Each view was scaled to the same largest eigenvalue of noise." * bool(own.views.any()),
+        "Counts were divided by each row's sequencing depth and log-transformed. The most "
+        "overdispersed features were used, together with those that a first fit explained best."
+        * has_counts,
+        "The views were scaled so that their largest noise eigenvalues were equal."
+        * bool(own.views.any()),
         f"The scores are principal components of {len(own.features):,} standardised features, "
-        "clipped at 5 standard deviations, and shrunk by their distance from noise.",
+        "clipped at 5 standard deviations. Each component was shrunk according to how close it "
+        "was to noise.",
         "Their axes maximise the negentropy (Comon, 1994) of scores and loadings together."
         if plan is not None and plan.independent
         else "They were rotated by oblique geomin (Yates, 1987).",
@@ -267,8 +279,8 @@ def _products(findings: Findings) -> Iterator[Notice]:
         if names := [findings.rows.features[j] for j in own]:
             yield Notice(
                 f"{listed(names)} follow{'s' * (len(names) == 1)} the product of z{a + 1} and "
-                f"z{b + 1}: an interaction, and no further factor. This model adds its factors up, "
-                "so it leaves that unexplained. BfVAE can fit it.",
+                f"z{b + 1}. That is an interaction, not a further factor. This model is additive, "
+                "so it leaves the interaction unexplained. The model BfVAE can fit it.",
                 code="interaction",
                 columns=names,
             )

@@ -32,19 +32,19 @@ class AdditiveVAEConfig(BfVAEConfig):
     """The options of `AdditiveVAE`."""
 
     latent_dim: PositiveInt = _USUAL_LATENTS
-    """The most factors that the model may find. Those that it does not need stay unused. A study
-    gives it more where a first count asks for them."""
+    """The most factors that the model may find. Latents that it does not need stay unused. A run
+    raises this number if a first count of the factors calls for more."""
     reconstruction_loss: Literal["mse"] = "mse"
     """Always squared error, in units of each feature's noise."""
     likelihood: None = field(default=None, kw_only=True)
-    """It follows from the columns' types: see `typed`."""
+    """The likelihood follows from the columns' types: see `typed`."""
     typed: bool | None = field(default=None, kw_only=True)
     """Whether items get the graded response model and counts a negative binomial. A study turns it
     on where it has such columns. Otherwise all noise is Gaussian."""
     programs: bool | None = field(default=None, kw_only=True)
-    """Whether the factors are found as programs, from the principal components of the informative
-    features. A study turns it on for a matrix of counts, for several views, and for a table of
-    measurements that has over 500 features and fewer rows than features."""
+    """Whether the factors are found as gene programs are, from the principal components of the
+    informative features. A study turns it on for a matrix of counts, for several views, and for a
+    table of measurements that has over 500 features and fewer rows than features."""
     gamma: NonNegativeFloat = 0.0
     """Weight on the total correlation. Leave it at 0 if the factors may correlate."""
     factors: PositiveInt | None = None
@@ -56,7 +56,8 @@ class AdditiveVAEConfig(BfVAEConfig):
     curvature: NonNegativeFloat = 1.0
     """Strength of the penalty on responses that are not straight, where the model is trained."""
     study_plan: Plan | None = field(default=None, kw_only=True)
-    """The count that a study has settled on all rows. Without it, the model counts for itself."""
+    """The number of factors, as a study counted it on all rows. Without it, the model counts the
+    factors itself."""
     condition_dim: NonNegativeInt = field(default=0, kw_only=True)
     """Columns of conditions: one for a number, and one for each level of a category."""
 
@@ -64,8 +65,8 @@ class AdditiveVAEConfig(BfVAEConfig):
         super().__post_init__()
         if self.factors is not None and self.factors > self.latent_dim:
             raise ValueError(
-                f"factors is {self.factors}, and latent_dim only {self.latent_dim}. "
-                "Raise model.latent_dim"
+                f"factors is {self.factors}, but latent_dim is only {self.latent_dim}. Raise "
+                "model.latent_dim"
             )
 
 

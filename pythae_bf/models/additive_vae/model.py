@@ -87,7 +87,9 @@ def covariance_root(precision: Tensor) -> Tensor:
 def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
     """The graded response model for items, also of two levels, and negative binomials."""
     if config.training_data is None:
-        problem = "this needs facts about the columns, which a study gives as training_data."
+        problem = (
+            "this option needs statistics of the columns in training_data. A study fills those in."
+        )
         raise ConfigError(problem, path="model.typed")
     columns = config.training_data.columns
     kinds = {"binary": "ordinal", "categorical": "continuous"}
@@ -97,7 +99,7 @@ def _typed_blocks(config: AdditiveVAEConfig) -> ObservationModel:
     model = ObservationModel(None, columns, (len(types),), swap)
     for block in model.blocks:
         if block.likelihood.name == "gaussian":
-            block.description = "The other features have normal noise, each of its own size."
+            block.description = "The other features have normal noise, each with its own variance."
     return model
 
 
@@ -111,13 +113,12 @@ class AdditiveVAE(BfVAE):
     loss = -log p(x | z) + KL + overlap sum_j (sum_k J_kj - ||J_j||) / sqrt(n)
            + curvature max(sqrt(6 / n), 0.2) sum_kj N_kj
 
-    That is bfVAE's loss at beta 1, gamma 0 and C 0, which can be changed, plus two penalties.
-    A last term, `scale`, holds each latent's variance at 1.
-    Conditions add effects of their own, and the factors are those of what they leave.
-    It starts from a rotated factor analysis, which also decides how many latents are used. That is
-    the optimum of the plain evidence bound, so it is trained only for another loss.
-    With `programs`, as for a matrix of counts, the responses are straight, and the encoder projects
-    the informative features.
+    That is bfVAE's loss at beta 1, gamma 0 and C 0, which can be changed, plus two penalties. A
+    last term, `scale`, holds each latent's variance at 1. Conditions add effects of their own, and
+    the factors describe what is left after those. It starts from a rotated factor analysis, which
+    also decides how many latents are used. That is the optimum of the plain evidence lower bound,
+    so the model is trained further only if its loss is changed. With `programs`, as for a matrix of
+    counts, the responses are straight, and the encoder projects the informative features.
 
     Parameters
     ----------

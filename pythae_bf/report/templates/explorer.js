@@ -199,7 +199,7 @@
     options($("scatter-x"), data.factors);
     options($("scatter-y"), data.factors, Math.min(1, scores.length - 1));
     options($("scatter-colour"), ["nothing", ...colours.map(one => one.name)], Math.min(1, colours.length));
-    if (names.length < total) $("scatter-sample").textContent = `The plot shows a random ${names.length.toLocaleString("en")} of ${total.toLocaleString("en")}.`;
+    if (names.length < total) $("scatter-sample").textContent = `The plot shows a random sample of ${names.length.toLocaleString("en")} of ${total.toLocaleString("en")}.`;
     let a, b, xs, ys, paint, current = -1, held = false, alone = null;
     const shows = i => alone === null || paint.level(i) === alone;
 
