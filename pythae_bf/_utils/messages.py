@@ -66,6 +66,16 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest of `choices`, or nothing if none is near."""
+    near = _nearest(name, choices)
+    return f"Did you mean {near!r}?" if near else ""
+
+
+def likeness(name: str, choices: Iterable[str]) -> float:
+    """How like the nearest choice a name is: 1 if it is one of them, and 0 if none is near."""
+    return difflib.SequenceMatcher(None, name.lower(), _nearest(name, choices).lower()).ratio()
+
+
+def _nearest(name: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     near = difflib.get_close_matches(name.lower(), by_lower, n=1)
-    return f"Did you mean {by_lower[near[0]]!r}?" if near else ""
+    return by_lower[near[0]] if near else ""

@@ -1,6 +1,7 @@
 """Strict parsing of options, with errors that give the path and the nearest valid name."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar, get_args
@@ -122,6 +123,14 @@ def _admits_bool(annotation: object) -> bool:
     return any(_admits_bool(part) for part in get_args(annotation))
 
 
+def _in_plain_words(message: str) -> str:
+    """What pydantic says that a value should be, in the terms of a YAML file."""
+    wanted = message.replace("Input should be", "").split(", unable")[0].strip()
+    wanted = re.sub(r"^(?=(greater|less) than)", "a number ", wanted)
+    wanted = re.sub(r"a valid (tuple|list)", "a list", wanted)
+    return re.sub(r"a valid dictionary( or instance of \w+)?", "'name: value' pairs", wanted)
+
+
 def _explained(faults: list[Any], path: str, values: Mapping[str, Any]) -> ConfigError:
     """Word the fault of one option. A union reports one per member, so those are joined."""
     first = faults[0]
@@ -133,9 +142,7 @@ def _explained(faults: list[Any], path: str, values: Mapping[str, Any]) -> Confi
         return ConfigError("no such option.", path=join_path(path, *first["loc"]))
     if first["type"] in ("value_error", "assertion_error"):
         return ConfigError(f"{first['msg'].split(', ', 1)[-1].rstrip('.')}.", path=where)
-    wanted = dict.fromkeys(
-        fault["msg"].replace("Input should be", "").split(", unable")[0].strip() for fault in faults
-    )
+    wanted = dict.fromkeys(_in_plain_words(fault["msg"]) for fault in faults)
     found = values.get(str(key[0])) if key else first["input"]
     message = f"expected {' or '.join(wanted)}, found {found!r:.200}."
     if first["type"] == "literal_error" and isinstance(found, str):

@@ -185,7 +185,10 @@ def compare(
 
         print(preview(trust_pickle=trust_pickle, **given, **job))
         return
+    from pythae_bf.report.comparison_page import outcome
+
     compared = bf.compare(trust_pickle=trust_pickle, **given, **job)
+    print(*outcome(compared.results), "", sep="\n")
     if compared.results.sweep:
         import pandas as pd
 

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from pydantic import Field, PrivateAttr, field_validator
 
 from pythae_bf import registry
-from pythae_bf._utils.messages import suggest
-from pythae_bf._utils.options import Options, all_mistakes, join_path, parse_options
+from pythae_bf._utils.messages import likeness, suggest
+from pythae_bf._utils.options import Options, all_mistakes, join_path, option_fields, parse_options
 from pythae_bf.api import Aligner, Evaluator, Logger, ModelSpec, Network, Rotation
 from pythae_bf.config.informative import InformativeRule
 from pythae_bf.config.merging import spelled_out
@@ -307,34 +307,42 @@ def _component(kind: registry.Kind, section: Mapping[str, Any], path: str) -> An
 
 
 def _check_training(config: StudyConfig) -> None:
-    """Where a name is left to the data, the options must suit one of the candidates."""
     # This imports torch, which reading data and results does not need.
     from pythae_bf.config.model_options import check_model_options, check_training_options
 
-    def check_model(kind: str) -> None:
-        spec = model_spec(config.model, kind)
+    def check_model(spec: ModelSpec) -> None:
         with all_mistakes() as noting:
             with noting:
                 check_model_options(spec, without_name(config.model))
             with noting:
                 check_training_options(spec, config.training)
 
-    _suits_one(("table", "image", "either"), check_model)
+    specs = [model_spec(config.model, kind) for kind in ("table", "image", "either")]
+    _suits_one(config.model, [(spec.config, partial(check_model, spec)) for spec in specs])
 
 
 def _check_network(config: StudyConfig) -> None:
-    _suits_one(
-        registry.entries("network"), lambda name: make_network({"name": name, **config.network})
-    )
+    candidates = [
+        (entry.item, partial(make_network, {"name": name, **config.network}))
+        for name, entry in registry.entries("network").items()
+    ]
+    _suits_one(config.network, candidates)
 
 
-def _suits_one(candidates: Iterable[str], check: Callable[[str], object]) -> None:
+def _suits_one(
+    given: Iterable[str], candidates: Iterable[tuple[type, Callable[[], object]]]
+) -> None:
+    """Where the data is to choose a model or a network, the options must pass one's check.
+
+    Each candidate is a class of options, with its check. If all fail, the error is that of the
+    candidate that the user most likely meant: the first whose options are most like those `given`.
+    """
     errors = []
-    for candidate in candidates:
+    for options, check in candidates:
         try:
-            check(candidate)
+            check()
         except ConfigError as error:
-            errors.append(error)
+            errors.append((sum(likeness(str(key), option_fields(options)) for key in given), error))
         else:
             return
-    raise errors[0]
+    raise max(errors, key=lambda one: one[0])[1]

@@ -20,7 +20,9 @@ def factor_levels(findings: Findings, told: bool) -> dict[str, Any]:
     names, scores, own = latent_names(fitted.shape[1]), dict(counts.scores), counts.chosen
     if told:
         own = next((c for c, z in scores.items() if z.shape[1] == len(names)), "given")
-    scores = {c: z for c, z in scores.items() if z.shape[1] not in (0, len(names))}
+    # Where several criteria give one count, the first of them stands for it.
+    first = {z.shape[1]: criterion for criterion, z in reversed(scores.items())}
+    scores = {c: scores[c] for count, c in first.items() if count not in (0, len(names))}
     scores = {**scores, own: fitted} if names else {}
     levels, above = [], None
     for criterion, z in sorted(scores.items(), key=lambda level: level[1].shape[1]):

@@ -293,8 +293,13 @@ def _notes(
         for note in study.results.notices:
             said.setdefault(note, []).append(name)
     of_cells = [note.prefixed(f"{first_few(names, _MOST_NAMED)}: ") for note, names in said.items()]
-    swept = any(cell.setting for cell in cells)  # elsewhere, each study has given its own
-    for message in [*notes, *of_cells[:_MOST_WARNINGS] * swept]:
+    swept = any(cell.setting for cell in cells)
+    # The evaluation of a checkpoint has given its own warnings.
+    trained = {cell.name for cell in cells if not cell.checkpoint}
+    unsaid = [
+        note for note, names in zip(of_cells, said.values(), strict=True) if trained & {*names}
+    ]
+    for message in [*notes, *(of_cells[:_MOST_WARNINGS] if swept else unsaid)]:
         warn(message)
     if swept and of_cells[_MOST_WARNINGS:]:
         warn(f"The report has {counted(len(of_cells) - _MOST_WARNINGS, 'more warning')}.")

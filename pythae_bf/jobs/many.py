@@ -241,7 +241,7 @@ def _finish(begun: _Begun, workers: Workers, until: Stage) -> Trained:
         reported=until == "reported" and kept is not None,
     )
     with warnings.catch_warnings():
-        if until == "scored" or run.contained:  # a sweep gives them itself, with their cells' names
+        if until == "scored" or run.name:  # A comparison gives them itself, with its models' names.
             warnings.simplefilter("ignore", StudyWarning)
         bundle = assess(inputs, workers)
     if until == "scored":

@@ -35,7 +35,7 @@ def comparison_page(comparison: Comparison) -> Report:
     groups = list(dict.fromkeys(found.group for found in comparison.rank_correlations))
     rankings = [_ranking(comparison, group, lines) for group in groups[:_MOST_RANKINGS]]
     shared: dict[str, Any] = {"comparison": comparison, "lines": lines}
-    shared |= {"rankings": [r for r in rankings if r], "leaders": _leaders(comparison, lines)}
+    shared |= {"rankings": [r for r in rankings if r], "leaders": outcome(comparison)}
     if comparison.sweep:
         scores = [line.key for line in lines]
         figures = {
@@ -108,7 +108,7 @@ def _cell_title(model: ComparedModel) -> str:
     return f"{model.variant or model.model} ({values})"
 
 
-def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
+def outcome(comparison: Comparison) -> list[str]:
     """The result in sentences: who comes first, whether that is luck, and what was found."""
     models = comparison.models
     if not models:
@@ -118,6 +118,7 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
     count = f"The {'model' if len(models) == 1 else 'models'} found {found}."
     if len({model.group for model in models}) > 1:
         return [f"The models were fitted to different data, so they are not ranked. {count}"]
+    lines = [_line(comparison, key) for key in measure_titles(comparison)]
     feats: dict[tuple[str, ...], list[str]] = {}
     first = next((line for line in lines if line.key.startswith("lssi.")), None)
     for line in lines:
@@ -152,7 +153,9 @@ def _leaders(comparison: Comparison, lines: list[_Line]) -> list[str]:
 def _trade_off(models: list[ComparedModel], line: _Line) -> Picture:
     """Separation against reconstruction: a large mark for each model, and a small one per seed."""
     columns = 4 if max(len(model.label) for model in models) <= 10 else 2
-    key_height = 0.2 * -(-len(models) // columns)
+    labels = [canvas.drawable(m.label, 26, f"model {k + 1}", 3) for k, m in enumerate(models)]
+    lines = max(label.count("\n") + 1 for label in labels)
+    key_height = (0.05 + 0.15 * lines) * -(-len(models) // columns)
     figure = canvas.new_figure(3.3 + key_height)
     heading = canvas.drawable(line.label, 50, "LSSI")
     canvas.write(figure, 0.05, 3.14 + key_height, heading, weight="bold")
@@ -163,7 +166,7 @@ def _trade_off(models: list[ComparedModel], line: _Line) -> Picture:
         if len(error.by_seed) == len(index.by_seed):
             axes.plot(error.by_seed, index.by_seed, marker, color=colour, ms=4, alpha=0.45, mew=0)
         # Matplotlib leaves a label that starts with an underscore out of the legend.
-        label = f" {canvas.drawable(model.label, 26, f'model {place + 1}')}"
+        label = f" {labels[place]}"
         axes.plot(error.value, index.value, marker, color=colour, ms=8, alpha=0.8, label=label)
         points.append(f"{model.label} {fixed(index.value)} at {number(error.value)}")
     axes.set_xlabel("reconstruction error (lower is better)")

@@ -11,7 +11,7 @@ from pythae_bf.report import canvas, images
 from pythae_bf.report.text import fixed, in_prose, percent, shortened
 
 _LEADING, _NAME_LENGTH = 4, 30
-_MOST_FEATURES, _MOST_NAMED = 120, 40
+_MOST_FEATURES, _MOST_NAMED, _LINES_ACROSS = 120, 40, 30
 _MOST_MAPS = 12
 
 
@@ -65,9 +65,10 @@ class BeforeAndAfter:
             ]
             return images.pixel_maps(maps, [*self.shape], "FVH-LT before and after", set()).png
         order = self._feature_order()
-        names = [canvas.drawable(self.features[j], 24, f"feature {j + 1}") for j in order]
+        lines = min(max(_LINES_ACROSS // len(order), 1), 4)
+        names = [canvas.drawable(self.features[j], 48, f"feature {j + 1}", lines) for j in order]
         names = names if len(names) <= _MOST_NAMED else []
-        width, below = 6.0, 0.15 + 0.075 * max(map(len, names), default=2)
+        width, below = 6.0, 0.15 + 0.075 * max(canvas.widest(names), 2)
         heights = [min(0.22 * max(len(own.in_use), 1), 3.5) for own in self._stages().values()]
         figure = canvas.new_figure(top := below + sum(heights) + 0.9, width + 0.6)
         for (word, own), height in zip(self._stages().items(), heights, strict=True):

@@ -12,10 +12,12 @@ from pythae_bf.report.document import Gallery, Picture
 from pythae_bf.report.factors import Factor
 from pythae_bf.report.images import contact_sheet, mosaic
 from pythae_bf.report.text import in_prose, number, shortened
+from pythae_bf.report.wording import Wording
 from pythae_bf.results.bundle import Bundle
 
 _PANELS = 4
-_PANEL_HEIGHT = 1.5
+_PANEL_HEIGHT, _LINE_HEIGHT = 1.5, 0.16
+_TITLE_LETTERS, _TITLE_LINES = 28, 6
 _MOST_CURVE_FIGURES = 16
 _MOST_CONDITIONS = 8
 
@@ -45,7 +47,7 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
         factors = factors[:_MOST_CURVE_FIGURES]
     panels = {f"latent{factor.position}": _panel_count(factor) for factor in factors}
     panels |= {f"condition{i}": _PANELS for i in range(_MOST_CONDITIONS)}
-    drawn = []
+    drawn, words = [], Wording.of(bundle.results)
     for key, count in panels.items():
         parts = {
             name.removeprefix(f"{key}_"): values
@@ -65,7 +67,7 @@ def traversals(bundle: Bundle, factors: list[Factor], gallery: Gallery) -> list[
             alt = f"The average image as {name} moves {span}"
             mailed = mosaic(parts["typical"], alt) if "typical" in parts else None
         else:
-            features = [bundle.results.features[j] for j in parts["features"][:count]]
+            features = [words.both(bundle.results.features[j]) for j in parts["features"][:count]]
             mailed = picture = _curves(parts, features, is_condition)
         stem = name if is_condition else f"z{int(key.removeprefix('latent')) + 1}"
         gallery.keep(f"traversal_{stem}", picture)
@@ -108,14 +110,18 @@ def _curves(parts: Mapping[str, NDArray[Any]], features: list[str], is_condition
     colour = canvas.PURPLE if is_condition else canvas.BLUE
     labels = _level_labels(grid.tolist()) if levels else []
     upright = len("  ".join(labels)) > 20
-    step = _PANEL_HEIGHT + (0.45 if upright else 0)
+    titles = [
+        canvas.drawable(feature, _TITLE_LETTERS, f"feature {j + 1}", _TITLE_LINES)
+        for feature, j in zip(features, parts["features"], strict=False)
+    ]
+    wrapped = _LINE_HEIGHT * max((title.count("\n") for title in titles), default=0)
+    step = _PANEL_HEIGHT + wrapped + (0.45 if upright else 0)
     height = step * -(-len(features) // 2) + 0.2
     figure = canvas.new_figure(height)
     stories = []
     for panel, feature in enumerate(features):
-        left, top = (panel % 2) * canvas.WIDTH / 2, height - (panel // 2) * step
-        title = canvas.drawable(feature, 28, f"feature {parts['features'][panel] + 1}")
-        canvas.write(figure, left + 0.08, top - 0.14, title)
+        left, top = (panel % 2) * canvas.WIDTH / 2, height - (panel // 2) * step - wrapped
+        canvas.write(figure, left + 0.08, top - 0.21, titles[panel], va="bottom")
         axes = canvas.add_axes(figure, left + 0.64, top - 1.25, 1.56, 0.95)
         low, mean, high = parts["curves"][:, :, panel]
         if levels:

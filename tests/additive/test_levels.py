@@ -1,6 +1,7 @@
 """Counts of factors: several levels, many factors, weak ones, and products that are none."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pythae_bf as bf
+from pythae_bf.api import Rows
 from pythae_bf.errors import StudyWarning
+from pythae_bf.evaluation.levels import factor_levels
 from pythae_bf.report.levels import nesting
 from tests.additive.test_initialization import blocks, start
 from tests.additive.test_real_tables import BRIEF, QUICK
@@ -100,3 +103,15 @@ def test_the_features_that_follow_a_product_are_named():
     table = pd.DataFrame(with_product(0), columns=[*"abcdefghijwxyz"])
     with pytest.warns(StudyWarning, match="^'w', 'x', 'y', 'z' follow the product of z1 and z2"):
         bf.run(table, **BRIEF)
+
+
+def test_a_count_that_two_criteria_give_is_listed_once():
+    x = blocks(200, 4, 3)[0]
+    scores = {"scree": x[:, :2], "higher order": x[:, 2:4], "parallel analysis": x[:, :6]}
+    counts = SimpleNamespace(
+        scores=scores, chosen="Kaiser", positions=np.arange(200), values=x, scree=None
+    )
+    findings = SimpleNamespace(counts=counts, scores=x[:, :4], rows=Rows.from_array(x))
+    found = factor_levels(findings, told=False)
+    assert found["factor_counts"] == [4, 2, 6]
+    assert [one.criterion for one in found["levels"]] == ["scree", "Kaiser", "parallel analysis"]

@@ -73,13 +73,15 @@ def test_train_evaluates_nothing(command):
 def test_compare_prints_a_column_for_each_model(command):
     status, printed, _ = command("compare tiny.yaml --model VAE --model tiny.yaml --jobs 1 --out c")
     assert status == 0
-    assert printed.splitlines()[0].split() == ["model", "VAE", "tiny"]
+    result, table, _ = printed.split("\n\n")
+    assert "the lowest reconstruction error" in result and "The models found" in result
+    assert table.splitlines()[0].split() == ["model", "VAE", "tiny"]
 
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(command):
     status, printed, _ = command("compare tiny.yaml --set sweep.model.beta=[1,4] --dry-run --out c")
     assert (status, printed.splitlines()[:2]) == (0, ["beta=1", "beta=4"])
-    assert "2 cells and 4 runs" in printed and not Path("c").exists()
+    assert "2 settings and 4 runs" in printed and not Path("c").exists()
 
 
 def test_tune_writes_the_chosen_config(command):
@@ -127,6 +129,6 @@ def test_a_full_disk_is_explained_and_the_same_command_finishes(command, monkeyp
     monkeypatch.setattr(training, "fit", until_full)
     status, _, errors = command("run tiny.yaml --jobs 1 --out run")
     assert status == 2
-    assert "Make room" in errors
+    assert "Free some disk space" in errors
     monkeypatch.setattr(training, "fit", fit)
     assert command("run tiny.yaml --jobs 1 --out run")[0] == 0

@@ -18,16 +18,21 @@ from pythae_bf.errors import ConfigError
         ("model: {name: bfvae}", r"model\.name.*'BfVAE'"),
         ("model: {name: BfVAE, beta: -1}", r"model\.beta.*-1"),
         ("model: {name: BetaVAE, beta: .nan}", r"model\.beta.*finite"),
-        ("model: {name: BetaVAE, beta: true}", r"model\.beta.*not a switch"),
+        ("model: {name: BetaVAE, beta: true}", r"model\.beta.*does not take true or false"),
         ("model: {name: VAE, latent_dim: -1}", r"model\.latent_dim"),
         ("trainig: {}", r"trainig.*'training'"),
         ("training: {num_epoch: 3}", r"training\.num_epoch.*'num_epochs'"),
         ("training: {learning_rate: fast}", r"training\.learning_rate.*'fast'"),
         ("network: {hiden: [3]}", r"network\.hiden.*'hidden'"),
+        ("network: {descriptons: {}}", r"network\.descriptons: staged has no .*'descriptions'"),
+        ("network: {descriptions: 7}", r"network\.descriptions: expected .*found 7"),
+        ("model: {lowest_beta: -1}", r"model\.lowest_beta: expected .*found -1"),
+        ("model: {lowest_bet: 1}", r"model\.lowest_bet: StagedVAE has no .*'lowest_beta'"),
+        ("model: {lowest_beta: 1}\ntraining: {num_epochs: 0}", r"(?<=yaml, )training\.num_epochs"),
         ("evaluators: {fvhlt: {}}", r"evaluators\.fvhlt.*'fvh_lt'"),
         ("evaluators: {fvh_lt: {range: means}}", r"evaluators\.fvh_lt\.range.*'mean'\?"),
         ("evaluators: {latents: {name: fvh_lt}}", r"evaluators\.latents.*taken"),
-        ("evaluators: {../x: {name: fvh_lt}}", "names a file"),
+        ("evaluators: {../x: {name: fvh_lt}}", "becomes a file name"),
         ("aligner: {rho: high}", r"aligner\.rho.*'high'"),
         ("informative: {rules: x}", r"informative\.rules.*'rule'"),
         ("seeds: 0", "seeds: expected a count"),
@@ -78,7 +83,7 @@ def test_extends_takes_only_paths(extends):
 
 def test_configs_that_extend_each_other_are_refused(tmp_path):
     (tmp_path / "a.yaml").write_text("extends: a.yaml")
-    with pytest.raises(ConfigError, match="without end"):
+    with pytest.raises(ConfigError, match="in a circle"):
         merge_layers(tmp_path / "a.yaml")
 
 

@@ -58,3 +58,11 @@ def test_a_model_that_diverges_is_left_out_and_named():
 def test_a_mistake_is_named_before_the_data_is_read(models, message):
     with pytest.raises(ConfigError, match=message):
         bf.compare("absent.csv", models)
+
+
+def test_a_warning_says_which_model_it_is_about():
+    models = {"cramped": {"model": {"name": "AE", "latent_dim": 2}}, "VAE": "VAE"}
+    with pytest.warns(StudyWarning) as caught:
+        bf.compare(two_factors(), models, config=tiny(seeds=1), jobs=1)
+    said = [str(one.message) for one in caught if "cannot switch spare" in str(one.message)]
+    assert [message.split(".")[0] for message in said] == ["cramped: All 2 latents are in use"]

@@ -8,14 +8,17 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from pythae_bf.evaluation.annotations import annotation_effects, group_scores
 from pythae_bf.notices import Advice, Notice
 from pythae_bf.report import canvas, findings, levels, render
+from pythae_bf.report.document import Gallery
 from pythae_bf.report.explorer import explorer_data
 from pythae_bf.report.factors import factors
 from pythae_bf.report.paper import paper_section
 from pythae_bf.report.text import fixed, p_value, places_apart
+from pythae_bf.report.traversals import traversals
 from pythae_bf.report.wording import Wording
 from pythae_bf.results.format import FactorLevel, LevelFactor, Psychometrics, Scree, Spread
 from pythae_bf.results.frames import study_frames
@@ -118,6 +121,19 @@ def test_names_with_different_stems_stay_apart_and_short_ones_stay_whole():
 def test_a_figure_wraps_a_name_that_has_room_and_loses_no_word(words):
     label = canvas.drawable(" ".join(words), 12, "", lines=4)
     assert label.split() == words and canvas.widest([label]) <= 12
+
+
+def test_a_traversal_is_titled_with_the_whole_statement_and_without_its_stem():
+    results = make_results()
+    labels = {"x1": f"{STEM} - {STATEMENT}", "x2": f"{STEM} - I like my desk"}
+    data = results.data.model_copy(update={"feature_labels": labels})
+    results = results.model_copy(update={"data": data})
+    figure = traversals(full_bundle(results), factors(results), Gallery())[0].picture.figure
+    (title,) = (text for text in figure.texts if text.get_text().startswith("x1:"))
+    assert title.get_text().split() == f"x1: {STATEMENT}".split()
+    box = title.get_window_extent(FigureCanvasAgg(figure).get_renderer())
+    assert box.y1 <= figure.bbox.y1 and box.width < figure.bbox.width / 2
+    assert not any(box.overlaps(axes.bbox) for axes in figure.axes)
 
 
 def test_a_value_that_misses_a_level_is_not_shown_as_meeting_it(html):
