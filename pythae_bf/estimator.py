@@ -36,7 +36,7 @@ from pythae_bf.trainers.fit import fit_in_memory
 
 _TYPES = {"continuous", "binary", "ordinal", "count"}
 _DRAWS = 32
-# Half of a study's, and fewer rows to read the loadings from: a search fits many times.
+# A grid search fits many times, so this uses half a study's steps, and fewer rows for loadings.
 _STEPS_PER_EPOCH, _PROFILED_ROWS = 10, 2000
 # A pipeline's other steps choose the columns and the folds, so no column or row is set aside.
 _AS_GIVEN: dict[str, Any] = {

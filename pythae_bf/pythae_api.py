@@ -170,7 +170,7 @@ def _trainer_for(model: Any, given: BaseTrainerConfig) -> tuple[type[Any], Any]:
     elif unread := set(option_fields(type(given))) - set(option_fields(wanted)):
         raise ConfigError(
             f"{type(model).__name__} is trained by {trainer.__name__}, which would ignore options "
-            f"such as {min(unread)} in a {type(given).__name__}. Pass a {wanted.__name__} or a "
+            f"such as {min(unread)} in this {type(given).__name__}. Pass a {wanted.__name__} or a "
             "plain BaseTrainerConfig."
         )
     else:

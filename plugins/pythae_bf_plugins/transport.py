@@ -34,7 +34,7 @@ class Transport(Aligner):
 
     @model_validator(mode="after")
     def _has_its_solver(self) -> Self:
-        # Say so before any training, but spare a config the second that the import takes.
+        # Report a missing library before training, without the second that importing it takes.
         if find_spec("ot") is None:
             _pot()
         return self

@@ -10,7 +10,7 @@ WESTERN = "cp1252"
 
 def detect_encoding(content: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32, whichever decodes `content`, and otherwise `WESTERN`."""
-    # A few names and many digits are too little to tell code pages apart by, so none competes.
+    # A few names among many digits cannot tell code pages apart, so only one code page is tried.
     # Most bytes decode as UTF-16, which without its mark is believable only among many zeros.
     unmarked = ["utf_16_le", "utf_16_be"] if content.count(0) * 4 > len(content) else ["utf_8"]
     found = from_bytes(content, cp_isolation=["utf_16", "utf_32", *unmarked], threshold=math.inf)

@@ -86,7 +86,8 @@ def main(args: list[str] | None = None) -> None:
         log.addHandler(handler)
         warnings.showwarning = show
         try:
-            # Or on Windows, a pattern of columns would turn into the files that it matches.
+            # On Windows, Click would otherwise expand a pattern of columns into matching file
+            # names.
             app(args, prog_name="pythae-bf", windows_expand_args=False)
         except UserError as error:
             _fail(notice_of(error).worded(as_flags))

@@ -114,7 +114,7 @@ def _settings(
     for label, own in variants.items():
         base = merge(shared, own)
         found += [(label, setting, _lacking(base, setting)) for setting in every]
-    # What all that are trained lack is a mistake, and stays in so that it is reported as one.
+    # An option that no trained model has is a mistake. It is kept, so that the check reports it.
     trained = [lacking for label, _, lacking in found if CHECKPOINT not in variants[label]]
     unknown = {key for key in grid if all(key in lacking for lacking in trained)}
     if unknown and not trained:

@@ -130,7 +130,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     names = latent_names(len(factors.verdicts))
     scores = pd.DataFrame(all_codes.mean, prepared.dataset.ids, names)
     adapters = list(dict.fromkeys(seed.adapter for seed in seeds))
-    # The seed that had all rows has none held out.
+    # The seed that was fitted to all rows has no held-out rows.
     unjudged = inputs.cross_fitted and count > 1 and (prepared.split == "train").all()
     found = factors.result_fields(
         [s.name for s in inputs.seeds], all_codes.mean, all_codes.sd, range(bool(unjudged), count)

@@ -14,7 +14,7 @@ _JUDGED_CELLS, _FEWEST_ROWS = 2_000_000, 200
 _SURE_FROM = 20
 """In fewer rows, a real factor may follow a nuisance by chance."""
 _ZERO_SHARE = 0.2
-# A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
+# Correlations with a nuisance from which a latent gets a warning, and counts as an artefact.
 _FOLLOWS, _IS = 0.7, 0.9
 _DEPTH = (
     "In sequencing data, that reflects sequencing depth, which normalising does not remove. The "
@@ -60,12 +60,12 @@ def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
     if not candidates:
         return found
     values = np.array([candidate[0] for candidate in candidates], dtype=float)
-    # Ranks suit a depth, and the scores themselves a gap that is there or not.
+    # Rank correlation suits depth, and Pearson's suits an indicator of missingness.
     closeness = np.fmax(
         *(correlation_sizes(scores, values.T, by_rank) for by_rank in (True, False))
     )
     if candidates[0][1] == _TOTAL and len(rows) >= _FEWEST_ROWS:
-        # Any function of depth, rising or not, is alike in rows that are neighbours in depth.
+        # Any function of depth, monotonic or not, has similar values in rows of similar depth.
         z = scores[np.argsort(values[0])]
         alike = correlation_sizes(z[1:], z[:-1]).diagonal()
         closeness[:, 0] = np.fmax(closeness[:, 0], np.sqrt(alike))
@@ -101,7 +101,7 @@ def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
     if columns is None or features < COUNT_MATRIX_COLUMNS:
         return []
     if sum(kind in ("binary", "ordinal") for kind in columns.recognised) * 2 > features:
-        return []  # the lowest answer of a scale is no zero count
+        return []  # The lowest answer of a rating scale is not a zero count.
     x, found = rows.flat(), []
     values = columns.to_units(x)
     whole = bool((np.abs(values - np.rint(values)) < 1e-3 * (1 + values)).all())

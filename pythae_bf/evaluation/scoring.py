@@ -27,7 +27,8 @@ def score_all(model: LatentModel, prepared: Prepared, schema: Schema) -> Codes:
         Task(f"the scoring of rows from {one.start + 1:,} on", partial(score, one))
         for one in pieces(prepared)
     ]
-    with Workers(Resources(jobs=1), nested=True) as workers:  # An open file cannot travel.
+    # An open file cannot be sent to a worker.
+    with Workers(Resources(jobs=1), nested=True) as workers:
         first, *others = workers.map(tasks, "Scoring")
     mean = np.concatenate([one.mean for one in (first, *others)])
     sd = None if first.sd is None else np.concatenate([one.sd for one in (first, *others)])

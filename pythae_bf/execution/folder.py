@@ -200,7 +200,7 @@ def _config_changes(stored: dict[str, Any], config: Mapping[str, Any], job: Job)
     for label, options in new.get("evaluators", {}).items():
         known = stored.get("evaluators", {}).get(label, options)
         new["evaluators"][label] = {k: v for k, v in options.items() if v or k in known}
-    # What these change is in the data's fingerprint, which a table that they leave alone passes.
+    # Any effect of these options shows in the data's fingerprint, which is compared separately.
     for key in ("keep_outliers", "as_is", "keep_codes", "depth"):
         new["data"].pop(key, None)
         stored.get("data", {}).pop(key, None)

@@ -125,7 +125,7 @@ class Workers:
                 shared = SharedArrays(folder) if self._client is None else None
 
                 def submit(index: int) -> Future[bytes]:
-                    # One fork's death ends their whole pool, and new processes take over.
+                    # If one forked worker dies, its whole pool ends, and new processes take over.
                     with suppress(BrokenExecutor):
                         if to_fork is not None:
                             return to_fork(index)
@@ -167,7 +167,7 @@ class Workers:
             try:
                 done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             except KeyboardInterrupt:
-                # Local workers got it too, and are writing checkpoints. A second one acts at once.
+                # Local workers got the Ctrl-C too, and are saving. A second Ctrl-C stops at once.
                 wait(running, _SAVING_SECONDS if local else 0)
                 raise
             for future in done:

@@ -78,7 +78,8 @@ class Arguments:
         callbacks = _checked_callbacks(given.pop("callbacks", []))
         where = {name: given.pop(name) for name in Resources.model_fields if name in given}
         if any(not isinstance(one, type) for one in callbacks):
-            # An object sees each training in turn, and can be read later only in this process.
+            # A callback object must see each training in turn, in this process, to be readable
+            # later.
             where = {"jobs": 1, "stack": 1} | where
         resources = parse_options(Resources, where, "", "a job")
         resources.check()

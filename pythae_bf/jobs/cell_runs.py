@@ -119,7 +119,8 @@ class CellRuns:
             factors = self._data.rows.factors
             if factors is not None:
                 self.true_factors = int((factors.values.std(axis=0) > 0).sum())
-        # LSSI compares only at equal sizes, so a size that is left open follows the first.
+        # LSSI is comparable only at equal latent_dim, so an unset latent_dim follows the first
+        # model's.
         size = self._sizes.get(_size_group(cell))
         if home is not None and self.begun(cell):
             size = read_config(home / folders.CONFIG).get("model", {}).get("latent_dim")

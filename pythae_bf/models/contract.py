@@ -134,7 +134,8 @@ def prior_draws(model: Any, count: int, conditions: Tensor | None) -> Tensor:
     prior = prior if prior.batch_shape == shape else prior.expand(shape)
     z = call(model, "sample", prior)
     if overrides(model, "sample") and torch.equal(z, scores(model, prior)):
-        # It draws nothing, as is common in evaluation mode, so it is handed a draw as its mean.
+        # The model's `sample` returns the mean, as is common in evaluation mode, so it gets a draw
+        # as its mean.
         drawn = draw(prior)
         return scores(model, DiagonalNormal(drawn, torch.zeros_like(drawn)))
     return z

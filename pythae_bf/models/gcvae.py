@@ -123,7 +123,8 @@ class GCVAE(BaseVAE):
         return all(
             abs(now["alpha"] - before["alpha"]) < config.stop_alpha
             and abs(now["kl_weight"] - before["kl_weight"]) < config.stop_beta
-            # A weight that rests on a bound is still too, wherever KL may be.
+            # A weight that rests on its bound also stops changing, so KL must be near its target
+            # too.
             and (config.beta is not None or abs(now["kl"] / config.kl_target - 1) <= _NEAR)
             for before, now in pairwise(history[-config.stop_patience - 1 :])
         )

@@ -44,7 +44,7 @@ class Gaussian(Likelihood):
     def initial_state(self, columns: Columns) -> State:
         if self.variance != "learned":
             return {}
-        # A fifth of a standardised column's: at 1, no latent would be worth its KL at first.
+        # The variance starts at 0.2. At 1, no latent would be worth its KL early in training.
         return {"log_sd": nn.Parameter(torch.full((len(columns),), 0.5 * math.log(0.2)))}
 
     def distribution(

@@ -176,7 +176,7 @@ def load_as(model_class: type[BaseAE], config: Any, folder: Path) -> Any:
             f"Use the code that trained it ({manifest.model.origin}). {error}"
         ) from None
     if model_class.push_to_hf_hub is BaseAE.push_to_hf_hub:
-        # Pythae's own answers any failure by making a public repository under another owner.
+        # Pythae's method reacts to any failure by creating a public repository under another owner.
         model.push_to_hf_hub = MethodType(push_to_hf_hub, model)
     return with_rotation(model, folder).eval()
 

@@ -44,7 +44,7 @@ def size_figure(results: Results, measure: Literal["explained", "kl"]) -> Pictur
     if measure == "explained" and levels and None not in levels.values():
         middle, heights = np.array(used), scale * np.array([*levels.values()])
         axes.hlines(heights, middle - 0.45, middle + 0.45, canvas.ORANGE, label="threshold")
-    # Where latents have p-values, the shuffled fits set no level that a factor has to pass.
+    # Where latents have p-values, the shuffled fits set no threshold that a factor has to pass.
     elif (
         not results.null_test
         and (reference := getattr(results.noise_reference, measure, None)) is not None

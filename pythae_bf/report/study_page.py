@@ -56,7 +56,8 @@ def study_page(bundle: Bundle, draw: Draw | None = None) -> Report:
         gallery,
         explorer=explorer and as_json(explorer),
         rows=rows,
-        # Scripts run only with this word, and no user's text can hold a hash of itself.
+        # Scripts run only with this nonce. It hashes the user's text, so that text cannot contain
+        # it.
         nonce=hashlib.sha256(
             f"{bundle.results.model_dump_json()}{rows.key()}".encode()
         ).hexdigest()[:32],

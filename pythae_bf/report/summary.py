@@ -118,7 +118,7 @@ def _tracking(effect: AnnotationEffect, factor: Factor, results: Results) -> str
     size = f"rank correlation {fixed(effect.effect)}"
     size = size if is_trend else f"{percent(effect.share)} of its rank variance"
     for found in results.annotation_groups:
-        # A trend over several levels is told by its sign.
+        # For a trend over several values, the sign of the correlation is enough.
         if found.annotation == effect.annotation and not (is_trend and len(found.groups) > 2):
             ends = group_words.ends(found, results.informative.index(factor.position))
             return f"It tracks {name} ({size}){f': {ends}' if ends else ''}."

@@ -101,7 +101,8 @@ class FactorModel:
         rows, features = moments.x.shape
         most = min(most or features, max(rows // 6, 1), (features + 1) // 2, features - 1)
         found = cls._first(moments)
-        # A pair that was seldom seen together can feign this share of a factor that is not yet in.
+        # A rarely observed pair can create a spurious eigenvalue of this share of an unfitted
+        # factor.
         feigned = moments.lacking.max(initial=0) * (moments.seen.min() < 1) if moments.paired else 0
         while (count := found.loadings.shape[1]) < most:
             spare = found.eigenvalues[count:]

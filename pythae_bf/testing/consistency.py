@@ -92,7 +92,7 @@ def generates_from_its_prior(trial: ModelTrial) -> None:
     rows = trial.rows.take(np.arange(_DRAWS) % len(trial.rows))
     adapter = _adapted(trial, model)
     conditions = adapter.conditions(rows)
-    with suppress(UserError), torch.no_grad():  # To refuse is not to be wrong.
+    with suppress(UserError), torch.no_grad():  # A model may refuse to generate.
         drawn = adapter.sample_prior(_DRAWS, np.random.default_rng(0), conditions)
         own = contract.prior_draws(model.eval(), _DRAWS, conditions).numpy()
         # The sum shows correlations, which no single latent does.

@@ -252,7 +252,8 @@ class Loop(CheckpointMixin):
             self._save_latest()
 
     def _run_model_sanity_check(self, model: Any, loader: Any) -> None:
-        # Pythae's runs in training mode, where it would move controllers and running statistics.
+        # Pythae's trial pass runs in training mode, which would move controllers and running
+        # statistics.
         was_training = model.training
         with rng.private_rng(0):
             super()._run_model_sanity_check(model.eval(), loader)

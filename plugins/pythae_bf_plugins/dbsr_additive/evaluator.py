@@ -80,7 +80,8 @@ class DbsrAdditive(DirtyRegression):
 def _weights(means: FloatArray, codes: Codes) -> FloatArray:
     """1 for a latent that spreads half as much as the widest or more, and 0 for one out of use."""
     spreads = means.std(axis=0)
-    if codes.sd is not None:  # where all latents have collapsed, the widest is no measure
+    # If all latents have collapsed, even the widest is too small to serve as a scale.
+    if codes.sd is not None:
         spreads = np.where(spreads > codes.sd.mean(axis=0) / 10, spreads, 0)
     evened = spreads / inputs.latent_scales(spreads)
     return inputs.in_use(spreads) * evened / (evened.max() or 1)

@@ -25,7 +25,7 @@ def fit_curves(
 
     The gap, the violation and the iterations are those of the worst batch.
     """
-    # The others' regressions are empty, since no curve pays for itself.
+    # For the other features no curve outweighs its penalty, so their coefficients are all 0.
     fitted = np.flatnonzero(penalty.dual_norm(covariances) > 1)
     curvature = max(1.0, float(np.linalg.eigvalsh(gram)[-1]))
     curves, parts = np.zeros(covariances.shape), []

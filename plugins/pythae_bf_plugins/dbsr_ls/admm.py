@@ -29,7 +29,7 @@ def admm(
         chosen, complete = _working_set(coefficients, whole.penalty.dual_norm(descent))
         columns = x.take(chosen, axis=1)
         part = replace(whole, covariances=whole.covariances[chosen])
-        # While features are still joining, a rough answer tells well enough which.
+        # While the working set still grows, a rough solution is enough to choose the next features.
         goal = tolerance / 2 if complete else max(tolerance / 2, found.gap / 10)
         inner = _iterate(columns, part, coefficients[chosen], step, goal, most - iterations)
         coefficients[chosen] = inner.coefficients

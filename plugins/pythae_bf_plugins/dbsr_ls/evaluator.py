@@ -44,7 +44,7 @@ class DbsrLs(DirtyRegression):
         x, n_varying = inputs.unit_features(seed.rows, count)
         spreads = np.linalg.norm(means, axis=0)
         ridge = self.ridge if self.ridge is not None else 0 if self._has_penalties() else "auto"
-        # One threshold for all latents suits only latents of one size.
+        # One penalty for all latents is fair only if the latents have the same variance.
         evened = ridge and not self._has_penalties()
         scales = inputs.latent_scales(spreads) if evened else np.ones(len(spreads))
         y = means / scales
@@ -56,7 +56,8 @@ class DbsrLs(DirtyRegression):
         else:
             lambda_d = peak * _share_without_a_ridge(count, n_varying)
         if ridge == "auto":
-            # About the sampling error of X'X, within which a choice among features is chance.
+            # The ridge is about the sampling error of X'X. Within that, a choice among features is
+            # chance.
             ridge = explained_features(covariances, y) * np.sqrt(n_varying / count)
         # Among very many features, some suit every latent at once, and a cheap B leaves D empty.
         wide = seed.rows.is_image or n_varying > count

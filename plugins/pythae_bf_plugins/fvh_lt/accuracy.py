@@ -18,7 +18,7 @@ _SCOUTED_ROWS = 4
 # The more features are watched, the less likely it is that all their errors are small by luck.
 _SAMPLE_ROWS_NARROW = 128
 _SAMPLE_ROWS_WIDE = 32
-# A sweep that comes out this many times as large as in its pilot is led by rows that it lacked.
+# If a traversal's variance exceeds its pilot's by this factor, the pilot missed influential rows.
 _SURPRISE = 2
 
 

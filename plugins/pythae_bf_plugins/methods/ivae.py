@@ -63,7 +63,7 @@ class IVAE(BaseVAE):
         q = super().posterior(batch)
         if not self.model_config.full_covariance:
             return q
-        # Which latents the data confounds depends on the decoder's slope there, so on the mean.
+        # The posterior's correlations depend on the decoder's local slope, and so on the mean.
         below = self.shear(q.mean).unflatten(1, (self.latent_dim, -1)).tril(-1)
         root = q.stddev.diag_embed() + below * q.stddev[:, None, :]
         return MultivariateNormal(q.mean, scale_tril=root, validate_args=False)

@@ -100,7 +100,7 @@ def _read_matrix_market(path: Path, source: str, options: DataOptions) -> Table:
     with reading(path, ValueError, OverflowError, IndexError, RuntimeError):
         rows, columns, entries, _, _, symmetry = mminfo(io.BytesIO(content))
         check_size(source, max(rows, columns), min(rows, columns), dense=False)
-        # A number that is cut in two is still a number.
+        # A file that is truncated within a number would still parse, so check how it ends.
         if not content.endswith(b"\n") or b"\0" in content:
             raise ValueError("its last line is incomplete")
         if entries > len(content) and symmetry == "general":

@@ -81,7 +81,7 @@ def _declared_nominal(table: Table, roles: Roles) -> set[str]:
             tops[name] = values[values <= MOST_ANSWERS].max()  # 99 may be a code
     sharing_words, sharing_top = Counter(worded.values()), Counter(tops.values())
     nominal = {name for name, words in worded.items() if sharing_words[words] < _MANY}
-    # Nobody may have chosen an item's highest answer.
+    # It may be that nobody chose an item's highest answer.
     nominal |= {
         n for n, top in tops.items() if max(sharing_top[top], sharing_top[top + 1]) < SEVERAL
     }
@@ -209,7 +209,7 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
         )
         notices.append(notice)
     if stop:
-        # Each further finding leads its own advice.
+        # Each further finding is put before its own advice.
         later = [
             one._replace(sentence=f"\n{notice.finding} " * (place == 0) + one.sentence)
             for notice in notices[1:]
@@ -280,7 +280,7 @@ def score_like(
             continue
         item = item_of(column, stored)
         if not stored:
-            # The model's rows may have had none of the words at the ends of this item's scale.
+            # The words at the ends of this item's scale may be absent from the training rows.
             ends = [s for s in scales_known if item.counts.keys() <= s.keys() and not _are_words(s)]
             is_plain = (
                 all(a.marked or not a.words for a in item.answers.values()) and not item.words
@@ -314,7 +314,7 @@ def _are_words(scores: Scores) -> bool:
 def _stored_score(table: Table, item: Item, key: str, stored: Scores) -> float:
     score = stored.get(key, item.answers[key].score)
     score = scales.same_rung(key, stored) if score is None else score
-    # None of the model's rows may have had an end of the scale.
+    # An end of the scale may be absent from the training rows.
     if score is None or not min(stored.values()) - 1 <= score <= max(stored.values()) + 1:
         raise _stray(table, item, key, f"those that the model knows, {listed([*stored])}")
     return score

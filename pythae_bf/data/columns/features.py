@@ -195,7 +195,7 @@ def _filter_by_variance(
 def _add_indicators(table: Table, column: str, features: Features) -> None:
     levels = features.levels[column] = tuple(table.as_labels(column).cat.categories)
     refuse_many_levels(table, column, len(levels))
-    # Of two levels, the second says it all.
+    # A column with two categories needs only one indicator.
     for level in levels[1:] if len(levels) == 2 else levels:
         name = f"{column}={level}"
         while name in table or name in features.indicators:

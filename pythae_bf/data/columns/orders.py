@@ -240,7 +240,7 @@ def _by_numbers(table: Table, items: list[Item], wanted: set[str]) -> _Found:
                 sure[item.name] = scores
             elif is_marked:
                 lone[item.name] = scores
-    # In one column, nobody may have chosen a number between the ends.
+    # Within one column, some numbers between the ends of the scale may never have been chosen.
     for scores in distinct(sure):
         at_the_ends = (i for i in items if not i.numbers and i.words <= scores.keys())
         sure |= {item.name: scores for item in at_the_ends}

@@ -136,7 +136,7 @@ def _marking_a_group(far: dict[str, IntArray], outer: dict[str, IntArray], rows:
         return []
     extreme = _marks(outer, rows)
     whole_rows = 2 * extreme.getnnz(axis=0) > len(outer)
-    # A few rows that are out in most columns are slips, and no evidence of a group.
+    # A few rows that are outliers in most columns are entry errors, not evidence of a subgroup.
     evidence = ~whole_rows | (whole_rows.sum() >= _FEWEST_IN_GROUP)
     shared = (_marks(far, rows)[:, evidence] @ extreme[:, evidence].T).tolil()
     shared[np.arange(len(far)), np.flatnonzero([name in far for name in outer])] = 0

@@ -87,7 +87,7 @@ def _undeclared(
     for name, (column, _) in dataset.indicators.items():
         if column in declared or len(dataset.levels[column]) > 2:
             del found[name]
-    # Whoever asks for logarithms wants those modelled.
+    # A column that the user log-transformed is modelled on that scale, not as counts.
     for name in dataset.logged:
         if found.get(name) == "count":
             del found[name]

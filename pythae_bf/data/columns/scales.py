@@ -51,7 +51,7 @@ class Scale(NamedTuple):
             above = {last - rung for rung in rungs if 2 * rung > last}
             is_mirrored = below <= above or above <= below
             return rungs | {last - rung for rung in rungs if is_mirrored}
-        # Never is on offer wherever Almost never is not. An unchosen top shifts no score.
+        # A scale without "Almost never" must offer "Never". An unused top answer changes no score.
         return rungs | {last} | ({0} if self.alone and min(rungs) > 1 else set())
 
 
@@ -224,7 +224,7 @@ def scores_between(numbers: set[float], words: Iterable[str]) -> dict[str, float
         else:
             scores[word] = low - 1 if rung < middle else high + 1
     distinct = len({*scores.values(), *numbers}) == len(scores) + len(numbers)
-    # One word beside the numbers from 1 up may as well be a slip.
+    # A single word beside the numbers from 1 up could just as well be a typing error.
     has_ends = low == 2 or {low - 1, high + 1} <= {*scores.values()}
     return {word: scores[word] for word in sorted(scores)} if distinct and has_ends else None
 

@@ -36,7 +36,7 @@ _UNIQUE_ID_NAME = re.compile(
 _PERSONAL_NAME = re.compile(
     rf"((first|last|full|given|family|sur|user|{_THINGS}) ?)?name|(.* )?e ?mail( address)?"
 )
-# Under these, a few values are kinds of people, as in patient: yes or no.
+# Under these names, a column with few values is a category, as in "patient: yes or no".
 _PERSON, _FEWEST_PEOPLE = re.compile("patient|person|client|customer|employee|student"), 8
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _OLD_ROW_NAMES = re.compile(r"X(\.\d+|1)?|(X1?)?\.\.\.\d+|Unnamed: 0(\.\d+)*|unnamed_\d+", re.I)

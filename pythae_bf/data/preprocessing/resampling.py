@@ -117,7 +117,8 @@ def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
         rows = replace(rows, groups=np.zeros(len(rows), dtype=int))
     if sparse_source(rows.x)[0] is None:
         return replace(rows, x=_permuted(rows.flat(), rows.observed, rng), factors=None)
-    # Columns take their draws one after another, so blocks of them get the dense table's null.
+    # Columns are shuffled one after another, so a block of them gets the same draws as in a dense
+    # table.
     masks = repeat((None, None)) if rows.observed is None else dense_columns(rows.observed)
     x = rearranged(rows.x, lambda block: _permuted(block, next(masks)[1], rng))
     return replace(rows, x=x, factors=None)
@@ -126,7 +127,7 @@ def _permute_columns(rows: Rows, rng: np.random.Generator) -> Rows:
 def _permuted(x: FloatArray, observed: BoolArray | None, rng: np.random.Generator) -> FloatArray:
     if observed is None:
         return rng.permuted(x, axis=0)
-    # Gaps stay where they are: a design with several forms is no factor, and the null must have it.
+    # Missing values stay in place. A design with several forms must show in the null data too.
     mixed = x.copy()
     for column, seen in zip(mixed.T, observed.T, strict=True):
         column[seen] = rng.permutation(column[seen])

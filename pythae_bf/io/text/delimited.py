@@ -197,7 +197,7 @@ def _find_separator(lines: list[str]) -> str:
         return count / len(rows) * (1 + 2 * plain / len(cells)) * (0.85 if separator == " " else 1)
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
-    # A mark that stands equally often in every line, the header too, is not there by chance.
+    # A character that occurs equally often in every line, the header included, is a separator.
     if any(merits[mark] and _cuts_into_words(lines, mark) for mark in "\t;,|"):
         del merits[" "]
     return max(merits, key=merits.__getitem__) if any(merits.values()) else ","

@@ -34,7 +34,7 @@ from pythae_bf.models.additive_vae.networks import LOGISTIC_SD
 from pythae_bf.models.additive_vae.programs.batches import ANCHORS, FEWEST_ROWS, offset_to
 from pythae_bf.stats import Moments, WorkingTable
 
-# Of a feature's variance: Cohen's medium effect.
+# A share of a feature's variance: Cohen's medium effect.
 _PRODUCT_SHARE = 0.09
 _MOST_PRODUCTS = 3
 _FEW_ROWS = 30

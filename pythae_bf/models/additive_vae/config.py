@@ -18,7 +18,7 @@ _USUAL_LATENTS = 30
 # For general factors.
 _SPARE_LATENTS = 3
 _STEPS = 200
-# Past so many typed features, the start is all the closer to the end.
+# With more typed features than this, the initial fit is near the optimum and needs fewer steps.
 _FULLY_TRAINED, _FEWEST_STEPS = 500, 60
 _FEWEST_ROWS, _MOST_CELLS = 48, 2**19
 # The learning rate falls between epochs, so they are kept short.

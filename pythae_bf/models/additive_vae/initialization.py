@@ -17,7 +17,7 @@ Slopes = Callable[[Tensor], tuple[Tensor, Tensor]]
 """From the decoder's output to each cell's first and negated second derivative of log p."""
 
 _NEWTON_STEPS = 12
-# Of a feature's variance. A smaller curve would bend a latent towards copying one skewed feature.
+# A share of a feature's variance. Smaller curves would bend a latent to copy one skewed feature.
 _LEAST_CURVE = 0.05
 
 

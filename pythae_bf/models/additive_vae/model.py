@@ -234,7 +234,8 @@ class AdditiveVAE(BfVAE):
         encoded = self.encoder(batch.x, batch.conditions, batch.observed, slopes)
         if encoded.precision is None:
             return DiagonalNormal(encoded.embedding, encoded.log_covariance)
-        # Items say little each, and independent posteriors would shrink the factors' correlations.
+        # Each item carries little information, so a diagonal posterior would shrink the
+        # correlations.
         root = torch.eye(self.latent_dim, device=batch.x.device).repeat(len(batch.x), 1, 1)
         root[:, : self.decoder.used, : self.decoder.used] = covariance_root(encoded.precision)
         return MultivariateNormal(encoded.embedding, scale_tril=root, validate_args=False)

@@ -60,7 +60,7 @@ class StackedModels:
         return self
 
     def __exit__(self, *error: object) -> None:
-        # A saved slice would take its whole stack along.
+        # Saving a slice of a tensor would save the whole stack.
         for parts in self.parts.values():
             for part in parts:
                 part.data, part.grad = part.data.clone(), None

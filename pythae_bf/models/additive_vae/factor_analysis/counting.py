@@ -105,7 +105,8 @@ def _levels(
     major = (leads >= 2) & (whole.sizes() > 1) & (whole.rows_behind() >= criteria.fewest_rows)
     counts["Kaiser"] = max(int(major.sum()), 1)
     elbow = scree_elbow((whole.unrotated.loadings**2).sum(axis=0), criteria)
-    # Only among items is a minor direction a matter of wording. Elsewhere it is a measurement.
+    # In a questionnaire a minor direction reflects similar wording. In other data it is a real
+    # factor.
     is_questionnaire = moments.table.items.mean() > 0.5
     counts["scree"] = max(elbow or plain, 0 if is_questionnaire else plain, 1)
     if criteria.level != "auto":

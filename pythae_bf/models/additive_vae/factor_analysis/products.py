@@ -12,7 +12,7 @@ from pythae_bf.stats import WINSOR_LIMIT, ranks, standardised
 _MOST_FACTORS = 20
 _LEAST_Z = 5.0
 _FAMILYWISE_ERROR = 0.001
-# Of its true variance. If c = ab, then a also follows bc, but with a third of its variance.
+# A share of the factor's true variance. If c = ab, then bc also explains a third of a's variance.
 _PRODUCT_SHARE = 0.5
 _PAIR_DEGREES = ((1, 1), (1, 2), (2, 1))
 _CURVATURE_SIZE = 0.25

@@ -47,7 +47,7 @@ def plan_programs(table: WideTable, most: int | None = None, given: int | None =
     if len(kept) > 1:
         squares = _geomin(axes[:, kept] * np.sqrt(sizes[kept]))[1] ** 2
         independent = bool(squares.max(axis=1).sum() < _SIMPLE * squares.sum())
-    is_bend &= not independent  # Among kinds of cell, a state of one kind looks like a bend.
+    is_bend &= not independent  # A state within one cell type would look like curvature.
     kept = np.flatnonzero(~is_bend[: given or count])[:most]
     directions = len(kept)
     return Plan(
