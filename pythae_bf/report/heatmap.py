@@ -10,6 +10,7 @@ from pythae_bf._utils.messages import counted
 from pythae_bf.api import FloatArray
 from pythae_bf.report.canvas import SIGNED, STRENGTH
 from pythae_bf.report.text import fixed, number
+from pythae_bf.report.wording import Wording
 from pythae_bf.results.format import Table
 
 _MOST_ROWS = 100
@@ -65,7 +66,7 @@ def heatmap(
     return Heatmap(list(columns), body, note, bool((values == 0).all()), labels)
 
 
-def table_heatmap(table: Table) -> Heatmap:
+def table_heatmap(table: Table, words: Wording) -> Heatmap:
     """An evaluator's own table. Of a large one, the rows and columns with the largest entries."""
     values = table.values.reshape(len(table.rows), len(table.columns))
     rows, columns = table.rows, table.columns
@@ -84,8 +85,9 @@ def table_heatmap(table: Table) -> Heatmap:
         )
     return heatmap(
         values[np.ix_(down, across)],
-        [rows[i] for i in down],
-        [columns[j] for j in across],
+        [words.name(rows[i]) for i in down],
+        [words.name(columns[j]) for j in across],
         signed=bool((values < 0).any()),
         note=note,
+        labels=[words.label(rows[i]) for i in down],
     )

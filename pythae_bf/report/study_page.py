@@ -179,7 +179,8 @@ def _evaluator(bundle: Bundle, label: str, gallery: Gallery) -> _Evaluator:
         for name, path in result.figures.items()
         if path in bundle.figures
     }
-    tables = {name: table_heatmap(table) for name, table in result.tables.items()}
+    words = Wording.of(results)
+    tables = {name: table_heatmap(table, words) for name, table in result.tables.items()}
     return _Evaluator(title, result, table, maps, tables, figures)
 
 

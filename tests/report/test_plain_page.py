@@ -16,11 +16,12 @@ from pythae_bf.report import canvas, findings, levels, render
 from pythae_bf.report.document import Gallery
 from pythae_bf.report.explorer import explorer_data
 from pythae_bf.report.factors import factors
+from pythae_bf.report.heatmap import table_heatmap
 from pythae_bf.report.paper import paper_section
 from pythae_bf.report.text import fixed, p_value, places_apart
 from pythae_bf.report.traversals import traversals
 from pythae_bf.report.wording import Wording
-from pythae_bf.results.format import FactorLevel, LevelFactor, Psychometrics, Scree, Spread
+from pythae_bf.results.format import FactorLevel, LevelFactor, Psychometrics, Scree, Spread, Table
 from pythae_bf.results.frames import study_frames
 from pythae_bf.results.lavaan import lavaan_syntax, r_names
 from pythae_bf.results.naming import relabelled
@@ -134,6 +135,13 @@ def test_a_traversal_is_titled_with_the_whole_statement_and_without_its_stem():
     box = title.get_window_extent(FigureCanvasAgg(figure).get_renderer())
     assert box.y1 <= figure.bbox.y1 and box.width < figure.bbox.width / 2
     assert not any(box.overlaps(axes.bbox) for axes in figure.axes)
+
+
+def test_an_evaluators_own_table_shows_the_statements_too():
+    words = Wording({"long name": "name"}, {"x1": STATEMENT}, [])
+    table = Table(rows=["x1", "long name"], columns=["z1"], values=np.ones((2, 1)))
+    shown = table_heatmap(table, words)
+    assert [name for name, _ in shown.rows] == ["x1", "name"] and shown.labels == [STATEMENT, ""]
 
 
 def test_a_value_that_misses_a_level_is_not_shown_as_meeting_it(html):
