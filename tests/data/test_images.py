@@ -281,3 +281,12 @@ def test_rows_with_one_long_axis_are_signals_unless_the_model_took_images(shape)
     schema = prepared(signals, signals=False, channel_order="first").schema
     again = prepare_like(signals, schema, DataOptions(channel_order="first"))
     assert again.rows.shape == (1, *shape)[-3:]
+
+
+@pytest.mark.parametrize("change", [np.transpose, np.ravel, lambda a: np.where(a, a, np.nan)])
+def test_factors_that_cannot_be_used_are_not_dropped_in_silence(change):
+    factors = np.arange(2.0 * len(PIXELS)).reshape(-1, 2)
+    np.savez("good.npz", images=PIXELS, factors=factors)
+    np.savez("bad.npz", images=PIXELS, factors=change(factors))
+    assert not warned(load("good.npz"), "not read as true factors")
+    assert warned(load("bad.npz"), "not read as true factors")

@@ -167,6 +167,13 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
         elif len(entry.shape) == 2 and entry.shape[0] == len(table) and table.factors is None:
             names = others["factor_names"].read() if "factor_names" in others else None
             table.factors = stored_factors(name, entry.shape[1], entry.read, table.images, names)
+    unused = [name for name in entries if name.lower() == "factors" and name != key]
+    if unused and table.factors is None:
+        table.warnings.append(
+            f"{path.name}: the array {quoted(unused[0])}, of shape {entries[unused[0]].shape}, was "
+            "not read as true factors. For that it must be called 'factors', have the shape "
+            f"({len(table)}, number of factors), and hold numbers that vary, with none missing."
+        )
     return table
 
 
