@@ -32,7 +32,7 @@ def _of_latents(results: Results, no_factors: str, told: bool) -> Iterator[str]:
             yield problem
         else:
             causes = "Either the features share no structure, or the regularisation is too strong."
-            weaker = Advice("To weaken the regularisation, lower {}.", {"model.beta": None})
+            weaker = Advice("Weaken the regularisation with {}.", {"model.beta": None})
             yield no_factors or Notice(f"{problem} {causes}", weaker, _LONGER)
     elif ours and results.k_max == count and results.latents[0].kl is None:
         yield (

@@ -43,9 +43,10 @@ def reopen(
     if not schedules or not any(folder.glob(f"*/*/{STATE_FILE}")):
         return copy, []
     return copy, [
-        f"Training was extended from {before:,} to {epochs:,} epochs, and "
-        f"{' and '.join(schedules)} will follow the new total from here on. The first {before:,} "
-        "epochs followed the old total, so training in a new folder would give different results."
+        f"Training was extended from {before:,} to {epochs:,} epochs. The number of epochs "
+        f"determines {' and '.join(schedules)}. The added epochs follow the new number, and the "
+        f"first {before:,} followed the old one, so training in a new folder would give different "
+        "results."
     ]
 
 

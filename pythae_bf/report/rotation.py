@@ -8,9 +8,9 @@ import numpy as np
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.report import canvas, images
-from pythae_bf.report.text import fixed, in_prose, percent, shortened
+from pythae_bf.report.text import LONGEST_NAME, fixed, in_prose, percent, shortened
 
-_LEADING, _NAME_LENGTH = 4, 30
+_LEADING = 4
 _MOST_FEATURES, _MOST_NAMED, _LINES_ACROSS = 120, 40, 30
 _MOST_MAPS = 12
 
@@ -103,7 +103,7 @@ class BeforeAndAfter:
         strong = np.argsort(-row, kind="stable")[: int((row >= row.max() / 4).sum())]
         if len(self.shape) == 3:
             return f"changes {percent(len(strong) / len(row))} of the image"
-        return in_prose((shortened(self.features[j], _NAME_LENGTH) for j in strong), _LEADING)
+        return in_prose((shortened(self.features[j], LONGEST_NAME) for j in strong), _LEADING)
 
     def _caveats(self) -> Iterator[str]:
         yield "Reconstructions from the posterior mean are the same as before."

@@ -11,7 +11,7 @@ from pythae_bf.report import canvas
 from pythae_bf.report.document import Gallery, Picture
 from pythae_bf.report.factors import Factor
 from pythae_bf.report.images import contact_sheet, mosaic
-from pythae_bf.report.text import in_prose, number, shortened
+from pythae_bf.report.text import LONGEST_NAME, in_prose, number, shortened
 from pythae_bf.report.wording import Wording
 from pythae_bf.results.bundle import Bundle
 
@@ -136,7 +136,7 @@ def _curves(parts: Mapping[str, NDArray[Any]], features: list[str], is_condition
             axes.margins(x=0)
             axes.locator_params(axis="x", nbins=3, min_n_ticks=2)
         values = ", ".join(number(value) for value in mean[[0, len(mean) // 2, -1]])
-        stories.append(f"{shortened(feature, 60)} {values}")
+        stories.append(f"{shortened(feature, LONGEST_NAME)} {values}")
     label = canvas.drawable(name, 50, "the condition" if is_condition else "the factor")
     label = label if is_condition else f"score on {label}"
     canvas.write(figure, canvas.WIDTH / 2 + 0.2, 0.11, label, ha="center", color=canvas.MUTED)

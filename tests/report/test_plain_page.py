@@ -18,6 +18,7 @@ from pythae_bf.report.explorer import explorer_data
 from pythae_bf.report.factors import factors
 from pythae_bf.report.heatmap import table_heatmap
 from pythae_bf.report.paper import paper_section
+from pythae_bf.report.rotation import Associations, BeforeAndAfter
 from pythae_bf.report.text import fixed, p_value, places_apart
 from pythae_bf.report.traversals import traversals
 from pythae_bf.report.wording import Wording
@@ -183,3 +184,9 @@ def test_the_structure_is_written_for_lavaan_with_the_names_that_r_gives_the_col
     lines = lavaan_syntax(with_scales(make_results(names))).splitlines()
     assert lines[-2:] == ["z1 =~ a.b.1 + X1st + X_x", "z2 =~ a.b + if. + Größe"]
     assert all(line.startswith("#") for line in lines[:-3])
+
+
+def test_the_summary_of_a_rotation_keeps_long_names_whole():
+    stages = [Associations(matrix, np.arange(2), 0.5) for matrix in (np.ones((2, 2)), np.eye(2))]
+    shown = BeforeAndAfter("VAE", [STATEMENT, "desk"], (2,), *stages, {}, True, None, True)
+    assert f"z1: {STATEMENT}\n" in shown.text()

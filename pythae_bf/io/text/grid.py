@@ -75,7 +75,7 @@ def read_grid(
     data = _without_footer(chain(head[heading.size :], rest), body, names, held, options, footer)
     columns, lines, skipped = _gather(data, names, heading.header, where, source)
     if not lines:
-        raise DataError(f"{source} has no rows of data below its first {unit}s.")
+        raise DataError(f"{source} has no rows of data below its headings.")
 
     warnings: list[str] = []
     names = unique_names(names, source, warnings) if heading.header else made_up_names(len(names))
