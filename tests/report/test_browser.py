@@ -179,7 +179,7 @@ def test_no_page_asks_for_any_file_but_its_rows(seen):
 def test_without_its_own_rows_a_page_shows_none_and_says_so(seen, name, home):
     assert (seen[name]["dots"], seen[home]["dots"]) == (0, 1)
     assert "are left out" in seen[name]["text"] and "are left out" not in seen[home]["text"]
-    assert "come from rows.js" in seen[home]["text"]
+    assert "are loaded from rows.js" in seen[home]["text"]
     assert seen[name]["sliders"] == seen[home]["sliders"] > 0
 
 

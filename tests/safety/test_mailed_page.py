@@ -117,7 +117,7 @@ def test_the_page_of_an_earlier_release_s_run_is_as_safe():
     study = bf.load(STORED / "v2-default")
     study.save_report("page.html")
     text, _, lengths = opened("page.html")
-    assert "98765" in study.results.warnings[0] and "1 value far" in text
+    assert "98765" in study.results.warnings[0] and "1 cell far" in text
     assert "98765" not in text and "@clinic" not in text and 60 not in lengths
 
 
