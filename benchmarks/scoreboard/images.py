@@ -19,13 +19,13 @@ from pythae_bf.recovery.summary import as_markdown
 
 SETS = GROUPS["images"] | GROUPS["unseen_images"]
 # The decoder is trained last, with the encoder fixed, so the scores do not depend on it.
-_NO_PICTURES = ("network.picture_side=2", "network.picture_hidden=[2]")
+NO_PICTURES = ("network.picture_side=2", "network.picture_hidden=[2]")
 
 
 def row(name: str, data: DataSet, seeds: int, overrides: list[str]) -> list[str]:
     assert data.measure is not None
     prepared = prepare(read(data.source, DataOptions()), DataOptions())
-    method, start = image_method("default", [*_NO_PICTURES, *overrides]), time.process_time()
+    method, start = image_method("default", [*NO_PICTURES, *overrides]), time.process_time()
     codes = [method.train(prepared, seed, None)[0](prepared.rows) for seed in range(seeds)]
     seconds, used = (time.process_time() - start) / seeds, [z[:, z.std(axis=0) > 0] for z in codes]
     scores = [data.measure.of(Fit(z, None)) if z.size else 0.0 for z in used]

@@ -147,7 +147,7 @@ def images(name: str, places: Places) -> DataSet:
     with np.load(places.data / "images" / f"{name}.npz") as file:
         factors = pd.DataFrame(file["factors"], columns=file["factor_names"])
         kinds = dict.fromkeys(factors.columns[file["factor_kinds"] == "category"], "category")
-        known = factors.astype(kinds).drop(columns=["person", "object"], errors="ignore")
+        known = factors.astype(kinds).drop(columns=["person", "object", "font"], errors="ignore")
         angles = factors.columns[file["factor_kinds"] == "angle"]
         return DataSet(file["images"], recovers(known, [*angles]), kind="images", components=10)
 
@@ -232,10 +232,13 @@ GROUPS: dict[str, dict[str, Callable[[Places], DataSet]]] = {
     },
     "images": {
         name: partial(images, name)
-        for name in ("headpose", "yaleb", "lpc_sprites", "isomap_faces", "coil20")
+        for name in (
+            *("headpose", "yaleb", "lpc_sprites", "isomap_faces", "coil20", "coil100_part"),
+            *("eth80", "cars3d", "ar_faces", "cmu_faces", "cmu_pie", "mnist"),
+        )
     },
     # These had no part in the design of the default.
     "unseen_images": {
-        name: partial(images, name) for name in ("eth80", "coil100_part", "ar_faces", "mnist")
+        name: partial(images, name) for name in ("nerf_lego", "chars74k_fonts", "umist", "kth_tips")
     },
 }

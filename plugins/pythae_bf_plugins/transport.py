@@ -29,11 +29,12 @@ class Transport(Aligner):
     score_weight: float = Field(0.5, ge=0, le=1)
     """The w in the likeness: 0 compares features alone, as `gas` does, and 1 scores alone."""
     mass_penalty: float = Field(0.1, ge=0.01, le=100)
-    """The price of making or losing mass. The higher it is, the more strength counts."""
+    """The cost of creating or losing mass. The higher it is, the more a latent's strength
+    counts."""
 
     @model_validator(mode="after")
     def _has_its_solver(self) -> Self:
-        # Say so before any training, but spare a config the second that the import takes.
+        # Report a missing library before training, without the second that importing it takes.
         if find_spec("ot") is None:
             _pot()
         return self

@@ -14,18 +14,19 @@ _JUDGED_CELLS, _FEWEST_ROWS = 2_000_000, 200
 _SURE_FROM = 20
 """In fewer rows, a real factor may follow a nuisance by chance."""
 _ZERO_SHARE = 0.2
-# A latent follows a nuisance that holds half of its variance, and is that nuisance at four fifths.
+# Correlations with a nuisance from which a latent gets a warning, and counts as an artefact.
 _FOLLOWS, _IS = 0.7, 0.9
 _DEPTH = (
-    "In counts that is depth, which normalising does not remove. Given the raw counts, with no "
-    "logarithm taken, the default model takes depth out."
+    "In sequencing data, that reflects sequencing depth, which normalising does not remove. The "
+    "default model adjusts for depth if you give it the raw counts, with no logarithm taken."
 )
 _RAW_DEPTH = (
-    "In counts that is depth, or a real difference in size, as between kinds of cell. The default "
-    "model allows for depth, and another does if the columns are declared to be counts."
+    "In sequencing data, that reflects sequencing depth, or a real difference in size, as between "
+    "cell types. The default model adjusts for depth. Other models do so if the columns are "
+    "declared as counts."
 )
-_TOTAL = "the total of a row"
-_GAPS = "It may tell which cells were measured, and not what they hold."
+_TOTAL = "each row's total count"
+_GAPS = "It may reflect which values were measured, rather than the values themselves."
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,12 @@ def nuisances(rows: Rows, scores: FloatArray) -> list[Nuisance | None]:
     if not candidates:
         return found
     values = np.array([candidate[0] for candidate in candidates], dtype=float)
-    # Ranks suit a depth, and the scores themselves a gap that is there or not.
+    # Rank correlation suits depth, and Pearson's suits an indicator of missingness.
     closeness = np.fmax(
         *(correlation_sizes(scores, values.T, by_rank) for by_rank in (True, False))
     )
     if candidates[0][1] == _TOTAL and len(rows) >= _FEWEST_ROWS:
-        # Any function of depth, rising or not, is alike in rows that are neighbours in depth.
+        # Any function of depth, monotonic or not, has similar values in rows of similar depth.
         z = scores[np.argsort(values[0])]
         alike = correlation_sizes(z[1:], z[:-1]).diagonal()
         closeness[:, 0] = np.fmax(closeness[:, 0], np.sqrt(alike))
@@ -85,7 +86,8 @@ def following_the_order(scores: pd.DataFrame, design: Design) -> list[Notice]:
     names = scores.columns[correlation_sizes(z[1:], z[:-1]).diagonal() > _FOLLOWS**2].tolist()
     finding = (
         f"The scores of {first_few(names, 8)} follow the order of the rows, as in a sorted table "
-        "or under a common trend. That alone is no dependence, so the rows count as independent."
+        "or under a common trend. That alone does not make the rows dependent, so they were tested "
+        "as independent."
     )
     return [Notice(finding, code="follows_order")] * bool(names)
 
@@ -99,7 +101,7 @@ def _depth(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
     if columns is None or features < COUNT_MATRIX_COLUMNS:
         return []
     if sum(kind in ("binary", "ordinal") for kind in columns.recognised) * 2 > features:
-        return []  # the lowest answer of a scale is no zero count
+        return []  # The lowest answer of a rating scale is not a zero count.
     x, found = rows.flat(), []
     values = columns.to_units(x)
     whole = bool((np.abs(values - np.rint(values)) < 1e-3 * (1 + values)).all())
@@ -120,7 +122,7 @@ def _gaps(rows: Rows) -> list[tuple[FloatArray, str, str, bool]]:
         return []
     missing = ~np.asarray(rows.observed)
     gappiest = np.argsort(-missing.var(axis=0), kind="stable")[:_FEWEST_ROWS]
-    return [(missing.sum(axis=1), "how many cells of a row are missing", _GAPS, True)] + [
+    return [(missing.sum(axis=1), "how many values are missing in a row", _GAPS, True)] + [
         (missing[:, j], f"whether {quoted(rows.features[j])} is missing", _GAPS, True)
         for j in gappiest
     ]

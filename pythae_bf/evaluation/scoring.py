@@ -23,8 +23,12 @@ def score_all(model: LatentModel, prepared: Prepared, schema: Schema) -> Codes:
     def score(piece: slice) -> Codes:
         return replace(model.codes(widened(read_piece(prepared, piece), schema)), kl=None)
 
-    tasks = [Task(f"rows from {one.start + 1:,}", partial(score, one)) for one in pieces(prepared)]
-    with Workers(Resources(jobs=1), nested=True) as workers:  # An open file cannot travel.
+    tasks = [
+        Task(f"the scoring of rows from {one.start + 1:,} on", partial(score, one))
+        for one in pieces(prepared)
+    ]
+    # An open file cannot be sent to a worker.
+    with Workers(Resources(jobs=1), nested=True) as workers:
         first, *others = workers.map(tasks, "Scoring")
     mean = np.concatenate([one.mean for one in (first, *others)])
     sd = None if first.sd is None else np.concatenate([one.sd for one in (first, *others)])

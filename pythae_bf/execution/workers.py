@@ -125,7 +125,7 @@ class Workers:
                 shared = SharedArrays(folder) if self._client is None else None
 
                 def submit(index: int) -> Future[bytes]:
-                    # One fork's death ends their whole pool, and new processes take over.
+                    # If one forked worker dies, its whole pool ends, and new processes take over.
                     with suppress(BrokenExecutor):
                         if to_fork is not None:
                             return to_fork(index)
@@ -167,7 +167,7 @@ class Workers:
             try:
                 done = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             except KeyboardInterrupt:
-                # Local workers got it too, and are writing checkpoints. A second one acts at once.
+                # Local workers got the Ctrl-C too, and are saving. A second Ctrl-C stops at once.
                 wait(running, _SAVING_SECONDS if local else 0)
                 raise
             for future in done:
@@ -181,7 +181,7 @@ class Workers:
                     if deaths[index] >= _TRIES:
                         outcomes[index] = _given_up(task, deaths[index]), []
                     else:
-                        went_on = "which went on from its last checkpoint"
+                        went_on = "which resumed from its last checkpoint"
                         self._report(f"A worker died during {task.name}, {went_on}.")
                         waiting.appendleft(index)
             before, known = known, self._cluster_workers()
@@ -198,9 +198,9 @@ class Workers:
 
 def _given_up(task: Task[T], deaths: int) -> T:
     error = TrainingError(
-        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. The same "
-        "command goes on from the last checkpoints.",
-        Advice("Try fewer {}.", {"jobs": None}),
+        f"The worker for {task.name} died {deaths} times, perhaps for lack of memory. Run the "
+        "same command again to resume from the last checkpoints.",
+        Advice("To use fewer workers, lower {}.", {"jobs": None}),
     )
     if task.lost is None:
         raise error

@@ -73,7 +73,9 @@ def run_image_benchmark(
         raise ConfigError(f"Expected 1 or more seeds, found {seeds}.")
     for name in families:
         if name not in IMAGE_FAMILIES:
-            raise ConfigError(f"{name!r} is no family of images. {suggest(name, IMAGE_FAMILIES)}")
+            raise ConfigError(
+                f"{name!r} is not a family of images. {suggest(name, IMAGE_FAMILIES)}"
+            )
     overrides = tuple(overrides)
     default, *others = [image_method(n, overrides) for n in dict.fromkeys(["default", *methods])]
     rounds = [

@@ -68,7 +68,7 @@ def image_method(name: str, overrides: Iterable[str] = ()) -> ImageMethod:
     if is_yaml(name) or name in ready_made():
         config, label = name, Path(name).stem
     elif name not in (known := [*IMAGE_METHODS, *registry.entries("model")]):
-        raise ConfigError(f"{name!r} is no method, model or YAML file. {suggest(name, known)}")
+        raise ConfigError(f"{name!r} is not a method, model or YAML file. {suggest(name, known)}")
     values, origin = merge_layers(config, None, {}, overrides)
     values.pop("data", None)
     train = partial(_model, parse_config(values, origin))

@@ -92,7 +92,7 @@ def method(name: str, overrides: Iterable[str] = (), seeds: int | None = None) -
         config = {"model": {"name": name}}
     else:
         hint = suggest(name, [*BUILT_IN, *registry.entries("model")])
-        raise ConfigError(f"{name!r} is no built-in method, model or YAML file. {hint}")
+        raise ConfigError(f"{name!r} is not a built-in method, model or YAML file. {hint}")
     values, origin = merge_layers(config, None, {"seeds": seeds}, overrides)
     # Seeds are aligned on the first evaluator, and no other changes the factors.
     settings = {"evaluators": {"fvh_lt": {}}, **values}

@@ -84,7 +84,9 @@ def _record_methods(folder: Path, methods: Sequence[Any], suite: str) -> None:
     """Store what each method is, and refuse to mix its results with those of another."""
     begun = any(folder.glob(f"{RESULTS}/*/*.json"))
     if folder.is_file() or (any(folder.glob("[!.]*")) and not begun):
-        raise FolderError(f"{folder} holds something else than a benchmark. Choose another folder.")
+        raise FolderError(
+            f"{folder} holds something other than a benchmark. Choose another folder."
+        )
     for stored in folder.glob(f"{RESULTS}/*/{_METHOD}"):
         described = read_result(stored)
         if (other := described.get("suite", "tables")) != suite:

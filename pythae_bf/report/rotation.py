@@ -8,10 +8,10 @@ import numpy as np
 from pythae_bf._utils.messages import counted
 from pythae_bf.api import FloatArray, IntArray
 from pythae_bf.report import canvas, images
-from pythae_bf.report.text import fixed, in_prose, percent, shortened
+from pythae_bf.report.text import LONGEST_NAME, fixed, in_prose, percent, shortened
 
-_LEADING, _NAME_LENGTH = 4, 30
-_MOST_FEATURES, _MOST_NAMED = 120, 40
+_LEADING = 4
+_MOST_FEATURES, _MOST_NAMED, _LINES_ACROSS = 120, 40, 30
 _MOST_MAPS = 12
 
 
@@ -40,9 +40,11 @@ class BeforeAndAfter:
     def text(self) -> str:
         lines = [f"{self.title}."]
         if not len(self.after.in_use):
-            return f"{lines[0]}\nIt uses no latent on this data, so nothing has changed.\n"
+            return f"{lines[0]}\nThe model uses no latent on this data, so nothing has changed.\n"
         if np.array_equal(self.before.matrix, self.after.matrix) and not self.targets:
-            return f"{lines[0]}\nNo other axes are clearly simpler, so nothing has changed.\n"
+            return (
+                f"{lines[0]}\nNo rotation gives clearly simpler factors, so nothing has changed.\n"
+            )
         for word, own in self._stages().items():
             in_use = counted(len(own.in_use), "latent")
             lines += ["", f"{word}: LSSI {fixed(own.lssi)}, with {in_use} in use."]
@@ -63,9 +65,10 @@ class BeforeAndAfter:
             ]
             return images.pixel_maps(maps, [*self.shape], "FVH-LT before and after", set()).png
         order = self._feature_order()
-        names = [canvas.drawable(self.features[j], 24, f"feature {j + 1}") for j in order]
+        lines = min(max(_LINES_ACROSS // len(order), 1), 4)
+        names = [canvas.drawable(self.features[j], 48, f"feature {j + 1}", lines) for j in order]
         names = names if len(names) <= _MOST_NAMED else []
-        width, below = 6.0, 0.15 + 0.075 * max(map(len, names), default=2)
+        width, below = 6.0, 0.15 + 0.075 * max(canvas.widest(names), 2)
         heights = [min(0.22 * max(len(own.in_use), 1), 3.5) for own in self._stages().values()]
         figure = canvas.new_figure(top := below + sum(heights) + 0.9, width + 0.6)
         for (word, own), height in zip(self._stages().items(), heights, strict=True):
@@ -100,21 +103,21 @@ class BeforeAndAfter:
         strong = np.argsort(-row, kind="stable")[: int((row >= row.max() / 4).sum())]
         if len(self.shape) == 3:
             return f"changes {percent(len(strong) / len(row))} of the image"
-        return in_prose((shortened(self.features[j], _NAME_LENGTH) for j in strong), _LEADING)
+        return in_prose((shortened(self.features[j], LONGEST_NAME) for j in strong), _LEADING)
 
     def _caveats(self) -> Iterator[str]:
         yield "Reconstructions from the posterior mean are the same as before."
         yield (
             "The rotation is in the weights, and the checkpoint opens as the original does."
             if self.folded
-            else "The networks do not begin and end in linear layers, so they were wrapped, and "
-            "are new pickles."
+            else "The rotation could not be merged into a linear layer, so the networks were "
+            "wrapped and saved as new pickles."
         )
         if self.sd_error is not None:
             error = f", and are off by {percent(self.sd_error)} on average" * (self.sd_error > 1e-3)
             yield (
-                "The rotated latents' posteriors correlate, which Pythae cannot hold. Only their "
-                f"standard deviations are kept{error}."
+                "The rotated latents' posteriors are correlated, which a Pythae model cannot "
+                f"represent. Only their standard deviations are kept{error}."
             )
         if not self.keeps_prior:
             yield (

@@ -67,8 +67,8 @@ def test_the_users_images_are_shown_and_only_from_the_rows_file():
         bundle, views=bundle.views | own, histories={}, latents=pd.DataFrame(SCORES[:20])
     )
     report = render(bundle)
-    assert "A category with 9 levels" in report.html
-    for words in ("Your own images in the order of z1", "One image of each level of z2"):
+    assert "This factor has 9 categories" in report.html
+    for words in ("Your own images in the order of z1", "One image of each category of z2"):
         assert words in report.rows and words not in report.html
     highest = explorer_rows(bundle, factors(bundle.results))["ends"][0][1]["images"][3]
     shown = Image.open(io.BytesIO(base64.b64decode(highest.split(",")[1])))
@@ -102,3 +102,9 @@ def test_stored_factors_are_annotations_in_the_file_s_units_and_can_be_condition
     assert dataset.annotations["pan"].tolist() == pan.tolist()
     assert dataset.annotations["person"].tolist() == ["7"] * 30 + ["3"] * 30
     assert list(dataset.conditions["person"].cat.categories) == ["3", "7"]
+
+
+def test_names_of_factors_that_cannot_be_used_get_a_warning(tmp_path):
+    images = np.random.default_rng(0).random((len(SCORES), 4, 4))
+    np.savez(tmp_path / "a.npz", images=images, factors=SCORES[:, :2], factor_names=["x", "x"])
+    assert "'factor_names' was not used" in read(tmp_path / "a.npz", DataOptions()).warnings[0]

@@ -8,16 +8,21 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from pythae_bf.evaluation.annotations import annotation_effects, group_scores
 from pythae_bf.notices import Advice, Notice
 from pythae_bf.report import canvas, findings, levels, render
+from pythae_bf.report.document import Gallery
 from pythae_bf.report.explorer import explorer_data
 from pythae_bf.report.factors import factors
+from pythae_bf.report.heatmap import table_heatmap
 from pythae_bf.report.paper import paper_section
+from pythae_bf.report.rotation import Associations, BeforeAndAfter
 from pythae_bf.report.text import fixed, p_value, places_apart
+from pythae_bf.report.traversals import traversals
 from pythae_bf.report.wording import Wording
-from pythae_bf.results.format import FactorLevel, LevelFactor, Psychometrics, Scree, Spread
+from pythae_bf.results.format import FactorLevel, LevelFactor, Psychometrics, Scree, Spread, Table
 from pythae_bf.results.frames import study_frames
 from pythae_bf.results.lavaan import lavaan_syntax, r_names
 from pythae_bf.results.naming import relabelled
@@ -120,6 +125,26 @@ def test_a_figure_wraps_a_name_that_has_room_and_loses_no_word(words):
     assert label.split() == words and canvas.widest([label]) <= 12
 
 
+def test_a_traversal_is_titled_with_the_whole_statement_and_without_its_stem():
+    results = make_results()
+    labels = {"x1": f"{STEM} - {STATEMENT}", "x2": f"{STEM} - I like my desk"}
+    data = results.data.model_copy(update={"feature_labels": labels})
+    results = results.model_copy(update={"data": data})
+    figure = traversals(full_bundle(results), factors(results), Gallery())[0].picture.figure
+    (title,) = (text for text in figure.texts if text.get_text().startswith("x1:"))
+    assert title.get_text().split() == f"x1: {STATEMENT}".split()
+    box = title.get_window_extent(FigureCanvasAgg(figure).get_renderer())
+    assert box.y1 <= figure.bbox.y1 and box.width < figure.bbox.width / 2
+    assert not any(box.overlaps(axes.bbox) for axes in figure.axes)
+
+
+def test_an_evaluators_own_table_shows_the_statements_too():
+    words = Wording({"long name": "name"}, {"x1": STATEMENT}, [])
+    table = Table(rows=["x1", "long name"], columns=["z1"], values=np.ones((2, 1)))
+    shown = table_heatmap(table, words)
+    assert [name for name, _ in shown.rows] == ["x1", "name"] and shown.labels == [STATEMENT, ""]
+
+
 def test_a_value_that_misses_a_level_is_not_shown_as_meeting_it(html):
     assert ["z1", "solid", "10.7%", "11.1%", "1.50", "3 of 3", "0.797"] in Page(html).rows
     assert [p_value(p) for p in (0.0104, 0.04996, 0.02)] == ["0.0104", "0.04996", "0.020"]
@@ -159,3 +184,9 @@ def test_the_structure_is_written_for_lavaan_with_the_names_that_r_gives_the_col
     lines = lavaan_syntax(with_scales(make_results(names))).splitlines()
     assert lines[-2:] == ["z1 =~ a.b.1 + X1st + X_x", "z2 =~ a.b + if. + Größe"]
     assert all(line.startswith("#") for line in lines[:-3])
+
+
+def test_the_summary_of_a_rotation_keeps_long_names_whole():
+    stages = [Associations(matrix, np.arange(2), 0.5) for matrix in (np.ones((2, 2)), np.eye(2))]
+    shown = BeforeAndAfter("VAE", [STATEMENT, "desk"], (2,), *stages, {}, True, None, True)
+    assert f"z1: {STATEMENT}\n" in shown.text()

@@ -43,7 +43,7 @@ class DbsrAdditive(DirtyRegression):
         if count < _ROWS_PER_SPLINE * self.df:
             raise Skipped(
                 f"curves of {self.df} degrees of freedom need {_ROWS_PER_SPLINE * self.df} rows, "
-                f"and there are {count}. Lower its df."
+                f"and there are {count}. Lower the evaluator's df option."
             )
         means = inputs.centred_means(seed.codes, count, self.title)
         x, n_varying = inputs.unit_features(seed.rows, count)
@@ -80,7 +80,8 @@ class DbsrAdditive(DirtyRegression):
 def _weights(means: FloatArray, codes: Codes) -> FloatArray:
     """1 for a latent that spreads half as much as the widest or more, and 0 for one out of use."""
     spreads = means.std(axis=0)
-    if codes.sd is not None:  # where all latents have collapsed, the widest is no measure
+    # If all latents have collapsed, even the widest is too small to serve as a scale.
+    if codes.sd is not None:
         spreads = np.where(spreads > codes.sd.mean(axis=0) / 10, spreads, 0)
     evened = spreads / inputs.latent_scales(spreads)
     return inputs.in_use(spreads) * evened / (evened.max() or 1)

@@ -81,14 +81,16 @@ def _declared_nominal(table: Table, roles: Roles) -> set[str]:
             tops[name] = values[values <= MOST_ANSWERS].max()  # 99 may be a code
     sharing_words, sharing_top = Counter(worded.values()), Counter(tops.values())
     nominal = {name for name, words in worded.items() if sharing_words[words] < _MANY}
-    # Nobody may have chosen an item's highest answer.
+    # It may be that nobody chose an item's highest answer.
     nominal |= {
         n for n, top in tops.items() if max(sharing_top[top], sharing_top[top + 1]) < SEVERAL
     }
     nominal -= chosen
     if nominal:
         names = [name for name in table.names if name in nominal]
-        finding = f"The file declares {listed(names)} as nominal, so the codes were read as labels."
+        finding = (
+            f"The file declares {listed(names)} as nominal, so the codes were read as categories."
+        )
         advice = advise("If a column's codes have an order, pass {}.", types={names[0]: "ordinal"})
         table.steps.append(Notice(finding, advice, code="nominal", columns=names))
     return nominal
@@ -168,7 +170,7 @@ def _stray(table: Table, item: Item, key: str, among: str) -> DataError:
     row = int(np.argmax(table.as_labels(item.name) == text))
     return DataError(
         f"{table.locations.cell(row, item.name)}: the answer {quoted(text)} is not among {among}.",
-        advise("Correct it, or pass {} if it stands for missing.", na_values=[text]),
+        advise("Correct it, or pass {} if it marks a missing value.", na_values=[text]),
         advise("Or give all of the column's answers to {}, lowest first.", levels=None),
     )
 
@@ -196,7 +198,10 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
                 "it:\n  {}",
                 levels={columns: guess},
             ),
-            advise("\nGive one that stands for missing to {} instead.", na_values=None),
+            advise(
+                "\nIf an answer means that the value is missing, pass it to {} instead.",
+                na_values=None,
+            ),
             advise("If they have no order, pass {} to model them.", types={columns: "categorical"}),
             advise("To keep them as annotations, pass {}.", categorical=[columns]),
             code="unknown_order",
@@ -204,7 +209,7 @@ def _refuse_unknown_orders(table: Table, left: list[Item], features: int) -> Non
         )
         notices.append(notice)
     if stop:
-        # Each further finding leads its own advice.
+        # Each further finding is put before its own advice.
         later = [
             one._replace(sentence=f"\n{notice.finding} " * (place == 0) + one.sentence)
             for notice in notices[1:]
@@ -238,7 +243,10 @@ def _store(
         ]
         if unsure and len(pairs) in (4, 6):
             finding = f"{table.source}: {quoted(unsure[0])} counts as missing in {names}."
-            advice = advise("If it is the middle of the scale, list it there with {}.", levels=None)
+            advice = advise(
+                "If it is the midpoint of the scale, list all answers in order with {}.",
+                levels=None,
+            )
             table.warnings.append(Notice(finding, advice, code="declined"))
     if declined := sorted({text for item in items for text in item.declined}):
         table.steps.append(f"These answers count as missing: {listed(declined)}.")
@@ -272,7 +280,7 @@ def score_like(
             continue
         item = item_of(column, stored)
         if not stored:
-            # The model's rows may have had none of the words at the ends of this item's scale.
+            # The words at the ends of this item's scale may be absent from the training rows.
             ends = [s for s in scales_known if item.counts.keys() <= s.keys() and not _are_words(s)]
             is_plain = (
                 all(a.marked or not a.words for a in item.answers.values()) and not item.words
@@ -292,7 +300,9 @@ def score_like(
             f"on words: {', '.join(f'{key!r} = {score:g}' for key, score in example.items())}."
         )
         advice = advise(
-            "If they mean something else, list them in that order with {}.", levels=None
+            "If the numbers stand for other answers, list the answers in the order of their "
+            "numbers with {}.",
+            levels=None,
         )
         table.warnings.append(Notice(finding, advice, code="scored", columns=as_numbers))
 
@@ -304,7 +314,7 @@ def _are_words(scores: Scores) -> bool:
 def _stored_score(table: Table, item: Item, key: str, stored: Scores) -> float:
     score = stored.get(key, item.answers[key].score)
     score = scales.same_rung(key, stored) if score is None else score
-    # None of the model's rows may have had an end of the scale.
+    # An end of the scale may be absent from the training rows.
     if score is None or not min(stored.values()) - 1 <= score <= max(stored.values()) + 1:
         raise _stray(table, item, key, f"those that the model knows, {listed([*stored])}")
     return score

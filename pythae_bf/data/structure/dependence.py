@@ -61,7 +61,7 @@ def find_dependence(values: RowStore, layout: Layout) -> tuple[Dependence, str] 
             > 1
         ):
             return grouped(codes, times), (
-                f"rows with the same {quoted(name)} are alike, as repeated measures are "
+                f"rows with the same {quoted(name)} are similar, as in repeated measures "
                 f"({counted(int(codes.max()) + 1, 'group')})"
             )
     orders = {f"by {quoted(name)}": times for name, times in layout.times.items()}

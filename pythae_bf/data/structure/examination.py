@@ -75,7 +75,7 @@ def _dependence(
     if dataset.kind == "image":
         return None, "no group or other dependence was stated for these images"
     found = find_dependence(values, layout)
-    return found or (None, "neither their order nor a repeated identifier makes them alike")
+    return found or (None, "no dependence was found on their order or on a repeated identifier")
 
 
 def _layout(dataset: Dataset, table: Table, inferred: dict[str, str], roles: Roles) -> Layout:
@@ -134,7 +134,7 @@ def _tie_warnings(ties: Sequence[Tie], dataset: Dataset) -> list[str]:
     ties = [tie for tie in ties if not {*_names(tie, dataset)} <= dataset.indicators.keys()]
     said = [f"{dataset.source}: {_in_words(tie, dataset)}" for tie in ties[:_MOST_WARNINGS]]
     if rest := [name for tie in ties[_MOST_WARNINGS:] for name in _names(tie, dataset, True)]:
-        said.append(f"{dataset.source}: also tied to other columns are {listed(rest, 30)}.")
+        said.append(f"{dataset.source}: other columns also determine {listed(rest, 30)}.")
     return said
 
 
@@ -146,11 +146,11 @@ def _names(tie: Tie, dataset: Dataset, derived: bool = False) -> list[str]:
 def _in_words(tie: Tie, dataset: Dataset) -> str:
     names = _names(tie, dataset)
     if tie.kind == "indicators":
-        return f"{listed(names)} are indicators of one category, which is no evidence of a factor."
+        return f"{listed(names)} are indicators of one category, so they count as one column."
     if tie.kind == "shares":
         return (
             f"{listed(names)} are shares of a whole, so one rises only as the others fall. That is "
-            "no evidence of a factor, so their log-ratios are tested."
+            "not evidence for a factor, so their log-ratios are tested."
         )
     derived = _names(tie, dataset, derived=True)[0]
     sources = listed([name for name in names if name != derived])
@@ -159,4 +159,4 @@ def _in_words(tie: Tie, dataset: Dataset) -> str:
         "total": f"a total, mean or weighted sum of {sources}",
         "product": f"a product or ratio of {sources}",
     }[tie.kind]
-    return f"{quoted(derived)} is {what}. It gets loadings, but is no evidence of a factor."
+    return f"{quoted(derived)} is {what}. It gets loadings, but is not evidence for a factor."

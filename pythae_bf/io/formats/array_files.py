@@ -153,7 +153,7 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
         table.steps.append(f"The array {quoted(key)} was read.")
     if isinstance(array, MappedArray):
         table.steps.append(
-            "The data is large, so it was unpacked into the cache and is read there."
+            "The data is large, so it was unpacked into the cache on disk, and is read from there."
         )
     others = {k: entry for k, entry in entries.items() if k != key and not entry.dtype.hasobject}
     for name, entry in others.items():
@@ -173,6 +173,18 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
             if known is not None:
                 table.factors = stored_factors(known, table.images)
                 table.metadata |= metadata_columns(known[[n for n in known if n not in table]])
+    unused = [name for name in entries if name.lower() == "factors" and name != key]
+    if unused and table.factors is None:
+        table.warnings.append(
+            f"{path.name}: the array {quoted(unused[0])}, of shape {entries[unused[0]].shape}, was "
+            "not read as true factors. For that it must be called 'factors', have the shape "
+            f"({len(table)}, number of factors), and hold numbers that vary, with none missing."
+        )
+    elif "factor_names" in entries and table.factors and "factor1" in table.factors.names:
+        table.warnings.append(
+            f"{path.name}: the array 'factor_names' was not used. It must hold a different name "
+            "for each factor, saved as text and not as Python objects."
+        )
     return table
 
 

@@ -60,7 +60,9 @@ def read_text(path: Path, options: DataOptions) -> Table:
     """
     start = first_bytes(path)
     if (encoding := text_encoding(start)) is None or start.startswith(b"%PDF"):
-        raise DataError(f"{path.name} is in no format that can be read. Save it as {_FORMATS}.")
+        raise DataError(
+            f"{path.name} is not in a format that pythae-bf can read. Save it as {_FORMATS}."
+        )
     return read_delimited(path, encoding, options)
 
 
@@ -119,7 +121,7 @@ def _read(
     if table is None:
         return _read(path, encoding, errors, options, typed=False)
     if separator != "," and len(table.names) > 1:
-        table.steps.insert(0, f"Cells are separated by {_SEPARATORS.get(separator, separator)}.")
+        table.steps.insert(0, f"Columns are separated by {_SEPARATORS.get(separator, separator)}.")
     return table
 
 
@@ -195,7 +197,7 @@ def _find_separator(lines: list[str]) -> str:
         return count / len(rows) * (1 + 2 * plain / len(cells)) * (0.85 if separator == " " else 1)
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
-    # A mark that stands equally often in every line, the header too, is not there by chance.
+    # A character that occurs equally often in every line, the header included, is a separator.
     if any(merits[mark] and _cuts_into_words(lines, mark) for mark in "\t;,|"):
         del merits[" "]
     return max(merits, key=merits.__getitem__) if any(merits.values()) else ","

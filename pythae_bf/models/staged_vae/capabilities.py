@@ -9,5 +9,5 @@ class StagedCapabilities(Capabilities):
     pins_axes = True
     no_factors = (
         "Nothing in these images stands out from their noise, so no latent is in use. If you "
-        "expect factors, bring more images, or set model.lowest_beta to 0.1 or less."
+        "expect factors, use more images, or set model.lowest_beta to 0.1 or less."
     )
