@@ -22,8 +22,9 @@ PACKAGES = (
 )
 HEAD = """# Python API
 
-Made from the docstrings by `python docs/make_api.py`. `help(name)` gives each parameter with its
-default, and [the reference](reference.md#from-python) shows the main names in use.
+This page lists every public name. `help(name)` describes its parameters and their defaults, and
+[the reference](reference.md#from-python) shows the main names in use. `python docs/make_api.py`
+writes this page from the docstrings.
 """
 
 
@@ -61,7 +62,7 @@ def methods(cls: type) -> list[tuple[str, str]]:
 def page() -> str:
     lines = [HEAD]
     for package in (import_module(f"pythae_bf{suffix}") for suffix in PACKAGES):
-        lines += [f"## `{package.__name__}`", "", "| Name | Is |", "|---|---|"]
+        lines += [f"## `{package.__name__}`", "", "| Name | What it is or does |", "|---|---|"]
         for name in sorted(package.__all__, key=str.casefold):
             if is_ours(item := getattr(package, name)):
                 is_class = inspect.isclass(item)
