@@ -1,4 +1,4 @@
-"""The tables of docs/more-models.md: IVAE, AdaGVAE and QLAE beside their baselines.
+"""The tables of docs/models.md: IVAE, AdaGVAE and QLAE beside their baselines.
 
 Repeat r draws the data with seed r and trains with seed r. Settings were chosen on seeds from 100.
 """

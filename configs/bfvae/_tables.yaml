@@ -1,6 +1,6 @@
 # Two conventions that the paper leaves open, as its figures for tables imply them:
 # the reconstruction term is the whole squared error, and KL is clustered on a log scale.
-# docs/conventions.md has the evidence.
+# docs/results.md has the evidence.
 extends: _shared.yaml
 model:
   likelihood: &squared_error {name: gaussian, variance: 0.5}

@@ -1,4 +1,4 @@
-# The paper gives neither the table nor the number of latents: see docs/conventions.md.
+# The paper gives neither the table nor the number of latents: see docs/results.md.
 extends: _synthetic.yaml
 data: {source: FA15_unequal}
 model: {latent_dim: 5, beta: 0.05, gamma: 5, C: 15}
