@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from sklearn.datasets import load_digits, load_wine
 
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.data.overview import overview
@@ -147,6 +148,16 @@ def test_a_trend_and_a_season_that_many_columns_share_leave_the_rows_independent
     courses = np.column_stack([3 * time, np.sin(30 * time), np.cos(30 * time)])
     table = courses @ rng.normal(size=(3, 20)) + rng.normal(size=(400, 20))
     assert kind(pd.DataFrame(table).add_prefix("v")) == "independent"
+
+
+def test_the_wines_of_three_cultivars_in_turn_are_no_series():
+    assert kind(load_wine(as_frame=True).data) == "independent"
+
+
+def test_a_table_that_is_sorted_by_an_excluded_class_number_is_no_series():
+    digits = load_digits(as_frame=True).frame.sample(frac=1, random_state=0)
+    table = digits.sort_values("target", kind="stable", ignore_index=True)
+    assert kind(table, exclude=["target"]) == "independent"
 
 
 def test_the_option_overrules_what_the_values_show():

@@ -146,10 +146,10 @@ def _drift(x: FloatArray, runs: IntArray, known: FloatArray | None = None) -> fl
         leading = others @ np.linalg.eigh(others.T @ others)[1][:, -_COMMON_COURSES:]
         for own, given in ((after_all, others), (after_few, leading)):
             own[:, j] = _residual(x[:, j], np.hstack([given, x[:, judged:]]))
-    # What a few components leave is still correlated, so its median errs as much as one column.
+    # A few components leave some of a sorted table's factors, so only a strong likeness counts.
     return max(
         _likeness(after_all[pairs], after_all[pairs + 1], 1),
-        _likeness(after_few[pairs], after_few[pairs + 1], 4),
+        _likeness(after_few[pairs], after_few[pairs + 1], 1, _STRONG),
     )
 
 
@@ -158,18 +158,18 @@ def _residual(column: FloatArray, given: FloatArray) -> FloatArray:
     return column - given @ np.linalg.solve(given.T @ given + ridge, given.T @ column)
 
 
-def _likeness(x: FloatArray, neighbours: FloatArray, inflation: int) -> float:
+def _likeness(x: FloatArray, neighbours: FloatArray, uses: int, least: float = _TYPICAL) -> float:
     """The correlation of rows with their neighbours, as a multiple of the least that matters.
 
-    One column is not enough, since a spurious correlation needs two. `inflation` multiplies the
-    variance that chance gives the correlations: it is 2 if each pair of rows enters twice.
+    One column is not enough, since a spurious correlation needs two. `uses` is how often each pair
+    of rows enters, which sets the error of the correlations. The median column must reach `least`.
     """
     if x.shape[1] < 2:
         return 0
     likeness = np.sort(np.abs((standardised(x) * standardised(neighbours)).mean(axis=0)))
-    chance = _CHANCE * np.sqrt(inflation / len(x))
+    chance = _CHANCE * np.sqrt(uses / len(x))
     typical = likeness[(len(likeness) - 1) // 2]
-    return float(max(typical / max(_TYPICAL, chance / 2), likeness[-2] / max(_STRONG, chance)))
+    return float(max(typical / max(least, chance / 2), likeness[-2] / max(_STRONG, chance)))
 
 
 def _runs(classes: list[IntArray], rows: int) -> IntArray:
