@@ -14,10 +14,11 @@ _WANTED = (
 )
 _MOST_LISTED = 5
 _FINAL = "final_model"
+ROTATION_SUMMARY = "rotation.txt"
 
 
 def find_checkpoints(path: str | os.PathLike[str]) -> list[Path]:
-    """The model folders that `path` stands for: one, or the finished seeds of a run folder.
+    """The model folders that `path` stands for: one, a run's seeds, or all that were rotated.
 
     Parameters
     ----------
@@ -27,7 +28,10 @@ def find_checkpoints(path: str | os.PathLike[str]) -> list[Path]:
     given = Path(path).expanduser()
     try:
         if given.is_dir():
-            return _finished_seeds(given) if (given / "run.json").is_file() else [_inside(given)]
+            if (given / "run.json").is_file():
+                return _finished_seeds(given)
+            rotated = sorted(filter(_is_model, given.glob("*/")))
+            return rotated if rotated and (given / ROTATION_SUMMARY).is_file() else [_inside(given)]
         if not given.exists():
             raise CheckpointError(f"{given}: there is no such file or folder. {_WANTED}")
     except OSError as error:
@@ -67,6 +71,7 @@ def _inside(folder: Path) -> Path:
     if len(finals or found) == 1:
         return (finals or found)[0]
     below = finals or found or sorted(config.parent for config in folder.glob(f"*/{CONFIG_FILE}"))
+    below = below or sorted(folder.glob(f"*/*/{_FINAL}"))
     if not below:
         raise CheckpointError(f"{folder} holds no checkpoint. {_WANTED}")
     raise CheckpointError(

@@ -148,10 +148,10 @@ def rotate(
     trust_pickle: TrustPickle = False,
 ) -> None:
     """Rotate the latents of Pythae checkpoints, without retraining. The default is geomin."""
-    from pythae_bf.jobs.rotate import SUMMARY
+    from pythae_bf.checkpoints.finding import ROTATION_SUMMARY
 
     bf.rotate(checkpoints, source, out, trust_pickle=trust_pickle, data_options=data, **job)
-    print((out.expanduser() / SUMMARY).read_text(encoding="utf-8"))
+    print((out.expanduser() / ROTATION_SUMMARY).read_text(encoding="utf-8"))
     print(f"Wrote the rotated model to {out}")
 
 

@@ -227,7 +227,7 @@ def _rotations(
     """The fields of `Results` on the rotation that was applied, or else on what one would gain."""
     chosen = factors.consensus.reference
     if config.rotation is None or (axes := models[chosen].axes) is None:
-        is_open = factors.k_max > 1 and not measured.capabilities.pins_axes
+        is_open = len(factors.informative) > 1 and not measured.capabilities.pins_axes
         return {"rotation": rotation.tried(models[chosen], measured.codes) if is_open else None}
     return {
         "rotation": rotation.applied(config.rotation, axes, factors.consensus.alignments[chosen]),

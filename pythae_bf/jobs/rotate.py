@@ -13,6 +13,7 @@ from pythae_bf._utils.torch_modes import default_modes
 from pythae_bf.adapters import adapt
 from pythae_bf.adapters.rotating import choose_axes, require_rotatable
 from pythae_bf.api import LatentModel, Rotation, Rows, Seed, lssi
+from pythae_bf.checkpoints.finding import ROTATION_SUMMARY
 from pythae_bf.checkpoints.folding import rotated_copy
 from pythae_bf.checkpoints.rewriting import checkpoint_files
 from pythae_bf.config.schema import StudyConfig
@@ -26,7 +27,7 @@ from pythae_bf.jobs.opening import Checkpoint, checked_values, open_checkpoints,
 from pythae_bf.models import storage
 from pythae_bf.report.rotation import Associations, BeforeAndAfter
 
-SUMMARY, FIGURE = "rotation.txt", "rotation.png"
+FIGURE = "rotation.png"
 _ONLY_SOME_HAVE = (storage.NETWORK_FILE, "schema.json", "encoder.pkl", "decoder.pkl")
 
 
@@ -107,7 +108,10 @@ def rotate(
     if target is not None:
         stale = [f"{home}{file}" for home in homes for file in _ONLY_SOME_HAVE]
         write_folder(
-            target, files | {SUMMARY: "\n".join(summaries).encode()}, given.overwrite, stale
+            target,
+            files | {ROTATION_SUMMARY: "\n".join(summaries).encode()},
+            given.overwrite,
+            stale,
         )
     return rotated if len(rotated) > 1 or isinstance(models, list | tuple) else rotated[0]
 

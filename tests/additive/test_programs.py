@@ -208,3 +208,9 @@ def test_a_wide_table_has_programs_though_some_rare_genes_look_like_items():
     x = np.random.default_rng(0).lognormal(size=(40, 600))
     x[:, :20] = np.eye(40, 20)
     assert bf.train(x, seeds=1, jobs=1).model().model_config.programs
+
+
+def test_four_samples_whose_halves_share_some_counts_exactly_get_an_answer():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(3, 1.5, 2000) + rng.normal(0, 0.3, (4, 1))))
+    assert bf.run(pd.DataFrame(counts).add_prefix("g"), jobs=1).informative == []

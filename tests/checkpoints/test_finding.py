@@ -46,3 +46,16 @@ def test_a_wrong_path_is_explained(path, message, tmp_path):
     (tmp_path / "best.pt").touch()
     with pytest.raises(CheckpointError, match=f"{message}.*Pass a Pythae model folder"):
         find_checkpoints(tmp_path / path)
+
+
+def test_the_folder_that_rotate_writes_for_several_models_stands_for_all(tmp_path):
+    rotated = [model_folder(tmp_path / name) for name in ("first", "second")]
+    (tmp_path / "rotation.txt").touch()
+    assert find_checkpoints(tmp_path) == rotated
+
+
+def test_the_trainings_in_several_output_folders_are_listed(tmp_path):
+    for name in ("small", "large"):
+        model_folder(tmp_path / name / "VAE_training" / "final_model")
+    with pytest.raises(CheckpointError, match=r"large.VAE_training.final_model, .*small"):
+        find_checkpoints(tmp_path)

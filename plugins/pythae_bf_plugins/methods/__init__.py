@@ -10,12 +10,14 @@ def register_models() -> list[ModelSpec]:
     from pythae_bf_plugins.methods import ada_gvae, ivae, qlae
 
     return [
-        ModelSpec(ivae.IVAE, ivae.IVAEConfig, defaults=ivae.defaults, capabilities=ivae.Cited()),
+        ModelSpec(
+            ivae.IVAE, ivae.IVAEConfig, defaults=ivae.defaults, capabilities=ivae.IVAECapabilities()
+        ),
         ModelSpec(
             ada_gvae.AdaGVAE,
             ada_gvae.AdaGVAEConfig,
             defaults=ada_gvae.defaults,
-            capabilities=ada_gvae.Cited(),
+            capabilities=ada_gvae.AdaGVAECapabilities(),
         ),
         ModelSpec(qlae.QLAE, qlae.QLAEConfig, defaults=qlae.defaults, capabilities=qlae.Cited()),
     ]

@@ -86,7 +86,8 @@ def defaults(data: DataShape) -> Defaults:
     )
 
 
-class Cited(Capabilities):
+class AdaGVAECapabilities(Capabilities):
+    pins_axes = True  # The pairs of rows identify the axes.
     citation = "Locatello et al., 2020"
     references = {
         citation: "Locatello, F., Poole, B., Rätsch, G., Schölkopf, B., Bachem, O., & Tschannen, "

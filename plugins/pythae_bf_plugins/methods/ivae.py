@@ -91,7 +91,8 @@ def defaults(data: DataShape) -> Defaults:
     )
 
 
-class Cited(Capabilities):
+class IVAECapabilities(Capabilities):
+    pins_axes = True  # The prior that depends on the condition identifies the axes.
     citation = "Khemakhem et al., 2020"
     references = {
         citation: "Khemakhem, I., Kingma, D. P., Monti, R. P., & Hyvärinen, A. (2020). "

@@ -114,7 +114,9 @@ def _trace(table: WideTable, features: IntArray, x: FloatArray, depth: FloatArra
     views, trace = table.sizes.shape[1], np.zeros((depth.shape[1], len(features)), np.float32)
     for view in np.flatnonzero(table.depths.any(axis=0)):
         own = np.flatnonzero((table.views[features] == view) & table.counts[features])
-        spread = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x) - x.mean(axis=0) ** 2 + 1e-9)[own]
+        # Rounding can leave a constant feature with a variance below 0.
+        variances = np.einsum("ij,ij->j", x, x) / len(x) - x.mean(axis=0) ** 2
+        spread = np.sqrt(variances[own].clip(0) + 1e-9)
         slopes = (np.linalg.pinv(depth[:, view::views], 1e-4) @ x)[:, own] / spread
         means = np.vander(np.log(table.moments[0][features[own]]), 4)
         trace[view::views, own] = (means @ np.linalg.lstsq(means, slopes.T, None)[0]).T * spread
