@@ -8,15 +8,11 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
-import warnings
 from pathlib import Path
 
-import pandas as pd
 from processes import measured
 
 IMPORTS = "import torch, pandas, matplotlib.pyplot, pythae.models"
-# Importing the package here would shorten the first fit that `transformer` times.
 DRAW = """
 import sys, numpy
 from pythae_bf.recovery.image_families import IMAGE_FAMILIES
@@ -36,20 +32,6 @@ def commands(wine, folder, wine_only):
     yield "balls, one worker", [balls, "--jobs", "1"]
 
 
-def transformer(wine):
-    """Seconds for a first fit, which imports the rest of the package, and for a second."""
-    import torch  # noqa: F401
-
-    import pythae_bf as bf
-
-    table = pd.read_csv(wine, sep=";").drop(columns="quality")
-    for _ in range(2):
-        start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            bf.LatentFactors(random_state=0).fit(table)
-        yield time.perf_counter() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wine", type=Path, help="winequality-white.csv")
@@ -63,7 +45,6 @@ def main():
             out = f"{scratch}/{title}"
             seconds, peak = measured("-m", "pythae_bf", "run", *source, "--out", out)
             print(f"{title}: {seconds:.1f} s, {seconds / imports:.1f} times that, {peak:.2f} GB")
-    print("LatentFactors: {:.1f} s, and then {:.1f} s".format(*transformer(wine)))
 
 
 if __name__ == "__main__":

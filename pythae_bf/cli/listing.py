@@ -1,13 +1,16 @@
 """What is registered, and each item's options, as text."""
 
+import ast
 import inspect
 import json
 import re
 import textwrap
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 import pandas as pd
-from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from pythae_bf import registry
@@ -58,26 +61,25 @@ def _details(entry: registry.Entry) -> str:
     if entry.kind == "model":
         parts += _model_options(entry.item)
     elif entry.kind not in ("adapter", "reader"):
-        parts.append(_options("Options", option_fields(entry.item)))
+        parts.append(_options("Options", entry.item))
     return "\n\n".join(part for part in parts if part)
 
 
 def _model_options(spec: Any) -> list[str]:
-    model = option_fields(spec.config, hidden_model_options(spec.config))
-    training = option_fields(trainer_of(spec)[1], HIDDEN_TRAINING_OPTIONS)
     adapted = (
         "A run adapts some of these defaults to the data, and lists the values that it used in its "
         "config.yaml."
     )
     return [
-        _options("Options under model", model),
-        _options("Options under training", training),
+        _options("Options under model", spec.config, hidden_model_options(spec.config)),
+        _options("Options under training", trainer_of(spec)[1], HIDDEN_TRAINING_OPTIONS),
         adapted if spec.defaults else "",
     ]
 
 
-def _options(title: str, fields: dict[str, FieldInfo]) -> str:
+def _options(title: str, cls: type, hidden: Collection[str] = ()) -> str:
     """Each option as a line of YAML, with its choices and its description."""
+    fields, documented = option_fields(cls, hidden), _field_docstrings(cls)
     lines = [f"{title}:" if fields else "It has no options."]
     for key, field in fields.items():
         if field.is_required():
@@ -87,11 +89,22 @@ def _options(title: str, fields: dict[str, FieldInfo]) -> str:
             line = f"  {key}: {json.dumps(to_jsonable_python(default, fallback=repr))}"
         if get_origin(field.annotation) is Literal:
             line += f"  # {' | '.join(map(str, get_args(field.annotation)))}"
-        indent = " " * 6
+        indent, text = " " * 6, field.description or documented.get(key, "")
         lines += [
             line,
-            *textwrap.wrap(
-                field.description or "", _WIDTH, initial_indent=indent, subsequent_indent=indent
-            ),
+            *textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent),
         ]
     return "\n".join(lines)
+
+
+def _field_docstrings(cls: type) -> dict[str, str]:
+    """The string under each field. Pydantic can only read them all at import, which is slow."""
+    found = {}
+    for base in reversed(cls.__mro__):
+        with suppress(OSError, TypeError, SyntaxError):  # A class may have no source to read.
+            body = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body  # type: ignore[attr-defined]
+            for pair in pairwise(body):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = inspect.cleandoc(text)
+    return found

@@ -90,6 +90,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     if config.rotation is not None:
         how = config.rotation, prepared.rows, inputs.model_name
         models = rotation.rotated(inputs.seeds, inputs.nulls, *how, workers)
+    registry.entries("model")  # Imported once here, and not again in each forked worker.
     tasks: list[Task[Any]] = [
         Task(f"the measurement of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]

@@ -12,7 +12,7 @@ from pythae_bf.errors import PluginError
 from pythae_bf.models.training_data import TrainingData
 
 
-@dataclass(config=ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True))
+@dataclass(config=ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True))
 class BaseVAEConfig(VAEConfig):
     """A Pythae config that refuses unknown options and numbers that are not finite.
 

@@ -23,7 +23,7 @@ HIDDEN_TRAINING_OPTIONS = (
 """Pythae's options that a study sets itself, or has no use for."""
 
 
-@dataclass(config=ConfigDict(extra="forbid", use_attribute_docstrings=True))
+@dataclass(config=ConfigDict(extra="forbid"))
 class TrainerConfig(BaseTrainerConfig):
     """Pythae's training options and one more. `Trainer` takes a plain `BaseTrainerConfig` too."""
 
