@@ -46,9 +46,6 @@ BEFORE_TRAINING: dict[str, list[str] | Change] = {
     "The descriptions `colours` and `outline`": [*_without("colours"), *_without("outline")],
     "All categories": ["network.levels=0"],
     "Reading the sets as one category": _replaced(categories, "_single", lambda sets: []),
-    "Islands": _replaced(
-        categories, "_islands", lambda points, _: (points[:, :0], points.new_zeros(0))
-    ),
     "The fall of beta": _replaced(model, "falling_betas", lambda _, lowest: np.full(2, lowest)),
 }
 AFTER_TRAINING: dict[str, Change] = {

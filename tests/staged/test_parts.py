@@ -12,7 +12,7 @@ from torch.autograd.functional import jacobian
 
 from pythae_bf.models.falling_beta import beta_at, falling_betas
 from pythae_bf.models.staged_vae.axes import choose_axes, distinct_latents
-from pythae_bf.models.staged_vae.categories import find_categories
+from pythae_bf.models.staged_vae.categories import find_categories, in_order
 from pythae_bf.models.staged_vae.independence import total_correlation
 from pythae_bf.models.staged_vae.levels import Levels
 from pythae_bf.models.staged_vae.unmixing import Unmixing, monomials
@@ -150,3 +150,10 @@ def test_groups_of_identities_that_cross_are_read_as_one_category():
     values = np.hstack([halves, 4 * np.eye(12)[who]]) + rng.normal(0, 0.15, (1200, 14))
     (found,) = find_categories([components(torch.tensor(values).float())])
     assert adjusted_rand_score(who, found) == 1
+
+
+def test_levels_that_are_steps_of_a_factor_are_numbered_along_it():
+    steps = torch.tensor([2.0, -1.0, 0.3, 3.5])
+    labels = torch.arange(40) % 4
+    found = in_order(labels, steps[labels, None])[:4].tolist()
+    assert found in ([2, 0, 1, 3], [1, 3, 2, 0])

@@ -1,7 +1,7 @@
 """Finding categories, such as the person, the object or the kind of hair, without labels.
 
-A level of a category is a set of images that a gap parts from all others. Along a continuous
-factor there are images at every value, so no such gap opens.
+A level of a category is a set of images that a plane parts from all others, with almost no image
+near the plane. Along a continuous factor there are images at every value, so no such gap opens.
 
 Two sets that cross may belong to two categories, such as the hair and the shirt. They may also be
 two groups of people. Both readings are built, and the one that explains the images better is kept.
@@ -9,7 +9,7 @@ two groups of people. Both readings are built, and the one that explains the ima
 
 import numpy as np
 import torch
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.cluster import hierarchy
 from torch import Tensor
 from torch.nn import functional
@@ -35,7 +35,7 @@ _BETTER = 1.25
 
 
 def find_categories(views: list[Tensor]) -> list[Tensor]:
-    """For each category, the number of each row's level. Similar levels have adjacent numbers.
+    """For each category, the number of each row's level.
 
     Each of `views` is (rows, components): the principal components of one description.
     """
@@ -43,12 +43,8 @@ def find_categories(views: list[Tensor]) -> list[Tensor]:
     most = len(whole) // _ROWS_PER_DIMENSION
     if len(whole) < 2 * _FEWEST_ROWS or not whole.shape[1]:
         return []
-    points = _half_whitened(whole, min(most, max(view.shape[1] for view in views)))
-    distances = (torch.cdist(some, points) for some in points.split(512))
-    nearest = torch.cat([d.topk(_NEIGHBOURS + 1, largest=False).indices[:, 1:] for d in distances])
-    bases = [*views, _smoothest(points, nearest)]
+    bases = [*views, _smoothest(whole, min(most, max(view.shape[1] for view in views)))]
     tried = [_parted(basis[:, : min(size, most)]) for basis in bases for size in _DIMENSIONS]
-    tried.append(_islands(points, nearest))
     sets, gaps = (torch.cat(part, dim=-1) for part in zip(*tried, strict=True))
     sizes = sets.sum(dim=0)
     order = [k for k in gaps.argsort().tolist() if gaps[k] < _PASSABLE and sizes[k] >= _FEWEST_ROWS]
@@ -62,44 +58,25 @@ def find_categories(views: list[Tensor]) -> list[Tensor]:
         for categories in (_crossed(found), _single(found))
     )
     is_single = _explained(single, whole) > _BETTER * _explained(crossed, whole)
-    return [_in_order(labels, whole) for labels in (single if is_single else crossed)]
+    return single if is_single else crossed
 
 
-def _half_whitened(whole: Tensor, count: int) -> Tensor:
-    """The leading components, scaled so that the weak are heard and the strong still lead."""
-    variances, axes = torch.linalg.eigh(whole.double().T @ whole.double())
-    return whole @ (axes[:, -count:] * variances[-count:].clamp(min=1e-12) ** -0.25).float()
-
-
-def _smoothest(points: Tensor, nearest: Tensor) -> Tensor:
-    """The combinations of the components that differ least between each row and its `nearest`.
+def _smoothest(whole: Tensor, count: int) -> Tensor:
+    """Of the leading `count` components, the combinations that differ least between neighbours.
 
     These are locality preserving projections (He and Niyogi, 2003). A category is among the first
     of them even if it has little variance, since an image's neighbours share its level.
     """
-    white = functional.normalize(points, dim=0, eps=1e-3)
-    steps = (white[:, None] - white[nearest]).flatten(0, 1)
-    return white @ torch.linalg.eigh(steps.T @ steps)[1]
-
-
-def _islands(points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
-    """Sets that no neighbour links to other rows, and that lie further off than they are wide.
-
-    The views of one object on a turntable form such a set, even where no plane parts it from
-    similar objects. So can a stretch of a thinly sampled factor. An island therefore counts as
-    having a gap that is passable but not clear: it can split a category, and never proves one.
-    """
-    rows = len(points)
-    links = torch.arange(rows).repeat_interleave(_NEIGHBOURS), nearest.flatten()
-    graph = sparse.coo_array((np.ones(nearest.numel()), links), shape=(rows, rows))
-    labels = torch.from_numpy(sparse.csgraph.connected_components(graph, directed=False)[1])
-    sizes = labels.bincount()
-    sets = labels[:, None] == ((sizes >= _FEWEST_ROWS) & (2 * sizes <= rows)).nonzero().T
-    far = [
-        bool(torch.cdist(points[own], points[~own]).min() > points[own].std(dim=0).norm())
-        for own in sets.T
+    variances, axes = torch.linalg.eigh(whole.double().T @ whole.double())
+    sizes = variances[-count:].clamp(min=1e-12).sqrt().float()
+    white = whole @ axes[:, -count:].float() / sizes
+    half = white * sizes.sqrt()
+    nearest = [
+        torch.cdist(some, half).topk(_NEIGHBOURS + 1, largest=False).indices[:, 1:]
+        for some in half.split(512)
     ]
-    return sets[:, far].float(), torch.full((sum(far),), (_CLEAR + _PASSABLE) / 2)
+    steps = (white[:, None] - white[torch.cat(nearest)]).flatten(0, 1)
+    return white @ torch.linalg.eigh(steps.T @ steps)[1]
 
 
 def _parted(basis: Tensor) -> tuple[Tensor, Tensor]:
@@ -174,8 +151,8 @@ def _explained(categories: list[Tensor], whole: Tensor) -> float:
     return float((torch.from_numpy(linalg.orth(marks.numpy())).float().T @ whole).square().sum())
 
 
-def _in_order(labels: Tensor, whole: Tensor) -> Tensor:
-    """`labels`, numbered along a short path through the means of the levels."""
+def in_order(labels: Tensor, whole: Tensor) -> Tensor:
+    """`labels`, numbered along a short path through the levels' means in `whole`."""
     labels = labels.unique(return_inverse=True)[1]
     means = np.stack([whole[labels == level].mean(dim=0) for level in range(int(labels.max()) + 1)])
     path = hierarchy.leaves_list(hierarchy.linkage(means, "average", optimal_ordering=True))

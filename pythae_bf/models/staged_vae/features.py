@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pythae_bf.api import Description
-from pythae_bf.models.staged_vae.categories import find_categories
+from pythae_bf.models.staged_vae.categories import find_categories, in_order
 from pythae_bf.models.staged_vae.levels import Levels
 from pythae_bf.nn import Affine, Shrink, pixel_noise, principal_axes
 
@@ -121,16 +121,21 @@ class ImageFeatures(nn.Module):
         """Find the categories, and learn to tell their levels. Gives the marks of these rows."""
         reduced = torch.cat(views, dim=1)
         found = find_categories(views) if self.levels.room else []
-        marks = self.levels.take(found, len(reduced))
+        # Ordered as a continuous factor would be, in case the levels are steps of one.
+        weighted = reduced * self._scale(views)
+        marks = self.levels.take([in_order(labels, weighted) for labels in found], len(reduced))
         self.classify.set(_regression(reduced, marks), reduced.mean(dim=0))
         self.classify.bias += marks.mean(dim=0)
         return self.levels.marks(self.classify(reduced))
 
+    def _scale(self, views: list[Tensor]) -> Tensor:
+        """For each component of the views, what gives its description its weight."""
+        pairs = zip(self.descriptions, views, strict=True)
+        return torch.cat([view.new_full(view.shape[1:], one.weight**0.5) for one, view in pairs])
+
     def _fit_components(self, views: list[Tensor], marks: Tensor) -> None:
         """The principal components of the weighted views, less the mean of each level."""
-        pairs = zip(self.descriptions, views, strict=True)
-        scale = torch.cat([view.new_full(view.shape[1:], one.weight**0.5) for one, view in pairs])
-        whole = torch.cat([*views, marks], dim=1)
+        scale, whole = self._scale(views), torch.cat([*views, marks], dim=1)
         weight = torch.cat([scale.diag(), -_regression(marks, whole[:, : len(scale)] * scale)])
         left = ((whole - whole.mean(dim=0)) @ weight).double()
         variances, axes = torch.linalg.eigh(left.T @ left / len(left))
