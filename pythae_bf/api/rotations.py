@@ -17,6 +17,8 @@ _PROBED_ROWS, _PROBED_IMAGES = 256, 64
 _STEP = 0.5
 """In standard deviations. A shorter step would measure the corners of a ReLU network."""
 _MOST_FEATURES = 1000
+_FAINTEST = 1e-5
+"""Below this share of the largest, a direction's response is rounding error."""
 _RESPONSE_KEPT = 0.98
 """The share of the squared responses that the terms must hold."""
 
@@ -57,7 +59,7 @@ class LatentSpace:
         For any direction `a`, `((responses @ a) ** 2).sum(axis=0)` is each feature's mean squared
         slope along it, which is what FVH-LT measures to first order. A linear decoder needs one
         term. A table's features are in units of their standard deviations. Of more than 1,000
-        features, those that respond most are kept. The mean feature's squares add up to 1.
+        features, the most telling are kept. The mean feature's squares add up to 1.
         """
         count = _PROBED_IMAGES if self.rows.is_image else _PROBED_ROWS
         slopes = self._slopes(self.rows.take(slice(count)))
@@ -98,8 +100,13 @@ class LatentSpace:
         if not probe.is_image:  # A pixel that hardly varies is background, and must stay small.
             spread = self.rows.take(slice(4 * len(probe))).flat().std(axis=0)
             found /= np.where(spread > 1e-6 * spread.max(), spread, np.inf)
-        strongest = np.argsort(-np.einsum("krj,krj->j", found, found))[:_MOST_FEATURES]
-        return found[..., np.sort(strongest)].transpose(2, 0, 1)
+        if found.shape[2] > _MOST_FEATURES:
+            # By leverage, since the features that respond most may all belong to one strong factor.
+            flat = found.reshape(len(found), -1)
+            white = np.linalg.pinv(flat @ flat.T, _FAINTEST, hermitian=True) @ flat
+            leverages = np.einsum("krj,krj->j", found, white.reshape(found.shape))
+            found = found[..., np.sort(np.argsort(-leverages)[:_MOST_FEATURES])]
+        return found.transpose(2, 0, 1)
 
 
 @dataclass(frozen=True)

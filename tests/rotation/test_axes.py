@@ -10,11 +10,12 @@ from scipy.stats import ortho_group
 import pythae_bf as bf
 from pythae_bf.adapters import adapt
 from pythae_bf.adapters.rotating import RotatedModel, choose_axes
-from pythae_bf.api import Axes, Rotation, Rows
+from pythae_bf.api import Axes, LatentSpace, Rotation, Rows
 from pythae_bf.errors import PluginError, UserError
 from pythae_bf.stats import geomin_axes, varimax_axes
 from pythae_bf.testing import checks
 from pythae_bf_plugins.rotations.criteria import Geomin
+from tests.evaluation.linear import Linear
 from tests.rotation.mixed import KEY, LOADINGS, encoded, mcc, mixed_vae, reconstruction, table
 
 
@@ -155,3 +156,28 @@ def test_each_check_fails_a_rotation_that_breaks_it(broken, name):
 def test_a_plugin_that_gives_the_wrong_shape_is_named():
     with pytest.raises(PluginError, match=r"'lazy' must return Axes .* \(3, 3\)"):
         choose_axes(adapt(mixed_vae(), (12,)), Rows.from_array(table()[0]), Flat())
+
+
+def space_of(weights):
+    """Uncorrelated scores of variance 1, which `weights` decode."""
+    scores, identity = (
+        np.random.default_rng(0).normal(size=(300, len(weights))),
+        np.eye(len(weights)),
+    )
+    rows = Rows.from_array(
+        scores @ weights + np.random.default_rng(1).normal(size=(300, weights.shape[1]))
+    )
+    return LatentSpace(Linear(weights), rows, scores, identity, identity)
+
+
+def test_a_weak_factor_is_seen_beside_one_that_moves_over_a_thousand_features():
+    weights = np.zeros((2, 1500))
+    weights[0, :1400], weights[1, 1400:] = 3, 0.5
+    assert (np.abs(space_of(weights).responses[..., 1]).max(axis=0) > 0.1).sum() == 100
+
+
+def test_directions_that_move_no_feature_do_not_become_copies_of_the_others():
+    rng = np.random.default_rng(2)
+    weights = rng.normal(size=(8, 60)) * np.array([1, 0.4, *[2e-3] * 6])[:, None]
+    matrix = Geomin().axes(space_of(ortho_group.rvs(8, random_state=0) @ weights)).matrix
+    assert np.linalg.eigvalsh(matrix.T @ matrix).min() > 0.3

@@ -1,5 +1,6 @@
 """Rotations that need nothing but the model and its data."""
 
+import numpy as np
 from pydantic import Field
 
 from pythae_bf.api import Axes, LatentSpace, Rotation
@@ -23,7 +24,14 @@ class Geomin(_Searched):
     position move the same pixels, so a small gain usually gives worse axes."""
 
     def axes(self, space: LatentSpace) -> Axes | None:
-        matrix = geomin_axes(space.responses, self.offset, self.starts)
+        responses = space.responses
+        matrix = np.linalg.eigh(np.einsum("tfa,tfb->ab", responses, responses))[1]
+        # The criterion would let a direction that moves no feature collapse onto any other.
+        seen = ((responses @ matrix) ** 2).sum(axis=0).max(axis=0) > self.offset
+        matrix = np.eye(len(seen)) if seen.all() else matrix
+        if seen.sum() > 1:
+            own = matrix[:, seen]
+            matrix[:, seen] = own @ geomin_axes(responses @ own, self.offset, self.starts)
         is_slight = space.simplicity(matrix) - space.simplicity() < self.image_gain
         return None if space.rows.is_image and is_slight else Axes(matrix)
 
