@@ -108,6 +108,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         tested_with,
         [null.profile for null in measured[count:]],
         0 if inputs.cross_fitted or (inputs.first_run and inputs.first_run.cross_fitted) else None,
+        inputs.first_run.loadings if inputs.first_run else None,
     )
 
     chosen, alignments = factors.consensus.reference, factors.consensus.alignments
@@ -199,7 +200,7 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     sample = row_sample(prepared.dataset) | kept
     with private_rng(0):
         results = with_psychometrics(
-            results, inputs.train, solution, partial(capabilities.refit, own)
+            results, inputs.train, solution, partial(capabilities.refit, own), not inputs.first_run
         )
     results, sets = with_general_level(results), enrichment(results, config.feature_sets)
     bundle = Bundle(

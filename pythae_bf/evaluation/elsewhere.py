@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from pythae_bf.api import FloatArray
 from pythae_bf.data import Prepared
 from pythae_bf.evaluation.annotations import as_groups
 from pythae_bf.evaluation.invariance import between_groups, with_first_sample
@@ -22,6 +23,8 @@ class FirstRun:
     baseline: Baseline | None
     cross_fitted: bool
     """Whether only the first seed was trained on all of its rows."""
+    loadings: FloatArray | None = None
+    """Its own, before any flip, if its latents are to keep their numbers and signs."""
 
 
 def comparisons(

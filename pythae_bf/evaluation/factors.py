@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from pythae_bf.api import Aligner, FloatArray, row_correlations
 from pythae_bf.config.informative import InformativeRule
@@ -145,11 +146,13 @@ def find_factors(
     tested_with: EvidenceInputs | None,
     nulls: Sequence[Profile] = (),
     reference: int | None = None,
+    earlier: FloatArray | None = None,
 ) -> FactorSet:
     """The first three arguments have an item per seed, with latents in that seed's own order.
 
     Without `tested_with`, no latent is tested. `nulls` are of models that were trained on
     shuffled columns, and `reference` is the position of the seed to report, if that is settled.
+    With the `earlier` loadings of the same models, the latents keep that order and those signs.
     """
     seeds = [
         Unaligned(matrix, scores, rule.select(p.kl, p.explained), p.explained)
@@ -166,6 +169,10 @@ def find_factors(
     scores = [z[:, one.order] for z, one in zip(codes, consensus.alignments, strict=True)]
     findings = gather(consensus, own, scores, tested_with)
     presentation = by_importance(own[consensus.reference], [*map(verdict, findings.evidence)])
+    if earlier is not None and earlier.shape == own[0].loadings.shape:
+        alike = earlier @ own[consensus.reference].loadings.T
+        places, order = linear_sum_assignment(np.abs(alike), maximize=True)
+        presentation = Alignment(order, np.where(alike[places, order] < 0, -1, 1))
     consensus = consensus.then(presentation)
     words = rule.describe(all(profile.kl is not None for profile in profiles))
     return FactorSet(

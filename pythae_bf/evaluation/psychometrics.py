@@ -22,11 +22,12 @@ _FEWEST_PARTS, _MOST, _HIGHER_LOADING = 3, 0.8, 0.4
 
 
 def with_psychometrics(
-    results: Results, rows: Rows, solution: FactorSolution | None, refit: Refit
+    results: Results, rows: Rows, solution: FactorSolution | None, refit: Refit, fitted: bool = True
 ) -> Results:
     """`results` with the classical statistics and the intervals, or why it has none.
 
-    `rows` are those of the reference seed, and `solution` is its own, in the run's order.
+    `rows` are those of the reference seed, and `solution` is its own, in the run's order. `fitted`
+    says whether the model was fitted to these rows.
     """
     fields: dict[str, Any] = {}
     try:
@@ -37,6 +38,8 @@ def with_psychometrics(
                 raise Skipped("the model would have to be fitted and rotated many times")
             if solution is None or not results.model.can("refit"):
                 raise Skipped(f"{results.model.name} would have to be trained many times")
+            if not fitted:
+                raise Skipped("the model was fitted to other rows, and their report has them")
             fields["intervals"] = intervals(results, rows, table, refit)
     except Skipped as reason:
         spread = " The spread over seeds includes sampling error." * bool(results.resampled)

@@ -178,7 +178,8 @@ def _invariance(results: Results) -> Iterator[str]:
         yield (
             f"Metric invariance (Meredith, 1993) was tested between {in_prose(across, 20)}, by "
             "robust score tests in a linear multi-group factor model, at a familywise level of "
-            f"{WEAK_P} for each comparison. Differences below {LEAST_DIFFERENCE} were disregarded."
+            f"{WEAK_P} for each comparison. Differences below {LEAST_DIFFERENCE} were disregarded, "
+            "and the others had to recur in rows weighted to have similar factor scores."
         )
 
 

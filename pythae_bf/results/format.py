@@ -339,8 +339,11 @@ class FactorInvariance(Record):
 
     latent: int
     """Counted from 0."""
-    verdict: Literal["same", "nearly the same", "differs", "absent", "not tested"]
-    """Of the groups in which it is detected. With fewer than two of those, it is `absent`."""
+    verdict: Literal["same", "nearly the same", "differs", "unclear", "absent", "not tested"]
+    """Of the groups in which it is detected. With fewer than two of those, it is `absent`.
+
+    It is `unclear` where the slopes differ, but not among rows with similar scores.
+    """
     absent_in: list[int] = []
     """The positions of the groups in which its variance cannot be told from 0."""
     chi_squared: float | None = None
@@ -360,6 +363,8 @@ class Invariance(Record):
     """None where the groups are the sample that the model was fitted to, and the one evaluated."""
     groups: list[str] = []
     rows: list[int] = []
+    matched: bool = False
+    """Whether cells were weighted to be alike. If so, `rows` are their effective numbers."""
     groups_left_out: int = 0
     features_left_out: list[str] = []
     """Those that are constant or mostly missing in some group."""

@@ -103,7 +103,9 @@ def inherited(bundle: Bundle, earlier: Results) -> tuple[Bundle, list[str]]:
         if not mutual or abs(congruence[k, match]) < _SAME_FACTOR:
             lost.append(name)
             continue
-        names[match] = names[match] if name == numbers[k] else name
+        if name != numbers[k]:  # No other latent may keep that name.
+            names = [f"z{i + 1}" if other == name else other for i, other in enumerate(names)]
+            names[match] = name
         flips += [match] * bool(congruence[k, match] < 0)
     return relabelled(bundle, names, flips), lost
 
