@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Unpack
 
@@ -31,7 +32,8 @@ from pythae_bf.jobs.opening import (
 )
 from pythae_bf.jobs.provenance import note_end, note_start
 from pythae_bf.models import BaseVAE
-from pythae_bf.results.store import read_histories, read_views
+from pythae_bf.results.format import Results
+from pythae_bf.results.store import RESULTS, read_histories, read_record, read_views
 from pythae_bf.study.loaders import loader_of, weights_digest
 from pythae_bf.study.study import Study, publish, with_earlier_names
 from pythae_bf.trainers.device import suggest_gpu
@@ -56,8 +58,8 @@ def evaluate(
     """Evaluate Pythae models or checkpoints on data. Several are aligned as seeds.
 
     If they are a run's seeds and `data` is a second sample, its loadings are compared with those
-    of the run's own rows. The models, their modes and the global random generators are left as they
-    were.
+    of the run's own rows, and the factors keep their numbers, names and signs. The models, their
+    modes and the global random generators are left as they were.
 
     Parameters
     ----------
@@ -120,6 +122,8 @@ def evaluate_opened(
     cross_fitted = made.get("resample") == "halves" and [*paths] == [*map(str, made["seeds"])]
     splits, device = Splits.of(prepared, by_content=cross_fitted), resources.device
     loaders = {name: one.load for name, one in checkpoints.items()}
+    home = _run_folder(checkpoints)
+    same_axes = "rotation" in inherited and "rotation" not in values
     inputs = EvaluationInputs(
         resolve_evaluation(settings, prepared),
         prepared,
@@ -132,7 +136,7 @@ def evaluate_opened(
         cross_fitted=cross_fitted,
         reported=out is not None,
         masks_missing=all(isinstance(model, BaseVAE) for model in loaded),
-        first_run=_first_run(checkpoints) if run is None else None,
+        first_run=_first_run(home, [*paths], same_axes) if home and run is None else None,
     )
     hashes = {"data": prepared.dataset.fingerprint(), "weights": list(map(weights_digest, loaded))}
     with folders.claim(out, "evaluate", overwrite) as folder:
@@ -141,7 +145,10 @@ def evaluate_opened(
         folders.refuse_changes(folder, "evaluate", stored, hashes)
         folders.record(folder, "evaluate", stored, hashes, checkpoints=named)
         note_start(folder)
-        bundle = with_earlier_names(assess(inputs, workers), folder)
+        bundle = assess(inputs, workers)
+        if home and same_axes:
+            bundle = with_earlier_names(bundle, home)
+        bundle = with_earlier_names(bundle, folder)
         if out is not None:
             publish(bundle, folder, stored, workers.draw, prepared.schema, overwrite=overwrite)
         note_end(folder, evaluation=time.monotonic() - start)
@@ -149,14 +156,20 @@ def evaluate_opened(
     return Study(None if out is None else folder, prepared.schema, in_memory, bundle)
 
 
-def _first_run(checkpoints: Mapping[str, Checkpoint]) -> FirstRun | None:
+def _run_folder(checkpoints: Mapping[str, Checkpoint]) -> Path | None:
     """The run folder that all checkpoints are seeds of, if there is one."""
     run, *others = {one.path and one.path.parent.parent for one in checkpoints.values()}
-    if others or run is None or not (run / folders.MANIFEST).is_file():
-        return None
+    return None if others or run is None or not (run / folders.MANIFEST).is_file() else run
+
+
+def _first_run(run: Path, seeds: Sequence[str], same_axes: bool) -> FirstRun:
     made = folders.stored_config(run) or {}
-    halves = made.get("resample") == "halves" and next(iter(checkpoints)) == str(made["seeds"][0])
-    return FirstRun(Baseline.stored_in(read_views(run)), halves)
+    halves = made.get("resample") == "halves" and seeds[0] == str(made["seeds"][0])
+    loadings = None
+    if same_axes and (run / RESULTS).is_file():
+        first = read_record(run / RESULTS, Results)
+        loadings = first.loadings * [[-1 if latent.flipped else 1] for latent in first.latents]
+    return FirstRun(Baseline.stored_in(read_views(run)), halves, loadings)
 
 
 def _check_alike(checkpoints: Mapping[str, Checkpoint], prepared: Prepared) -> None:
