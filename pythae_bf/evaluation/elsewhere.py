@@ -6,13 +6,16 @@ from typing import Any
 from pythae_bf.api import FloatArray
 from pythae_bf.data import Prepared
 from pythae_bf.evaluation.annotations import as_groups
-from pythae_bf.evaluation.invariance import between_groups, with_first_sample
+from pythae_bf.evaluation.invariance import between_cells, between_groups, with_first_sample
 from pythae_bf.evaluation.samples import Baseline, working_table
 from pythae_bf.io.options import DataOptions
 from pythae_bf.io.patterns import find_columns
 from pythae_bf.results.format import Invariance, Results
 
-_COUNTS = "in a matrix of counts, a difference in depth would pass for one in loadings"
+_COUNTS = (
+    "the cells of a matrix of counts must be matched in depth, which needs both samples in one "
+    "table, with an annotation that tells them apart"
+)
 _NOT_STORED = "its run folder holds no summary of that sample. Repeating the run adds one"
 
 
@@ -42,8 +45,8 @@ def comparisons(
     if rows.is_image or not (first or groups or keep):
         return [], {}
     if rows.columns is not None and rows.columns.is_count_matrix:
-        asked = [*[None] * bool(first), *groups]
-        return [Invariance(annotation=name, skipped=_COUNTS) for name in asked], {}
+        refused = [Invariance(annotation=None, skipped=_COUNTS)] * bool(first)
+        return refused + [between_cells(results, rows, *group) for group in groups.items()], {}
 
     table, found = working_table(rows), []
     if first is not None and first.baseline is not None:

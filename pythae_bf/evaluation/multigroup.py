@@ -23,29 +23,37 @@ _SINGULAR = 1e-8
 
 @dataclass(frozen=True)
 class Sample:
-    """One group. Of a sample that was analysed earlier, only `covariance` and `size` are known."""
+    """One group. Of a sample that was analysed earlier, the rows are not known."""
 
     covariance: FloatArray
-    size: int
+    size: float
+    """The sum of the rows' weights."""
+    means: FloatArray
     x: FloatArray | None = None
     """(rows, features): centred, with NaN in the gaps."""
     weights: FloatArray | None = None
     clusters: IntArray | None = None
+    unit_errors: FloatArray | None = None
+    """(rows, features), where a feature was divided by a number that was estimated from these
+    rows: each row's influence on the logarithm of that number."""
 
     @classmethod
     def of(cls, x: FloatArray, weights: FloatArray, clusters: IntArray) -> Self:
         """Each covariance comes from the rows that have both features."""
-        weights, seen = weights / weights.mean(), ~np.isnan(x)
-        x = x - weights @ np.nan_to_num(x) / (weights @ seen).clip(1e-12)
+        seen = ~np.isnan(x)
+        means = weights @ np.nan_to_num(x) / (weights @ seen).clip(1e-12)
+        x, clusters = x - means, np.unique(clusters, return_inverse=True)[1]
         filled, counted = np.nan_to_num(x), seen * weights[:, None]
         covariance = filled.T @ (filled * weights[:, None]) / (seen.T @ counted).clip(1e-12)
-        return cls(covariance, len(x), x, weights, np.unique(clusters, return_inverse=True)[1])
+        return cls(covariance, weights.sum(), means, x, weights, clusters)
 
     def take(self, features: IntArray, units: FloatArray) -> Self:
         """Some of the features, each divided by its unit."""
         covariance = self.covariance[np.ix_(features, features)] / np.outer(units, units)
         x = None if self.x is None else self.x[:, features] / units
-        return replace(self, covariance=covariance, x=x)
+        errors = None if self.unit_errors is None else self.unit_errors[:, features]
+        means = self.means[features] / units
+        return replace(self, covariance=covariance, means=means, x=x, unit_errors=errors)
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,20 @@ class GroupModel:
     @property
     def covariances(self) -> FloatArray:
         return self.roots @ self.roots.transpose(0, 2, 1)
+
+    def disagreement(self, samples: Sequence[Sample]) -> FloatArray:
+        """(features, factors): a rough χ² of each loading's differences, that is quick for all."""
+        shared = self.loadings @ self.covariances
+        noise = self.noise[..., None] * np.eye(self.noise.shape[1])
+        precision = np.linalg.inv(shared @ self.loadings.transpose(0, 2, 1) + noise)
+        weighted = precision @ shared
+        sizes = np.array([sample.size for sample in samples])[:, None, None]
+        observed = np.array([sample.covariance for sample in samples])
+        score = sizes * (precision @ (observed @ weighted) - weighted)
+        information = sizes * np.einsum("gjj,glk,glk->gjk", precision, shared, weighted).clip(1e-12)
+        return (score**2 / information).sum(axis=0) - score.sum(axis=0) ** 2 / information.sum(
+            axis=0
+        )
 
     def fitted(self, samples: Sequence[Sample]) -> "GroupModel":
         """The maximum-likelihood estimate, from these values as the start."""
@@ -146,6 +168,7 @@ class ScoreTests:
         groups = [_Scores.of(model, g, one, features, factors) for g, one in enumerate(samples)]
         self.variance_z = np.array([group.variance_z for group in groups])
         """(groups, factors): each factor's variance over its standard error."""
+        self._freedom = np.array([group.freedom for group in groups])
         self._score = np.array([group.score for group in groups])
         self._information = np.array([group.information for group in groups])
         # A sample without rows is taken to be as far from normal theory as the last one is.
@@ -162,6 +185,7 @@ class ScoreTests:
         design = (slots[..., None] == np.unique(slots[slots != FIXED])).astype(float)
         self._crossed = self._information @ design
         self._steps = design @ _inverse((design.transpose(0, 2, 1) @ self._crossed).sum(axis=0))
+        self._values += self._steps @ np.einsum("gl,glp->p", self._score, design)
 
     def test(self, loadings: IntArray, groups: IntArray) -> ScoreTest:
         """Free each of these `loadings` in each of these `groups` but the first."""
@@ -177,7 +201,9 @@ class ScoreTests:
         inverse = _inverse(information)
         step, ratio = inverse @ score, inverse @ spread
         statistic, scale = float(score @ step), np.sum(ratio * ratio.T) / max(ratio.trace(), 1e-30)
-        p = special.chdtrc(ratio.trace() / scale, statistic / scale) if scale > 0 else 1.0
+        # The spread is itself estimated, so the ratio follows an F distribution.
+        freedom = ratio.trace() / max(scale, 1e-30), self._freedom[groups].sum()
+        p = special.fdtrc(*freedom, statistic / ratio.trace()) if scale > 0 else 1.0
         return ScoreTest(
             statistic,
             round(np.sum(inverse * information)),
@@ -195,6 +221,8 @@ class _Scores:
     information: FloatArray
     spread: FloatArray | None
     """The variance of `score` as the rows show it."""
+    freedom: float
+    """The degrees of freedom of `spread`."""
     variance_z: FloatArray
 
     @classmethod
@@ -218,14 +246,18 @@ class _Scores:
         others = _inverse(information[tested:, tested:])
         efficient = np.vstack([np.eye(tested), -others @ information[tested:, :tested]])
         errors = 2 * np.sqrt(others.diagonal()[: len(first)][first == second].clip(1e-30))
-        spread = None
+        spread, freedom = None, 0.0
         if sample.x is not None:
             rows = _cluster_scores(sample, weighted, a, b) @ efficient
-            spread = rows.T @ rows * len(rows) / (len(rows) - 1)
+            # As in a regression on the factors, the fit has used up some of the clusters.
+            units = min(len(rows), sample.size)
+            freedom = max(units - 1 - count, units / 2)
+            spread = rows.T @ rows * units / freedom
         return cls(
             score @ efficient,
             information[:tested] @ efficient,
             spread,
+            freedom,
             covariance.diagonal() / errors,
         )
 
@@ -239,7 +271,11 @@ def _cluster_scores(sample: Sample, weighted: FloatArray, a: IntArray, b: IntArr
     scores = projected[:, a] * projected[:, b]
     if gaps.any():  # A square is seen more often than the product of two features is.
         scores -= x**2 * (1 - seen) / seen**2 @ (weighted[:, a] * weighted[:, b])
-    scores -= sample.weights @ scores / len(x)
+    if sample.unit_errors is not None:
+        spread = sample.covariance @ weighted
+        moved = weighted[:, a] * spread[:, b] + weighted[:, b] * spread[:, a]
+        scores -= sample.unit_errors / seen @ moved
+    scores -= sample.weights @ scores / sample.size
     return sparse.csr_array((sample.weights, (sample.clusters, np.arange(len(x))))) @ scores
 
 

@@ -79,6 +79,11 @@ def _sentences(found: Invariance, results: Results, words: Wording) -> Iterator[
         return [one for one in found.factors if one.verdict == verdict]
 
     yield f"The loadings were compared between {_title(found)}."
+    if found.matched:
+        yield (
+            "Only cells that are alike in their programs and their depth count, and they are worth "
+            f"{counted(min(found.rows), 'cell')} in the smallest group."
+        )
     groups, differing = _groups(found), judged("differs")
     traced = [one for one in differing if any(own.differs for own in one.loadings)]
     for one in traced[:_MOST_SENTENCES]:
@@ -99,6 +104,16 @@ def _sentences(found: Invariance, results: Results, words: Wording) -> Iterator[
         yield (
             f"Those of {names(same)} differ no more than sampling allows, with a margin of error "
             f"of about {margin}."
+        )
+    unclear = judged("unclear")
+    for one in unclear[:_MOST_SENTENCES]:
+        clearest = min(one.loadings, key=lambda own: own.p_value or 0)
+        most = _difference(clearest, groups, words)
+        yield f"Those of {names([one])} seem to differ, most for {most}."
+    if unclear:
+        yield (
+            f"For {names(unclear)}, this is not confirmed among rows with similar scores, so the "
+            "cause may be a feature that follows its factor along a curve."
         )
     if near := judged("nearly the same"):
         yield f"Those of {names(near)} differ beyond chance, but by less than {LEAST_DIFFERENCE}."
