@@ -18,6 +18,7 @@ import torch
 from benchmarks.scoreboard.images import NO_PICTURES, SETS
 from benchmarks.scoreboard.measures import Fit, recovers
 from benchmarks.scoreboard.sets import DataSet, Places
+from pythae_bf.adapters import adapt
 from pythae_bf.data import DataOptions, prepare, read
 from pythae_bf.models.staged_vae import axes, categories, model
 from pythae_bf.recovery.image_families import IMAGE_FAMILIES
@@ -25,7 +26,7 @@ from pythae_bf.recovery.image_methods import image_method
 from pythae_bf.recovery.summary import as_markdown
 
 REAL = ("headpose", "yaleb", "lpc_sprites", "isomap_faces", "coil20", "coil100_part", "cmu_faces")
-DRAWN = ("sprites", "spots", "bars")
+DRAWN = ("sprites", "spots", "rooms", "cells")
 _DRAWN_ROWS = 4000
 
 Change = Callable[[], AbstractContextManager[Any]]
@@ -68,29 +69,28 @@ def trials(data: DataSet, seed: int) -> Iterator[tuple[str, float, int]]:
     """What was taken out, the score without it, and the number of latents in use."""
     prepared = prepare(read(data.source, DataOptions()), DataOptions())
 
-    def trained(options: list[str]) -> Callable[[], tuple[float, int]]:
+    def trained(options: list[str]) -> tuple[float, int]:
         encode = image_method("default", [*NO_PICTURES, *options]).train(prepared, seed, None)[0]
+        return scored(encode(prepared.rows))
 
-        def scored() -> tuple[float, int]:
-            z = (codes := encode(prepared.rows))[:, codes.std(axis=0) > 0]
-            return data.measure.of(Fit(z, None)) if z.size else 0.0, z.shape[1]
-
-        return scored
+    def scored(codes: np.ndarray) -> tuple[float, int]:
+        z = codes[:, codes.std(axis=0) > 0]
+        return data.measure.of(Fit(z, None)) if z.size else 0.0, z.shape[1]
 
     owner = model.StagedVAE
     with (
         patch.object(model, "choose_axes", wraps=axes.choose_axes) as choice,
         patch.object(owner, "_settle", autospec=True, side_effect=owner._settle) as settle,
     ):
-        scored = trained([])
-    yield "Nothing", *scored()
+        yield "Nothing", *trained([])
+    whole = settle.call_args.args[0]
     for stage, change in AFTER_TRAINING.items():
         with change(), torch.no_grad():
-            settle.call_args.args[0].encoder.unmixing = axes.choose_axes(*choice.call_args.args)
-        yield stage, *scored()
+            whole.encoder.unmixing = axes.choose_axes(*choice.call_args.args)
+        yield stage, *scored(adapt(whole, prepared.rows.shape).codes(prepared.rows).mean)
     for stage, how in BEFORE_TRAINING.items():
         with how() if callable(how) else nullcontext():
-            yield stage, *trained([] if callable(how) else how)()
+            yield stage, *trained([] if callable(how) else how)
 
 
 def main() -> None:
