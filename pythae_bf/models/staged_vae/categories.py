@@ -30,7 +30,7 @@ _ELSEWHERE = 0.25
 It crosses a category if under this share of it would have to move to be spread as all are."""
 _COVERED = 1 / 3
 """This share of the images must lie outside a category's largest level."""
-_BETTER = 1.25
+_BETTER = 1.75
 """One category replaces several if it explains so many times as much, having more levels."""
 
 
