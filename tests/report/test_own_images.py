@@ -104,6 +104,13 @@ def test_stored_factors_are_annotations_in_the_file_s_units_and_can_be_condition
     assert list(dataset.conditions["person"].cat.categories) == ["3", "7"]
 
 
+def test_a_stored_factor_that_names_many_people_stays_a_category(tmp_path):
+    images, person = np.random.default_rng(0).random((60, 4, 4)), np.arange(60)[:, None] % 15
+    kinds = {"factor_names": ["person"], "factor_kinds": ["category"]}
+    np.savez(tmp_path / "a.npz", images=images, factors=person, **kinds)
+    assert read(tmp_path / "a.npz", DataOptions()).annotations["person"].dtype == "category"
+
+
 def test_names_of_factors_that_cannot_be_used_get_a_warning(tmp_path):
     images = np.random.default_rng(0).random((len(SCORES), 4, 4))
     np.savez(tmp_path / "a.npz", images=images, factors=SCORES[:, :2], factor_names=["x", "x"])

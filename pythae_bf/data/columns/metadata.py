@@ -121,7 +121,9 @@ def annotations(
             columns[name] = cells
     if table.factors is not None:
         for name, values in zip(table.factors.names, table.factors.values.T, strict=True):
-            columns.setdefault(name, pd.Series(values))
+            own = table.metadata.get(name)
+            is_short = own is not None and own.nunique() <= limits.MAX_ANNOTATION_LEVELS
+            columns.setdefault(name, own if is_short else pd.Series(values))
     return pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
 
 
