@@ -27,9 +27,7 @@ def commands(wine, folder, wine_only):
         return
     balls = str(folder / "balls.npy")
     subprocess.run([sys.executable, "-c", DRAW, balls], check=True)
-    yield "sprites", ["sprites"]
     yield "balls", [balls]
-    yield "balls, one worker", [balls, "--jobs", "1"]
 
 
 def main():

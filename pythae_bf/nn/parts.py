@@ -16,6 +16,9 @@ Output = Literal["auto", "linear", "sigmoid"]
 _DARK = 0.1
 """The mean pixel that is assumed until data is seen."""
 
+_LARGEST_LOG_VARIANCE = 10.0
+"""A row that lies a hundred standard deviations out could otherwise make the variance overflow."""
+
 
 class Encoder(BaseEncoder):
     """Convolutions if any, then `dense` on their features and the conditions, then a Gaussian."""
@@ -34,7 +37,7 @@ class Encoder(BaseEncoder):
             x = self.convolutions(x)
         h = self.dense(_join(x.flatten(1), conditions))
         mean, log_var = self.gaussian(h).chunk(2, dim=1)
-        return ModelOutput(embedding=mean, log_covariance=log_var)
+        return ModelOutput(embedding=mean, log_covariance=log_var.clamp(max=_LARGEST_LOG_VARIANCE))
 
 
 class Decoder(BaseDecoder):

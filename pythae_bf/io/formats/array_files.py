@@ -156,11 +156,12 @@ def _read_entries(entries: Mapping[str, _Entry], path: Path, options: DataOption
             "The data is large, so it was unpacked into the cache on disk, and is read from there."
         )
     others = {k: entry for k, entry in entries.items() if k != key and not entry.dtype.hasobject}
+    vectors = (len(table),), (len(table), 1)  # In `factors`, one column is one factor.
     for name, entry in others.items():
         if name in _NAME_KEYS and entry.shape == main.shape[1:] and entry.dtype.kind in "SU":
             given = entry.read().astype(str).tolist()
             table.rename(unique_names(given, path.name, table.warnings, as_scanpy=True))
-        elif entry.shape in ((len(table),), (len(table), 1)) and _same_part(name, key):
+        elif entry.shape in vectors[: 1 if name == "factors" else 2] and _same_part(name, key):
             table.metadata |= metadata_columns(
                 pd.DataFrame({name: entry.read().ravel()}), classes=True
             )
