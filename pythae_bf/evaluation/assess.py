@@ -41,6 +41,7 @@ from pythae_bf.evaluation.row_sample import row_sample
 from pythae_bf.evaluation.scoring import with_all_rows
 from pythae_bf.evaluation.views import Views, compute_views, extreme_images
 from pythae_bf.execution.progress import progress
+from pythae_bf.execution.resources import is_small
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.workers import Workers
 from pythae_bf.notices import Notice, advise
@@ -56,8 +57,6 @@ from pythae_bf.results.format import (
 
 _LIBRARIES = ("pythae-bf", "pythae", "torch", "numpy", "scipy", "pandas", "scikit-learn")
 _version = cache(version)  # each look parses a package's whole description
-
-_MOST_VALUES_KEPT = 500_000
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,8 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
         Task(f"the measurement of {m.name}", partial(measure, m, evaluators, count)) for m in models
     ]
     tasks.insert(0, Task("counting", partial(count_factors, models[0])))
-    counts, *measured = workers.map(tasks, "Measuring")
+    small = is_small(prepared.rows)
+    counts, *measured = workers.map(tasks, "Measuring", brief=small)
     seeds = measured[:count]
     tested_with = _evidence_inputs(inputs, seeds[0])
     aligned_on, matrices = _aligning_matrices(seeds)
@@ -116,14 +116,13 @@ def assess(inputs: EvaluationInputs, workers: Workers) -> Bundle:
     as_they_are = [Alignment.identity(len(factors.verdicts))] * len(inputs.nulls)
     shown = _Reference(models[chosen], alignments[chosen], codes[chosen], factors.responses)
     # Deferred views keep the model and the rows in memory, which only a small table can afford.
-    values = len(prepared.rows) * len(prepared.rows.features)
-    deferred = not (inputs.reported or prepared.rows.is_image) and values <= _MOST_VALUES_KEPT
+    deferred = small and not inputs.reported
     schema = None if deferred else prepared.schema
     tasks = [Task("encoding", partial(shown.encode, prepared.rows, schema))]
     for m, own, a in zip(models, measured, [*alignments, *as_they_are], strict=True):
         evaluate = partial(evaluate_aligned, m, own, a, evaluators, count)
         tasks.append(Task(f"the evaluation of {m.name}", evaluate))
-    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating")
+    (all_codes, views), *outcomes = workers.map(tasks, "Evaluating", brief=small)
     study = AlignedStudy(
         models[0].rows()[0], codes, factors.informative, factors.k_max, chosen, aligned_on
     )

@@ -5,8 +5,11 @@ from pydantic import Field
 
 from pythae_bf._utils.messages import counted
 from pythae_bf._utils.options import Options
+from pythae_bf.api import Rows
 from pythae_bf.errors import ConfigError
 from pythae_bf.trainers.device import resolve_device
+
+_MOST_SMALL_VALUES = 500_000
 
 
 class Resources(Options):
@@ -46,3 +49,8 @@ class Resources(Options):
         local = f"up to {self.workers} workers" if self.workers > 1 else "1 worker"
         workers = local if self.scheduler is None else f"the workers of {self.scheduler}"
         return f"Running on {device}: {workers}, {counted(self.threads, 'thread')} per worker."
+
+
+def is_small(rows: Rows) -> bool:
+    """Whether a table is quick to evaluate, and cheap to keep in memory."""
+    return not rows.is_image and len(rows) * len(rows.features) <= _MOST_SMALL_VALUES

@@ -1,5 +1,6 @@
 """Training the seeds of one or more runs, and their permutation nulls."""
 
+import math
 import shutil
 import time
 from collections import defaultdict
@@ -21,6 +22,7 @@ from pythae_bf.data import Prepared, Schema
 from pythae_bf.data.preprocessing.resampling import Splits
 from pythae_bf.errors import TrainingError, UserError
 from pythae_bf.execution.folder import MODEL_FOLDERS, Folder, null_folder, seed_folder
+from pythae_bf.execution.resources import is_small
 from pythae_bf.execution.stacks import form_stacks
 from pythae_bf.execution.tasks import Task
 from pythae_bf.execution.watching import Watch
@@ -30,6 +32,8 @@ from pythae_bf.trainers.device import suggest_gpu
 from pythae_bf.trainers.fit import Fit, fit, fit_stack
 
 _PROGRESS_SECONDS = 0.3
+
+_BRIEF_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,13 @@ def as_failure(error: Exception) -> TrainingError:
     )
 
 
+def _steps(run: Run) -> int:
+    """At most so many steps train one seed."""
+    training = run.config.trainer_config
+    batches = math.ceil(len(run.data.rows) / training.per_device_train_batch_size)
+    return training.num_epochs * batches
+
+
 def train_runs(
     runs: Mapping[Path, Run], watches: Mapping[Path, Watch], workers: Workers, nulls: bool
 ) -> tuple[dict[Path, str], dict[Path, float]]:
@@ -126,7 +137,8 @@ def train_runs(
             tasks.append(Task(", ".join(one.name for one in stack), call, lost))
             pending.append(stack)
     shares = [one.share_done for own in pending for one in own]
-    outcomes = workers.map(tasks, "Training", shares)
+    brief = all(is_small(run.data.rows) and _steps(run) <= _BRIEF_STEPS for run in runs.values())
+    outcomes = workers.map(tasks, "Training", shares, brief and len(runs) == 1)
     failed: dict[Path, str] = {}
     seconds: dict[Path, float] = defaultdict(float)
     for stack, (errors, took) in zip(pending, outcomes, strict=True):

@@ -72,6 +72,7 @@ class Workers:
         self._executor: Executor = _Processes(resources.threads)
         self._death: type[Exception] = BrokenExecutor
         self._client: Any = None
+        self._started = False
 
     def __enter__(self) -> Self:
         if (address := self.resources.scheduler) is not None:
@@ -96,11 +97,17 @@ class Workers:
             self._client.close()
 
     def map(
-        self, tasks: Sequence[Task[T]], title: str, shares: Sequence[Callable[[], float]] = ()
+        self,
+        tasks: Sequence[Task[T]],
+        title: str,
+        shares: Sequence[Callable[[], float]] = (),
+        brief: bool = False,
     ) -> list[T]:
         """The result of each task, in order.
 
         The progress bar counts finished tasks, unless `shares` can tell how far each has come.
+        Tasks that are `brief` take less time than new processes need to start. So none is started
+        for them, unless the user has set the number of workers.
         """
         if tasks and not self._announced:
             self._announced = True
@@ -108,6 +115,8 @@ class Workers:
         outcomes: dict[int, tuple[T, list[str]]] = {}
         shares = shares or [lambda: len(outcomes) / len(tasks)] * bool(tasks)
         count, threads = min(len(tasks), self.resources.workers), self.resources.threads
+        if brief and self.resources.jobs is None and not (self._started or self._forks(count)):
+            count = 1
         with ExitStack() as stack:
             stack.enter_context(paused())
             to_fork = None
@@ -129,7 +138,7 @@ class Workers:
                     with suppress(BrokenExecutor):
                         if to_fork is not None:
                             return to_fork(index)
-                    packed = tasks[index].packed(threads, shared)
+                    packed, self._started = tasks[index].packed(threads, shared), True
                     return self._executor.submit(perform_packed, *packed)
 
                 self._hand_out(tasks, outcomes, submit)

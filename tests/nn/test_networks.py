@@ -91,3 +91,9 @@ def test_an_image_decoder_can_start_at_the_mean_colour(network):
     start_at_mean(decoder, colour[:, None, None].expand(3, 32, 32))
     found = decoder(torch.randn(4, 2)).reconstruction.mean(dim=(0, 2, 3))
     assert found.tolist() == pytest.approx(colour.tolist(), abs=0.03)
+
+
+def test_a_row_far_in_the_tail_has_a_finite_posterior_variance():
+    torch.manual_seed(0)
+    encoder = MLPNetwork().encoder((5,), 8)
+    assert encoder(1e5 * torch.randn(20, 5)).log_covariance.exp().isfinite().all()
