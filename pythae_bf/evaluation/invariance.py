@@ -58,7 +58,7 @@ def _large_groups(name: str, labels: pd.Categorical, rows: Rows) -> tuple[Invari
         if sizes[g] >= _FEWEST_ROWS and len(np.unique(blocks[codes == g])) >= _FEWEST_CLUSTERS
     ]
     chosen = sorted(large[:_MOST_GROUPS])
-    too_few = f"fewer than two groups have {_FEWEST_ROWS} rows that are independent enough"
+    too_few = f"fewer than two groups have {_FEWEST_ROWS} independent rows"
     found = Invariance(
         annotation=name,
         groups=[str(labels.categories[g]) for g in chosen],
@@ -75,7 +75,7 @@ def with_first_sample(results: Results, table: WorkingTable, baseline: Baseline)
     found = Invariance(annotation=None, groups=names, rows=[int(baseline.size), size])
     clusters = len(np.unique(table.rows.design.blocks(size)))
     if size < _FEWEST_ROWS or clusters < _FEWEST_CLUSTERS:
-        reason = f"this sample does not have {_FEWEST_ROWS} rows that are independent enough"
+        reason = f"this sample does not have {_FEWEST_ROWS} independent rows"
         return found.model_copy(update={"skipped": reason})
     # A factor that is missing from this sample has the verdict `noise` here, and must be named.
     latents = [k for k, latent in enumerate(results.latents) if latent.verdict != "inactive"]
@@ -140,4 +140,4 @@ def _linear_model(whole: Sample, target: FloatArray) -> tuple[IntArray, GroupMod
             pattern, root = common @ turn * spread, root / spread[:, None]
             return kept, replace(fit, loadings=pattern[None], roots=root[None])
         kept = np.delete(kept, congruence.argmin())
-    raise Skipped("no factor is a straight-line factor of the features that every group has")
+    raise Skipped("no factor acts linearly on the features that every group has")

@@ -118,7 +118,7 @@ def _sentences(found: Invariance, results: Results, words: Wording) -> Iterator[
     if near := judged("nearly the same"):
         yield f"Those of {names(near)} differ beyond chance, but by less than {LEAST_DIFFERENCE}."
     if untested := judged("not tested"):
-        yield f"There are too few large, straight loadings to compare {names(untested)}."
+        yield f"Too few features load strongly and linearly on {names(untested)} for a comparison."
     left_out = [counted(found.groups_left_out, "small group")] * bool(found.groups_left_out)
     if count := len(found.features_left_out):
         left_out.append(f"{counted(count, 'feature')} with too little data in some group")
