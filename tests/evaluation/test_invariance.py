@@ -233,7 +233,7 @@ def test_a_factor_that_a_group_lacks_is_not_called_the_same():
 
 
 def test_what_cannot_be_compared_is_said():
-    assert "30 rows" in compared(sample(0), sample(1, 20)).skipped
+    assert "30 independent rows" in compared(sample(0), sample(1, 20)).skipped
     found = compared(sample(0), sample(1).assign(x4=np.nan), sample(2, 12))
     assert (found.features_left_out, found.groups_left_out) == (["x4"], 1)
 

@@ -75,7 +75,7 @@ def test_a_mistake_is_named_before_the_data_is_read(section, message):
 
 
 def test_a_trial_that_breaks_does_not_end_the_search():
-    space = {"training.learning_rate": [3, 30, 300]}
+    space = {"training.learning_rate": [1e10, 1e15, 1e20]}
     tuned = tune(trials=4, space=space, model={"name": "BetaVAE", "beta": 0.3})
     assert len(tuned.trials) == 4
     assert tuned.trials["error"].notna().any()

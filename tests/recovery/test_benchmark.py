@@ -106,7 +106,7 @@ def test_a_mistake_is_named_before_anything_is_written(arguments, message, tmp_p
 
 def test_a_folder_with_other_files_or_a_newer_format_is_refused(tmp_path):
     (tmp_path / "summary.md").write_text("mine")
-    with pytest.raises(FolderError, match="something else"):
+    with pytest.raises(FolderError, match="something other"):
         run_benchmark(["varimax"], tmp_path, **ONE)
     (tmp_path / "draws/old").mkdir(parents=True)
     (tmp_path / "draws/old/method.json").write_text('{"format_version": 99}')
