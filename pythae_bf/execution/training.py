@@ -34,6 +34,7 @@ from pythae_bf.trainers.fit import Fit, fit, fit_stack
 _PROGRESS_SECONDS = 0.3
 
 _BRIEF_STEPS = 500
+"""A seed with no more steps than this trains in less time than a new process takes to start."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def as_failure(error: Exception) -> TrainingError:
 
 
 def _steps(run: Run) -> int:
-    """At most so many steps train one seed."""
+    """An upper bound on the number of training steps of one seed."""
     training = run.config.trainer_config
     batches = math.ceil(len(run.data.rows) / training.per_device_train_batch_size)
     return training.num_epochs * batches

@@ -28,6 +28,7 @@ class Geomin(_Searched):
         matrix = np.linalg.eigh(np.einsum("tfa,tfb->ab", responses, responses))[1]
         # The criterion would let a direction that moves no feature collapse onto any other.
         seen = ((responses @ matrix) ** 2).sum(axis=0).max(axis=0) > self.offset
+        # If none is left out, the search starts from the given axes.
         matrix = np.eye(len(seen)) if seen.all() else matrix
         if seen.sum() > 1:
             own = matrix[:, seen]

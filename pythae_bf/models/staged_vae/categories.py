@@ -4,7 +4,7 @@ A level of a category is a set of images that a plane parts from all others, wit
 near the plane. Along a continuous factor there are images at every value, so no such gap opens.
 
 Two sets that cross may belong to two categories, such as the hair and the shirt. They may also be
-two groups of people. Both readings are built, and the one that explains the images better is kept.
+two groups of people. Both readings are built, and the second is kept if it explains far more.
 """
 
 import numpy as np
@@ -31,7 +31,8 @@ It crosses a category if under this share of it would have to move to be spread 
 _COVERED = 1 / 3
 """This share of the images must lie outside a category's largest level."""
 _BETTER = 1.75
-"""One category replaces several if it explains so many times as much, having more levels."""
+"""A single category has more levels, and so explains more in any case. It replaces the crossed
+ones only if it explains this many times as much."""
 
 
 def find_categories(views: list[Tensor]) -> list[Tensor]:
